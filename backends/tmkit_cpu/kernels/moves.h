@@ -71,6 +71,19 @@ INLINE void append_crossings(mover *m, int64_t end_word, int64_t count, uint64_t
     }
 }
 
+/* Type Ib on the 64 states from `at`. Returns the literals lost. */
+INLINE uint64_t forget_word(uint8_t *row, const uint8_t *salts, int64_t at, const event *e,
+                            bytes boundary) {
+    uint64_t lost = 0;
+    for (int lane = 0; lane < 64; lane += BYTE_LANES) {
+        bytes *states = (bytes *)(row + at + lane);
+        const flags hit = hits(e, *(const words *)(salts + at + lane));
+        lost |= bits_of(equal_where(hit, *states, boundary)) << lane;
+        *states = step_down(*states, hit);
+    }
+    return lost;
+}
+
 /* One Type Ib event, which is most of all feedback. `next_row` is fetched on the way. */
 INLINE void forget(const tmkit_bank *bank, mover *m, uint8_t *row, const uint8_t *next_row,
                    event e) {
@@ -81,15 +94,8 @@ INLINE void forget(const tmkit_bank *bank, mover *m, uint8_t *row, const uint8_t
         uint64_t lost[64], crossed = 0;
         for (int64_t i = 0, at = 64 * first; i < count; i++, at += 64) {
             __builtin_prefetch(next_row + at, 0, 2);
-            uint64_t bits = 0;
-            for (int lane = 0; lane < 64; lane += BYTE_LANES) {
-                bytes *states = (bytes *)(row + at + lane);
-                flags hit = hits(&e, *(const words *)(salts + at + lane));
-                bits |= bits_of(equal_where(hit, *states, boundary)) << lane;
-                *states = step_down(*states, hit);
-            }
-            lost[i] = bits;
-            crossed += crossed + (bits != 0);
+            lost[i] = forget_word(row, salts, at, &e, boundary);
+            crossed += crossed + (lost[i] != 0);
         }
         append_crossings(m, first + count, count, crossed, NULL, lost);
     }
@@ -101,12 +107,9 @@ INLINE int32_t forget_and_count(const tmkit_bank *bank, uint8_t *row, const uint
     const bytes boundary = all_bytes(bank->n_states);
     const uint8_t *salts = (const uint8_t *)bank->salts;
     int32_t n_lost = 0;
-    for (int64_t at = 0, end = bank->row_bytes; at < end; at += BYTE_LANES) {
+    for (int64_t at = 0, end = bank->row_bytes; at < end; at += 64) {
         __builtin_prefetch(next_row + at);
-        bytes *states = (bytes *)(row + at);
-        const flags hit = hits(&e, *(const words *)(salts + at));
-        n_lost += __builtin_popcountll(bits_of(equal_where(hit, *states, boundary)));
-        *states = step_down(*states, hit);
+        n_lost += __builtin_popcountll(forget_word(row, salts, at, &e, boundary));
     }
     return n_lost;
 }
@@ -272,6 +275,19 @@ static void move_clause(const tmkit_bank *bank, mover *m, uint8_t *row, const ui
         move_wide(bank, m, row, 2, movable, boost);
     } else if (total > 255) {
         move_wide(bank, m, row, 1, movable, boost);
+    } else if (total == 1) {
+        /* Constant counts give each type a loop of its own. */
+        const int type = count[TMKIT_TYPE_IB]   ? TMKIT_TYPE_IB
+                         : count[TMKIT_TYPE_IA] ? TMKIT_TYPE_IA
+                                                : TMKIT_TYPE_II;
+        event e = *m->events.of[type];
+#define MOVE(type)                                                                                 \
+    move_bytes(bank, m, row, next_row, (event_lists){.of[type] = &e, .count[type] = 1}, movable,   \
+               boost)
+        if (type == TMKIT_TYPE_IB) MOVE(TMKIT_TYPE_IB);
+        else if (type == TMKIT_TYPE_IA) MOVE(TMKIT_TYPE_IA);
+        else MOVE(TMKIT_TYPE_II);
+#undef MOVE
     } else if (total) {
         move_bytes(bank, m, row, next_row, m->events, movable, boost);
     }
@@ -353,15 +369,14 @@ INLINE void settle_clause(tmkit_bank *bank, mover *m, int64_t clause, const tmki
     const crossing *end = m->crossings + m->n_crossings;
     int32_t size = bank->sizes[clause];
     const size_change change = resize_clause(bank, m, clause, rule, repair_key);
-    const bool patchable =
-        size <= bank->list_capacity && change.n_lost <= MOST_TO_UNLIST && !change.repaired;
+    const bool patchable = MAX(size, bank->sizes[clause]) <= bank->list_capacity &&
+                           change.n_lost <= MOST_TO_UNLIST && !change.repaired;
     m->n_crossings = 0;
-    uint32_t *list = list_of(bank, clause);
-    if (bank->sizes[clause] > bank->list_capacity) return;
     if (!patchable) {
-        list_literals(bank, clause, list, bank->list_capacity);
+        relist(bank, clause);
         return;
     }
+    uint32_t *list = list_of(bank, clause);
     for (const crossing *c = m->crossings; change.n_lost && c < end; c++)
         FOR_EACH_BIT(bit, c->lost)
             unlist(list, size--, (uint32_t)(64 * c->word + bit), (uint32_t)bank->n_literals);

@@ -62,7 +62,6 @@ typedef struct {
     void (*take_memory)(learner *l, scratch *memory);
     /* At the start of a share, and whenever the dropped literals change. */
     void (*drop_literals)(learner *l, uint64_t key);
-    void (*open_window)(learner *l, const int64_t *rows, int64_t n_rows);
     /* Make `fired` cover an example of the window. Returns the place to find it at. */
     int64_t (*move_to)(learner *l, int64_t place, int64_t row);
     /* Now, while the example is open, although the commit may be some examples away. */
@@ -73,7 +72,9 @@ typedef struct {
     void (*teach)(learner *l, int64_t block, int64_t column, int64_t next_column,
                   const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key);
 
-    /* Optional. Without `votes`, they are the weights of the clauses in `fired`. */
+    /* The rest are optional. */
+    void (*open_window)(learner *l, const int64_t *rows, int64_t n_rows);
+    /* By default, the sum of the weights of the clauses in `fired`. */
     int64_t (*votes)(learner *l, int64_t output, int64_t place, bool first_of_example);
     void (*end_commit)(learner *l, team *t);
     void (*end_share)(learner *l);
@@ -165,6 +166,11 @@ static void end_share(const learner *l) {
 /* All ones in the lanes where tmkit_happens. */
 INLINE ints happens(words salts, uint64_t key, int32_t chance) {
     return (ints)(draw_words(salts, (uint32_t)key, multiplier_of(key)) >> 2) < chance;
+}
+
+/* The key of a stream's draws for one example and output, by its number in the whole machine. */
+INLINE uint64_t lesson_key(uint64_t stream, uint64_t example, uint64_t output) {
+    return tmkit_derive(tmkit_derive(stream, example), output);
 }
 
 INLINE uint64_t mask_key(const learner *l, uint64_t purpose, int64_t round) {

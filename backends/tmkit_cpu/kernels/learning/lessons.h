@@ -5,7 +5,7 @@ INLINE void queue_lesson(const kind_steps *kind, learner *l, int64_t position, i
                          int64_t output, correction wanted) {
     const uint64_t example = l->job.span->first_example + position;
     const uint64_t global = global_output(l, output);
-    const uint64_t key = tmkit_derive(tmkit_derive(l->job.select_stream, example), global);
+    const uint64_t key = lesson_key(l->job.select_stream, example, global);
     const int64_t offset = block_of(l, output) * l->stride, stride = l->stride;
     const int64_t n_columns = l->n_columns;
     const int32_t *weights = l->weights + output * stride, flip = wanted.direction > 0 ? -1 : 0;
@@ -34,7 +34,7 @@ INLINE void queue_lesson(const kind_steps *kind, learner *l, int64_t position, i
     if (!any && !kind->keeps_idle_lessons) return;
     next->output = output;
     next->direction = wanted.direction;
-    next->move_key = tmkit_derive(tmkit_derive(l->job.move_stream, example), global);
+    next->move_key = lesson_key(l->job.move_stream, example, global);
     kind->note_lesson(l, next, position, place, any_firing != 0);
     l->n_lessons++;
 }

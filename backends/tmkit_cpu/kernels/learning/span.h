@@ -109,7 +109,7 @@ INLINE void walk_windows(const kind_steps *kind, learner *l, team *t, const agen
             for (int64_t i = visit; i < window_end; i++)
                 rows[i - visit] = span->rows[a->positions[i]];
             l->slice = -1;
-            kind->open_window(l, rows, window_end - visit);
+            if (kind->open_window) kind->open_window(l, rows, window_end - visit);
             bound_sums(l, window_end - visit);
         }
         int64_t place = kind->move_to(l, visit - window_start, span->rows[position]);

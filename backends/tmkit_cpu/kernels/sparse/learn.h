@@ -46,10 +46,6 @@ STEP int64_t move_to_sparse(learner *l, int64_t place, int64_t row) {
     return place;
 }
 
-STEP int64_t sparse_votes(learner *l, int64_t output, int64_t place, bool first_of_example) {
-    return partial_votes(l, output, place);
-}
-
 STEP void note_sparse_lesson(learner *l, const lesson *it, int64_t position, int64_t place,
                              bool any_firing) {
     sparse_learner *s = (sparse_learner *)l;
@@ -93,7 +89,6 @@ static const kind_steps SPARSE_STEPS = {
     .drop_literals = drop_sparse_literals,
     .open_window = open_sparse_window,
     .move_to = move_to_sparse,
-    .votes = sparse_votes,
     .note_lesson = note_sparse_lesson,
     .teach = teach_sparse,
     .end_commit = end_sparse_commit,

@@ -28,16 +28,17 @@ static tmkit_status evaluate_sparse(tmkit_bank *opaque, const tmkit_sites *sites
     return memory.failed ? TMKIT_NO_MEMORY : TMKIT_OK;
 }
 
-INLINE uint64_t lesson_key(const sparse_bank *bank, const tmkit_feedback *feedback, int64_t i) {
+INLINE uint64_t site_and_output(const sparse_bank *bank, const tmkit_feedback *feedback,
+                                int64_t i) {
     return (uint64_t)feedback->site[i] * bank->n_outputs + feedback->output[i];
 }
 
 /* The distinct (site, output) of the events on which a clause fired, in order. */
-static int64_t list_lesson_keys(const sparse_bank *bank, const tmkit_feedback *feedback,
-                                uint64_t *keys) {
+static int64_t list_site_and_outputs(const sparse_bank *bank, const tmkit_feedback *feedback,
+                                     uint64_t *keys) {
     int64_t count = 0, distinct = 0;
     for (int64_t i = 0; i < feedback->n_events; i++)
-        if (feedback->kind[i] != TMKIT_TYPE_IB) keys[count++] = lesson_key(bank, feedback, i);
+        if (feedback->kind[i] != TMKIT_TYPE_IB) keys[count++] = site_and_output(bank, feedback, i);
     qsort(keys, count, sizeof *keys, compare_keys);
     for (int64_t i = 0; i < count; i++)
         if (!distinct || keys[i] != keys[distinct - 1]) keys[distinct++] = keys[i];
@@ -52,7 +53,7 @@ static void apply_sparse_events(const sparse_mover *m, const tmkit_feedback *fee
         for (int64_t i = first; i < end; i++) {
             sparse_lesson *it = NULL;
             if (feedback->kind[i] != TMKIT_TYPE_IB) {
-                const uint64_t key = lesson_key(m->bank, feedback, i),
+                const uint64_t key = site_and_output(m->bank, feedback, i),
                                *found = bsearch(&key, keys, n_lessons, sizeof key, compare_keys);
                 it = lessons + (found - keys);
             }
@@ -76,7 +77,7 @@ static tmkit_status apply_sparse(tmkit_bank *opaque, const tmkit_sites *sites,
 
     scratch memory = {0};
     uint64_t *keys = TAKE(&memory, uint64_t, feedback->n_events);
-    const int64_t n_lessons = keys ? list_lesson_keys(bank, feedback, keys) : 0;
+    const int64_t n_lessons = keys ? list_site_and_outputs(bank, feedback, keys) : 0;
     sparse_lesson *lessons = take_sparse_lessons(&memory, bank, n_lessons);
     sparse_mover m = take_sparse_mover(&memory, bank, rule, feedback->n_events);
     m.dropout.listed = feedback->dropped_literals;

@@ -71,9 +71,8 @@ static int64_t list_picks(standard_learner *s, const lesson *it, int64_t positio
     const learner *l = &s->base;
     const int64_t first_clause = l->job.first_clause + first_clause_of(l, block_of(l, it->output));
     const bool shared_draw = s->graph && l->job.geometry->graphs->shared_node_draw;
-    const uint64_t key =
-        tmkit_derive(tmkit_derive(l->job.site_stream, l->job.span->first_example + position),
-                     shared_draw ? 0 : global_output(l, it->output));
+    const uint64_t key = lesson_key(l->job.site_stream, l->job.span->first_example + position,
+                                    shared_draw ? 0 : global_output(l, it->output));
     s->teachers[it->number].example = s->example;
     int64_t n_picks = 0;
     for (int64_t word = 0; word < CEIL_DIV(l->stride, 64); word++)

@@ -23,8 +23,6 @@ static void drop_site_literals(learner *l, uint64_t key) {
                            first_clause_of(l, block) + column);
 }
 
-static void open_nothing(learner *l, const int64_t *rows, int64_t n_rows) {}
-
 STEP int64_t move_to_sites(learner *l, int64_t place, int64_t row) {
     site_learner *s = (site_learner *)l;
     s->base.example = open_example(&s->sites, row);
@@ -69,7 +67,6 @@ static const kind_steps SITE_STEPS = {
     .window = PLANE_SITES,
     .take_memory = take_site_memory,
     .drop_literals = drop_site_literals,
-    .open_window = open_nothing,
     .move_to = move_to_sites,
     .votes = votes_on_sites,
     .note_lesson = note_site_lesson,

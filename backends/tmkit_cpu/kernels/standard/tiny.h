@@ -148,7 +148,7 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
         const int64_t votes = l->sums_fit_lanes ? sum_lanes((ints)sums) : sum_fired(weights, fired);
         const correction wanted = correction_of(&job, position, output, votes,
                                                 a->negatives ? a->negatives[position] : -1);
-        const uint64_t select_key = tmkit_derive(tmkit_derive(job.select_stream, example), output);
+        const uint64_t select_key = lesson_key(job.select_stream, example, output);
         for (int64_t i = 0; i < n_columns; i += WORD_LANES)
             selected |=
                 (uint64_t)sign_bits(happens(*(words *)(l->salts + i), select_key, wanted.chance))
@@ -156,10 +156,9 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
         const uint64_t type_one = against ^ -(uint64_t)(wanted.direction > 0);
         const uint64_t chosen = selected & (type_one | fired) & ~UINT64_C(0) >> (64 - n_columns);
         if (has_patches)
-            pick_tiny_teachers(s, chosen & fired,
-                               tmkit_derive(tmkit_derive(job.site_stream, example), output),
+            pick_tiny_teachers(s, chosen & fired, lesson_key(job.site_stream, example, output),
                                first_clause);
-        const uint64_t move_key = tmkit_derive(tmkit_derive(job.move_stream, example), output);
+        const uint64_t move_key = lesson_key(job.move_stream, example, output);
         FOR_EACH_BIT(column, chosen) {
             const uint64_t before = word_at(&s->included, column);
             const uint64_t truths = has_patches ? s->teachers[column] : s->truths[0];
