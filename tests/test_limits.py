@@ -40,7 +40,7 @@ def test_sizes_past_the_limits_whatever_the_memory(sizes, monkeypatch):
 
 
 def test_the_backlog_counts_towards_a_model(monkeypatch):
-    """A clause of 512 features takes 2,968 bytes without its backlog, and 3,740 with it."""
+    """A clause of 512 features takes 2,968 bytes without its backlog, and 3,788 with it."""
     monkeypatch.setattr(limits, "_free_memory", lambda: 3400 * 40_000)
     with pytest.raises(tmkit.TooLargeError, match="GiB"):
         tmkit.build(shaped(20_000, 512))

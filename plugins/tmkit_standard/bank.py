@@ -27,7 +27,7 @@ from tmkit.plugin import (
 _DRAWS_AT_A_TIME = 1 << 20
 _BOOKKEEPING_BYTES = 920  # per clause: padding and the lists of included literals
 _WORKING_BYTES = 150  # per literal: the planes on which two threads match
-_BACKLOG_LITERALS = range(961, 1 << 16)  # as in the kernels' backlog.h
+_MOST_BACKLOG_BYTES = 3076  # per clause
 
 Specificity = Annotated[float, Field(ge=1)]
 
@@ -64,11 +64,8 @@ class StandardBank(BankKind):
         return clauses * (per_clause + self._backlog_bytes()) + literals * _WORKING_BYTES
 
     def _backlog_bytes(self) -> int:
-        """The most that the cpu backend keeps for a clause whose forgetting it puts off."""
-        literals = self.shape[1]
-        if self.spec.state_dtype.itemsize > 1 or literals not in _BACKLOG_LITERALS:
-            return 0
-        return min(48 * -(-literals // 64), 3072) + 4
+        """A bound on what the cpu backend keeps for a clause whose forgetting it puts off."""
+        return min(3 * self.shape[1] // 4 + 52, _MOST_BACKLOG_BYTES)
 
     def create(self, backend: Backend) -> ClauseBank:
         return backend.create_bank(self.spec)
