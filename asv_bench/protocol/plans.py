@@ -74,10 +74,10 @@ TARGETS = Plan(
     [
         # The last epoch's score of a tiny model varies by points, so both sides repeat.
         *_against_peers(_B1, [PYTM, PARALLEL, TORCH], 3, 5, runs=5, their_runs=5),
-        *_against_peers(_B2, [PYTM], 3, 5, their_runs=3),
+        *_against_peers(_B2, [PYTM, PARALLEL], 3, 5, runs=5, their_runs=5),
         *_against_peers(_B3, [PYTM, PARALLEL, TMU], 3, 5, runs=10, their_runs=10),
-        *_against_peers(Cell("B4", epochs=5), [PYTM, TMU], 25, 150),
-        *_against_peers(_B5, [PYTM, TMU], 25, 150),
+        *_against_peers(Cell("B4", epochs=5), [PYTM, PARALLEL, TMU], 25, 150),
+        *_against_peers(_B5, [PYTM, PARALLEL, TMU], 25, 150),
         _two_threads(_B5, 1.8),
         Ratio(
             "98% on MNIST, against B5", _TO_98, _YARDSTICK, training, 45, runs=3, least_score=0.98
