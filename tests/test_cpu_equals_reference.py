@@ -1,5 +1,6 @@
 """One seed, one model: at every SIMD level and thread count, fused or through the primitives."""
 
+import itertools
 import os
 from unittest import mock
 
@@ -134,6 +135,21 @@ def test_wide_rows_whose_forgetting_is_put_off(task, n_features, bank, feedback)
     expected = states(tmkit.build(config, "reference"))
     for variant in CPU_VARIANTS:
         assert_same_state(states(on_cpu(config, *variant)), expected)
+
+
+@pytest.mark.parametrize("task", ["class_owned", "coalesced"])
+def test_very_wide_rows_in_spans_with_and_without_a_backlog(task):
+    config = full_config(task, 4200, 8, 2, {"s": 5.0, "n_states": 8}, {"T": 20})
+    x, y = make_data(task, 60, 4200, 2, seed=6)
+
+    def final_state(machine):
+        for start, stop in itertools.pairwise([0, 3, 7, 8, 13, 15, 35, 38, 60]):
+            machine.fit(x[start:stop], y[start:stop])
+        return machine.state_dict()
+
+    expected = final_state(tmkit.build(config, "reference"))
+    for variant in CPU_VARIANTS:
+        assert_same_state(final_state(on_cpu(config, *variant)), expected)
 
 
 @pytest.mark.parametrize("n_clauses", [64, 70])

@@ -11,7 +11,8 @@ from types import FrameType
 from tmkit.core.model import Model
 from tmkit.core.protocols import Examples
 
-_SPAN_SECONDS = 0.25
+# Long enough that the sweep of a large bank, with which a span can end, is a small part of it.
+_SPAN_SECONDS = 0.5
 
 
 class Pacer:

@@ -20,10 +20,13 @@ typedef struct {
     uint16_t *heights;
 } watch_list;
 
-/* A short row is swept sooner than its list is, and few lessons leave little to pay together. */
+/* A short row is swept sooner than its list is, and few lessons leave little to pay together.
+ * Very long rows gain from a few lessons already. They must not wait for more: spans are sized by
+ * time, so on a slow machine those without a backlog would never grow long enough to have one. */
 static bool backlog_pays(const tmkit_bank *bank, int64_t lessons_per_clause) {
-    return bank->literal_words >= 16 && bank->n_literals <= UINT16_MAX &&
-           lessons_per_clause * bank->literal_words >= 4096;
+    const int64_t n_words = bank->literal_words;
+    if (n_words < 16 || bank->n_literals > UINT16_MAX) return false;
+    return lessons_per_clause >= (n_words >= 128 ? 4 : 4096 / n_words);
 }
 
 /* The memory stays with the bank, since making the lists anew would cost a tenth of each span. */
