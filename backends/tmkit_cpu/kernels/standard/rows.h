@@ -8,7 +8,6 @@ typedef struct {
     narrow_sites narrow; /* has no sites unless matching goes 64 examples at a time */
     int64_t narrow_rows[64], n_narrow_rows;
     int64_t n_rows, n_changes; /* in this window */
-    uint8_t *shrunk;           /* for each clause that forgets in a lesson */
 } row_learner;
 
 static bool uses_backlog(const learning_job *job) {
@@ -26,7 +25,6 @@ static void take_row_memory(learner *l, scratch *memory) {
     r->patches = take_patches(memory, bank, l->job.geometry);
     r->matches = TAKE(memory, plane, l->n_cells);
     r->narrow = take_narrow_sites(memory, bank, l->n_columns);
-    r->shrunk = TAKE(memory, uint8_t, ROUND_UP(l->n_columns, 64));
     l->forgets_apart = uses_backlog(&l->job);
 }
 
@@ -188,30 +186,26 @@ STEP void forget_on_rows(learner *l, int64_t block, const lesson *it, const uint
     tmkit_bank copy = *l->job.bank, *bank = &copy;
     const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
     const int64_t chance = l->job.rule->forget_chances[0];
-    uint8_t *shrunk = r->shrunk;
     for (int ahead = 0; ahead < FETCH_AHEAD; ahead++)
         prefetch_account(bank, first_clause + columns[ahead]);
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t clause = first_clause + columns[i];
-        const account a = bank->accounts[clause];
-        const uint64_t key = event_key(l, it, clause);
-        prefetch_account(bank, first_clause + columns[i + FETCH_AHEAD]);
-        /* Meanwhile, the rows that will be taught first. */
-        __builtin_prefetch(row_of(bank, first_clause + columns[count]) +
-                               MIN(i, bank->literal_words - 1) * 64,
-                           0, 2);
-        __builtin_prefetch(row_of(bank, first_clause + columns[count + 1]) +
-                               MIN(i, bank->literal_words - 1) * 64,
-                           0, 2);
-        shrunk[i] = 0;
-        if (a.watch != UNWATCHED ? a.n_owed < MOST_OWED : watch(l->job.bank, clause))
-            shrunk[i] = forget_later(bank, clause, key, chance);
-        else forget_now(r, first_cell + columns[i], clause, first_clause + columns[i + 1], key);
-    }
-    /* In a loop of its own, so that the one above has no branch on the outcome. */
     for (int64_t first = 0; first < count; first += 64) {
-        const uint64_t real = ~UINT64_C(0) >> (64 - MIN(64, count - first));
-        FOR_EACH_BIT(i, states_from(shrunk + first, 1) & real) {
+        _Alignas(CACHE_LINE) uint8_t shrunk[64] = {0};
+        for (int64_t i = first; i < MIN(first + 64, count); i++) {
+            const int64_t clause = first_clause + columns[i];
+            const account a = bank->accounts[clause];
+            const uint64_t key = event_key(l, it, clause);
+            prefetch_account(bank, first_clause + columns[i + FETCH_AHEAD]);
+            /* Meanwhile, the rows that will be taught first. */
+            const int64_t at = MIN(i, bank->literal_words - 1) * 64;
+            __builtin_prefetch(row_of(bank, first_clause + columns[count]) + at, 0, 2);
+            __builtin_prefetch(row_of(bank, first_clause + columns[count + 1]) + at, 0, 2);
+            if (a.watch != UNWATCHED ? a.n_owed < MOST_OWED : watch(l->job.bank, clause))
+                shrunk[i - first] = forget_later(bank, clause, key, chance);
+            else forget_now(r, first_cell + columns[i], clause, first_clause + columns[i + 1], key);
+        }
+        /* In a loop of its own, so that the one above has no branch on the outcome; and soon
+         * after it, while the lists are in cache. */
+        FOR_EACH_BIT(i, states_from(shrunk, 1)) {
             const int64_t column = columns[first + i];
             match_watched_cell(r, bank, first_cell + column, first_clause + column);
             l->fired[first_cell + column] = slice_of(r, first_cell + column, l->slice);
