@@ -15,7 +15,7 @@ from tests.triton_cases.common import (
     problem,
     use_device,
 )
-from tests.triton_cases.guard import GuardedDevice
+from tests.triton_cases.guard import GuardedDevice, checked_device
 from tmkit.plugin import (
     BankRule,
     BankSpec,
@@ -74,7 +74,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_fused(name, monkeypatch):
     limits, (config, x, y) = CASES[name]
-    use_device(monkeypatch, GuardedDevice(monkeypatch, limits))
+    use_device(monkeypatch, checked_device(monkeypatch, limits))
     machine, reference = both(config)
     monkeypatch.delattr(DenseBank, "evaluate")  # so that declining cannot pass
     assert_same_state(fit_and_look(machine, x, y), fit_and_look(reference, x, y))
@@ -129,7 +129,7 @@ def test_primitives(limits, n_states, monkeypatch):
             seen[name] = bank.export_state()["ta_state"]
         return {str(key): value for key, value in seen.items()}
 
-    bank = StandardBank(GuardedDevice(monkeypatch, limits), spec)
+    bank = StandardBank(checked_device(monkeypatch, limits), spec)
     assert_same_state(run(bank), run(ReferenceBank(spec)))
 
 

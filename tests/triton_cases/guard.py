@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from triton.runtime.interpreter import interpreter_builder as builder
 
-from tmkit_triton.device import Device
+from tmkit_triton.availability import interpreted
+from tmkit_triton.device import CudaDevice, Device
 
 # Where each of the interpreter's memory operations has its pointers and its mask.
 OPERATIONS = {
@@ -54,3 +55,10 @@ class GuardedDevice(Device):
             if len(programs_there) > 1 and kinds[address] not in ({"read"}, {"atomic"}):
                 name = next(name for name, (start, end) in spans.items() if start <= address < end)
                 assert (kernel.__name__, name) in SHARED_FLAGS, f"a race on {name}"
+
+
+def checked_device(monkeypatch, limits):
+    """The guarded interpreter, or the card itself where the cases run on one."""
+    if interpreted():
+        return GuardedDevice(monkeypatch, limits)
+    return CudaDevice(torch.device("cuda", 0), limits)

@@ -20,7 +20,7 @@ from tests.triton_cases.common import (
     problem,
     use_device,
 )
-from tests.triton_cases.guard import GuardedDevice
+from tests.triton_cases.guard import checked_device
 from tmkit.plugin import Feedback, Sites, SparseBits, pack_bits
 from tmkit_triton.device import Limits, open_device
 from tmkit_triton.fuzzy import FuzzyBank
@@ -77,7 +77,7 @@ def machines_for(config, rng):
 def check_fused(case, limits, monkeypatch, seed=0):
     config, x, y = case
     x[1] = False
-    use_device(monkeypatch, GuardedDevice(monkeypatch, limits))
+    use_device(monkeypatch, checked_device(monkeypatch, limits))
     machine, reference = machines_for(config, np.random.default_rng(seed))
     machine._model.bank.evaluate = None  # so that declining cannot pass
     before, expected = reference.state_dict(), fit_and_look(reference, x, y)
@@ -117,7 +117,7 @@ def test_fused(name, monkeypatch):
 def check_primitives(config, limits, monkeypatch, seed=0, n_events=24):
     """Events that no policy would give: any kind on any site, in any order within a clause."""
     rng, n_features = np.random.default_rng(seed), config["input"]["n_features"]
-    use_device(monkeypatch, GuardedDevice(monkeypatch, limits))
+    use_device(monkeypatch, checked_device(monkeypatch, limits))
     machines = machines_for(config, rng)
     layers = machines[0]._model.layers
     bits = pack_bits(rng.random((5, n_features)) < np.array([[0.5], [0], [1], [0.2], [0.8]]))

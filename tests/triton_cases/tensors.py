@@ -9,7 +9,7 @@ import torch
 import tmkit
 import tmkit.torch
 from tests.triton_cases.common import both, problem
-from tests.triton_cases.guard import GuardedDevice
+from tests.triton_cases.guard import checked_device
 from tmkit.plugin import pack_bits
 from tmkit_triton import TritonBackend
 from tmkit_triton.bits import pack_tensor
@@ -22,7 +22,7 @@ FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
 
 @pytest.fixture
 def device(monkeypatch):
-    return GuardedDevice(monkeypatch, Limits(scratch_bytes=400, narrow_words=8))
+    return checked_device(monkeypatch, Limits(scratch_bytes=400, narrow_words=8))
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS, *FLOATS], ids=str)

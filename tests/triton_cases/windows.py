@@ -17,7 +17,7 @@ from tests.triton_cases.common import (
     segmentation,
     use_device,
 )
-from tests.triton_cases.guard import GuardedDevice
+from tests.triton_cases.guard import checked_device
 from tmkit_triton.bank import DenseBank
 from tmkit_triton.device import Limits
 
@@ -90,7 +90,7 @@ def with_short_clauses(machines):
 @pytest.mark.parametrize("name", CASES)
 def test_fused(name, monkeypatch):
     limits, (config, x, y) = CASES[name]
-    use_device(monkeypatch, GuardedDevice(monkeypatch, limits))
+    use_device(monkeypatch, checked_device(monkeypatch, limits))
     monkeypatch.delattr(DenseBank, "evaluate")  # so that declining cannot pass
     seen = []
     for machine in with_short_clauses(both(config)):
