@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import time
 
 import numpy as np
 from scipy import sparse
@@ -92,3 +93,15 @@ def die_at(example):
             os.kill(os.getpid(), signal.SIGKILL)
 
     schedule.learn_span = fatal
+
+
+def slow_down(seconds):
+    """Makes each span on a worker take this much longer. 0 undoes it."""
+    learn_span = getattr(schedule.learn_span, "at_full_speed", schedule.learn_span)
+
+    def slow(*arguments):
+        time.sleep(seconds)
+        learn_span(*arguments)
+
+    slow.at_full_speed = learn_span
+    schedule.learn_span = slow if seconds else learn_span

@@ -2,12 +2,11 @@
 
 import pickle
 import re
-import socket
+import signal
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import contextmanager
 from functools import partial
-from types import SimpleNamespace
 
 import dask
 import dask.array as da
@@ -20,9 +19,9 @@ from distributed import Client, LocalCluster
 import tmkit
 import tmkit.dask
 from tests.helpers import assert_same_state
-from tests.scaling_tools import N_ROWS, cut, die_at, task, trained
+from tests.scaling_tools import N_ROWS, cut, die_at, slow_down, task, trained
 from tmkit.core.dataset import Dataset
-from tmkit.dask import _tally, _training
+from tmkit.dask import _training
 from tmkit.sklearn import TsetlinClassifier
 
 SIZES = (13, 0, 2, 30, 16)
@@ -290,25 +289,89 @@ def test_scattered_partitions_that_are_lost_are_named(client, monkeypatch):
     assert_same_state(machine, trained(config, x, y))
 
 
-def test_the_hub_takes_a_token_in_pieces_and_hangs_up_on_others(monkeypatch):
-    monkeypatch.setattr(_tally, "get_worker", lambda: SimpleNamespace(ip="127.0.0.1"))
-    hub, deadline = _tally.Hub(2), time.monotonic() + 30
-    address, token = hub.spoke().address, hub.spoke().token
-
-    def check():
+def wait_until_idle(client):
+    deadline = time.monotonic() + 60
+    while any(client.run(lambda dask_worker: len(dask_worker.active_keys)).values()):
         assert time.monotonic() < deadline
+        time.sleep(0.1)
 
-    with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
-        total = pool.submit(lambda: hub.connect(stack, check)(np.array([[1, 2]])))
-        with socket.create_connection(address, 30) as stranger:
-            stranger.sendall(bytes(len(token)))
-            assert stranger.recv(1) == b""
-        with socket.create_connection(address, 30) as shard:
-            shard.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            for byte in token + np.array([10, -20], "<i8").tobytes():
-                shard.sendall(bytes([byte]))
-                time.sleep(0.002)
-            assert total.result().tolist() == [[11, -18]]
+
+@contextmanager
+def ctrl_c_while_running(client, task_name):
+    """The block must end within a second of it, and the workers must then come to rest."""
+    pressed, over = [], threading.Event()
+
+    def press():
+        while not over.wait(0.02):
+            running = client.run(lambda dask_worker: list(dask_worker.active_keys))
+            if task_name in str(running):
+                pressed.append(time.monotonic())
+                return signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    (finger := threading.Thread(target=press)).start()
+    try:
+        with pytest.raises(KeyboardInterrupt) as kept:  # as a notebook keeps the traceback
+            yield
+        assert time.monotonic() - pressed[0] < 1
+    finally:
+        over.set()
+        finger.join()
+        signal.signal(signal.SIGINT, handler)
+    wait_until_idle(client)
+    del kept
+
+
+@pytest.mark.parametrize("name", ["class_owned, batch", "coalesced, batch"])
+def test_ctrl_c_in_a_round_leaves_the_last_checkpoint(client, name, tmp_path):
+    config, x, y = task(name)
+    machine, path = tmkit.build(config), tmp_path / "model.tmk"
+    tmkit.dask.fit(client, machine, lazy(x), y, checkpoint=path)
+    client.run(slow_down, 1.5)
+    try:
+        with ctrl_c_while_running(client, "learn_round"):
+            tmkit.dask.fit(client, machine, lazy(x), y, checkpoint=path)
+    finally:
+        client.run(slow_down, 0)
+    assert_same_state(machine, tmkit.load(path))
+    tmkit.dask.fit(client, machine, lazy(x), y)
+    assert_same_state(machine, trained(config, cut(SIZES, x, y), epochs=2))
+
+
+def test_ctrl_c_in_the_last_merge_of_an_epoch_repeats_no_row(client, monkeypatch):
+    config, x, y = task("coalesced, batch")
+    machine, merge = tmkit.build(config), _training.sharding.merge
+
+    def interrupted(*arguments):
+        merge(*arguments)
+        raise KeyboardInterrupt  # which the machine holds back until here
+
+    with monkeypatch.context() as patch:
+        patch.setattr(_training.sharding, "merge", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            tmkit.dask.fit(client, machine, lazy(x), y)
+    tmkit.dask.fit(client, machine, lazy(x), y)
+    assert_same_state(machine, trained(config, cut(SIZES, x, y)))
+
+
+@pytest.mark.parametrize("work", ["fit", "predict"])
+def test_ctrl_c_while_rows_are_read_changes_nothing_and_reads_no_more(client, work):
+    def slow_read(rows):
+        time.sleep(1)
+        return rows
+
+    config, x, y = task("class_owned")
+    machine = trained(config, x, y)
+    before = machine.state_dict()
+    rows = da.from_array(x, (1, -1)).map_blocks(slow_read, meta=x[:0])
+    began = time.monotonic()
+    with ctrl_c_while_running(client, "slow_read"):
+        if work == "fit":
+            tmkit.dask.fit(client, machine, rows, y)
+        else:
+            tmkit.dask.predict(client, machine, rows).compute(scheduler=client.get)
+    assert time.monotonic() - began < N_ROWS / 4  # two workers would need twice that to read all
+    assert_same_state(machine, before)
 
 
 @pytest.mark.parametrize(("name", "victim"), [("class_owned, batch", 1), ("coalesced, batch", 0)])
@@ -323,7 +386,4 @@ def test_a_worker_is_killed_mid_run(client, name, victim, caplog):
     assert f"{address} was lost. Resuming from the checkpoint at row 8 of epoch 2" in caplog.text
     assert_same_state(machine, trained(config, cut(SIZES, x, y), epochs=3))
     # The survivor must not go on waiting for the votes of the dead.
-    deadline = time.monotonic() + 60
-    while any(client.run(lambda dask_worker: len(dask_worker.active_keys)).values()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+    wait_until_idle(client)

@@ -2,16 +2,17 @@
 
 import pickle
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Any
 
 import dask
-from distributed import Client, Future
+from distributed import Client, Future, get_worker
 
 from tmkit.core.errors import BackendError, ConfigError, TmkitError
+from tmkit.core.limits import MAX_THREADS
 from tmkit.core.machine import Machine
-from tmkit.dask._worker import with_worker_threads
 
 _SECONDS_BETWEEN_CHECKS = 0.5
 _SECONDS_TO_NOTICE_A_LOSS = 3  # the scheduler may hear of it after the other workers
@@ -52,12 +53,29 @@ def send_model(client: Client, model: Any) -> Future:
     return submit(client, _load_model, pickle.dumps(model))
 
 
+def with_worker_threads(request: dict[str, Any]) -> dict[str, Any]:
+    """Dask tells OpenMP to use one thread, whatever the size of the worker."""
+    threads = request.get("threads") or min(get_worker().state.nthreads, MAX_THREADS)
+    return request | {"threads": threads}
+
+
 def _load_model(pickled: bytes) -> Any:
     model = pickle.loads(pickled)
     machine: Machine = getattr(model, "machine_", model)
     request = with_worker_threads(machine._running.request)
     machine.set_options(threads=request["threads"])
     return model
+
+
+@contextmanager
+def cancelled_on_failure(client: Client) -> Iterator[list[Future]]:
+    """A list for the block's futures. A kept traceback would otherwise keep their tasks running."""
+    futures: list[Future] = []
+    try:
+        yield futures
+    except BaseException:
+        client.cancel(futures)
+        raise
 
 
 def gather_from_team(client: Client, futures: list[Future], team: Sequence[str]) -> list[Any]:
@@ -78,8 +96,5 @@ def gather_from_team(client: Client, futures: list[Future], team: Sequence[str])
                 require_team()
                 time.sleep(0.1)
         return list(results.result())
-    except BaseException:
-        client.cancel(futures)
-        raise
     finally:
         pool.shutdown(wait=False)

@@ -22,6 +22,7 @@ from tmkit.core.records import Array, State
 from tmkit.core.sources.base import Reader
 from tmkit.core.sources.stream import stream_mark
 from tmkit.core.targets import participation_chances, row_weights
+from tmkit.dask._cluster import cancelled_on_failure
 from tmkit.dask._collections import LazyPartition
 
 _BESIDE_X = "y", "sample_weight"
@@ -73,7 +74,9 @@ def complete_config(client: Client, config: Config, lazy: list[LazyPartition]) -
     if not config.output.missing():
         return config
     tasks = [dask.delayed(partial(_digest, config, n))(part.y) for n, part in enumerate(lazy)]
-    digests = client.gather(client.compute(tasks))
+    with cancelled_on_failure(client) as futures:
+        futures += client.compute(tasks)
+        digests = client.gather(futures)
     return first_data.complete_output(config, first_data.merge_digests(config, digests))
 
 
@@ -84,8 +87,9 @@ def pack_partitions(
     layers = reader.layers
     pack = partial(_pack, layers.config, layers.input.state(), request)
     tasks = [dask.delayed(partial(pack, keep_y, n))(*part) for n, part in enumerate(lazy)]
-    futures = client.compute(tasks)
-    summaries = client.gather(client.map(_summary, futures, pure=False))
+    with cancelled_on_failure(client) as futures:
+        futures += client.compute(tasks)
+        summaries = client.gather(client.map(_summary, futures, pure=False))
     partitions = []
     for number, (future, summary) in enumerate(zip(futures, summaries, strict=True)):
         if summary is not None:

@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -21,7 +22,7 @@ from tmkit.core.sources.base import Learner, Reader, Source
 from tmkit.core.targets import require_some_weight
 from tmkit.dask import _cluster, _partitions
 from tmkit.dask._collections import LazyPartition
-from tmkit.dask._tally import Hub
+from tmkit.dask._tally import open_hub, spoke_of
 from tmkit.dask._worker import Round, learn_round
 
 _ROUND_BYTES = 1 << 28  # of packed rows, which every worker of a round holds at once
@@ -145,13 +146,14 @@ class ClusterSource(Source):
         shards = sharding.plan_shards(model.layers, len(team))
         states = sharding.split(model, shards)
         team, ends = team[: len(states)], [None] * len(states)
-        if sharding.share_votes(model.layers, shards):
-            hub = client.submit(Hub, len(team), workers=team[0], pure=False)
-            spoke = client.submit(Hub.spoke, hub, workers=team[0], pure=False)
-            ends = [hub] + [spoke] * (len(team) - 1)
         packed = [part.packed for part in parts]
-        futures = [
-            _cluster.submit(client, learn_round, job, state, end, *packed, workers=worker)
-            for state, end, worker in zip(states, ends, team, strict=True)
-        ]
-        return _cluster.gather_from_team(client, futures, team)
+        with _cluster.cancelled_on_failure(client) as submitted:
+            if sharding.share_votes(model.layers, shards):
+                on_first = partial(client.submit, workers=team[0], pure=False)
+                submitted.append(hub := on_first(open_hub, len(team)))
+                submitted.append(spoke := on_first(spoke_of, hub))
+                ends = [hub] + [spoke] * (len(team) - 1)
+            for state, end, worker in zip(states, ends, team, strict=True):
+                arguments = job, state, end, *packed
+                submitted.append(_cluster.submit(client, learn_round, *arguments, workers=worker))
+            return _cluster.gather_from_team(client, submitted[-len(team) :], team)

@@ -15,7 +15,7 @@ from tmkit.core.prediction import Prediction
 from tmkit.core.records import Array
 from tmkit.core.sources.base import Reader
 from tmkit.core.validation import Validation, require_labels
-from tmkit.dask._cluster import send_model
+from tmkit.dask._cluster import cancelled_on_failure, send_model
 from tmkit.dask._collections import LazyPartition
 from tmkit.dask._partitions import Packed, pack_partitions
 
@@ -35,9 +35,10 @@ class ClusterValidation(Validation):
     def score(self, machine: Prediction) -> dict[str, float]:
         """Scores such as IoU are no means over partitions, so one worker gets all the votes."""
         client, sent = self.client, send_model(self.client, machine)
-        voted = [client.submit(_vote, sent, part.packed, pure=False) for part in self._parts]
         config = machine._shaped().layers.config
-        return dict(client.submit(_score, config, *voted, pure=False).result())
+        with cancelled_on_failure(client) as voted:
+            voted += (client.submit(_vote, sent, part.packed, pure=False) for part in self._parts)
+            return dict(client.submit(_score, config, *voted, pure=False).result())
 
 
 def _vote(machine: Prediction, packed: Packed) -> tuple[Array, Array]:

@@ -11,12 +11,12 @@ from distributed import get_worker, secede
 from tmkit.core.backend_choice import start_backend
 from tmkit.core.config import Config
 from tmkit.core.dataset import Dataset
-from tmkit.core.limits import MAX_THREADS
 from tmkit.core.records import Integers
 from tmkit.core.schedule import row_order, whole_steps
 from tmkit.core.sharding import ShardState
 from tmkit.core.sources.base import Learner
 from tmkit.core.targets import participation_chances
+from tmkit.dask._cluster import with_worker_threads
 from tmkit.dask._partitions import Packed
 from tmkit.dask._tally import Hub, Spoke, tally
 
@@ -30,12 +30,6 @@ class Round:
     epoch_mark: int
     rows: range  # whole steps, as places in the epoch's order
     first_row: int  # where the first of the partitions begins that hold them
-
-
-def with_worker_threads(request: dict[str, Any]) -> dict[str, Any]:
-    """Dask tells OpenMP to use one thread, whatever the size of the worker."""
-    threads = request.get("threads") or min(get_worker().state.nthreads, MAX_THREADS)
-    return request | {"threads": threads}
 
 
 def learn_round(
