@@ -97,7 +97,8 @@ class _Lobby:
         return None
 
     def close(self) -> None:
-        for each in (*self._heard, self._listener, self._selector):
+        self._selector.close()
+        for each in (*self._heard, self._listener):
             each.close()
 
     def _accept(self) -> None:
