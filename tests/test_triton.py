@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import tmkit
+from asv_bench.studies.gpu import build
 from tmkit_triton import availability
 
 ROOT = Path(__file__).parent.parent
@@ -86,6 +88,15 @@ def test_the_gpu_command(tmp_path):
     assert record["same_model_as_cpu"] is True
     assert record["conformance"]["passed"] is True
     assert len(record["tmkit"]["epoch_s"]) == 2
+
+
+def test_the_gpu_command_looks_for_dependencies_by_distribution(monkeypatch):
+    assert build._missing_dependencies() == []
+    present = metadata.distributions
+    monkeypatch.setattr(
+        metadata, "distributions", lambda name: () if name == "pydantic" else present(name=name)
+    )
+    assert [need.split(">")[0] for need in build._missing_dependencies()] == ["pydantic"]
 
 
 def test_the_gpu_command_without_a_gpu(tmp_path):

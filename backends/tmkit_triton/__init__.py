@@ -3,8 +3,10 @@
 Every process that uses tmkit loads this module, so torch and Triton are imported only later.
 """
 
+import warnings
 from typing import Any
 
+from tmkit import PluginWarning
 from tmkit.plugin import (
     Backend,
     BackendOptions,
@@ -15,7 +17,7 @@ from tmkit.plugin import (
     PackedBits,
     hookimpl,
 )
-from tmkit_triton import availability
+from tmkit_triton import availability, probe
 
 TMKIT_ABI_VERSION = 1
 
@@ -36,6 +38,9 @@ class TritonBackend(Backend):
     def priority(cls, mode: str) -> int | None:
         # One example at a time is too little work for a GPU, and the interpreter is for checking.
         if mode != "batch" or availability.interpreted() or cls.unavailable():
+            return None
+        if fault := probe.fault():
+            warnings.warn(f"The GPU is not used: {fault}", PluginWarning, stacklevel=1)
             return None
         return 10
 

@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -146,18 +147,43 @@ class CudaDevice(Device):
 
     def capture(self, launches: Work, warm_up: Work) -> Work:
         warm_up()  # a kernel is compiled and loaded at its first launch, which a capture forbids
+        try:
+            return self._graph_of(launches)
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            warnings.warn(
+                f"A CUDA graph could not be captured ({str(error).splitlines()[0]}), so kernels "
+                "are launched one by one. That is slower, and gives the same model.",
+                RuntimeWarning,
+                stacklevel=1,
+            )
+            return launches
+
+    def _graph_of(self, launches: Work) -> Work:
+        """Not by `torch.cuda.graph`, which empties the caller's memory cache each time, and after
+        a failure leaves its own stream current."""
         graph = torch.cuda.CUDAGraph()
         stream = torch.cuda.Stream(self.place)  # type: ignore[no-untyped-call]
-        with _locks.capture:
-            collecting = gc.isenabled()
-            gc.disable()  # freeing a dead machine's graph would spoil this capture
+        with _locks.capture, _without_garbage_collection(), torch.cuda.stream(stream):
+            graph.capture_begin(capture_error_mode="thread_local")
             try:
-                with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-                    launches()
+                launches()
             finally:
-                if collecting:
-                    gc.enable()
+                graph.capture_end()
         return graph.replay
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Freeing a dead machine's graph would spoil a capture."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def open_device(name: str | None) -> Device:

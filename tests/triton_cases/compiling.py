@@ -24,7 +24,7 @@ from tests.triton_cases.common import (
 )
 from tests.triton_cases.compiler import CompilingDevice, resources
 from tmkit.plugin import BankRule, BankSpec, Feedback, Sites, pack_bits
-from tmkit_triton import TritonBackend, kernels
+from tmkit_triton import TritonBackend, kernels, probe
 from tmkit_triton.device import CudaDevice, open_device
 from tmkit_triton.standard import StandardBank
 
@@ -169,6 +169,10 @@ def test_auto_takes_a_working_gpu_for_batches_only(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: (9, 0))
     assert TritonBackend.details()["cuda:0"] == "Card"
+    monkeypatch.setattr(probe, "fault", lambda: "its bits differ.")
+    with pytest.warns(tmkit.PluginWarning, match="The GPU is not used: its bits differ"):
+        assert chosen("batch") == "cpu"
+    monkeypatch.setattr(probe, "fault", lambda: None)
     assert chosen("batch") == "triton"
     assert chosen("sequential") == chosen("batch", device="cpu") == "cpu"
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")

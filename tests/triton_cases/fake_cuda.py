@@ -4,13 +4,15 @@ import gc
 import inspect
 import weakref
 from collections import Counter
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tmkit_triton.device import CudaDevice
+
+REAL_BEGIN = inspect.signature(torch.cuda.CUDAGraph.capture_begin)
 
 
 class NoTorchOperations(TorchDispatchMode):
@@ -23,6 +25,17 @@ class Graph:
 
     def __init__(self, device):
         self.device, self.launches = weakref.proxy(device), []
+
+    def capture_begin(self, **options):
+        REAL_BEGIN.bind(self, **options)
+        assert not gc.isenabled()
+        self.device.counts["captures"] += 1
+        self.device.capturing, self.forbidding = self, NoTorchOperations()
+        self.forbidding.__enter__()
+
+    def capture_end(self):
+        self.forbidding.__exit__(None, None, None)
+        self.device.capturing = None
 
     def record(self, kernel, programs, arguments):
         tensors = {name: value for name, value in arguments.items() if torch.is_tensor(value)}
@@ -46,19 +59,8 @@ class FakeCudaDevice(CudaDevice):
     def __init__(self, monkeypatch, limits):
         super().__init__(torch.device("cpu"), limits)
         self.counts, self.uploaded, self.capturing = Counter(), [], None
-        real_graph = inspect.signature(torch.cuda.graph)
-
-        @contextmanager
-        def graph(*args, **kwargs):
-            self.capturing = real_graph.bind(*args, **kwargs).args[0]
-            self.counts["captures"] += 1
-            assert not gc.isenabled()
-            with NoTorchOperations():
-                yield
-            self.capturing = None
-
         stream = SimpleNamespace(synchronize=lambda: self.counts.update(["waits"]))
-        monkeypatch.setattr(torch.cuda, "graph", graph)
+        monkeypatch.setattr(torch.cuda, "stream", lambda stream: nullcontext())
         monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: Graph(self))
         monkeypatch.setattr(torch.cuda, "Stream", lambda device: stream)
         monkeypatch.setattr(torch.cuda, "current_stream", lambda: stream)

@@ -21,11 +21,12 @@ from tests.triton_cases.common import (
     segmentation,
     use_device,
 )
-from tests.triton_cases.fake_cuda import FakeCudaDevice
+from tests.triton_cases.fake_cuda import FakeCudaDevice, Graph
 from tests.triton_cases.kinds import machines_for
 from tmkit.core import loop
 from tmkit.core.pacing import Pacer
 from tmkit.plugin import Dropout, Span
+from tmkit_triton import probe
 from tmkit_triton.device import Limits
 
 
@@ -63,6 +64,29 @@ def test_graphs_are_reused_and_never_stale(device):
     on_both(lambda each: each.fit(x[:4], y[:4]))
     assert device.counts["captures"] == 3
     assert gc.isenabled()
+
+
+def test_a_failed_capture_falls_back_to_plain_launches(device, monkeypatch):
+    def refuse(*arguments):
+        raise RuntimeError("operation not permitted when stream is capturing\nSearch for")
+
+    monkeypatch.setattr(Graph, "record", refuse)
+    config, x, y = problem("coalesced", 9, 6, 3, 8, batch_size=4)
+    machine, reference = both(config)
+    with pytest.warns(RuntimeWarning, match=r"is capturing\), so kernels are launched one by one"):
+        machine.fit(x, y, epochs=2)
+    reference.fit(x, y, epochs=2)
+    assert_same_state(machine, reference)
+    assert (device.counts["captures"], device.counts["replays"]) == (1, 0)
+    assert gc.isenabled()
+
+
+def test_the_probe_tells_right_bits_from_wrong(device, monkeypatch):
+    assert probe.fault.__wrapped__() is None
+    monkeypatch.setattr(Graph, "replay", lambda self: None)
+    assert "other ta_state and weights" in probe.fault.__wrapped__()
+    monkeypatch.setattr(device, "launch", None)
+    assert "failed with TypeError" in probe.fault.__wrapped__()
 
 
 def test_the_host_does_nothing_for_a_commit(device):

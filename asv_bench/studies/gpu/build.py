@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -40,9 +41,13 @@ def build(folder: Path, wheels: Path | None) -> Path:
 
 
 def _missing_dependencies() -> list[str]:
-    """Each of them is imported under the name of its distribution."""
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-    return [need for need in project["dependencies"] if not find_spec(re.split(r"\W", need)[0])]
+    return [need for need in project["dependencies"] if not _is_installed(need)]
+
+
+def _is_installed(requirement: str) -> bool:
+    """By distribution, as scikit-learn is imported under another name."""
+    return any(metadata.distributions(name=re.split(r"[^\w.-]", requirement)[0]))
 
 
 def _install(site: Path, arguments: list[str], failure: str) -> None:
