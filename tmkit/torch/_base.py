@@ -14,6 +14,7 @@ import tmkit
 from tmkit import ConfigError, DataError, Machine
 from tmkit.plugin import as_array, shape_of
 from tmkit.torch._clauses import Clauses
+from tmkit.torch._hooks import refuse_hooks
 from tmkit.torch._module import Settings
 
 
@@ -26,6 +27,15 @@ class TsetlinMachineBase(Clauses):
 
     ta_state: Tensor
     clamp_prediction_votes = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        refuse_hooks(cls, dir(cls))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if callable(value):
+            refuse_hooks(type(self), [name])
+        super().__setattr__(name, value)
 
     def __init__(
         self,
@@ -48,6 +58,7 @@ class TsetlinMachineBase(Clauses):
         clamp_prediction_votes: bool | None = None,
         seed: int | None = None,
     ) -> None:
+        refuse_hooks(type(self), dir(type(self)))  # one may have been patched in since
         super().__init__()
         self.n_features = plain(n_features)
         self.n_clauses_total = plain(n_clauses_total)
@@ -101,7 +112,8 @@ class TsetlinMachineBase(Clauses):
         }
 
     def _output_slot(self) -> Settings:
-        return {"type": "regression", "y_range": (0, 1)}  # a stand-in, which is never asked
+        # A stand-in, whose votes are never asked for.
+        return {"type": "regression", "y_range": (0, 1), "empty_clauses_vote": False}
 
     def _feedback_slot(self) -> Settings:
         return {
