@@ -60,6 +60,9 @@ def _add_prediction(graph: Graph, outcome: Outcome) -> tuple[str, Any]:
             return graph("Greater", _VOTES, 0), np.bool_
         case Quantity(low, high, margin):
             votes = graph.cast(graph("Squeeze", _VOTES, [1]), np.float64)
-            share = graph("Div", graph("Min", votes, margin), margin)
-            value = graph("Add", graph("Mul", share, high - low), low)
+            # onnxruntime drops a step whose constant is 0 or 1 once it is rounded to float32.
+            rows = graph("Shape", votes)
+            top, width, start = (graph("Expand", n, rows) for n in (margin, high - low, low))
+            share = graph("Div", graph("Min", votes, top), top)
+            value = graph("Add", graph("Mul", share, width), start)
             return graph("Min", value, high), np.float64
