@@ -347,13 +347,17 @@ def assert_resumes_exactly(path):
     assert_same_state(machine, trained(epochs=epochs))
 
 
-def test_ctrl_c_saves_a_model_that_resumes_exactly():
+@pytest.mark.parametrize(
+    ("number", "status", "message"),
+    [(signal.SIGINT, 130, "interrupted"), (signal.SIGTERM, 143, "stopped by SIGTERM")],
+)
+def test_a_signal_saves_a_model_that_resumes_exactly(number, status, message):
     with start_endless_training() as process:
         process.stdout.readline()
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         stderr = process.communicate()[1]
-    assert process.returncode == 130
-    assert stderr == "Saved the partly trained model to model.tmk\ntmkit: interrupted\n"
+    assert process.returncode == status
+    assert stderr == f"Saved the partly trained model to model.tmk\ntmkit: {message}\n"
     assert_resumes_exactly("model.tmk")
 
 

@@ -84,7 +84,7 @@ def test_convolution(task, shape, options):
 
 
 def test_clauses_of_position_alone():
-    """They hold wherever their region has a patch, unlike empty clauses."""
+    """They hold wherever their region has a patch, also where empty clauses are silent."""
     machine = tmkit.build(
         {
             "input": {"type": "conv", "input_shape": [1, 4], "patch_size": [2]},
@@ -94,6 +94,8 @@ def test_clauses_of_position_alone():
     )
     clauses = [[2], [3, 6], [], [0, 2, 7]]  # at >= 1; at >= 2 and at < 1; empty; x[0] at 1
     set_clauses(machine, [np.isin(range(8), each) for each in clauses], [1, 2, 4, 8])
+    assert assert_exact(machine, EVERY_ROW)[:, 0].tolist() == (5 + 8 * EVERY_ROW[:, 1]).tolist()
+    machine.set_options(empty_clauses_vote=False)
     assert assert_exact(machine, EVERY_ROW)[:, 0].tolist() == (1 + 8 * EVERY_ROW[:, 1]).tolist()
 
 
@@ -163,3 +165,15 @@ def test_large_models_go_by_lists_and_row_by_row(input_layer, monkeypatch):
     assert "CumSum" in operators
     assert "MatMul" not in operators
     assert run_onnx(model, x)[0] == machine.votes(x).tolist()
+
+
+@pytest.mark.parametrize(
+    ("y_range", "margin"),
+    [([1e-50, 3e-50], 4), ([0, 1 + 1e-9], 4), ([-1e-300, 1], 1 + 1e-9)],
+    ids=["offset", "width", "margin"],
+)
+def test_constants_that_float32_would_round_to_0_or_1(y_range, margin):
+    output = {"type": "regression", "y_range": y_range, "T": margin}
+    machine = tmkit.build({"input": {"n_features": 4}, "bank": {"n_clauses": 2}, "output": output})
+    set_clauses(machine, np.eye(2, 8, dtype=bool))
+    assert assert_exact(machine, EVERY_ROW).any()

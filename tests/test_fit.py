@@ -1,4 +1,4 @@
-"""What `fit` and `update` do around the learning rules: weights, dropout, records and callbacks."""
+"""What `fit` and `update` do around the learning rules: weights, dropout and records."""
 
 import sys
 
@@ -7,7 +7,6 @@ import pytest
 
 import tmkit
 from tests.helpers import SMALL_OUTPUTS, assert_same_state, small_machine, small_task
-from tmkit.callbacks import Checkpoint, EarlyStopping
 
 
 def trained(config, x, y, **options):
@@ -137,87 +136,3 @@ def test_the_progress_bar(progress, terminal, shown, capsys, monkeypatch):
     out, err = capsys.readouterr()
     assert out == ""
     assert all(part in err for part in ("100%", "120/120", "val_accuracy")) if shown else not err
-
-
-def test_callbacks_run_in_order_and_all_see_the_last_epoch():
-    (machine, x, y), seen = small_machine(), []
-    callbacks = [
-        lambda given, record: record.update(same=given is machine),
-        lambda _, record: record["epoch"] == 3,
-        lambda _, record: seen.append(dict(record)),
-    ]
-    assert machine.fit(x, y, epochs=9, callbacks=iter(callbacks)) == seen
-    assert [(record["epoch"], record["same"]) for record in seen] == [(2, True), (3, True)]
-
-
-def test_a_callback_may_change_options_and_move_the_machine():
-    def change(machine, record):
-        machine.to("reference").set_options(s=2.0, mode="batch")
-
-    config, x, y = small_task()
-    expected = trained(config, x, y)
-    change(expected, None)
-    expected.fit(x, y)
-    assert_same_state(trained(config, x, y, epochs=2, callbacks=change), expected)
-
-
-def scripted(name, scores):
-    return lambda machine, record: record.update({name: scores[record["epoch"] - 1]})
-
-
-@pytest.mark.parametrize(
-    ("name", "scores", "options", "best", "last"),
-    [
-        ("val_accuracy", [1, 3, 2, 4, 4, 3, 9], {}, 4, 6),
-        ("val_rmse", [3, 1, 2, 2, 0], {}, 2, 4),
-        ("val_accuracy", [1, 1.2, 1.4, 9], {"min_delta": 0.5}, 1, 3),
-        ("loss", [3, 1, np.nan, 2, 0], {"monitor": "loss", "minimize": True}, 2, 4),
-    ],
-)
-@pytest.mark.parametrize("restore", [False, True])
-def test_early_stopping(name, scores, options, best, last, restore):
-    config, x, y = small_task()
-    stopper, machine = EarlyStopping(2, restore_best=restore, **options), tmkit.build(config)
-    history = machine.fit(x, y, epochs=len(scores), callbacks=[scripted(name, scores), stopper])
-    assert (stopper.best_epoch, len(history)) == (best, last)
-    assert_same_state(machine, trained(config, x, y, epochs=best if restore else last))
-
-
-def test_monitoring_needs_validation_data():
-    with pytest.raises(tmkit.ConfigError, match=r"validation=\(x, y\)"):
-        trained(*small_task(), callbacks=[EarlyStopping()])
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        *(lambda value=value: EarlyStopping(value) for value in (0, np.nan, "val_accuracy")),
-        *(lambda value=value: EarlyStopping(min_delta=value) for value in (-1, np.nan)),
-        *(lambda value=value: Checkpoint("model", every=value) for value in (0, 1.5, None)),
-        *(lambda value=value: Checkpoint(value) for value in ("", ".", 3)),
-    ],
-)
-def test_bad_callback_arguments(make):
-    with pytest.raises(tmkit.ConfigError):
-        make()
-
-
-def test_a_checkpoint_that_cannot_be_written_is_refused_before_training(tmp_path):
-    (tmp_path / "file").touch()
-    with pytest.raises(NotADirectoryError, match=r"file/runs/m\.tmk"):
-        Checkpoint(tmp_path / "file/runs/m.tmk")
-    Checkpoint(tmp_path / "new/runs/m.tmk")
-    assert [path.name for path in tmp_path.iterdir()] == ["file"]
-
-
-@pytest.mark.parametrize(
-    ("options", "epochs"),
-    [({}, [1, 2, 3, 4]), ({"every": 2}, [2, 4]), ({"best_only": True}, [1, 3])],
-)
-def test_checkpoints(options, epochs, tmp_path):
-    config, x, y = small_task()
-    saver = Checkpoint(tmp_path / "{run} {epoch}" / "model", **options)
-    trained(config, x, y, epochs=4, callbacks=[scripted("val_accuracy", [2, 1, 3, 3]), saver])
-    assert sorted(path.name for path in tmp_path.iterdir()) == [f"{{run}} {e}" for e in epochs]
-    saved = tmkit.load(tmp_path / f"{{run}} {epochs[-1]}" / "model")
-    assert_same_state(saved, trained(config, x, y, epochs=epochs[-1]))

@@ -11,12 +11,13 @@ from tests.helpers import SMALL_OUTPUTS, machine_in_state, small_machine
 
 def holds(expression, x):
     terms = re.findall(r"(NOT )?x(\d+)", expression)
-    return np.all([x[:, int(feature)] == (not negated) for negated, feature in terms], axis=0)
+    true = [x[:, int(feature)] == (not negated) for negated, feature in terms]
+    return np.all([np.ones(len(x), bool), *true], axis=0)
 
 
 def votes_of(verdict, task):
     if task == "regression":
-        return [float(verdict) * 15 / 2]  # from the targets' range of 2 back to T = 15
+        return [float(verdict) * 60 / 2]  # from the targets' range of 2 back to T = 60
     votes = [0, 0, 0]
     if task == "class_owned":
         against, owner, weight = re.fullmatch(r"(NOT )?(\d) \(weight (\d+)\)", verdict).groups()

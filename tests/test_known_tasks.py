@@ -82,12 +82,8 @@ def test_streamed_regression_needs_its_range_and_then_learns():
     for _ in range(1000):
         machine.update([[0, 1]], [5])
         machine.update([[1, 0]], [15])
-    # Clauses that stay empty vote in learning only, so predictions fall short by their count.
-    one_vote = 20 / 50
-    shortfall = machine.state_summary()["empty_clauses"] * one_vote
-    assert shortfall < 2.5
-    predicted = machine.predict([[0, 1], [1, 0]])
-    np.testing.assert_allclose(predicted + shortfall, [5, 15], atol=one_vote)
+    assert machine.state_summary()["empty_clauses"] > 1
+    np.testing.assert_allclose(machine.predict([[0, 1], [1, 0]]), [5, 15], atol=20 / 50)
 
 
 def test_seeds_give_different_models_and_zero_is_the_default():

@@ -6,6 +6,7 @@ import pytest
 import tmkit
 from tests.helpers import assert_same_state, xor_data
 from tmkit.core import limits
+from tmkit.sklearn import TsetlinClassifier
 
 X, Y = xor_data(300)
 
@@ -104,3 +105,20 @@ def test_numbered_edge_types_count_through_their_names():
 def test_graphs_for_a_flat_machine():
     with pytest.raises(tmkit.DataError, match='"input": "graph"'):
         tmkit.build({}).fit(*pairs(["r", "l"]))
+
+
+def test_a_target_of_identifiers_is_refused_at_once(tmp_path, monkeypatch):
+    x, ids = np.zeros((300, 4), np.uint8), np.arange(300)
+    monkeypatch.setattr("tmkit.core.mapped_rows._BLOCK_EXAMPLES", 50)
+    np.save(tmp_path / "x.npy", x)
+    on_disk = np.load(tmp_path / "x.npy", mmap_mode="r")
+    for fit in (
+        lambda y: tmkit.build({}).fit(x, y),
+        lambda y: tmkit.build({"output": "coalesced"}).fit(on_disk, y),
+        lambda y: TsetlinClassifier().fit(x, [f"id {n}" for n in y]),
+    ):
+        for y, count in (ids, 300), (ids % 200, 200):
+            with pytest.raises(tmkit.DataError, match=f"{count} different labels in 300 rows"):
+                fit(y)
+    tmkit.build({}).fit(on_disk, ids % 100)  # many classes that repeat
+    tmkit.build({"output": {"n_classes": 300}}).fit(x, ids)  # one example each, on purpose

@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import signal
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -331,3 +332,43 @@ def test_a_bad_state_dict_changes_nothing(task):
             with pytest.raises(tmkit.DataError):
                 target.load_state_dict(state)
     assert_same_state(machine, good)
+
+
+def test_saving_takes_one_copy_of_the_automata(tmp_path):
+    config = {"input": {"n_features": 5000}, "bank": {"n_clauses": 500}}
+    machine = tmkit.build(config | {"output": {"n_classes": 2}})
+    tracemalloc.start()
+    try:
+        machine.save(tmp_path / "model")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert 10_000_000 < peak < 11_000_000
+
+
+def test_names_past_the_limit_of_a_safetensors_header(path):
+    machine = tmkit.load(path)
+    machine.feature_names = [f'"{i}' * 3_000_000 for i in range(12)]  # over 100 MB as JSON
+    machine.save(path)
+    assert tmkit.load(path).feature_names == machine.feature_names
+
+
+def test_long_entries_are_under_the_checksum(path, monkeypatch):
+    monkeypatch.setattr(model_file, "_LONGEST_ENTRY", 1000)
+    machine = tmkit.load(path)
+    machine.metadata["label"] = ["benign"] * 200
+    machine.save(path)
+    assert tmkit.load(path).metadata == machine.metadata
+    path.write_bytes(path.read_bytes().replace(b'"benign"]', b'"malign"]'))
+    with pytest.raises(tmkit.ModelFileError, match="checksum"):
+        tmkit.load(path)
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "i1", ">i2", "u4", "i8", "f2", "f4", ">f8"])
+@pytest.mark.parametrize("shape", [(), (0, 3), (3, 5)], ids=str)
+def test_the_safetensors_library_reads_any_array_that_a_layer_may_save(dtype, shape, path):
+    array = np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype).T
+    model_file.write_model(path, {}, {"odd": np.ones(3, np.uint8), "array": array})
+    found = safetensors.numpy.load_file(path)["array"]
+    np.testing.assert_array_equal(found, array.astype(dtype.strip(">")), strict=True)
+    np.testing.assert_array_equal(model_file.read_model(path)[1]["array"], found)

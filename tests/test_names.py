@@ -8,6 +8,7 @@ import pytest
 
 import tmkit
 from tests.helpers import xor_data
+from tmkit.sklearn import TsetlinClassifier
 
 X, Y = xor_data(40, n_features=6)
 LETTERS = list("abcdef")
@@ -54,3 +55,41 @@ def test_names_must_be_a_list_of_the_right_length(names):
     with pytest.raises(tmkit.DataError, match="list of 2 names"):
         machine.rules(class_names=names)
     assert machine.class_names is None
+
+
+@pytest.mark.parametrize("columns", ["FEDCBA", "uvwxyz", ["a ", *"cbdef"]], ids=str)
+def test_other_names_are_never_read_by_position(columns):
+    machine = tmkit.build({})
+    machine.fit(pd.DataFrame(X, columns=LETTERS), Y)
+    with pytest.raises(tmkit.DataError, match="but the machine learned"):
+        machine.predict(pd.DataFrame(X, columns=list(columns)))
+
+
+def test_case_and_spaces_count_only_where_they_tell_columns_apart():
+    machine = tmkit.build({})
+    machine.fit(pd.DataFrame(X, columns=LETTERS), Y)
+    recased = pd.DataFrame(X, columns=[" A", *"BCDEF"])
+    np.testing.assert_array_equal(machine.votes(recased), machine.votes(X))
+    machine = tmkit.build({})
+    machine.fit(pd.DataFrame(X, columns=list("aAbcde")), Y)
+    with pytest.raises(tmkit.DataError, match="Column 0 of x is 'A'"):
+        machine.predict(pd.DataFrame(X, columns=list("Aabcde")))
+
+
+def test_names_that_come_with_a_later_fit_are_kept():
+    machine, table = tmkit.build({}), pd.DataFrame(X, columns=LETTERS)
+    machine.fit(X, Y)
+    machine.fit(table, Y)
+    with pytest.raises(tmkit.DataError, match="learned 'a'"):
+        machine.predict(table[LETTERS[::-1]])
+
+
+@pytest.mark.parametrize("columns", [["p", "q"], [10, 20]], ids=str)
+def test_an_estimators_label_columns_go_by_name(columns):
+    labels = pd.DataFrame(X[:, :2], columns=columns)
+    model = TsetlinClassifier(n_clauses=20, epochs=2).fit(X, labels)
+    with pytest.raises(tmkit.DataError, match="y has the columns"):
+        model.score(X, labels[columns[::-1]])
+    assert model.rules(X, labels[columns[::-1]]) == model.rules(X, labels)
+    with pytest.raises(tmkit.DataError, match="y has the columns"):
+        model.rules(X, labels.set_axis(["u", "v"], axis=1))

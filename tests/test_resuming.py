@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+import sys
 import threading
 import time
 
@@ -10,7 +11,8 @@ import pytest
 
 import tmkit
 from tests.helpers import SMALL_OUTPUTS, assert_same_state, small_task, xor_data
-from tmkit.core import pacing, schedule
+from tmkit.core import mapped_rows, pacing, schedule
+from tmkit_standard.flat import FlatExamples
 
 DROPOUT = {"drop_clause_p": 0.2, "drop_literal_p": 0.2, "batch_size": 4}
 SCHEDULES = [
@@ -128,3 +130,80 @@ def test_spans_last_under_a_second(seconds_per_row, free_share, monkeypatch):
         now += durations[-1]
     assert max(durations) < 1
     assert len(durations) < 100
+
+
+def interrupt_at(monkeypatch, n_examples, number=signal.SIGINT):
+    learn_span = schedule.learn_span
+
+    def interrupted(model, examples, span, votes):
+        learn_span(model, examples, span, votes)
+        if model.progress.examples + len(span.rows) == n_examples:
+            signal.raise_signal(number)
+
+    limit_spans(monkeypatch, [4])
+    monkeypatch.setattr(schedule, "learn_span", interrupted)
+
+
+def altered(array, row):
+    array = array.copy()
+    array[row] = array[row - 1] if (array[row] != array[row - 1]).any() else array[row] == 0
+    return array
+
+
+def in_chunks(x, y, sample_weight):
+    return lambda: ((x[i : i + 10], y[i : i + 10], sample_weight[i : i + 10]) for i in (0, 10, 20))
+
+
+@pytest.mark.parametrize("change", ["nothing", "x", "y", "sample_weight", "shuffle"])
+@pytest.mark.parametrize("source", ["memory", "map", "stream", "sparse", "no geometry"])
+def test_only_the_same_data_resumes_an_epoch(source, change, monkeypatch, tmp_path):
+    config, x, y = small_task("coalesced", 23, batch_size=4)
+    config["bank"] |= {"type": "sparse"} if source == "sparse" else {}
+    machine, data = tmkit.build(config), {"x": x, "y": y, "sample_weight": WEIGHTS}
+    monkeypatch.setattr(mapped_rows, "_BLOCK_BITS", 12 * 9)
+    if source == "no geometry":
+        monkeypatch.setattr(FlatExamples, "geometry", lambda self: None)
+
+    def fit(source, shuffle=True):
+        if source == "stream":
+            return machine.fit(in_chunks(**data), shuffle=shuffle)
+        np.save(path := tmp_path / f"{len(list(tmp_path.iterdir()))}.npy", data["x"])
+        x = np.load(path, mmap_mode="r" if source == "map" else None)
+        return machine.fit(**data | {"x": x}, shuffle=shuffle)
+
+    interrupt_at(monkeypatch, 16)
+    with pytest.raises(KeyboardInterrupt):
+        fit("memory" if source == "map" else source)
+    if change in data:
+        data[change] = altered(data[change], 13)  # of a stream, in the second chunk
+    fit(source, shuffle=change != "shuffle")
+    learned = 23 if change == "nothing" else 16 + 23
+    assert machine.state_dict()["progress"].tolist() == [learned, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("rest", ["other", "shorter"])
+def test_an_iterator_that_only_began_alike_is_refused(rest, monkeypatch):
+    config, x, y = small_task("coalesced", 23, batch_size=4)
+    machine = tmkit.build(config)
+    interrupt_at(monkeypatch, 16)
+    with pytest.raises(KeyboardInterrupt):
+        machine.fit(in_chunks(x, y, WEIGHTS))
+    before, chunks = machine.state_dict(), in_chunks(altered(x, 13), y, WEIGHTS)()
+    with pytest.raises(tmkit.DataError, match="begin like those of the interrupted epoch"):
+        machine.fit(chunks if rest == "other" else itertools.islice(chunks, 1))
+    assert_same_state(machine, before)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1], ids=str)
+def test_a_handler_that_exits_waits_for_the_span(number, monkeypatch):
+    config, x, y = small_task("coalesced", 23, batch_size=4)
+    machine, expected = tmkit.build(config), straight(config, x, y, 1)
+    interrupt_at(monkeypatch, 8, number)
+    previous = signal.signal(number, lambda *_: sys.exit(1))
+    try:
+        with pytest.raises(SystemExit):
+            machine.fit(x, y, sample_weight=WEIGHTS)
+    finally:
+        signal.signal(number, previous)
+    machine.fit(x, y, sample_weight=WEIGHTS)
+    assert_same_state(machine, expected)

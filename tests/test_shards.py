@@ -14,6 +14,7 @@ from tests.scaling_tools import CONFIGS, task, trained
 from tmkit.core import loop, sharding
 from tmkit.core.backend_choice import start_backend
 from tmkit.core.dataset import Dataset
+from tmkit.core.resuming import WholeEpoch
 from tmkit.core.schedule import row_order
 from tmkit.core.sources.base import Learner
 from tmkit.plugin import Dropout, Span, Whole
@@ -47,7 +48,8 @@ def sharded_epoch(machine, x, y, backends):
         add = add_votes if sharding.share_votes(model.layers, shards) else None
         own = state.start(model.layers.config, start_backend(request, "batch").backend, add)
         runs = [(data, row_order(own, data.n_rows, shuffle=True))]
-        Learner(lambda: own, nullcontext).learn(runs, len(data.examples))
+        epoch = WholeEpoch(own.progress, len(data.examples), lambda: 0, shuffle=True)
+        Learner(lambda: own, nullcontext).learn(runs, epoch)
         return sharding.ShardState.of(own)
 
     with ThreadPoolExecutor(len(shards)) as pool:

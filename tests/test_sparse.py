@@ -251,7 +251,7 @@ def test_an_impossible_state_is_refused(name, place, value, message):
     ("slots", "message"),
     [
         ({"input": {"type": "conv", "patch_size": 2}}, "flat input"),
-        ({"output": "regression"}, "weighted clauses and a T above"),
+        ({"output": {"type": "regression", "weighted": False}}, "weighted clauses and a T above"),
         ({"output": {"type": "regression", "weighted": True, "T": 100}}, "T above"),
         ({"bank": {"type": "sparse", "lower_threshold": 5}}, "lower_threshold"),
         ({"bank": {"type": "sparse", "lower_threshold": 127}}, "lower_threshold"),

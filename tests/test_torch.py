@@ -71,7 +71,10 @@ BUDGET = {"max_included_literals": 2, "budget_mode": "hard", "boost_true_positiv
             lambda: tt.RegressionTsetlinMachine(
                 9, 6, 4, y_range=(0, 2), feedback_mode="sequential"
             ),
-            {"output": {"type": "regression"}, "feedback": {"mode": "sequential"}},
+            {
+                "output": {"type": "regression", "empty_clauses_vote": False},
+                "feedback": {"mode": "sequential"},
+            },
         ),
         (
             lambda: tt.Conv1dTsetlinMachine(3, 6, 4, kernel_size=3, stride=2),
@@ -378,3 +381,18 @@ def test_options_of_the_standard_bank_are_refused(case):
         case.build(n_states=50)
     with pytest.raises(TypeError, match="n_states"):
         case.build().n_states = 50
+
+
+@pytest.mark.parametrize("hook", ["_select_feedback", "_votes", "_encode", "_commit_weights"])
+def test_a_hook_that_would_never_run_is_refused(hook):
+    own, refused = {hook: lambda *_: None}, pytest.raises(tmkit.ConfigError, match=hook)
+    with refused:
+        type("Mine", (tt.TsetlinMachine,), own)
+    with refused:
+        type("Mixed", (type("Mixin", (), own), tt.ConvTsetlinMachine), {})
+    with refused:
+        setattr(tt.TsetlinMachine(4, 2, 4, 3), hook, own[hook])
+    patched = type("Patched", (tt.TsetlinMachine,), {})
+    setattr(patched, hook, own[hook])
+    with refused:
+        patched(4, 2, 4, 3)

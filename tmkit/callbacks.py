@@ -1,21 +1,27 @@
 """Callbacks for `Machine.fit`."""
 
+import copy
 import math
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tmkit.core.arguments import require_whole
 from tmkit.core.errors import ConfigError
 from tmkit.core.files import require_writable
 from tmkit.core.machine import Machine
+from tmkit.core.records import State
+from tmkit.core.runs import Memory
 
 __all__ = ["Checkpoint", "EarlyStopping"]
 
 _LOWER_IS_BETTER = ("val_rmse", "val_mae")
 
 
-class _BestScore:
+class _BestScore(Memory):
     """Follows one entry of the epoch records: by default, the first validation score."""
 
     def __init__(self, monitor: str | None, minimize: bool | None, min_delta: float = 0.0) -> None:
@@ -37,11 +43,37 @@ class _BestScore:
         return False
 
 
+class _BestEpoch(_BestScore):
+    epoch: int | None = None
+    state: State | None = None  # if it is to be restored
+    waited = 0
+    stopped = False
+    _last_state: State | None = None
+
+    def finish(self, machine: Machine) -> None:
+        if self.state is not None:
+            # Going on from the best epoch would only repeat the epochs that followed it.
+            self._last_state = machine.state_dict() if self.waited and not self.stopped else None
+            machine.load_state_dict(self.state)
+        if self.stopped:
+            self.waited, self.stopped = 0, False
+
+    def resume(self, machine: Machine) -> None:
+        last, self._last_state = self._last_state, None
+        if last and self.state and _are_equal(machine.state_dict(), self.state):
+            machine.load_state_dict(last)
+
+
+def _are_equal(one: State, other: State) -> bool:
+    return all(np.array_equal(one[name], other[name]) for name in one)
+
+
 class EarlyStopping:
     """Stop once the validation score has not improved by `min_delta` for `patience` epochs.
 
-    With `restore_best`, stopping also puts the machine back to its best epoch. An instance
-    follows one training run, which may span several calls of `fit`.
+    With `restore_best`, `fit` ends on the best epoch, whether it stopped or ran out of epochs.
+    Scores are compared within one run: the same machine, scored on the same data. So an instance
+    can serve any number of models, and a loop of short fits stops as one long fit would.
     """
 
     def __init__(
@@ -56,21 +88,21 @@ class EarlyStopping:
         require_whole(patience, "patience")
         if not min_delta >= 0:  # so that NaN fails too
             raise ConfigError(f"min_delta must be a number of at least 0, not {min_delta!r}.")
-        self.best_epoch: int | None = None
+        self.best_epoch: int | None = None  # of the run that called it last
         self._patience, self._restore_best = patience, restore_best
-        self._score = _BestScore(monitor, minimize, min_delta)
-        self._best_state: dict[str, Any] | None = None
-        self._waited = 0
+        self._new_memory = partial(_BestEpoch, monitor, minimize, min_delta)
 
     def __call__(self, machine: Machine, record: dict[str, Any]) -> bool:
-        if self._score.improved(record):
-            self.best_epoch, self._waited = record["epoch"], 0
-            self._best_state = machine.state_dict() if self._restore_best else None
-            return False
-        self._waited += 1
-        if self._waited >= self._patience and self._best_state is not None:
-            machine.load_state_dict(self._best_state)
-        return self._waited >= self._patience
+        best = machine._run.memory(self, self._new_memory)
+        best.waited += 1
+        if best.improved(record):
+            best.epoch, best.waited = record["epoch"], 0
+            best.state = machine.state_dict() if self._restore_best else None
+        self.best_epoch = best.epoch
+        stop = best.stopped = best.waited >= self._patience
+        if stop and not machine._run.in_fit:  # called from the user's own loop
+            best.finish(machine)
+        return stop
 
 
 class Checkpoint:
@@ -91,12 +123,21 @@ class Checkpoint:
         require_whole(every, "every")
         require_writable(path, folders_are_made=True)
         self._path, self._every = os.fspath(path), every
-        self._score = _BestScore(monitor, minimize) if best_only else None
+        self._new_memory = partial(_BestScore, monitor, minimize) if best_only else None
 
     def __call__(self, machine: Machine, record: dict[str, Any]) -> bool:
-        due = record["epoch"] % self._every == 0
-        if due and (self._score is None or self._score.improved(record)):
-            path = Path(self._path.replace("{epoch}", str(record["epoch"])))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            machine.save(path)
+        if record["epoch"] % self._every:
+            return False
+        if self._new_memory is None:
+            self._save(machine, record["epoch"])
+            return False
+        saved = machine._run.memory(self, self._new_memory)
+        if (trial := copy.copy(saved)).improved(record):
+            self._save(machine, record["epoch"])
+            saved.best = trial.best  # only now, or a failed save would bar the next ones
         return False
+
+    def _save(self, machine: Machine, epoch: int) -> None:
+        path = Path(self._path.replace("{epoch}", str(epoch)))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        machine.save(path)

@@ -29,6 +29,7 @@ TMKIT_ABI_VERSION = 1
 class RegressionOptions(TableOptions):
     weighted: bool = False
     y_range: tuple[float, float] | None = None
+    empty_clauses_vote: bool = True
 
     fixed = inferred = frozenset({"y_range"})
 
@@ -49,6 +50,10 @@ class RegressionOutput(TableOutput):
     @classmethod
     def task(cls, options: RegressionOptions) -> Task:
         return "regression"
+
+    @classmethod
+    def empty_clauses_vote(cls, options: RegressionOptions) -> bool:
+        return options.empty_clauses_vote
 
     @classmethod
     def infer(cls, options: RegressionOptions, y: Any) -> dict[str, Any]:

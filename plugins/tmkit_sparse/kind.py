@@ -76,6 +76,10 @@ class SparseKind(BankKind):
         self.spec = KindSpec(self.name, n_clauses, n_features, settings, arrays)
 
     @classmethod
+    def output_defaults(cls, task: Task) -> dict[str, Any]:
+        return {"weighted": True} if task == "regression" else {}
+
+    @classmethod
     def feedback_defaults(cls, task: Task) -> dict[str, Any]:
         return {"focused_negative_sampling": task == "multi_class"}
 

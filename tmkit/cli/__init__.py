@@ -2,18 +2,19 @@
 
 import argparse
 import functools
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
 
 import tmkit
 from tmkit.cli import explain, export, info, predict, train
+from tmkit.cli.signals import Stopped, stopping_like_ctrl_c
 from tmkit.cli.streams import drop_unwritable_output, note
 
 __all__ = ["main"]
 
-# As a shell reports a process that SIGINT or SIGPIPE ended.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_SIGNALLED = 128  # plus the signal, as a shell reports a process that one ended
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,16 +23,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parser().parse_args(argv)
         if sys.stdout is None:
             raise tmkit.TmkitError("Standard output is closed, so results have nowhere to go.")
-        with warnings.catch_warnings():
+        with stopping_like_ctrl_c(), warnings.catch_warnings():
             show_once = functools.cache(note)
             warnings.showwarning = lambda text, *_, **__: show_once(f"tmkit: warning: {text}")
             arguments.run(arguments)
         sys.stdout.flush()
+    except Stopped as stopped:
+        note(f"tmkit: stopped by {stopped.signal.name}")
+        return _SIGNALLED + stopped.signal
     except KeyboardInterrupt:
         note("tmkit: interrupted")
-        return _INTERRUPTED
+        return _SIGNALLED + signal.SIGINT
     except BrokenPipeError:
-        return _PIPE_CLOSED
+        return _SIGNALLED + signal.SIGPIPE
     except (tmkit.TmkitError, OSError, MemoryError, UnicodeError) as error:
         note(f"tmkit: error: {_explain(error)}")
         return 1

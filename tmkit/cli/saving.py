@@ -5,7 +5,7 @@ from typing import Any
 
 from tmkit.cli.destination import unused_name
 from tmkit.cli.streams import note
-from tmkit.core.pacing import uninterrupted
+from tmkit.core.interruptions import uninterrupted
 
 STOPPED = KeyboardInterrupt, OSError, MemoryError
 

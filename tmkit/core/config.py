@@ -109,7 +109,7 @@ def parse_config(config: object) -> Config:
         raise ConfigError(f"seed must be an integer from 0 to 2**64 - 1, not {seed!r}.")
 
     bank = parse_slot("bank", config.get("bank"), "standard")
-    output = parse_slot("output", config.get("output"), bank.component.default_output)
+    output = _parse_output(config.get("output"), bank)
     feedback = parse_slot(
         "feedback",
         config.get("feedback"),
@@ -119,6 +119,18 @@ def parse_config(config: object) -> Config:
     return Config(
         parse_slot("input", config.get("input"), "flat"), bank, output, feedback, int(seed)
     )
+
+
+def _parse_output(value: object, bank: Slot[BankKind]) -> Slot[OutputLayer]:
+    """Its defaults come from the bank, and then from the number of clauses."""
+
+    def parsed(defaults: Mapping[str, Any]) -> Slot[OutputLayer]:
+        return parse_slot("output", value, bank.component.default_output, defaults)
+
+    plain = parsed({})
+    of_bank = bank.component.output_defaults(plain.component.task(plain.options))
+    derived = plain.component.derived_options(parsed(of_bank).options, bank.options.n_clauses)
+    return parsed({**derived, **of_bank})
 
 
 def split_slot(slot: str, value: object, default_type: str) -> tuple[str, dict[str, Any]]:

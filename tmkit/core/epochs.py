@@ -50,9 +50,14 @@ def run_epochs(
             if bar is not None:
                 bar.set_postfix({"epoch": number, **scores})
             # Every callback sees the last epoch, also those after the one that stops.
-            if any([callback(machine, history[-1]) for callback in callbacks]):  # noqa: C419
+            if any([_says_stop(callback(machine, history[-1])) for callback in callbacks]):  # noqa: C419
                 break
     return history
+
+
+def _says_stop(result: Any) -> bool:
+    """Only a Boolean does, be it NumPy's or PyTorch's: a lambda returns whatever `write` does."""
+    return result is True or (getattr(result, "shape", None) == () and result.item() is True)
 
 
 @contextmanager

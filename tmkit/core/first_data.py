@@ -1,7 +1,8 @@
 """What a machine takes from the first data or state that it sees."""
 
+import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,19 @@ from tmkit.core.config import Config, Slot
 from tmkit.core.dataset import unfolded
 from tmkit.core.errors import ConfigError, DataError
 from tmkit.core.records import State
-from tmkit.core.targets import class_labels, finite_column
+from tmkit.core.targets import class_labels, finite_column, refuse_identifiers
 
 
 def has_no_rows(x: Any) -> bool:
     return getattr(x, "shape", (None,))[:1] == (0,) or (isinstance(x, list | tuple) and not x)
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Those that count, or a few that show the output layer as much as all of them would."""
+
+    values: Any
+    n_examples: int
 
 
 def complete_config(config: Config, x: Any, y: Any) -> Config:
@@ -30,43 +39,48 @@ def complete_input(config: Config, x: Any) -> Config:
     return replace(config, input=_filled(layer, layer.component.infer(layer.options, x)))
 
 
-def complete_output(config: Config, targets: Any) -> Config:
+def complete_output(config: Config, targets: Targets | None) -> Config:
     if targets is None:
         raise DataError("Every label in y is ignored.")
     layer = config.output
-    return replace(config, output=_filled(layer, layer.component.infer(layer.options, targets)))
+    inferred = layer.component.infer(layer.options, targets.values)
+    if config.task == "multi_class" and (missing := layer.missing()):
+        n_classes = len(np.unique(class_labels(targets.values)))
+        refuse_identifiers(n_classes, targets.n_examples, missing[0])
+    return replace(config, output=_filled(layer, inferred))
 
 
-def _counted_targets(config: Config, y: Any) -> Any:
+def _counted_targets(config: Config, y: Any) -> Targets | None:
     """With a row per example. None if none counts."""
     if unfolding := config.input.component(config.input.options).unfolding():
         y, counted = unfolded(unfolding, y, config.task)
         if counted is not None:
-            return y[counted] if counted.any() else None
-    return y
+            return Targets(y[counted], int(counted.sum())) if counted.any() else None
+    return Targets(y, math.prod(shape_of(y, "y")[:1]) if config.task == "multi_class" else 0)
 
 
-def digest_targets(config: Config, y: Any) -> Any:
-    """A few targets that show the output layer as much as all of this part of `y` would."""
+def digest_targets(config: Config, y: Any) -> Targets | None:
+    """Of one part of `y`."""
     return _digest(config, _counted_targets(config, y))
 
 
-def merge_digests(config: Config, digests: Iterable[Any]) -> Any:
+def merge_digests(config: Config, digests: Iterable[Targets | None]) -> Targets | None:
     found = [digest for digest in digests if digest is not None]
     if found and config.task in ("multi_class", "regression"):
-        return _digest(config, np.concatenate(found))
+        values = np.concatenate([digest.values for digest in found])
+        return _digest(config, Targets(values, sum(digest.n_examples for digest in found)))
     return found[0] if found else None
 
 
-def _digest(config: Config, targets: Any) -> Any:
+def _digest(config: Config, targets: Targets | None) -> Targets | None:
     if targets is None or config.task == "other":
         return targets
     if config.task == "multi_class":
-        return np.unique(class_labels(targets))
+        return replace(targets, values=np.unique(class_labels(targets.values)))
     if config.task == "regression":
-        values = finite_column(targets, "y", "one value per example")
-        return np.array([values.min(), values.max()]) if len(values) else None
-    return np.zeros((1, *shape_of(targets, "y")[1:]), np.bool_)
+        y = finite_column(targets.values, "y", "one value per example")
+        return replace(targets, values=np.array([y.min(), y.max()])) if len(y) else None
+    return replace(targets, values=np.zeros((1, *shape_of(targets.values, "y")[1:]), np.bool_))
 
 
 def config_for_state(config: Config, state: State) -> Config:

@@ -97,16 +97,17 @@ class Inspection:
     def rules(
         self, feature_names: Sequence[str] | None = None, class_names: Sequence[str] | None = None
     ) -> list[str]:
-        """`IF ... THEN ...` for every clause that includes a literal, in clause order."""
+        """`IF ... THEN ...` for every clause that can vote, in clause order."""
         with self._lock:
             model = self._shaped()
             included, output = model.included(), model.layers.output
             features = self._feature_names(model.layers, feature_names)
             classes = self._class_names(model.layers, class_names)
+            sizes = included.sum(axis=1)
             return [
                 f"IF {self._expression(model.layers, j, features)} "
                 f"THEN {output.clause_info(j, classes)['verdict']}"
-                for j in np.flatnonzero(included.sum(axis=1)).tolist()
+                for j in np.flatnonzero(sizes + model.layers.empty_clauses_vote).tolist()
             ]
 
     def state_summary(self) -> dict[str, Any]:

@@ -166,6 +166,7 @@ def _event_keys(events: Events, commit: Commit, purpose: Purpose) -> draws.Keys:
 def span_votes(model: Model, examples: Examples, start: int, stop: int, learning: bool) -> Integers:
     output = model.layers.output
     table, geometry = output.table(), examples.geometry()
+    learning = learning or model.layers.empty_clauses_vote
     if model.fused is not None and table is not None and geometry is not None:
         votes = model.fused.predict_span(geometry, start, stop, table, learning)
         if votes is not None:
@@ -185,5 +186,6 @@ def evaluations(
 ) -> Iterator[Evaluation]:
     width = max(model.layers.output.n_clauses, model.layers.automata_per_clause // 2)
     step = max(1, CHUNK_CELLS // (width * examples.sites_per_example()))
+    learning = learning or model.layers.empty_clauses_vote
     for first in range(start, stop, step):
         yield examples.match(model.bank, np.arange(first, min(first + step, stop)), learning, None)

@@ -16,13 +16,17 @@ from tmkit.core.backend_choice import BackendRequest, merge_requests, start_back
 from tmkit.core.config import Config, parse_config
 from tmkit.core.epochs import Advance, Callback, Record, check_fit_arguments, run_epochs
 from tmkit.core.errors import BackendError, DataError, ModelFileError, NotFittedError, located
+from tmkit.core.files import PathLike
+from tmkit.core.interruptions import unforked, uninterrupted
 from tmkit.core.limits import require_memory
+from tmkit.core.migrations import migrated
 from tmkit.core.model import Layers, Model
-from tmkit.core.model_file import PathLike, read_model, write_model
+from tmkit.core.model_file import FORMAT_VERSION, read_model, write_model
 from tmkit.core.names import Names
-from tmkit.core.pacing import learning_pacer, uninterrupted
+from tmkit.core.pacing import learning_pacer
 from tmkit.core.prediction import Prediction
 from tmkit.core.records import Array, State
+from tmkit.core.runs import Run
 from tmkit.core.schedule import Pass
 from tmkit.core.sources import open_source
 from tmkit.core.sources.base import Learner, Reader, Source
@@ -41,6 +45,8 @@ class Machine(Prediction):
         self._model = None
         self._fitted = False
         self._names = Names()
+        self._run = Run()
+        self._torn = False
         self.metadata: dict[str, Any] = {}
         """Plain JSON data of the caller's own, which is saved, pickled and copied with it."""
         self._new_locks()
@@ -79,7 +85,7 @@ class Machine(Prediction):
         """Go on learning for `epochs` passes, and return a record of each.
 
         A record has `epoch`, `seconds` and, given `validation=(x, y)`, scores such as
-        `val_accuracy`. A callback is `f(machine, record)`, and returns true to stop. After
+        `val_accuracy`. A callback is `f(machine, record)`, and returns True to stop. After
         Ctrl-C, the first epoch on the same data finishes the one that was interrupted.
 
         Without `y`, `x` gives chunks, each `(x, y)` or `(x, y, sample_weight)`: it is an iterable,
@@ -111,8 +117,9 @@ class Machine(Prediction):
             def validate() -> dict[str, float]:
                 return held_out.score(self) if held_out else {}
 
-            n_rows = source.n_rows
-            return run_epochs(self, epochs, n_rows, learn_epoch, validate, callbacks, progress)
+            n_rows, scored_on = source.n_rows, held_out.checksum if held_out else lambda: None
+            with self._run.fitting(self, callbacks, scored_on):
+                return run_epochs(self, epochs, n_rows, learn_epoch, validate, callbacks, progress)
 
     def update(
         self, x: Any, y: Any, *, sample_weight: Any = None, sequential: bool | None = None
@@ -142,7 +149,7 @@ class Machine(Prediction):
             of_backend = self._running.slot.component.Options.model_fields
             request = {key: options.pop(key) for key in list(options) if key in of_backend}
             config = self._config.with_options(options)
-            model = self._model.reconfigured(config) if self._model else None
+            model = self._shaped().reconfigured(config) if self._model else None
             if request:
                 self._move(config, model, self._running.request | request)
             else:
@@ -182,9 +189,12 @@ class Machine(Prediction):
 
     @contextmanager
     def _learning(self) -> Iterator[None]:
-        with self._lock, uninterrupted():
+        with self._lock, uninterrupted(), unforked(self._tear):
             yield
             self._fitted = True
+
+    def _tear(self) -> None:
+        self._torn = True
 
     # State
 
@@ -203,7 +213,9 @@ class Machine(Prediction):
             if self._model and "progress" not in d:
                 model.progress = replace(self._model.progress)
             self._config, self._model = config, model
-            self._fitted = True
+            self._fitted, self._torn = True, False
+            if not self._run.in_fit:
+                self._run.forget()
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, replacing any old one only once the new one is whole."""
@@ -212,7 +224,8 @@ class Machine(Prediction):
     def to(self, backend: str | Mapping[str, Any]) -> "Machine":
         """Move to another backend in place, and return the machine."""
         with self._changing, self._lock:
-            self._move(self._config, self._model, merge_requests(backend, self._running.request))
+            request = merge_requests(backend, self._running.request)
+            self._move(self._config, self._model and self._shaped(), request)
         return self
 
     def _move(self, config: Config, model: Model | None, request: dict[str, Any]) -> None:
@@ -221,6 +234,11 @@ class Machine(Prediction):
         self._running, self._config, self._model = running, config, moved
 
     def _shaped(self) -> Model:
+        if self._torn:
+            raise BackendError(
+                "This process was forked while another thread was changing the machine, so its "
+                "copy is not whole. Load a saved model, or start the process with `spawn`."
+            )
         if self._model is None:
             raise NotFittedError(
                 "This machine has no state yet. Call fit first, or give "
@@ -231,7 +249,7 @@ class Machine(Prediction):
     def _snapshot(self) -> tuple[dict[str, Any], State]:
         with self._lock:
             header = snapshot.describe(self._config, self._fitted, self._names, self.metadata)
-            return header, self._model.state() if self._model else {}
+            return header, self._shaped().state() if self._model else {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (*self._snapshot(), self._running.request)
@@ -276,7 +294,8 @@ def _restore(header: dict[str, Any], arrays: State, request: dict[str, Any]) -> 
     saved = snapshot.read(header)
     if saved.config.missing() and (arrays or saved.fitted):
         raise ModelFileError(f"Its config lacks {' and '.join(saved.config.missing())}.")
-    machine = Machine(saved.config, request, arrays)
+    version = header.get("format_version", FORMAT_VERSION)  # a pickle has none
+    machine = Machine(migrated(version, saved.config, saved.metadata, arrays), request, arrays)
     machine._fitted = saved.fitted
     machine._names = saved.names
     machine.metadata = saved.metadata

@@ -32,10 +32,7 @@ class Progress:
     dropout_round: int = 0
     epochs: int = 0  # finished ones
     position: int = 0  # examples done of an interrupted epoch
-    epoch_mark: int = 0  # tells that epoch from others: its count of examples, or a checksum
-
-    def done_of(self, epoch_mark: int) -> int:
-        return self.position if self.epoch_mark == epoch_mark else 0
+    epoch_mark: int = 0  # tells that epoch's data from other data
 
 
 class Layers:
@@ -49,6 +46,7 @@ class Layers:
         self.input = config.input.component(config.input.options)
         self.output = config.output.component(config.output.options, config.bank.options.n_clauses)
         self.input.attach(self.output.n_clauses, self.output.n_outputs, config.seed)
+        self.empty_clauses_vote = config.output.component.empty_clauses_vote(config.output.options)
         self.unfolding = self.input.unfolding()
         self.policy = config.feedback.component(config.feedback.options)
         self.kind = config.bank.component(

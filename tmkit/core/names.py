@@ -1,7 +1,8 @@
 """What features and classes are called, and the DataFrame columns that they were learned from."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tmkit.core.errors import DataError
@@ -15,32 +16,50 @@ class Names:
     columns: dict[str, list[str]] = field(default_factory=dict)
 
     def check_columns(self, what: str, table: Any) -> None:
-        """Features and labels count by position, so a moved or replaced column is refused."""
+        """Features and labels count by position, so a moved or renamed column is refused."""
         given = column_names(table)
         if given is None:
             return
         numbers = _numbers(len(given))
         known = self.columns.get(what) or (self.features if what == "x" else None) or numbers
-        # Mere numbers, and names with nothing in common, say something only if they are reordered.
-        related = set(known) == set(given) or (
-            numbers not in (known, given) and not set(known).isdisjoint(given)
-        )
-        for position, (name, wanted) in enumerate(zip(given, known, strict=False)):
-            if related and len(given) == len(known) and name != wanted:
+        # Columns that are merely numbered have no names, but can still be out of order.
+        unnamed = numbers in (known, given) and set(known) != set(given)
+        if unnamed or len(given) != len(known):
+            return
+        exact = len(set(map(loose_name, known))) < len(set(known))
+        for position, (name, wanted) in enumerate(zip(given, known, strict=True)):
+            if name != wanted and (exact or loose_name(name) != loose_name(wanted)):
                 raise DataError(
                     f"Column {position} of {what} is {name!r}, but the machine learned {wanted!r} "
                     f"there. Put the columns in the order of the training data, or pass "
                     f"`{what}.to_numpy()` if only their names have changed."
                 )
 
-    def learned_from(
-        self, x: Any, y: Any, *, columns_are_features: bool, columns_are_labels: bool
-    ) -> "Names":
-        tables = {"x": x, "y": y if columns_are_labels else None}
-        columns = {what: names for what, table in tables.items() if (names := column_names(table))}
-        telling = {what: names for what, names in columns.items() if names != _numbers(len(names))}
-        features = self.features or (telling.get("x") if columns_are_features else None)
-        return Names(features, self.classes or telling.get("y"), columns)
+    def with_columns(self, x: Any, y: Any) -> "Names":
+        """The first names that `x` and `y` come with are the ones that later tables must have."""
+        columns = dict(self.columns)
+        for what, table in ("x", x), ("y", y):
+            if (names := column_names(table)) and not _are_telling(columns.get(what)):
+                columns[what] = names
+        return replace(self, columns=columns)
+
+    def named_after_columns(self, *, features: bool) -> "Names":
+        x, y = (names if _are_telling(names) else None for names in map(self.columns.get, "xy"))
+        return Names(self.features or (x if features else None), self.classes or y, self.columns)
+
+
+def named_columns(table: Any) -> list[str] | None:
+    """None also if they are merely numbered."""
+    return names if _are_telling(names := column_names(table)) else None
+
+
+def _are_telling(names: list[str] | None) -> bool:
+    return names is not None and names != _numbers(len(names))
+
+
+def loose_name(name: object) -> str:
+    """A column is the same whatever its letter case and spaces."""
+    return unicodedata.normalize("NFC", "".join(str(name).replace("\ufeff", "").split()).casefold())
 
 
 def column_names(table: Any) -> list[str] | None:

@@ -1,15 +1,11 @@
 """Cuts long work into short spans, so that Ctrl-C is prompt and never lands inside a commit."""
 
-# `signal` wraps this in enum conversions, which raise and catch five exceptions for each span.
-import _signal as signal  # type: ignore[import-not-found]
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from types import FrameType
 
 from tmkit.core.model import Model
 from tmkit.core.protocols import Examples
+from tmkit.core.records import Method
 
 # Long enough that the sweep of a large bank, with which a span can end, is a small part of it.
 _SPAN_SECONDS = 0.5
@@ -46,24 +42,9 @@ def learning_pacer(model: Model, examples: Examples) -> Pacer:
         return Pacer(1, 256)
     clauses = layers.config.bank.options.n_clauses * layers.taught_outputs
     cost = clauses * (layers.automata_per_clause // 2 + 64)
+    if layers.teaching.method == Method.FOCUSED_NEGATIVE:  # every class votes, to be drawn from
+        cost += 16 * layers.output.n_clauses + 1024 * layers.output.n_outputs
     cost *= -(-examples.sites_per_example() // 64)
     # A kernel gets through about 2**34 automata a second. Rows that teach nothing are nearly free
     # and say nothing of the next ones, so however fast it goes, a span has a limit.
     return Pacer((1 << 27) // cost, max(1, min((1 << 36) // cost, 1 << 20)))
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C back until the block is over."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield  # Python will raise nothing here
-        return
-    caught: list[FrameType | None] = []
-    signal.signal(signal.SIGINT, lambda _, frame: caught.append(frame))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if caught:
-            handler(signal.SIGINT, caught[0])

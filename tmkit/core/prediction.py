@@ -36,7 +36,7 @@ class Prediction(Inspection):
     _fitted: bool
 
     def votes(self, x: Any, learning: bool = False) -> Integers:
-        """Unclipped vote sums, (examples, outputs). With `learning`, empty clauses vote too."""
+        """Unclipped vote sums, (examples, outputs). With `learning`, empty clauses always vote."""
         with self._lock:
             return self._by_example(x, bool(learning), lambda _, votes: votes)
 
@@ -117,8 +117,8 @@ class Prediction(Inspection):
 
     def _from_votes(self, x: Any, finish: _Finish) -> Array:
         with self._lock:
-            model = self._model
-            if model and self._fitted and (votes := _votes_of_few_rows(model, x)) is not None:
+            model = self._shaped() if self._fitted else None
+            if model and (votes := _votes_of_few_rows(model, x)) is not None:
                 return finish(model.layers.output, votes)
             by_example = self._by_example(x, False, finish)
             return self._shaped().layers.folded(by_example)
@@ -175,7 +175,7 @@ def _votes_of_few_rows(model: Model, x: Any) -> Integers | None:
         return None
     if x.ndim != 2 or not 0 < len(x) <= _FEW_ROWS or (table := layers.output.table()) is None:
         return None
-    return bank._predict_bytes(x, table, False)
+    return bank._predict_bytes(x, table, layers.empty_clauses_vote)
 
 
 def _chunk_sizes(model: Model, examples: Examples) -> tuple[int, int, int]:

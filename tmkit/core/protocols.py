@@ -288,6 +288,11 @@ class BankKind(Component, Protocol):
     def __init__(self, options: Any, n_clauses: int, n_features: int, n_outputs: int) -> None: ...
 
     @classmethod
+    def output_defaults(cls, task: Task) -> Mapping[str, Any]:
+        """Defaults for those options that the output layer has."""
+        return {}
+
+    @classmethod
     def feedback_defaults(cls, task: Task) -> Mapping[str, Any]:
         """Defaults for those options that the feedback policy has."""
         return {}
@@ -362,6 +367,16 @@ class OutputLayer(Component, Protocol):
     def task(cls, options: Any) -> Task:
         """What `encode_targets` gives: (n, 1) labels, (n, K) bits, (n, 1) levels or its own."""
         return "other"
+
+    @classmethod
+    def empty_clauses_vote(cls, options: Any) -> bool:
+        """In prediction; in learning they always do. A regression's intercept is made of them."""
+        return cls.task(options) == "regression"
+
+    @classmethod
+    def derived_options(cls, options: Any, n_clauses: int) -> Mapping[str, Any]:
+        """Defaults that follow from the bank's `n_clauses`. What the config gives stands."""
+        return {}
 
     @classmethod
     def check_clauses(cls, options: Any, n_clauses: int) -> None:

@@ -13,6 +13,7 @@ from tmkit.core.loop import learn_span
 from tmkit.core.model import Model
 from tmkit.core.pacing import Pacer
 from tmkit.core.records import Dropout, Flags, Integers, Span
+from tmkit.core.resuming import Epoch
 
 
 class Pass:
@@ -104,25 +105,26 @@ class Pass:
 
 
 class Leg(Pass):
-    """The steps of an epoch from its example `offset` on. An epoch in memory is a single leg.
-
-    `epoch_mark` tells one epoch's data from another's: it is the number of examples, or a
-    `stream_mark`. `start` skips what an interrupted epoch with the same mark has learned.
-    """
+    """The steps of an epoch from its example `offset` on. An epoch in memory is a single leg."""
 
     def __init__(
-        self, model: Model, data: Dataset, order: Integers, epoch_mark: int, offset: int
+        self, model: Model, data: Dataset, order: Integers, epoch: Epoch, offset: int
     ) -> None:
         options = model.layers.config.feedback.options
         super().__init__(model, data, order, options.batch_size, options.mode == "sequential")
-        self._mark, self._offset = epoch_mark, offset
-        self.start = min(max(model.progress.done_of(epoch_mark) - offset, 0), self.length)
+        self._epoch, self._offset = epoch, offset
+        self.start = min(max(epoch.done - offset, 0), self.length)
 
-    def learn(self, start: int, stop: int, all_votes: Integers | None = None) -> None:
-        super().learn(start, stop, all_votes)
+    def mark(self, stop: int) -> int:
+        """Of the data up to `stop`, or 0 where the epoch ends."""
+        position = self._offset + stop
+        return 0 if position == self._epoch.length else self._epoch.mark(position)
+
+    def learn_marked(self, start: int, stop: int, mark: int) -> None:
+        self.learn(start, stop)
         progress = self.model.progress
-        progress.position, progress.epoch_mark = self._offset + stop, self._mark
-        if progress.position == self._mark:
+        progress.position, progress.epoch_mark = self._offset + stop, mark
+        if not mark:
             finish_epoch(self.model)
 
 

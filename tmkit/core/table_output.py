@@ -16,10 +16,17 @@ from tmkit.core.protocols import OutputLayer, Task
 from tmkit.core.records import Array, Events, Flags, Integers, State, VoteTable
 from tmkit.core.targets import class_labels
 
+_PLAIN_MARGIN = 15.0
+
 
 class TableOptions(Options):
-    T: float = Field(15.0, gt=0, le=MAX_MARGIN)
+    T: float = Field(_PLAIN_MARGIN, gt=0, le=MAX_MARGIN)
     max_weight: int | None = Field(None, ge=1, le=MAX_WEIGHT)
+
+
+def _max_weight(options: Any) -> int:
+    """An unweighted layer is one whose weights cannot grow past 1."""
+    return int(options.max_weight or MAX_WEIGHT) if getattr(options, "weighted", True) else 1
 
 
 class TableOutput(OutputLayer):
@@ -27,6 +34,18 @@ class TableOutput(OutputLayer):
 
     shared: ClassVar[bool]
     keep_sign: ClassVar[bool]
+
+    @classmethod
+    def derived_options(cls, options: Any, n_clauses: int) -> dict[str, Any]:
+        """Weights grow until the votes reach T, so a T that suits weights of 1 would stunt them."""
+        has_own = type(options).model_fields["T"].default != _PLAIN_MARGIN
+        if (top := _max_weight(options)) == 1 or has_own:
+            return {}
+        if cls.task(options) == "regression":
+            per_clause = min(6, (1 + top) / 2)
+        else:
+            per_clause = min(1 if cls.shared else 2, top / 10)
+        return {"T": min(max(_PLAIN_MARGIN, round(n_clauses * per_clause)), MAX_MARGIN)}
 
     def __init__(self, options: Any, n_clauses: int) -> None:
         self.options = options
@@ -44,10 +63,7 @@ class TableOutput(OutputLayer):
 
     @property
     def max_weight(self) -> int:
-        """An unweighted layer is one whose weights cannot grow past 1."""
-        if not getattr(self.options, "weighted", True):
-            return 1
-        return int(self.options.max_weight or MAX_WEIGHT)
+        return _max_weight(self.options)
 
     def checked_weights(self, state: State, shape: tuple[int, ...]) -> Array:
         """A state's `weights`: magnitudes if signs are kept, otherwise signed."""

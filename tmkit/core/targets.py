@@ -11,6 +11,7 @@ from tmkit.core.errors import DataError
 from tmkit.core.fixed_point import to_chance
 from tmkit.core.limits import MAX_OUTPUTS, require_at_most, require_memory
 
+_FEW_CLASSES, _MANY_CLASSES = 20, 100
 _WEIGHT_RULE = "sample_weight must have no negative entry and at least one positive."
 
 
@@ -71,6 +72,17 @@ def count_classes(y: Any, option: str) -> int:
             stacklevel=2,
         )
     return n_classes
+
+
+def refuse_identifiers(n_classes: int, n_rows: int, option: str) -> None:
+    """A column of ids has a class for nearly every row. It takes hours, and teaches nothing."""
+    share = 0.5 if n_classes > _MANY_CLASSES else 0.9
+    if n_classes > max(_FEW_CLASSES, share * n_rows):
+        raise DataError(
+            f"y has {n_classes:,} different labels in {n_rows:,} rows, so it looks like "
+            "identifiers or amounts, not classes. Choose another target, or use regression. If "
+            f"they are classes, give their number as output.{option} in the config."
+        )
 
 
 def participation_chances(

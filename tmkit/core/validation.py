@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from tmkit.core.checksums import Checksum
 from tmkit.core.dataset import score_votes
 from tmkit.core.errors import DataError
 from tmkit.core.prediction import Prediction
@@ -11,6 +12,9 @@ from tmkit.core.sources.base import Reader
 class Validation(Protocol):
     def accept(self, reader: Reader) -> None:
         """Check the data, before anything is learned."""
+
+    def checksum(self) -> int:
+        """Scores on other data cannot be compared with these."""
 
     def score(self, machine: Prediction) -> dict[str, float]: ...
 
@@ -22,6 +26,9 @@ class HeldOut(Validation):
     def accept(self, reader: Reader) -> None:
         self._data = reader.read(self._x, self._y)
         require_labels(self._data.has_labels)
+
+    def checksum(self) -> int:
+        return Checksum().add(self._data).value()
 
     def score(self, machine: Prediction) -> dict[str, float]:
         with machine._lock:

@@ -13,14 +13,15 @@ from distributed import Client, Future
 
 from tmkit.core import first_data
 from tmkit.core.backend_choice import start_backend
+from tmkit.core.checksums import Checksum
 from tmkit.core.config import Config
 from tmkit.core.dataset import Dataset
 from tmkit.core.errors import DataError, located
 from tmkit.core.model import Layers
 from tmkit.core.names import column_names
 from tmkit.core.records import Array, State
+from tmkit.core.resuming import opening_checksum
 from tmkit.core.sources.base import Reader
-from tmkit.core.sources.stream import stream_mark
 from tmkit.core.targets import participation_chances, row_weights
 from tmkit.dask._cluster import cancelled_on_failure
 from tmkit.dask._collections import LazyPartition
@@ -37,6 +38,7 @@ class Packed:
     n_bytes: int
     index_gaps: dict[str, int]
     y_extremes: Array | None  # of a regression
+    checksum: int
 
     def __sizeof__(self) -> int:
         """By which a worker decides what to spill to disk."""
@@ -47,7 +49,8 @@ class Packed:
 class Summary:
     n_rows: int
     n_bytes: int
-    mark: int  # of a stream that begins with this partition
+    opening: int  # of a stream that begins with this partition
+    checksum: int
     columns: tuple[list[str] | None, list[str] | None]
     is_flat: bool
     has_labels: bool
@@ -146,16 +149,22 @@ def _pack(
     with located(f"partition {number}"):
         gaps = {what: _index_gap(x, values, what) for what, values in beside_x.items()}
         data = Dataset.prepare(layers, backend, x, y)
+        checksum = Checksum().add(data)
         if sample_weight is not None:
             weights = row_weights(sample_weight, data.n_rows).astype(np.float64)
-            if full_weight is not None:
-                participation_chances(weights, data.n_rows, full_weight)  # refuses larger ones
-    extremes = first_data.digest_targets(config, y) if config.task == "regression" else None
+            if full_weight is None:
+                checksum.add_array("weights", weights)
+            else:  # as a stream has them, and larger ones are refused
+                chances = participation_chances(weights, data.n_rows, full_weight)
+                checksum.add_array("chances", chances)
+    digest = first_data.digest_targets(config, y) if config.task == "regression" else None
+    extremes = digest.values if digest else None
     data = data if keep_y else replace(data, y=None)
     arrays: list[pickle.PickleBuffer] = []
     n_bytes = len(pickle.dumps((data, weights), 5, buffer_callback=arrays.append))
     n_bytes += sum(array.raw().nbytes for array in arrays)
-    return Packed(data, weights, (column_names(x), column_names(y)), n_bytes, gaps, extremes)
+    columns = column_names(x), column_names(y)
+    return Packed(data, weights, columns, n_bytes, gaps, extremes, checksum.value())
 
 
 def _index_gap(x: Any, values: Any, what: str) -> int:
@@ -180,7 +189,8 @@ def _summary(packed: Packed | None) -> Summary | None:
     return Summary(
         data.n_rows,
         packed.n_bytes,
-        stream_mark(data),
+        opening_checksum(data),
+        packed.checksum,
         packed.columns,
         data.is_flat,
         data.has_labels,

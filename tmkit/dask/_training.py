@@ -15,7 +15,8 @@ from distributed import Client
 from tmkit.core import sharding
 from tmkit.core.config import Config
 from tmkit.core.errors import BackendError, ConfigError
-from tmkit.core.model import Layers, Model
+from tmkit.core.model import Layers, Model, Progress
+from tmkit.core.resuming import OtherChunks, StreamEpoch
 from tmkit.core.schedule import finish_epoch
 from tmkit.core.sharding import ShardState
 from tmkit.core.sources.base import Learner, Reader, Source
@@ -23,7 +24,7 @@ from tmkit.core.targets import require_some_weight
 from tmkit.dask import _cluster, _partitions
 from tmkit.dask._collections import LazyPartition
 from tmkit.dask._tally import open_hub, spoke_of
-from tmkit.dask._worker import Round, learn_round
+from tmkit.dask._worker import Round, RoundEpoch, learn_round
 
 _ROUND_BYTES = 1 << 28  # of packed rows, which every worker of a round holds at once
 _MOST_ATTEMPTS = 4  # at one round: a round that kills its worker would kill them all in turn
@@ -79,17 +80,22 @@ class ClusterSource(Source):
         return _cluster.living_workers(self.client)[: self.most_shards]
 
     def learn_epoch(self, learner: Learner, shuffle: bool) -> None:
-        model, mark = learner.model(), self._parts[0].summary.mark
+        model = learner.model()
         config, unfolding = model.layers.config, model.layers.unfolding
-        done = model.progress.done_of(mark) // (unfolding.examples_per_row if unfolding else 1)
-        step = config.feedback.options.batch_size
+        per_row = unfolding.examples_per_row if unfolding else 1
+        try:
+            epoch = self._epoch(model.progress, per_row, shuffle)
+        except OtherChunks:
+            epoch = self._epoch(None, per_row, shuffle)
+        done, step = epoch.done // per_row, config.feedback.options.batch_size
         learner.advance(start := min(done - done % step, self._starts[-1]))
         for rows in self._rounds(start, step):
             held = slice(
                 bisect_right(self._starts, rows.start) - 1, bisect_left(self._starts, rows.stop)
             )
             first_row = self._starts[held.start]
-            job = Round(config, self.request(), shuffle, self._full_weight, mark, rows, first_row)
+            part = RoundEpoch(epoch.done, epoch.mark(rows.stop * per_row))
+            job = Round(config, self.request(), shuffle, self._full_weight, part, rows, first_row)
             learned = self._learn_despite_losses(model, job, self._parts[held])
             with learner.learning():
                 sharding.merge(model, learned)
@@ -99,6 +105,13 @@ class ClusterSource(Source):
         with learner.learning():
             finish_epoch(model)
         self.save()
+
+    def _epoch(self, resumed: Progress | None, per_row: int, shuffle: bool) -> StreamEpoch:
+        epoch = StreamEpoch(resumed, self._parts[0].summary.opening, shuffle)
+        for part in self._parts:
+            epoch.add(part.summary.n_rows * per_row, part.summary.checksum)
+        epoch.end()
+        return epoch
 
     def _rounds(self, start: int, step: int) -> Iterator[range]:
         """Each ends with the last whole step of a partition."""

@@ -32,6 +32,9 @@ class ClusterValidation(Validation):
             raise DataError("Scores are not weighted, so each chunk must be a pair (x, y).")
         require_labels(any(part.summary.has_labels for part in self._parts))
 
+    def checksum(self) -> int:
+        return hash(tuple(part.summary.checksum for part in self._parts))
+
     def score(self, machine: Prediction) -> dict[str, float]:
         """Scores such as IoU are no means over partitions, so one worker gets all the votes."""
         client, sent = self.client, send_model(self.client, machine)

@@ -12,6 +12,7 @@ from tmkit.core.backend_choice import start_backend
 from tmkit.core.config import Config
 from tmkit.core.dataset import Dataset
 from tmkit.core.records import Integers
+from tmkit.core.resuming import Epoch
 from tmkit.core.schedule import row_order, whole_steps
 from tmkit.core.sharding import ShardState
 from tmkit.core.sources.base import Learner
@@ -21,13 +22,25 @@ from tmkit.dask._partitions import Packed
 from tmkit.dask._tally import Hub, Spoke, tally
 
 
+@dataclass
+class RoundEpoch(Epoch):
+    """A shard is kept only at the end of its round, so one mark will do."""
+
+    done: int
+    last_mark: int
+    length: int | None = None
+
+    def mark(self, position: int) -> int:
+        return self.last_mark
+
+
 @dataclass(frozen=True)
 class Round:
     config: Config
     request: dict[str, Any]  # for a backend
     shuffle: bool
     full_weight: float
-    epoch_mark: int
+    epoch: Epoch
     rows: range  # whole steps, as places in the epoch's order
     first_row: int  # where the first of the partitions begins that hold them
 
@@ -66,5 +79,5 @@ def learn_round(
     with tally(end, stop_if_cancelled) as add_votes:
         model = state.start(job.config, backend, add_votes)
         steps = whole_steps(runs(), options.batch_size)
-        Learner(lambda: model, learning).learn(steps, job.epoch_mark, offset)
+        Learner(lambda: model, learning).learn(steps, job.epoch, offset)
     return ShardState.of(model)

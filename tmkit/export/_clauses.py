@@ -23,8 +23,9 @@ def read_clauses(
     weights = _signed_weights(machine, n_outputs)
     regions = _regions(included, window)
     full_output, is_fuzzy = config["bank"].get("LF", 1), config["bank"]["type"] == "fuzzy"
-    # An empty clause casts no vote, except in the fuzzy bank.
-    may_vote = ((np.diff(included.indptr) > 0) | is_fuzzy) & (np.diff(regions) > 0).all(axis=(1, 2))
+    may_vote = np.diff(included.indptr) > 0
+    may_vote |= is_fuzzy or config["output"].get("empty_clauses_vote", False)
+    may_vote &= (np.diff(regions) > 0).all(axis=(1, 2))
 
     kept: list[tuple[Integers, Integers, Integers]] = []
     group_ends = []

@@ -12,6 +12,7 @@ from scipy import sparse
 from tmkit import ConfigError, DataError, GraphBatch
 from tmkit._plural import counted
 from tmkit.core.arguments import require_whole
+from tmkit.core.names import loose_name
 from tmkit.interpret._features import window_of
 from tmkit.interpret._merging import Merger
 from tmkit.interpret._rules import votes_as_json
@@ -175,7 +176,7 @@ def explanation(
 def as_batch(subject: Subject, row: Any) -> Any:
     """A row in any of its usual forms as a table, or batch, of that one row."""
     columns = getattr(subject.encoder, "columns_", ())
-    if isinstance(row, pd.Series) and [_folded(row.name)] == list(map(_folded, columns)):
+    if isinstance(row, pd.Series) and [loose_name(row.name)] == list(map(loose_name, columns)):
         return row  # a slice of the only column, such as a Series of texts
     if isinstance(row, pd.Series | Mapping):
         return pd.DataFrame([dict(row)])
@@ -222,14 +223,9 @@ def empty_columns(subject: Subject, X: Any, row: int) -> frozenset[str]:
     """So that no reason reads "Fare <= 8" of a row without a fare, even if training had none."""
     columns = getattr(subject.encoder, "columns_", ())
     if isinstance(X, pd.DataFrame) and hasattr(subject.encoder, "feature_names_in_"):
-        empty = {_folded(name) for name in X.columns[X.iloc[row].isna().to_numpy()]}
-        return frozenset(column for column in columns if _folded(column) in empty)
+        empty = {loose_name(name) for name in X.columns[X.iloc[row].isna().to_numpy()]}
+        return frozenset(column for column in columns if loose_name(column) in empty)
     if isinstance(X, pd.DataFrame | np.ndarray | list):
         values = np.asarray(X[row : row + 1], object).ravel()
         return frozenset(compress(columns, pd.isna(values)))
     return frozenset()
-
-
-def _folded(name: Any) -> str:
-    """Encoders match columns whatever their letter case and spaces."""
-    return "".join(str(name).casefold().split())

@@ -65,7 +65,7 @@ class Merger:
         """A key that equal clauses share, and the conditions. None if the clause never fires."""
         subject = self.subject
         negated, numbers = np.divmod(subject.literals(clause), subject.n_features)
-        if not len(numbers) and subject.bank != "fuzzy":
+        if not len(numbers) and not subject.empty_clauses_vote:
             return None
         # Each feature that is included both ways is one sure miss.
         if len(numbers) - len(set(numbers.tolist())) >= subject.full_output:

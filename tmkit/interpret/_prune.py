@@ -79,6 +79,9 @@ def prune(
 
 
 def _cut(subject: Subject, groups: list[Group], k: int, x: Any, outcomes: Outcomes) -> Any:
+    if subject.task == "regression":
+        groups = [group for group in groups if len(subject.literals(group.clauses[0]))]
+        k = min(k, len(groups))
     evidence = gather(subject, groups, x, outcomes)
     # With many rules to keep, the choice matters little and the ranking decides.
     search = k <= _MOST_CANDIDATES // 2
@@ -132,7 +135,8 @@ def _rescaled(subject: Subject, votes: Array, targets: Array) -> dict[str, Any]:
     margin = min(max(1, round((options["y_range"][1] - low) / value)), 4 * options["T"])
     if subject.bank == "sparse":  # which refuses a T that its empty clauses would reach
         margin = max(margin, len(subject.weights) + 1)
-    return {"T": margin, "y_range": [low, low + margin * value]}
+    # The range supplies the intercept, and the clauses that are dropped are left empty.
+    return {"T": margin, "y_range": [low, low + margin * value], "empty_clauses_vote": False}
 
 
 def _rebuilt(subject: Subject, kept: list[Group], output_options: dict[str, Any]) -> Machine:

@@ -8,15 +8,15 @@ import os
 import warnings
 from collections.abc import Callable
 from importlib import import_module, resources
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tmkit import ConfigError, __version__
+from tmkit import __version__
 from tmkit._plural import counted
 from tmkit.core.arguments import require_whole
+from tmkit.core.files import replace_file, require_writable
 from tmkit.interpret._explain import Example, empty_columns, explanation
 from tmkit.interpret._importance import chosen_method, importance
 from tmkit.interpret._rules import Rules, measure_text, rules
@@ -64,8 +64,7 @@ def report(
     import jinja2
 
     require_whole(max_rules, "max_rules")
-    if not isinstance(path, str | os.PathLike):
-        raise ConfigError(f"path must name the file to write, not be a {type(path).__name__}.")
+    require_writable(path)
     subject, all_rules = Subject(model), rules(model, X, y)
     x = None if X is None else subject.encode(X)
     outcomes = None if x is None else subject.outcomes(x, y)
@@ -95,7 +94,7 @@ def report(
         measure_text=measure_text,
         score_text=score_text,
     )
-    Path(path).write_bytes(page.encode("utf-8", "backslashreplace"))
+    replace_file(path, page.encode("utf-8", "backslashreplace"))
 
 
 def _scores(subject: Subject, outcomes: Outcomes) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from tmkit import ConfigError, DataError, GraphBatch
 from tmkit._fitted import machine_of
+from tmkit.core.names import named_columns
 from tmkit.plugin import Array, Flags, Integers, as_array, finite_column, pack_bits
 
 Task = Literal["multi_class", "multi_label", "regression"]
@@ -43,6 +44,8 @@ class Subject:
             self.task = "multi_label"
         # What a clause outputs when all its literals hold. Only a fuzzy one has steps below that.
         self.full_output: int = self.config["bank"].get("LF", 1)
+        of_output = self.config["output"].get("empty_clauses_vote", False)
+        self.empty_clauses_vote: bool = of_output or self.bank == "fuzzy"
 
     # The model
 
@@ -128,9 +131,7 @@ class Subject:
         if y is None:
             return Outcomes(self.unfolded(predicted), self.unfolded(predicted))
         if self.task == "multi_label" and isinstance(y, pd.DataFrame):
-            names = list(map(str, y.columns))
-            if set(names) == set(self.labels):
-                y = y.set_axis(names, axis=1)[self.labels]
+            y = self._by_label(y)
         y = y.toarray() if sparse.issparse(y) else np.asarray(y)
         if self.task != "multi_label" and y.ndim == predicted.ndim + 1 and y.shape[1] == 1:
             y = y[:, 0]
@@ -143,6 +144,16 @@ class Subject:
         if not counted.any():
             raise DataError("y has no labelled pixel.")
         return Outcomes(self._checked(y[counted]), self.unfolded(predicted)[counted], counted)
+
+    def _by_label(self, y: pd.DataFrame) -> pd.DataFrame:
+        names, labels = list(map(str, y.columns)), list(map(str, self.labels))
+        if sorted(names) == sorted(labels):
+            return y.set_axis(names, axis=1)[labels]
+        if named_columns(y) and self.machine.class_names not in (None, names):
+            raise DataError(
+                f"y has the columns {_some(names)}, but the labels are {_some(labels)}."
+            )
+        return y
 
     @property
     def metric(self) -> str:

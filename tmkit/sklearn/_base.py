@@ -108,7 +108,8 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         """Fit the encoder and train a new machine.
 
         `validation=(X, y)` is raw data that is scored after each epoch, into `history_`.
-        `callbacks` are those of `Machine.fit`. After Ctrl-C the estimator holds what was learned.
+        `callbacks` are those of `Machine.fit`. After Ctrl-C, or an error such as a full disk at a
+        checkpoint, the estimator holds what was learned.
         """
         epochs = _config.checked_epochs(self.epochs)
         fresh = self._blank()
@@ -123,9 +124,10 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
                 validation=held_out,
                 callbacks=callbacks,
             )
-        except KeyboardInterrupt:
-            self._become(fresh)
-            if self.history_:
+        except BaseException:
+            if fresh.machine_._fitted:  # or else the earlier fit is worth more
+                self._become(fresh)
+            if fresh.history_:
                 self._finish(bits, targets, weights)
             raise
         self._become(fresh)
@@ -148,8 +150,13 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
             learner = self._blank()
             bits, targets, weights, _ = learner._start(X, y, sample_weight, classes)
         chosen = learner._draw_rows(weights, len(targets))
-        if chosen is None or chosen.any():
-            learner._learn(bits, targets, sample_weight=chosen)
+        try:
+            if chosen is None or chosen.any():
+                learner._learn(bits, targets, sample_weight=chosen)
+        except BaseException:
+            if learner.machine_._fitted:
+                self._become(learner)
+            raise
         self._become(learner)
         return self
 

@@ -9,7 +9,9 @@ from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 
 from tmkit import ConfigError, DataError, ModelFileError
-from tmkit.sklearn import _inputs, _storage, _targets
+from tmkit.core.names import named_columns
+from tmkit.core.targets import refuse_identifiers
+from tmkit.sklearn import _storage, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
 from tmkit.sklearn._config import Config, completed
 from tmkit.sklearn._targets import Array
@@ -187,7 +189,10 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
                 "least two. If others come later, pass `classes` to partial_fit."
             )
         count = {"class_owned": "n_classes", "coalesced": "n_outputs"}
-        if option := count.get(completed(config)["output"]["type"]):
+        option = count.get(completed(config)["output"]["type"])
+        if option and classes is None and output.get(option) is None:
+            refuse_identifiers(len(self.classes_), values.size, option)
+        if option:
             if output.get(option) not in (None, len(self.classes_)):
                 raise ConfigError(
                     f"output.{option} is {output[option]}, but y has {len(self.classes_)} classes."
@@ -197,15 +202,14 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
 
     def _name_outputs(self, y: Any) -> None:
         if _is_multi_label(self.machine_.config):
-            self.machine_.class_names = _inputs.column_names(y)
+            self.machine_.class_names = named_columns(y)
         else:
             self.machine_.class_names = [str(label) for label in self.classes_.tolist()]
 
     def _check_output_names(self, y: Any) -> None:
-        names, columns = self.machine_.class_names, _inputs.column_names(y)
-        named = names and columns is not None and _is_multi_label(self.machine_.config)
-        if named and list(columns) != names:
-            raise DataError(f"y has the columns {list(columns)}, but had {names} in training.")
+        names, columns = self.machine_.class_names, named_columns(y)
+        if names and columns and columns != names and _is_multi_label(self.machine_.config):
+            raise DataError(f"y has the columns {columns}, but had {names} in training.")
 
     def _encode_targets(self, values: Array, config: Config) -> Array:
         if _is_multi_label(config):

@@ -34,24 +34,18 @@ def bits_per_column(n_columns: int, regression: bool) -> int:
 
 def with_defaults(requested: Config, problem: Problem) -> Config:
     """`requested`, with the options that it leaves open filled in where its layers have them."""
-    known = completed(_provisional(requested))
+    known = completed(requested)
     if known["bank"]["type"] not in ("standard", "sparse", "fuzzy"):
         return requested  # another's bank knows its own defaults best
     defaults = _regression() if problem.task == "regression" else _classification(known, problem)
     for slot, options in defaults.items():
         options |= requested[slot]
-    defaults["output"].setdefault("T", _margin(known, defaults, problem))
+    if margin := _margin(known, defaults, problem):
+        defaults["output"].setdefault("T", margin)
     return requested | {
         slot: {name: value for name, value in options.items() if name in known[slot]}
         for slot, options in defaults.items()
     }
-
-
-def _provisional(requested: Config) -> Config:
-    """A config that every bank accepts if it accepts the final one."""
-    if requested["output"].get("type") != "regression":
-        return requested
-    return requested | {"output": {"weighted": True, "T": 1 << 30} | requested["output"]}
 
 
 def _regression() -> Config:
@@ -82,17 +76,14 @@ def _classification(known: Config, problem: Problem) -> Config:
     return {"bank": bank, "output": {"weighted": True}, "feedback": feedback}
 
 
-def _margin(known: Config, chosen: Config, problem: Problem) -> float:
-    """T follows the number of clauses, also where the user chose that."""
+def _margin(known: Config, chosen: Config, problem: Problem) -> float | None:
+    """T follows the number of clauses. A machine that learns weights derives its own."""
     n_clauses, output = chosen["bank"]["n_clauses"], chosen["output"]
     if known["bank"]["type"] == "fuzzy":
         return float(round(math.sqrt(n_clauses / 2 * known["bank"]["LF"])))
-    weighted = output["weighted"] and output.get("max_weight") != 1
-    if problem.task == "regression":
-        return float(n_clauses * (6 if weighted else 0.5))
-    if not weighted:
-        return float(max(1, round(n_clauses / 10)))
-    return float(n_clauses * (1 if known["output"]["type"] == "coalesced" else 2))
+    if output["weighted"] and output.get("max_weight") != 1:
+        return None
+    return n_clauses / 2 if problem.task == "regression" else float(max(1, round(n_clauses / 10)))
 
 
 def default_epochs(problem: Problem) -> int:

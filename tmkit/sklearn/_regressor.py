@@ -1,14 +1,13 @@
 """`TsetlinRegressor`."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from tmkit import ConfigError, DataError, Machine, ModelFileError, NotFittedError
+from tmkit import ConfigError, DataError, Machine, ModelFileError
 from tmkit.sklearn import _health, _scale, _storage, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
 from tmkit.sklearn._config import Config
@@ -20,7 +19,7 @@ _CLASSIFYING = ("class_owned", "coalesced")
 class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
     """A Tsetlin machine that learns a quantity from raw data.
 
-    A prediction is the lowest target plus what each matching clause adds. The parameters and
+    A prediction is the low end of the range plus what each matching clause adds. The parameters and
     attributes are those of `TsetlinClassifier`, without `class_weight` and `classes_`.
 
     Parameters
@@ -86,6 +85,8 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         output = config["output"]
         if output.setdefault("type", "regression") in _CLASSIFYING:
             raise ConfigError(f"A {output['type']} output needs TsetlinClassifier.")
+        if output.get("empty_clauses_vote") is False:
+            raise ConfigError("A regressor's empty clauses are its intercept, so they always vote.")
         values = _targets.numbers(values)
         counted = values[weights > 0] if weights is not None and weights.any() else values
         if output.get("y_range") is None:
@@ -111,11 +112,8 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
             targets[weights == 0] = _scale.Scale.of(self.machine_).low
         try:
             super()._learn(bits, targets, callbacks, **options)
-        except BaseException:
-            with suppress(NotFittedError):  # the first data was refused, and there is no state
-                self._move_to_predicting_scale()
-            raise
-        self._move_to_predicting_scale()
+        finally:
+            self._move_to_predicting_scale()
 
     def _finish(self, bits: Any, targets: Array, weights: Array | None) -> None:
         if self.machine_.config["output"]["type"] == "regression":
@@ -132,15 +130,18 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
     def _move_to_predicting_scale(self) -> None:
         learner = self._as_it_learned()
         scale = _scale.Scale.of(learner)
-        predicting = _scale.predicting_scale(learner, self._correction)
+        predicting = _scale.corrected(learner, self._correction)
         self.machine_ = _scale.rescaled(learner, predicting)
         self._learning_scale = None if predicting == scale else scale
         # A file from `machine_.save` must not be taken for one on the scale of learning.
         self.machine_.metadata.get(_storage.KEY, {}).update(self._describe_targets())
 
     def _as_it_learned(self) -> Machine:
-        scale = self._learning_scale
-        return self.machine_ if scale is None else _scale.rescaled(self.machine_, scale)
+        if self.machine_.config["output"]["type"] != "regression":
+            return self.machine_
+        return _scale.rescaled(
+            self.machine_, self._learning_scale or _scale.Scale.of(self.machine_)
+        )
 
     def _describe_targets(self) -> dict[str, Any]:
         correction = None if self._correction is None else list(self._correction)

@@ -1,11 +1,8 @@
 """What a regression's votes stand for. It learns on one scale and predicts on another.
 
-The two differ for two reasons, and both corrections keep the clauses as they are:
-
-- An empty clause votes while a machine learns and is silent when it predicts. A regression comes to
-  use such clauses as its intercept, and would predict low by their weight.
-- The chance of feedback is the squared error, so learning settles where the cubed errors are least.
-  That lies above the mean of a target with a long upper tail, and can be twice as high.
+The chance of feedback is the squared error, so learning settles where the cubed errors are least.
+That lies above the mean of a target with a long upper tail, and can be twice as high. A correction
+moves the two ends of the range, and keeps the clauses as they are.
 """
 
 import numpy as np
@@ -16,7 +13,8 @@ import tmkit
 from tmkit import Machine
 from tmkit.sklearn._targets import Array
 
-Correction = tuple[float, float]  # what is added to `low` and `high`, as shares of the range
+# What is added to the lowest and the highest prediction, as shares of the range.
+Correction = tuple[float, float]
 
 _DIGITS = 4  # rounding keeps the last bits of a BLAS out of the model
 
@@ -45,47 +43,53 @@ def usual_range(values: Array) -> tuple[float, float]:
     return float(ordered[0]), float(ordered[-1])
 
 
-def predicting_scale(machine: Machine, correction: Correction | None = None) -> Scale:
-    """For a machine that is on the scale that it learned with. It lies within that one."""
-    scale, bank = Scale.of(machine), machine.config["bank"]
-    empty = np.asarray(machine.included_mask().sum(axis=1)).ravel() == 0
-    silent = int(machine.state_dict()["weights"][empty].sum(dtype=np.int64))
-    if (margin := scale.T - silent) <= 0:
-        return scale  # as at the start
-    if bank["type"] == "sparse":  # it takes no lower T, though votes then count for too little
-        margin = max(margin, min(scale.T, bank["n_clauses"] + 1.0))
-    span, (to_low, to_high) = scale.high - scale.low, correction or (0, 0)
-    low = scale.low + span * max(0, silent / scale.T + to_low)
-    high = scale.high + span * min(0, to_high)
-    return Scale(low=low, high=high, T=margin) if low < high else scale
+def corrected(machine: Machine, correction: Correction | None) -> Scale:
+    """The scale to predict with. No prediction on it leaves the one that `machine` learned with."""
+    scale = Scale.of(machine)
+    if correction is None or (least := _intercept(machine)) >= 1:
+        return scale
+    span = scale.high - scale.low
+    lowest = scale.low + span * max(0, least + correction[0])
+    high = scale.high + span * min(0, correction[1])
+    low = lowest - (high - lowest) * least / (1 - least)
+    return Scale(low=low, high=high, T=scale.T) if low < high else scale
 
 
 def best_correction(
     machine: Machine, bits: object, targets: Array, weights: Array | None
 ) -> Correction | None:
     """The correction with the least squared error on these rows, if their votes tell of one."""
-    learned, plain = Scale.of(machine), predicting_scale(machine)
-    span = learned.high - learned.low
-    predicted = rescaled(machine, plain).predict(bits).reshape(len(targets), -1)
-    shares = (predicted - plain.low) / (plain.high - plain.low)
-    wanted = ((targets.reshape(shares.shape) - learned.low) / span).clip(0, 1)
-    counted = shares if weights is None else shares[weights > 0]
+    scale, least = Scale.of(machine), _intercept(machine)
+    span = scale.high - scale.low
+    predicted = (machine.predict(bits).reshape(len(targets), -1) - scale.low) / span
+    counted = predicted if weights is None else predicted[weights > 0]
     if counted.min() == counted.max():
         return None
+    shares = (predicted - least) / (1 - least)
+    wanted = ((targets.reshape(shares.shape) - scale.low) / span).clip(0, 1)
     root = 1.0 if weights is None else np.sqrt(weights / weights.max())[:, None]
     columns = np.column_stack([((1 - shares) * root).ravel(), (shares * root).ravel()])
     low, high = lsq_linear(columns, (wanted * root).ravel(), (0, 1), method="bvls").x
-    to_low, to_high = float(low - (plain.low - learned.low) / span), float(high - 1)
+    to_low, to_high = float(low - least), float(high - 1)
     return (round(to_low, _DIGITS), round(to_high, _DIGITS)) if low < high else None
 
 
+def _intercept(machine: Machine) -> float:
+    """The votes of the empty clauses, which every row gets, as a share of T."""
+    empty = np.asarray(machine.included_mask().sum(axis=1)).ravel() == 0
+    return int(machine.state_dict()["weights"][empty].sum(dtype=np.int64)) / Scale.of(machine).T
+
+
 def rescaled(machine: Machine, scale: Scale) -> Machine:
-    """The same clauses on another scale. `y_range` is fixed, so that takes a new machine."""
-    if scale == Scale.of(machine):
-        return machine
+    """The same clauses on another scale. `y_range` is fixed, so that takes a new machine.
+
+    Its empty clauses vote, also if the old scale had taken their votes into its low end.
+    """
     config, y_range = machine.config, [scale.low, scale.high]
-    config["output"] |= {"T": scale.T, "y_range": y_range}
+    if scale == Scale.of(machine) and config["output"]["empty_clauses_vote"]:
+        return machine
+    config["output"] |= {"T": scale.T, "y_range": y_range, "empty_clauses_vote": True}
     moved = tmkit.build(config, config["backend"])
     moved.load_state_dict(machine.state_dict() | {"y_range": np.array(y_range)})
-    moved.feature_names, moved.metadata = machine.feature_names, machine.metadata
+    moved._names, moved.metadata = machine._names, machine.metadata
     return moved

@@ -45,6 +45,7 @@ class RegressionTsetlinMachine(TsetlinMachineBase):
             "weighted": self.weighted,
             "max_weight": self.max_weight,
             "y_range": (0, 1) if self._y_range is None else self._y_range,
+            "empty_clauses_vote": False,  # in eval() mode, as in torchtsetlin
         }
 
     @property

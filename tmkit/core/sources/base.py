@@ -13,12 +13,13 @@ from tmkit.core.names import Names
 from tmkit.core.pacing import Pacer, learning_pacer
 from tmkit.core.protocols import Backend
 from tmkit.core.records import Integers
+from tmkit.core.resuming import Epoch
 from tmkit.core.schedule import Leg
 
 
 @dataclass
 class Reader:
-    """Checks data against a machine. The first data of an unfitted one also supplies its names."""
+    """Checks data against a machine. The first named columns that it learns from are kept."""
 
     layers: Layers
     backend: Backend
@@ -33,16 +34,13 @@ class Reader:
         return data
 
     def check_names(self, x: Any, y: Any, flat: bool) -> None:
-        if self.takes_names:
+        labels = y if self.layers.config.task == "multi_label" else None
+        if self.takes_names:  # even if they differ from names that were given for rules
             self.takes_names = False
-            self.names = self.names.learned_from(
-                x,
-                y,
-                columns_are_features=flat,
-                columns_are_labels=self.layers.config.task == "multi_label",
-            )
+            self.names = self.names.with_columns(x, labels).named_after_columns(features=flat)
         self.names.check_columns("x", x)
         self.names.check_columns("y", y)
+        self.names = self.names.with_columns(x, labels)
 
 
 @dataclass
@@ -55,16 +53,17 @@ class Learner:
     _pacer: Pacer | None = None
 
     def learn(
-        self, runs: Iterable[tuple[Dataset, Integers]], epoch_mark: int, offset: int = 0
+        self, runs: Iterable[tuple[Dataset, Integers]], epoch: Epoch, offset: int = 0
     ) -> None:
         """Learn rows in the given orders, from `offset` in the epoch. Each run is whole steps."""
         for data, order in runs:
-            leg, per_row = Leg(self.model(), data, order, epoch_mark, offset), data.examples_per_row
+            leg, per_row = Leg(self.model(), data, order, epoch, offset), data.examples_per_row
             self._pacer = self._pacer or learning_pacer(leg.model, data.examples)
             self.advance(leg.start // per_row)
             for start, stop in leg.spans(self._pacer, leg.start):
+                mark = leg.mark(stop)  # it may read all the data, which Ctrl-C must not wait for
                 with self.learning():
-                    leg.learn(start, stop)
+                    leg.learn_marked(start, stop, mark)
                 self.advance(stop // per_row - start // per_row)
             offset += leg.length
             del leg, data, order  # before the next run is read

@@ -7,16 +7,18 @@ import numpy as np
 
 from tmkit.core import first_data
 from tmkit.core.arrays import as_array
+from tmkit.core.checksums import Checksum
 from tmkit.core.config import Config
 from tmkit.core.dataset import Dataset
 from tmkit.core.errors import DataError
 from tmkit.core.mapped_rows import MappedRows, located_in_block, row_blocks, rows_per_block
 from tmkit.core.permutation_parts import permutation_parts
 from tmkit.core.records import Array, Integers
+from tmkit.core.resuming import WholeEpoch
 from tmkit.core.schedule import shuffle_key
 from tmkit.core.sources.base import Learner, Reader
 from tmkit.core.sources.in_memory import InMemory
-from tmkit.core.targets import require_some_weight, row_weights
+from tmkit.core.targets import participation_chances, require_some_weight, row_weights
 
 
 class Mapped(InMemory):
@@ -45,14 +47,22 @@ class Mapped(InMemory):
         self._weights, self._full_weight = None, 0.0
         if self.sample_weight is not None:
             self._weights = self._beside_x(self.sample_weight, "sample_weight")
+        checksum = Checksum()
         for rows in row_blocks(self.n_rows, self._size):
             with located_in_block(rows):
-                reader.check_names(self.x, self.y, self._read(rows, weighted=False).is_flat)
+                data = self._read(rows, weighted=False)
+                reader.check_names(self.x, self.y, data.is_flat)
+                checksum.add(data)
+                del data  # before the next block is read
                 if self._weights is not None:
                     weights = row_weights(np.asarray(MappedRows(self._weights, rows)), len(rows))
                     self._full_weight = max(self._full_weight, float(weights.max()))
         if self._weights is not None:
-            require_some_weight(self._full_weight)
+            full = require_some_weight(self._full_weight)
+            for rows in row_blocks(self.n_rows, self._size):
+                weights = np.asarray(MappedRows(self._weights, rows))
+                checksum.add_array("chances", participation_chances(weights, len(rows), full))
+        self._checksum = checksum.value
 
     def learn_epoch(self, learner: Learner, shuffle: bool) -> None:
         if len(self.x) <= self._size:
@@ -64,10 +74,11 @@ class Mapped(InMemory):
         orders: Iterator[Integers] = row_blocks(n_rows, size)
         if shuffle:
             orders = permutation_parts(shuffle_key(model), n_rows, size)
-        done = model.progress.done_of(n_rows * per_row) // per_row // size
+        epoch = WholeEpoch(model.progress, n_rows * per_row, self._checksum, shuffle)
+        done = epoch.done // per_row // size
         learner.advance(done * size)
         runs = (self._run(order) for number, order in enumerate(orders) if number >= done)
-        learner.learn(runs, n_rows * per_row, done * size * per_row)
+        learner.learn(runs, epoch, done * size * per_row)
 
     def _run(self, order: Integers) -> tuple[Dataset, Integers]:
         """The file is read from front to back, whatever the order of learning."""

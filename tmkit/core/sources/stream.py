@@ -1,24 +1,25 @@
 """Chunks that come one after the other, and are each shuffled on their own."""
 
 import itertools
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from tmkit.core import first_data
+from tmkit.core.checksums import Checksum
 from tmkit.core.config import Config
 from tmkit.core.dataset import Dataset
 from tmkit.core.errors import DataError, located
+from tmkit.core.model import Progress
 from tmkit.core.records import Integers
+from tmkit.core.resuming import OtherChunks, StreamEpoch, opening_checksum
 from tmkit.core.schedule import finish_epoch, row_order, whole_steps
 from tmkit.core.sources.base import Learner, Reader, Source
 
 Chunk = tuple[Any, Any, Any]  # x, y and sample_weight
 
 _FORMS = "a pair (x, y), or (x, y, sample_weight)"
-_PAST_ANY_LENGTH = 1 << 61
 
 
 class Stream(Source):
@@ -58,23 +59,38 @@ class Stream(Source):
         self._first_data = self._read(*self._first[0])
 
     def learn_epoch(self, learner: Learner, shuffle: bool) -> None:
-        if not self._first:
-            self._open()
-            self.accept(self._reader)
-        mark = stream_mark(self._first_data)
-        step = learner.model().layers.config.feedback.options.batch_size
-        learner.learn(whole_steps(self._runs(learner, shuffle), step), mark)
+        try:
+            self._learn(learner, shuffle, learner.model().progress)
+        except OtherChunks:
+            if isinstance(self._given, Iterator):
+                raise DataError(
+                    "These chunks begin like those of the interrupted epoch and then differ, so "
+                    "the first ones were passed over. Nothing has been learned. Pass a function "
+                    "that gives them anew, such as the generator function without its ()."
+                ) from None
+            self._learn(learner, shuffle, None)
         with learner.learning():
             finish_epoch(learner.model())
 
-    def _runs(self, learner: Learner, shuffle: bool) -> Iterator[tuple[Dataset, Integers]]:
+    def _learn(self, learner: Learner, shuffle: bool, resumed: Progress | None) -> None:
+        if not self._first:
+            self._open()
+            self.accept(self._reader)
+        epoch = StreamEpoch(resumed, opening_checksum(self._first_data), shuffle)
+        step = learner.model().layers.config.feedback.options.batch_size
+        learner.learn(whole_steps(self._runs(learner, epoch, shuffle), step), epoch)
+
+    def _runs(
+        self, learner: Learner, epoch: StreamEpoch, shuffle: bool
+    ) -> Iterator[tuple[Dataset, Integers]]:
         data, first_row = self._first_data, 0
         del self._first_data, self._first[0]
         while True:
+            epoch.add(len(data.examples), Checksum().add(data).value())
             yield data, row_order(learner.model(), data.n_rows, shuffle, first_row)
             first_row += data.n_rows
             if not (following := next(self._rest, None)):
-                return
+                return epoch.end()
             data = self._read(*following)
             del following
 
@@ -104,15 +120,3 @@ def unpack_chunk(chunk: Any) -> Chunk | None:
     x, y, sample_weight = (*chunk, None)[:3]
     empty = first_data.has_no_rows(x) and first_data.has_no_rows(y)
     return None if empty else (x, y, sample_weight)
-
-
-def stream_mark(first: Dataset) -> int:
-    """Stands in for the length of an epoch, which a stream does not know until it is over.
-
-    It is a checksum of how the stream begins, so that an interrupted epoch skips rows only if
-    they come again: not those of another stream, nor the rest of an iterator that is half read.
-    """
-    checksum = zlib.crc32(first.targets.tobytes())
-    if (bits := getattr(first.examples.geometry(), "bits", None)) is not None:
-        checksum = zlib.crc32(bits.take(np.arange(min(len(bits), 8))).words.tobytes(), checksum)
-    return _PAST_ANY_LENGTH + checksum
