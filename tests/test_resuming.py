@@ -8,10 +8,12 @@ import time
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import tmkit
 from tests.helpers import SMALL_OUTPUTS, assert_same_state, small_task, xor_data
 from tmkit.core import mapped_rows, pacing, schedule
+from tmkit_cpu import CpuBackend
 from tmkit_standard.flat import FlatExamples
 
 DROPOUT = {"drop_clause_p": 0.2, "drop_literal_p": 0.2, "batch_size": 4}
@@ -205,5 +207,32 @@ def test_a_handler_that_exits_waits_for_the_span(number, monkeypatch):
             machine.fit(x, y, sample_weight=WEIGHTS)
     finally:
         signal.signal(number, previous)
+    machine.fit(x, y, sample_weight=WEIGHTS)
+    assert_same_state(machine, expected)
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+def test_ctrl_c_does_not_wait_for_a_slow_commit(fitted, monkeypatch):
+    config, x, y = small_task("coalesced", 23, mode="batch", batch_size=8)
+    machine, expected = tmkit.build(config), straight(config, x, y, 1 + fitted)
+    if fitted:
+        machine.fit(x, y, sample_weight=WEIGHTS)
+    answered, learn_span, limits = threading.Event(), schedule.learn_span, []
+
+    def slow(*arguments):
+        limits.append(CpuBackend.details()["threads"])
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        assert answered.wait(30)
+        learn_span(*arguments)
+
+    with monkeypatch.context() as patch, threadpool_limits(1, "openmp"):
+        limit_spans(patch, [8])
+        always = property(lambda _: 0, lambda *_: None)
+        patch.setattr(pacing.Pacer, "slow_size", always, raising=False)
+        patch.setattr(schedule, "learn_span", slow)
+        with pytest.raises(KeyboardInterrupt):
+            machine.fit(x, y, sample_weight=WEIGHTS)
+        assert limits == [CpuBackend.details()["threads"]]
+    answered.set()
     machine.fit(x, y, sample_weight=WEIGHTS)
     assert_same_state(machine, expected)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tmkit.core.errors import ConfigError
+from tmkit.core.evaluation import CHUNK_CELLS
 from tmkit.core.model import Layers, Model
 from tmkit.core.names import Names, checked_names, require_count
 from tmkit.core.records import Array, Integers
@@ -114,18 +115,19 @@ class Inspection:
         """Counts that show how the clauses are doing."""
         with self._lock:
             included = self._shaped().included()
-        sizes = included.sum(axis=1)
-        n_features = included.shape[1] // 2
-        clause, literal = included.nonzero()
-        cells = np.sort(clause.astype(np.int64) * n_features + literal % n_features)
-        contradictory = np.unique(cells[1:][np.diff(cells) == 0] // n_features)
+        n_features, step = included.shape[1] // 2, max(1, CHUNK_CELLS // included.shape[1])
+        parts = [included]
+        if isinstance(included, np.ndarray):  # in parts, for Ctrl-C's sake
+            parts = [included[first : first + step] for first in range(0, len(included), step)]
+        sizes = np.concatenate([part.sum(axis=1) for part in parts])
+        both_ways = ((part[:, :n_features] * part[:, n_features:]).sum(axis=1) for part in parts)
         return {
             "n_clauses": len(sizes),
             "n_literals": included.shape[1],
             "included_literals_mean": float(sizes.mean()),
             "included_literals_max": int(sizes.max()),
             "empty_clauses": int((sizes == 0).sum()),
-            "contradictory_clauses": len(contradictory),
+            "contradictory_clauses": sum(int(np.count_nonzero(counts)) for counts in both_ways),
         }
 
     def _literals(self, j: int) -> Integers:

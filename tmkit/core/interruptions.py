@@ -1,12 +1,15 @@
-"""Keeps signals and forks out of the middle of a change to a model."""
+"""Keeps signals and forks out of the middle of a change to a model, and Ctrl-C prompt."""
 
 # `signal` wraps this in enum conversions, which raise and catch five exceptions for each span.
 import _signal as signal  # type: ignore[import-not-found]
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import FrameType
+from typing import TypeVar
+
+T = TypeVar("T")
 
 # Those whose handlers end a job by raising: Ctrl-C, a scheduler's notices, a closed terminal.
 _STOPPING = (
@@ -33,6 +36,42 @@ def uninterrupted() -> Iterator[None]:
             signal.signal(number, handler)
         for number, frame in caught.items():
             handlers[number](number, frame)
+
+
+def perform(
+    work: Callable[[], T],
+    guard: Callable[[], AbstractContextManager[None]] = nullcontext,
+    *,
+    slow: bool,
+) -> T:
+    """`work` inside `guard`. Python hears no signal during a kernel, so `slow` work gets a thread.
+
+    Ctrl-C then ends the wait at once, and the work finishes by itself behind its guard.
+    """
+    if not slow or threading.current_thread() is not threading.main_thread():
+        with guard():
+            return work()
+    from concurrent.futures import ThreadPoolExecutor
+
+    from threadpoolctl import ThreadpoolController
+
+    begun, openmp = threading.Event(), ThreadpoolController().select(user_api="openmp")
+    limits = [(library, library.num_threads) for library in openmp.lib_controllers]
+
+    def guarded() -> T:
+        for library, count in limits:  # each thread has its own
+            library.set_num_threads(count)
+        with guard():
+            begun.set()
+            return work()
+
+    with uninterrupted():
+        pool = ThreadPoolExecutor(1)
+        result = pool.submit(guarded)
+        result.add_done_callback(lambda _: begun.set())
+        pool.shutdown(wait=False)
+        begun.wait()
+    return result.result()
 
 
 class _Changes:

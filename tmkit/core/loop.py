@@ -5,6 +5,7 @@ The generic path here is what a fused kernel must equal, bit for bit.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tmkit.core import draws
 from tmkit.core.draws import Purpose
 from tmkit.core.errors import ConfigError
 from tmkit.core.evaluation import CHUNK_CELLS, Evaluation
+from tmkit.core.interruptions import perform
 from tmkit.core.limits import require_memory
 from tmkit.core.model import Model
 from tmkit.core.protocols import Commit, Examples
@@ -168,8 +170,8 @@ def span_votes(model: Model, examples: Examples, start: int, stop: int, learning
     table, geometry = output.table(), examples.geometry()
     learning = learning or model.layers.empty_clauses_vote
     if model.fused is not None and table is not None and geometry is not None:
-        votes = model.fused.predict_span(geometry, start, stop, table, learning)
-        if votes is not None:
+        predict = partial(model.fused.predict_span, geometry, start, stop, table, learning)
+        if (votes := perform(predict, slow=model.layers.is_huge)) is not None:
             return votes
     chunks = clause_output_chunks(model, examples, start, stop, learning)
     return np.concatenate([output.votes(outputs) for outputs in chunks])

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from tmkit.core.config import Config, parse_config
 from tmkit.core.epochs import Advance, Callback, Record, check_fit_arguments, run_epochs
 from tmkit.core.errors import BackendError, DataError, ModelFileError, NotFittedError, located
 from tmkit.core.files import PathLike
-from tmkit.core.interruptions import unforked, uninterrupted
+from tmkit.core.interruptions import perform, unforked, uninterrupted
 from tmkit.core.limits import require_memory
 from tmkit.core.migrations import migrated
 from tmkit.core.model import Layers, Model
@@ -138,9 +139,9 @@ class Machine(Prediction):
             require_memory(16 * shape[0] * shape[1], "Returning the votes", "Use fit instead.")
             votes = np.empty(shape, np.int64)
             step = Pass(model, data, np.arange(data.n_rows), data.n_rows, sequential)
-            for start, stop in step.spans(learning_pacer(model, data.examples)):
-                with self._learning():
-                    step.learn(start, stop, votes)
+            for start, stop in step.spans(pacer := learning_pacer(model, data.examples)):
+                slow = step.commit_size > pacer.slow_size
+                perform(partial(step.learn, start, stop, votes), self._learning, slow=slow)
             return np.asarray(votes.clip(-output.margin, output.margin))
 
     def set_options(self, **options: Any) -> None:
@@ -179,7 +180,8 @@ class Machine(Prediction):
     def _training(self) -> Iterator[None]:
         """A call that fails before anything is learned must not leave its shapes behind."""
         with self._changing:
-            before = self._config, self._model, self._names
+            with self._lock:  # an interrupted call's last commit may still be under way
+                before = self._config, self._model, self._names
             try:
                 yield
             except BaseException:
@@ -190,8 +192,9 @@ class Machine(Prediction):
     @contextmanager
     def _learning(self) -> Iterator[None]:
         with self._lock, uninterrupted(), unforked(self._tear):
+            model = self._model
             yield
-            self._fitted = True
+            self._fitted |= self._model is model  # an interrupted first fit has let go of it
 
     def _tear(self) -> None:
         self._torn = True

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from tmkit.core.arrays import state_array
 from tmkit.core.bits import PackedBits, pack_bits
 from tmkit.core.config import Config
 from tmkit.core.errors import ConfigError, DataError
+from tmkit.core.interruptions import perform
 from tmkit.core.limits import (
     MAX_CLAUSES,
     MAX_FEATURES,
@@ -22,6 +24,8 @@ from tmkit.core.records import Array, Method, State
 from tmkit.core.registry import registry
 from tmkit.core.shard import AddVotes, Shard
 from tmkit.core.sparse_bits import list_bits
+
+_HUGE_AUTOMATA = 1 << 28  # one pass over more can keep Ctrl-C waiting
 
 
 @dataclass
@@ -55,6 +59,7 @@ class Layers:
         if shard:
             self.kind = self.kind.shard(shard.clauses, None if shard.shared else shard.outputs)
         self.automata_per_clause = self.kind.automata_per_clause() or 2 * self.input.n_features
+        self.is_huge = self.output.n_clauses * self.automata_per_clause > _HUGE_AUTOMATA
         self.rule = self.kind.rule(self.input.part_ends())
         self.teaching = self.policy.teaching(self.output, config.task)
         every_class = self.teaching is not None and self.teaching.method == Method.EVERY_CLASS
@@ -113,7 +118,7 @@ class Model:
         progress = Progress()
         if state is None:
             layers.output.reset(config.seed)
-            automata = layers.kind.initial_state(config.seed)
+            automata = perform(partial(layers.kind.initial_state, config.seed), slow=layers.is_huge)
         else:
             automata = layers.kind.checked_state(state)
             layers.load_state(state)
@@ -126,17 +131,18 @@ class Model:
             if "progress" in state:
                 progress = _read_progress(state)
         bank = layers.create_bank(backend)
-        bank.import_state(automata)
+        perform(partial(bank.import_state, automata), slow=layers.is_huge)
         return cls(layers, bank, bank if isinstance(bank, FusedBank) else None, progress)
 
     def state(self) -> State:
         progress = np.array(astuple(self.progress), np.int64)
-        return {**self.bank.export_state(), **self.layers.state(), "progress": progress}
+        automata = perform(self.bank.export_state, slow=self.layers.is_huge)
+        return {**automata, **self.layers.state(), "progress": progress}
 
     def included(self) -> Any:
         """Kept until the next learning, since callers go through the clauses one at a time."""
         if self._included is None:
-            self._included = self.layers.kind.included_mask(self.bank.export_state())
+            self._included = self.layers.kind.included_mask(self.state())
         return self._included
 
     def about_to_learn(self) -> None:

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from tmkit.core.config import Config
 from tmkit.core.dataset import Dataset
 from tmkit.core.epochs import Advance
+from tmkit.core.interruptions import perform
 from tmkit.core.model import Layers, Model
 from tmkit.core.names import Names
 from tmkit.core.pacing import Pacer, learning_pacer
@@ -62,8 +64,8 @@ class Learner:
             self.advance(leg.start // per_row)
             for start, stop in leg.spans(self._pacer, leg.start):
                 mark = leg.mark(stop)  # it may read all the data, which Ctrl-C must not wait for
-                with self.learning():
-                    leg.learn_marked(start, stop, mark)
+                slow = leg.commit_size > self._pacer.slow_size
+                perform(partial(leg.learn_marked, start, stop, mark), self.learning, slow=slow)
                 self.advance(stop // per_row - start // per_row)
             offset += leg.length
             del leg, data, order  # before the next run is read
