@@ -37,7 +37,7 @@ def _rows():
     rng = np.random.default_rng(0)
     for n in range(60):
         price, city = round(rng.normal(900, 900), 2), rng.choice(["Köln", "Oslo, N", "Rio", ""])
-        sold = str(np.datetime64("2024-01-01") + rng.integers(300))
+        sold = str(np.datetime64("2024-01-01") + np.timedelta64(rng.integers(300), "D"))
         price, label = ("", "no") if n % 7 == 3 else (str(price), "yes" if price > 900 else "no")
         yield [f"P{n}", str(city), price, str(rng.integers(1, 6)), sold, str(n % 3 == 0), label]
 

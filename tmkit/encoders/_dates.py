@@ -53,7 +53,7 @@ def _parse(texts: list[str], layout: str) -> Moments:
     moments = np.array(parsed.tz_localize(None), "M8[s]")
     # pandas reads the clock for these words, and takes any four digits for a year.
     false = re.compile(r"now|today|\d{4}" if layout == _ISO else "now|today")
-    moments[[bool(false.fullmatch(text)) for text in texts]] = np.datetime64("NaT")
+    moments[[bool(false.fullmatch(text)) for text in texts]] = np.datetime64("NaT", "s")
     return moments
 
 
@@ -146,7 +146,7 @@ def read_dates(column: Column, layout: str) -> tuple[Moments, bool | None]:
     zones = {bool(_ZONE.search(text)) for text in texts if not is_gap_word(text)}
     if len(zones) > 1:
         raise DataError(f"Column {column.name!r} mixes times with and without a time zone.")
-    return np.append(moments, np.datetime64("NaT"))[codes], next(iter(zones), None)
+    return np.append(moments, np.datetime64("NaT", "s"))[codes], next(iter(zones), None)
 
 
 def _as_text(value: Any) -> str:
