@@ -63,7 +63,7 @@ def _excel(file: DataFile, request: Request) -> Table:
             grid = _grid(book, _choose_sheet(file.name, book, request))
     head = _head(grid, request)
     number, header = head[headers.settle_header(file.name, "row", head, request)]
-    body = grid.loc[number + 1 :].fillna("")
+    body = grid.loc[number + 1 :]
     has_data = body.map(lambda cell: bool(str(cell).strip())).any(axis=1)
     has_data &= (body != grid.loc[number]).any(axis=1)
     cells = body.set_axis(list(map(headers.tidy, header)), axis=1)
@@ -93,11 +93,12 @@ def _choose_sheet(name: str, book: pd.ExcelFile, request: Request) -> str:
 
 def _grid(book: pd.ExcelFile, sheet: str, n_rows: int | None = None) -> pd.DataFrame:
     grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False, nrows=n_rows)
-    return grid.set_axis(range(1, len(grid) + 1))
+    # Errors such as #N/A arrive as NaN. Not fillna, with which pandas 2 changes the columns' types.
+    return grid.where(grid.notna(), "").set_axis(range(1, len(grid) + 1))
 
 
 def _head(grid: pd.DataFrame, request: Request) -> headers.Head:
-    rows = grid.loc[request.header_line or 1 :].head(headers.HEAD_ROWS).fillna("")
+    rows = grid.loc[request.header_line or 1 :].head(headers.HEAD_ROWS)
     return [(row[0], list(map(as_text, row[1:]))) for row in rows.itertuples(name=None)]
 
 
