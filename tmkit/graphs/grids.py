@@ -82,7 +82,7 @@ def read_symbols(symbols: Any, connect: str | None) -> GraphArrays:
     sizes, size_of_graph = np.unique(np.diff(arrays.node_starts), return_inverse=True)
     types = None
     if connect == "chain":
-        each, typed = zip(*(_grid_edges((size,)) for size in sizes), strict=True)
+        each, typed = zip(*(_grid_edges((int(size),)) for size in sizes), strict=True)
         types = Labels(np.concatenate([labels.ids for labels in typed]), typed[0].names)
     else:
         n_edges = sum(size * size for size in sizes[size_of_graph].tolist())

@@ -118,7 +118,7 @@ def _pyg_column(data: Any, argument: str, name: str, n_edges: int, n_nodes: int)
         return column[:, 0]
     if not (np.isin(column, (0, 1)).all() and (column.sum(axis=1) == 1).all()):
         raise DataError(f"To serve as {argument}, {name} must be one column, or one-hot rows.")
-    return column.nonzero()[1]
+    return np.asarray(column.nonzero()[1])
 
 
 def _join(graphs: Iterable[dict[str, Any]]) -> GraphArrays:

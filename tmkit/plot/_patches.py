@@ -108,7 +108,8 @@ def _in_turns(rules: Sequence[interpret.Rule], top: int, labels: list[Any]) -> l
 def _patch(subject: Subject, clause: int, shape: tuple[int, ...]) -> Array:
     included = subject.included[[clause]].toarray().reshape(2, -1)[:, : math.prod(shape)]
     plain, negated = included.astype(np.int8)
-    return np.where(plain & negated, 2, plain - negated).reshape(shape)
+    patch: Array = np.where(plain & negated, 2, plain - negated)
+    return patch.reshape(shape)
 
 
 def _mosaic(patch: Array) -> Array:
