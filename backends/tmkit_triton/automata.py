@@ -31,8 +31,8 @@ class EventLists:
         clauses = range(int(feedback.clause[0]), int(feedback.clause[-1]) + 1)
         counts = np.bincount(feedback.clause - clauses.start)
         events = np.stack([feedback.key.astype(np.int64), 4 * sites + feedback.kind], axis=1)
-        arrays = counts.cumsum() - counts, counts.astype(np.int32), events
-        return clauses, cls(*map(device.upload, arrays))
+        starts, upload = counts.cumsum() - counts, device.upload
+        return clauses, cls(upload(starts), upload(counts.astype(np.int32)), upload(events))
 
     def arguments(self) -> dict[str, Any]:
         return {"starts_ptr": self.starts, "counts_ptr": self.counts, "events_ptr": self.events}

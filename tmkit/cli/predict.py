@@ -64,7 +64,7 @@ def _predictions(model: Model, x: Any) -> Array:
         names, n_classes = model.machine.class_names, model.machine.votes(x[:1]).shape[1]
         if len(names) != n_classes:
             raise tmkit.ModelFileError(f"The model has {len(names)} names for {n_classes} classes.")
-        return np.array(names, object)[predictions]
+        return np.asarray(np.array(names, object)[predictions])
     return predictions.view(np.uint8) if predictions.dtype == np.bool_ else predictions
 
 

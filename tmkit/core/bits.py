@@ -71,7 +71,7 @@ def _pack_plain(x: NDArray[Any], words: NDArray[np.uint64]) -> bool:
 def boolean_chunks(x: Any, shape: tuple[int, ...], what: str) -> Iterator[tuple[int, NDArray[Any]]]:
     for start, chunk in row_chunks(x, shape, what):
         if not _is_boolean(chunk):
-            row, column = np.argwhere((chunk != 0) & (chunk != 1))[0]
+            row, column = map(int, np.argwhere((chunk != 0) & (chunk != 1))[0])
             refuse_value(what, chunk[row, column], start + row, column)
         yield start, chunk
 

@@ -32,5 +32,5 @@ class Margin:
 
     def levels(self, votes: NDArray[np.int64]) -> NDArray[np.int64]:
         """clip(v) / T, from -ONE to ONE."""
-        size = np.minimum(np.abs(votes), self.cap) * self.reciprocal >> CHANCE_BITS
+        size = np.abs(votes).clip(max=self.cap) * self.reciprocal >> CHANCE_BITS
         return np.asarray(np.sign(votes) * np.minimum(size, ONE), np.int64)

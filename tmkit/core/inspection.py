@@ -137,7 +137,7 @@ class Inspection:
         if not 0 <= operator.index(j) < n_clauses:
             raise ConfigError(f"There is no clause {j}; they run from 0 to {n_clauses - 1}.")
         # The mask may be sparse and millions of literals wide, so a row is never made dense.
-        return np.sort(included[int(j) : int(j) + 1].nonzero()[1]).astype(np.int64)
+        return np.asarray(np.sort(included[int(j) : int(j) + 1].nonzero()[1]), np.int64)
 
     def _expression(self, layers: Layers, j: int, names: Sequence[str]) -> str:
         return layers.kind.qualify(layers.input.expression(j, self._literals(j), names))

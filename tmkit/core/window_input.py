@@ -145,7 +145,7 @@ class WindowInput(InputLayer):
 
     def clause_patch(self, literals: Integers) -> Array:
         plain, negated = self._halves(literals)[:, : self.window.n_window_bits].astype(np.int8)
-        patch = np.where(plain & negated, 2, plain - negated).astype(np.int8)
+        patch: Array = np.where(plain & negated, 2, plain - negated).astype(np.int8)
         return patch.reshape(self.window.channels, *self.window.size)
 
     def clause_info(self, clause: int, literals: Integers) -> dict[str, Any]:

@@ -115,10 +115,10 @@ def _error(subject: Subject, votes: Array, targets: Array) -> tuple[float, float
     if subject.task == "regression":
         wrong, votes, targets = 0, votes - votes.mean(), targets - targets.mean()
     elif subject.task == "multi_label":
-        wrong, targets = ((votes > 0) != targets).sum(), _centred(subject, targets)
+        wrong, targets = int(((votes > 0) != targets).sum()), _centred(subject, targets)
     else:
         right = targets[np.arange(len(votes)), votes.argmax(axis=1)]
-        wrong, targets = (right == 0).sum(), _centred(subject, targets)
+        wrong, targets = int((right == 0).sum()), _centred(subject, targets)
     return float(wrong), float(((_slope(votes, targets) * votes - targets) ** 2).sum())
 
 

@@ -43,11 +43,11 @@ def ranking(subject: Subject, groups: Sequence[Group], evidence: Evidence | None
         [-abs(headline(subject, group.weights)[1]) for group in groups],
     ]
     if evidence is None:
-        return np.lexsort(keys)
+        return np.asarray(np.lexsort(keys))
     weights = effective_weights(subject, groups)
     merit = (weights * evidence.covariance).sum(axis=1)
     merit = (merit / (np.abs(merit).max(initial=0) or 1)).round(9)  # so that no tie turns on noise
-    order = np.lexsort([*keys, -merit])
+    order: Integers = np.lexsort([*keys, -merit])
     best = order[: min(_VARIED, np.count_nonzero(merit > 0))]
     order[: len(best)] = best[_varied(merit[best], evidence.sample_outputs[:, best], weights[best])]
     return order

@@ -231,8 +231,8 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
                 'or favour rare labels with config={"feedback": {"negative_scale": 0.5}}.'
             )
         if _is_segmentation(config):  # a row is an image, so its pixels are weighed by the machine
-            totals = np.bincount(targets[targets != _IGNORED], minlength=len(self.classes_))
-            of_class = _targets.class_weights(self.class_weight, self.classes_, totals)
+            pixels = np.bincount(targets[targets != _IGNORED], minlength=len(self.classes_))
+            of_class = _targets.class_weights(self.class_weight, self.classes_, pixels)
             config["input"]["class_feedback_p"] = (of_class / (of_class.max() or 1)).tolist()
             return weights
         totals = np.bincount(targets, weights, len(self.classes_))

@@ -70,7 +70,7 @@ def find_classes(labels: Array) -> Array:
             f"Unknown label type: y holds {types}. Labels must be all strings, all whole numbers "
             "or all Booleans; for several labels a row, pass a 0/1 column for each."
         )
-    return np.sort(pd.unique(labels.ravel())).astype(labels.dtype)
+    return np.asarray(np.sort(pd.unique(labels.ravel())), labels.dtype)
 
 
 def number_labels(labels: Array, classes: Array) -> Array:
