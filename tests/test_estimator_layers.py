@@ -51,7 +51,7 @@ def test_regression_on_the_sparse_bank():
 
 
 def test_a_sparse_regression_keeps_its_intercept_under_a_low_margin():
-    x = sparse.random_array((500, 100), density=0.03, rng=0).tocsr() > 0
+    x = sparse.random_array((500, 100), density=0.03, random_state=0).tocsr() > 0
     y = np.where(x[:, :2].sum(axis=1) > 0, 0.0, 10.0)
     model = small_regressor(n_clauses=100, T=120, config={"bank": "sparse"}).fit(x, y)
     assert abs(model.predict(x).mean() - y.mean()) < 0.5

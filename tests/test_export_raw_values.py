@@ -86,7 +86,7 @@ def test_categories(dtype):
 @pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
 def test_dates(zone):
     def table(seconds):
-        moments = pd.Series(np.append(np.array(seconds, "M8[s]"), np.datetime64("NaT")))
+        moments = pd.Series(np.append(np.array(seconds, "M8[s]"), np.datetime64("NaT", "s")))
         moments = moments.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else moments
         return pd.DataFrame({"from": moments, "to": moments[::-1].array})
 

@@ -77,7 +77,7 @@ def _pack(arrays: dict[str, Array]) -> bytes:
     stored = dict(arrays)
     for name in [name for name in arrays if name.startswith("x")]:
         stored |= {name: np.packbits(arrays[name]), f"shape_{name}": np.array(arrays[name].shape)}
-    np.savez(file := io.BytesIO(), allow_pickle=False, **stored)
+    np.savez(file := io.BytesIO(), **stored)
     return file.getvalue()
 
 

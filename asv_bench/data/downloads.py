@@ -55,7 +55,7 @@ def _github(path: str, checksum: str | None = None) -> bytes:
 
 
 def _npz(**arrays: np.ndarray) -> bytes:
-    np.savez_compressed(file := io.BytesIO(), allow_pickle=False, **arrays)
+    np.savez_compressed(file := io.BytesIO(), **arrays)
     return file.getvalue()
 
 

@@ -36,7 +36,9 @@ def make_table(kind: str, n_rows: int, n_columns: int) -> tuple[Any, Any]:
         colours = np.array([f"colour {i}" for i in range(12)], object)
         for i in range(10):
             table[f"category {i}"] = colours[random.integers(0, len(colours), n_rows)]
-        table["date"] = np.datetime64("2020", "s") + random.integers(0, 10**8, n_rows)
+        table["date"] = np.datetime64("2020", "s") + random.integers(0, 10**8, n_rows).astype(
+            "m8[s]"
+        )
         table["customer"] = [f"C{i:08}" for i in range(n_rows)]
     return table, y
 
