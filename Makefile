@@ -18,7 +18,7 @@ ifeq ($(word 2,$(MAKECMDGOALS)),)
 MAKEFLAGS += -j2
 endif
 
-.PHONY: demo test lint style-and-types sanitize asv always
+.PHONY: demo test lint style-and-types sanitize floors asv always
 
 demo: $(VENV)/tmkit $(VENV)/libraries-demo
 	$(BIN)/python docs/demo.py
@@ -37,6 +37,17 @@ style-and-types: $(VENV)/libraries-dev
 # This builds its own copy of the code, so any environment that has the dev extra will do.
 sanitize: $(if $(wildcard $(BIN)/pytest),,$(VENV)/tmkit $(VENV)/libraries-dev)
 	$(BIN)/python tests/sanitize.py
+
+# The tests on the oldest libraries that pyproject.toml allows, which have wheels for Python 3.11.
+# The gpu extra needs a newer torch than the torch extra, and so an environment of its own. The
+# older torch brings a Triton that is too old; without one, its tests are skipped.
+OLD := $(VENV)-floors
+floors:
+	$(MAKE) VENV=$(OLD) $(OLD)/tmkit $(OLD)/floors-cpu
+	$(OLD)/bin/python -m pip uninstall --quiet --yes triton
+	$(OLD)/bin/pytest -n 2 --dist worksteal
+	$(MAKE) VENV=$(OLD)-gpu $(OLD)-gpu/tmkit $(OLD)-gpu/floors-gpu
+	$(OLD)-gpu/bin/pytest -n 2 tests/test_triton.py
 
 # Imports what the tests import while mypy runs, or each test worker would compile it all.
 $(VENV)/bytecode: $(VENV)/tmkit $(VENV)/libraries-dev
@@ -62,6 +73,11 @@ $(VENV)/libraries-%: pyproject.toml | $(BIN)/pip
 	@$(BIN)/python -c 'import tomllib; project = tomllib.load(open("$<", "rb"))["project"];\
 		print(*project["dependencies"], *project["optional-dependencies"]["$*"], sep="\n")' > $@.txt
 	$(PIP_INSTALL) --requirement $@.txt
+	@mv $@.txt $@
+
+$(VENV)/floors-%: pyproject.toml tests/floors.py | $(BIN)/pip
+	$(BIN)/python tests/floors.py $* > $@.txt
+	$(PIP_INSTALL) --only-binary :all: --requirement $@.txt
 	@mv $@.txt $@
 
 # The pip that comes with Python 3.11 takes half as long again to install the libraries.

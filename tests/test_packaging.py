@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import tmkit
+from tests import floors
 from tests.helpers import assert_same_state, xor_data
 
 ROOT = Path(__file__).parent.parent
@@ -135,3 +136,12 @@ def test_sdist_with_a_compiler_that_lacks_openmp(source, tmp_path):
     info = install_and_train(sdist, tmp_path, CC=quick_compiler(tmp_path, NO_OPENMP))
     assert "OpenMP: missing" in info
     assert "threads: 1\n" in info
+
+
+def test_each_library_of_a_user_has_a_minimum_that_development_repeats():
+    extras = [each for name, extra in floors.EXTRAS.items() if name != "dev" for each in extra]
+    development = floors.by_name(each.partition(";")[0] for each in floors.EXTRAS["dev"])
+    del development["torch"]  # pinned
+    for name, requirement in floors.by_name(floors.ALWAYS + extras).items():
+        assert ">=" in requirement
+        assert development.get(name, requirement) == requirement
