@@ -69,10 +69,13 @@ $(VENV)/tmkit: pyproject.toml setup.py $(NATIVE_SOURCES) $(if $(UNBUILT),always)
 	@touch $@
 
 # The stem names an extra. The file lists its requirements and tmkit's own, once they are installed.
+# Development takes the newest Triton: a CUDA build of torch 2.13 pins 3.7, whose compiler uses
+# `ast` in a way that Python 3.13 deprecates. The pin is for torch.compile, which tmkit never calls.
 $(VENV)/libraries-%: pyproject.toml | $(BIN)/pip
 	@$(BIN)/python -c 'import tomllib; project = tomllib.load(open("$<", "rb"))["project"];\
 		print(*project["dependencies"], *project["optional-dependencies"]["$*"], sep="\n")' > $@.txt
 	$(PIP_INSTALL) --requirement $@.txt
+	$(if $(filter dev,$*),$(PIP_INSTALL) --no-deps --upgrade "$$(grep ^triton $@.txt)")
 	@mv $@.txt $@
 
 $(VENV)/floors-%: pyproject.toml tests/floors.py | $(BIN)/pip
