@@ -2,7 +2,8 @@ import gc
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from tmkit_cpu import _kernels
 
@@ -24,6 +25,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def _quick_garbage_collection():
+    # At its first test Hypothesis asks the collector who holds its generator, and warns if nobody
+    # does. From Python 3.14 on, the holder would be frozen and so out of sight.
+    given(st.none())(lambda nothing: None)()
     gc.freeze()  # or each full collection walks all of torch, pandas and scikit-learn
     yield
     gc.unfreeze()

@@ -120,7 +120,7 @@ def test_every_form_of_a_row_gives_the_same():
         assert interpret.explain(model, row) == expected
     machine, x, _ = machine_of("flat", "standard", "coalesced")
     expected = interpret.explain(machine, x[3])
-    for row in x[3:4], x[3].tolist(), sparse.csr_array(x)[3], pd.DataFrame(x).iloc[3]:
+    for row in x[3:4], x[3].tolist(), sparse.coo_array(x[3]), pd.DataFrame(x).iloc[3]:
         assert interpret.explain(machine, row) == expected
 
 
