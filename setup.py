@@ -63,7 +63,6 @@ class BuildWithOpenMP(build_ext):
                 ext.extra_compile_args.append("-fopenmp")
                 ext.extra_link_args.append("-fopenmp")
             else:
-                ext.extra_compile_args += ["-Wno-unknown-pragmas", "-Wno-unused-variable"]
                 warnings.warn("No OpenMP: the cpu backend will use one thread.", stacklevel=1)
         super().build_extension(ext)
 

@@ -8,6 +8,7 @@ from .. import PROGRAM
 
 # The module with each one's `main`. Only the chosen one is imported, since their needs differ.
 STUDIES = {
+    "busy_cores": "busy_cores",
     "cluster": "cluster",
     "export": "export",
     "gpu": "gpu.command",

@@ -1,4 +1,4 @@
-"""The cpu backend: C kernels over bit planes, with OpenMP, behind the same ABI as anyone's."""
+"""The cpu backend: C kernels over bit planes, on threads, behind the same ABI as anyone's."""
 
 import math
 import os

@@ -9,6 +9,8 @@ cdef extern from "levels.h":
 
 cdef extern from "threads.h":
     int tmkit_cpu_always_split
+    int tmkit_cpu_stall_at
+    long long tmkit_cpu_count_rests()
     void tmkit_cpu_init_threads(int quota)
     int tmkit_cpu_openmp_version()
     int tmkit_cpu_default_threads()
@@ -36,3 +38,14 @@ def always_split(bint on):
     """Use every requested thread however small the work, so that tests reach those paths."""
     global tmkit_cpu_always_split
     tmkit_cpu_always_split = on
+
+
+def stall_workers(turn):
+    """For tests: workers never start (0), or stop at a team's `turn` until it gives up."""
+    global tmkit_cpu_stall_at
+    tmkit_cpu_stall_at = -1 if turn is None else turn
+
+
+def count_rests():
+    """How often teams have lost so much time to waiting that lone threads took over."""
+    return tmkit_cpu_count_rests()

@@ -36,6 +36,32 @@ static void predict_tile(const tmkit_bank *bank, const prediction_job *job, cons
     }
 }
 
+typedef struct {
+    const tmkit_bank *bank;
+    const prediction_job *job;
+    const program *program; /* for tiles */
+} prediction;
+
+static void predict_tiles_on_thread(const void *context, pieces *tiles) {
+    const prediction *it = context;
+    const tmkit_bank *bank = it->bank;
+    const prediction_job *job = it->job;
+    const bool images = job->geometry->kind == TMKIT_GEOMETRY_PATCHES;
+    scratch memory = {0};
+    tile_memory m = {0};
+    m.planes = images ? take_image_planes(&memory, job->geometry->window)
+                      : take_planes(&memory, bank->n_features);
+    m.matches = take_matches(&memory, job->table);
+    m.patches = take_patches(&memory, bank, job->geometry);
+    if (images) m.reader = take_pattern_reader(&memory, bank, job->geometry, bank->real_literals);
+    if (!memory.failed) {
+        if (images) tabulate_input_bits(&m.reader, PLANE_BYTES);
+        for (int64_t first, end; claim_piece(tiles, &first, &end);)
+            predict_tile(bank, job, it->program, &m, first);
+    }
+    release(&memory);
+}
+
 static bool predict_in_tiles(const tmkit_bank *bank, const prediction_job *job) {
     const bool images = job->geometry->kind == TMKIT_GEOMETRY_PATCHES;
     scratch shared = {0};
@@ -53,24 +79,9 @@ static bool predict_in_tiles(const tmkit_bank *bank, const prediction_job *job) 
         double cycles = n_tiles * (100 * matching_cycles(job->geometry) * bank->n_clauses +
                                    50.0 * bank->n_features);
         int team = tmkit_cpu_team_size(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
-#pragma omp parallel num_threads(team)
-        {
-            scratch memory = {0};
-            tile_memory m = {0};
-            m.planes = images ? take_image_planes(&memory, job->geometry->window)
-                              : take_planes(&memory, bank->n_features);
-            m.matches = take_matches(&memory, job->table);
-            m.patches = take_patches(&memory, bank, job->geometry);
-            if (images)
-                m.reader = take_pattern_reader(&memory, bank, job->geometry, bank->real_literals);
-            if (!team_failed(&memory, &failed)) {
-                if (images) tabulate_input_bits(&m.reader, PLANE_BYTES);
-#pragma omp for schedule(dynamic) nowait
-                for (int64_t first = job->start; first < job->stop; first += PLANE_SITES)
-                    predict_tile(bank, job, &p, &m, first);
-            }
-            release(&memory);
-        }
+        failed =
+            !share_pieces(team, (pieces){job->start, job->stop, PLANE_SITES,
+                                         predict_tiles_on_thread, &(prediction){bank, job, &p}});
     }
     release(&shared);
     return !failed;
@@ -95,27 +106,30 @@ static void predict_example(const prediction_job *job, site_matcher *m, uint32_t
     }
 }
 
+static void predict_examples_on_thread(const void *context, pieces *examples) {
+    const prediction *it = context;
+    const tmkit_bank *bank = it->bank;
+    const prediction_job *job = it->job;
+    scratch memory = {0};
+    site_matcher m =
+        take_site_matcher(&memory, bank, job->geometry, bank->real_literals, bank->n_clauses, NULL,
+                          job->start, job->stop - job->start, 1);
+    uint32_t *fired = TAKE(&memory, uint32_t, bank->n_clauses);
+    if (!memory.failed) {
+        for (int64_t clause = 0; clause < bank->n_clauses; clause++)
+            compile_clause(&m, clause, clause);
+        for (int64_t example, end; claim_piece(examples, &example, &end);)
+            for (; example < end; example++) predict_example(job, &m, fired, example);
+    }
+    release(&memory);
+}
+
 static bool predict_one_by_one(const tmkit_bank *bank, const prediction_job *job) {
     const int64_t count = job->stop - job->start;
     double cycles = count * (1000 + matching_cycles(job->geometry) * bank->n_clauses);
     int team = tmkit_cpu_team_size(bank->threads, count, cycles, CYCLES_WORTH_A_THREAD);
-    bool failed = false;
-#pragma omp parallel num_threads(team)
-    {
-        scratch memory = {0};
-        site_matcher m = take_site_matcher(&memory, bank, job->geometry, bank->real_literals,
-                                           bank->n_clauses, NULL, job->start, count, 1);
-        uint32_t *fired = TAKE(&memory, uint32_t, bank->n_clauses);
-        if (!team_failed(&memory, &failed)) {
-            for (int64_t clause = 0; clause < bank->n_clauses; clause++)
-                compile_clause(&m, clause, clause);
-#pragma omp for schedule(guided) nowait
-            for (int64_t example = job->start; example < job->stop; example++)
-                predict_example(job, &m, fired, example);
-        }
-        release(&memory);
-    }
-    return !failed;
+    return share_pieces(team, (pieces){job->start, job->stop, piece_length(count, team),
+                                       predict_examples_on_thread, &(prediction){bank, job}});
 }
 
 static tmkit_status predict_span(tmkit_bank *bank, const tmkit_geometry *geometry, int64_t start,

@@ -1,8 +1,5 @@
 /* The ABI's `evaluate` and `apply`, which serve layers and policies that have no fused kernel. */
 
-/* Waking a thread costs some microseconds, so less work than this stays on one. */
-#define CYCLES_WORTH_A_THREAD 2e5
-
 /* The literals of a range of features that are not dropped, as a bit set. */
 static void mark_literals(const tmkit_bank *bank, int64_t first_feature, int64_t end_feature,
                           const uint8_t *dropped, uint64_t *marked) {
@@ -12,25 +9,26 @@ static void mark_literals(const tmkit_bank *bank, int64_t first_feature, int64_t
             marked[literal / 64] |= (uint64_t)!(dropped && dropped[literal]) << literal % 64;
 }
 
-static void evaluate_clauses(const tmkit_bank *bank, const tmkit_sites *sites,
-                             const tmkit_evaluation *request, int64_t first, int64_t end,
-                             const uint64_t *counted, plane *planes) {
-    const int64_t n_sites = sites->n_sites;
-    for (int64_t done = 0; done < n_sites; done += PLANE_SITES) {
-        int64_t count = MIN(PLANE_SITES, n_sites - done);
-        build_planes(bank, sites->bits + done * bank->feature_words, NULL, count, counted, planes);
-        for (int64_t clause = first; clause < end; clause++) {
-            plane matched;
-            match_clause(bank, planes, clause, &matched);
-            uint8_t *out = request->matches + clause * n_sites + done;
-            for (int64_t site = 0; site < count; site += BYTE_LANES) {
-                bytes lanes = step_up(all_bytes(0), flags_of(matched[site / 64] >> site % 64));
-                memcpy(out + site, &lanes, MIN(BYTE_LANES, count - site));
-            }
-            for (int64_t site = 0; request->start && site < count; site++)
-                out[site] &= request->start[clause * n_sites + done + site] != 0;
+/* Match a range of clauses on the tile of sites that starts at `done`. */
+static void match_tile(const tmkit_bank *bank, int64_t n_sites, const tmkit_evaluation *request,
+                       int64_t first, int64_t end, int64_t done, const plane *planes) {
+    const int64_t count = MIN(PLANE_SITES, n_sites - done);
+    for (int64_t clause = first; clause < end; clause++) {
+        plane matched;
+        match_clause(bank, planes, clause, &matched);
+        uint8_t *out = request->matches + clause * n_sites + done;
+        for (int64_t site = 0; site < count; site += BYTE_LANES) {
+            bytes lanes = step_up(all_bytes(0), flags_of(matched[site / 64] >> site % 64));
+            memcpy(out + site, &lanes, MIN(BYTE_LANES, count - site));
         }
+        for (int64_t site = 0; request->start && site < count; site++)
+            out[site] &= request->start[clause * n_sites + done + site] != 0;
     }
+}
+
+static void fire_groups(const tmkit_bank *bank, const tmkit_sites *sites,
+                        const tmkit_evaluation *request, int64_t first, int64_t end) {
+    const int64_t n_sites = sites->n_sites;
     /* In blocks of clauses, so that both the reads and the transposed writes stay in cache. */
     for (int64_t block = first; block < end; block += 64)
         for (int64_t group = 0; group < sites->n_groups; group++) {
@@ -45,29 +43,66 @@ static void evaluate_clauses(const tmkit_bank *bank, const tmkit_sites *sites,
         }
 }
 
+/* A piece is one range of clauses on one tile. They come in the order of the tiles, so a thread
+ * builds a tile's planes only once, however many ranges fall to it. */
+typedef struct {
+    const tmkit_bank *bank;
+    const tmkit_sites *sites;
+    const tmkit_evaluation *request;
+    int64_t n_tiles, n_ranges, range_length;
+    uint64_t *counted;
+    int64_t *tiles_matched; /* by range */
+} evaluation_plan;
+
+static void evaluate_on_thread(const void *context, pieces *work) {
+    const evaluation_plan *plan = context;
+    const tmkit_bank *bank = plan->bank;
+    const tmkit_sites *sites = plan->sites;
+    scratch memory = {0};
+    plane *planes = take_planes(&memory, bank->n_features);
+    for (int64_t piece, next, built = -1; !memory.failed && claim_piece(work, &piece, &next);) {
+        const int64_t done = piece / plan->n_ranges * PLANE_SITES, range = piece % plan->n_ranges;
+        const int64_t first = range * plan->range_length;
+        const int64_t end = MIN(first + plan->range_length, bank->n_clauses);
+        if (sites->n_sites) {
+            if (built != done)
+                build_planes(bank, sites->bits + done * bank->feature_words, NULL,
+                             MIN(PLANE_SITES, sites->n_sites - done), plan->counted, planes);
+            built = done;
+            match_tile(bank, sites->n_sites, plan->request, first, end, done, planes);
+        }
+        if (__atomic_add_fetch(&plan->tiles_matched[range], 1, __ATOMIC_ACQ_REL) == plan->n_tiles)
+            fire_groups(bank, sites, plan->request, first, end);
+    }
+    release(&memory);
+}
+
 static tmkit_status evaluate(tmkit_bank *bank, const tmkit_sites *sites,
                              const tmkit_evaluation *request) {
-    bool failed = false;
     double cycles = (double)bank->n_clauses * (50 + 2 * sites->n_sites);
     int team = tmkit_cpu_team_size(bank->threads, bank->n_clauses, cycles, CYCLES_WORTH_A_THREAD);
-#pragma omp parallel num_threads(team)
-    {
-        scratch memory = {0};
-        plane *planes = take_planes(&memory, bank->n_features);
-        uint64_t *counted = TAKE(&memory, uint64_t, bank->literal_words);
-        if (!team_failed(&memory, &failed)) {
-            int64_t me = tmkit_cpu_thread_index(), threads = tmkit_cpu_thread_count();
-            mark_literals(bank, request->first_feature, request->end_feature,
-                          request->dropped_literals, counted);
-            evaluate_clauses(bank, sites, request, bank->n_clauses * me / threads,
-                             bank->n_clauses * (me + 1) / threads, counted, planes);
-        }
-        release(&memory);
+    evaluation_plan plan = {bank, sites, request, MAX(1, CEIL_DIV(sites->n_sites, PLANE_SITES))};
+    /* A range writes a byte a clause for each group, and should have those cache lines alone. */
+    plan.range_length = MIN(ROUND_UP(piece_length(bank->n_clauses, team), 2 * CACHE_LINE),
+                            MAX(1, CEIL_DIV(bank->n_clauses, team)));
+    plan.n_ranges = CEIL_DIV(bank->n_clauses, plan.range_length);
+    scratch shared = {0};
+    plan.counted = TAKE(&shared, uint64_t, bank->literal_words);
+    plan.tiles_matched = TAKE(&shared, int64_t, plan.n_ranges);
+    bool failed = shared.failed;
+    if (!failed) {
+        mark_literals(bank, request->first_feature, request->end_feature, request->dropped_literals,
+                      plan.counted);
+        memset(plan.tiles_matched, 0, plan.n_ranges * sizeof *plan.tiles_matched);
+        failed = !share_pieces(
+            team, (pieces){0, plan.n_tiles * plan.n_ranges, 1, evaluate_on_thread, &plan});
     }
+    release(&shared);
     return failed ? TMKIT_NO_MEMORY : TMKIT_OK;
 }
 
 typedef struct {
+    tmkit_bank *bank;
     const tmkit_feedback *feedback;
     const tmkit_rule *rule;
     int64_t *run_starts; /* a run is the events of one clause */
@@ -97,10 +132,19 @@ static void apply_run(tmkit_bank *bank, const commit_plan *plan, int64_t run, mo
     if (m->n_crossings) settle_clause(bank, m, clause, rule, feedback->repair_key);
 }
 
+static void apply_on_thread(const void *context, pieces *runs) {
+    const commit_plan *plan = context;
+    scratch memory = {0};
+    mover m = take_mover(&memory, plan->bank, plan->rule, plan->longest_run);
+    for (int64_t run, end; !memory.failed && claim_piece(runs, &run, &end);)
+        for (; run < end; run++) apply_run(plan->bank, plan, run, &m);
+    release(&memory);
+}
+
 static tmkit_status apply(tmkit_bank *bank, const tmkit_sites *sites,
                           const tmkit_feedback *feedback, const tmkit_rule *rule) {
     scratch shared = {0};
-    commit_plan plan = {.feedback = feedback, .rule = rule};
+    commit_plan plan = {.bank = bank, .feedback = feedback, .rule = rule};
     plan.run_starts = TAKE(&shared, int64_t, feedback->n_events + 1);
     plan.literals = take_bytes(&shared, sites->n_sites, 8 * bank->literal_words);
     plan.movable = take_bytes(&shared, rule->n_ranges, 8 * bank->literal_words);
@@ -121,16 +165,8 @@ static tmkit_status apply(tmkit_bank *bank, const tmkit_sites *sites,
 
         double cycles = (double)feedback->n_events * (100 + 10 * bank->literal_words);
         int team = tmkit_cpu_team_size(bank->threads, plan.n_runs, cycles, CYCLES_WORTH_A_THREAD);
-#pragma omp parallel num_threads(team)
-        {
-            scratch memory = {0};
-            mover m = take_mover(&memory, bank, rule, plan.longest_run);
-            if (!team_failed(&memory, &failed)) {
-#pragma omp for schedule(static) nowait
-                for (int64_t run = 0; run < plan.n_runs; run++) apply_run(bank, &plan, run, &m);
-            }
-            release(&memory);
-        }
+        failed = !share_pieces(team, (pieces){0, plan.n_runs, piece_length(plan.n_runs, team),
+                                              apply_on_thread, &plan});
     }
     release(&shared);
     return failed ? TMKIT_NO_MEMORY : TMKIT_OK;

@@ -34,10 +34,3 @@ static void *take_bytes(scratch *memory, int64_t count, int64_t each) {
 static void release(scratch *memory) {
     while (memory->n_pieces) free(memory->pieces[--memory->n_pieces]);
 }
-
-/* Inside a parallel region: true on every thread if any is out of memory, before any has begun. */
-static bool team_failed(const scratch *memory, bool *failed) {
-    if (memory->failed) __atomic_store_n(failed, true, __ATOMIC_RELAXED);
-#pragma omp barrier
-    return *failed;
-}

@@ -12,8 +12,10 @@
 #include <arm_neon.h>
 #endif
 
+#include "clock.h"
 #include "levels.h"
 #include "threads.h"
+#include "workers.h"
 
 /* A pragma, not a compiler flag, so that one command line builds every level. */
 #define PRAGMA_TEXT(text) _Pragma(#text)
@@ -26,6 +28,7 @@ PRAGMA(GCC target(TARGET))
 
 #include "simd.h"
 #include "scratch.h"
+#include "pieces.h"
 #include "bitfields.h"
 #include "bank.h"
 #include "planes.h"
@@ -44,9 +47,11 @@ PRAGMA(GCC target(TARGET))
 #include "sites.h"
 #include "learning/policy.h"
 #include "learning/team.h"
+#include "learning/gathering.h"
 #include "learning/learner.h"
 #include "learning/lessons.h"
 #include "learning/span.h"
+#include "learning/sharing.h"
 #include "standard/learner.h"
 #include "standard/rows.h"
 #include "standard/small_images.h"

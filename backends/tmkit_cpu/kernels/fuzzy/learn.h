@@ -121,9 +121,9 @@ static const kind_steps FUZZY_STEPS = {
     .teach = teach_fuzzy,
 };
 
-static void learn_fuzzy(const learning_job *job, thread_plan *plan) {
+static void learn_fuzzy(shared_span *shared, team *t) {
     fuzzy_learner f = {0};
-    learn_on_thread(&FUZZY_STEPS, &f.base, job, plan);
+    learn_on_thread(&FUZZY_STEPS, &f.base, shared, t);
 }
 
 static tmkit_status learn_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *geometry,

@@ -60,6 +60,26 @@ static void predict_fuzzy_window(const miss_planes *m, const miss_lists *lists,
     }
 }
 
+typedef struct {
+    const fuzzy_bank *bank;
+    const miss_lists *lists;
+    const tmkit_vote_table *table;
+    const uint64_t *bits;
+    int64_t *votes;
+} fuzzy_prediction;
+
+static void predict_fuzzy_on_thread(const void *context, pieces *windows) {
+    const fuzzy_prediction *it = context;
+    scratch memory = {0};
+    const miss_planes m = take_miss_planes(&memory, it->bank);
+    for (int64_t first, end; !memory.failed && claim_piece(windows, &first, &end);) {
+        load_miss_planes(&m, it->bits + first * it->bank->feature_words, NULL, end - first);
+        predict_fuzzy_window(&m, it->lists, it->table, end - first,
+                             it->votes + first * it->table->n_outputs);
+    }
+    release(&memory);
+}
+
 static tmkit_status predict_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *geometry,
                                        int64_t start, int64_t stop, const tmkit_vote_table *table,
                                        int32_t learning, int64_t *votes) {
@@ -77,21 +97,9 @@ static tmkit_status predict_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry 
     if (!failed) {
         double cycles = 2.0 * n_windows * (lists.starts[bank->n_clauses] + 50 * bank->n_clauses);
         int team = tmkit_cpu_team_size(bank->threads, n_windows, cycles, CYCLES_WORTH_A_THREAD);
-#pragma omp parallel num_threads(team)
-        {
-            scratch memory = {0};
-            const miss_planes m = take_miss_planes(&memory, bank);
-            if (!team_failed(&memory, &failed)) {
-#pragma omp for schedule(dynamic) nowait
-                for (int64_t first = 0; first < n_rows; first += PLANE_SITES) {
-                    const int64_t count = MIN(PLANE_SITES, n_rows - first);
-                    load_miss_planes(&m, bits + first * bank->feature_words, NULL, count);
-                    predict_fuzzy_window(&m, &lists, table, count,
-                                         votes + first * table->n_outputs);
-                }
-            }
-            release(&memory);
-        }
+        const fuzzy_prediction it = {bank, &lists, table, bits, votes};
+        failed =
+            !share_pieces(team, (pieces){0, n_rows, PLANE_SITES, predict_fuzzy_on_thread, &it});
     }
     release(&shared);
     return failed ? TMKIT_NO_MEMORY : TMKIT_OK;

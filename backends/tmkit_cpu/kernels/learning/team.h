@@ -1,31 +1,67 @@
-/* Threads that each hold a range of the clauses, and so must add up their votes. */
+/* Threads that each hold a range of the clauses, and so must add up their votes.
+ *
+ * A member that loses its core holds up all the others. The leader therefore times its waits, and
+ * gives up once the team has fallen behind what one thread would have done.
+ */
 
 /* A thread's partial votes, behind the number of the turn that they belong to. */
 typedef struct {
     int64_t turn;
+    int64_t leaving; /* only the leader's counts */
     int64_t votes[];
 } ballot;
 
 typedef struct {
     int64_t me, size, turn;
-    uint8_t *ballots; /* two per thread: a thread can be one turn ahead of the slowest */
+    int64_t number, n_teams; /* both 0 for a lone thread */
+    uint8_t *ballots;        /* two per thread: a thread can be one turn ahead of the slowest */
     int64_t ballot_bytes;
     struct learner **members;
+    int64_t began, waited, allowance;
+    bool *given_up; /* by any team's leader */
+    bool leaving;   /* all members learn of it in the same turn */
 } team;
 
+/* One thread would have had the leader's work once for each member. */
+static int64_t time_lost(const team *t) {
+    const int64_t elapsed = now() - t->began;
+    return elapsed - t->size * (elapsed - t->waited);
+}
+
+/* One step of a wait. The awaited thread may need this very core. */
+static void give_way(int64_t waited) {
+    if (waited < MILLISECOND) sched_yield();
+    else nanosleep(&(struct timespec){.tv_nsec = 100 * MICROSECOND}, NULL);
+}
+
+static void await_late_ballot(team *t, const ballot *other) {
+    const int64_t began = now(), waited_before = t->waited;
+    do {
+        give_way(t->waited - waited_before);
+        t->waited = waited_before + now() - began;
+        if (t->me == 0 && time_lost(t) > t->allowance)
+            __atomic_store_n(t->given_up, true, __ATOMIC_RELAXED);
+    } while (__atomic_load_n(&other->turn, __ATOMIC_ACQUIRE) != t->turn);
+}
+
 static void add_up_votes(team *t, int64_t *votes, int64_t count) {
-    enum { SPINS_BEFORE_YIELDING = 1 << 10 }; /* the awaited thread may need this very core */
+    enum { SPINS_BEFORE_YIELDING = 1 << 10 };
     uint8_t *ballots = t->ballots + ++t->turn % 2 * t->size * t->ballot_bytes;
     ballot *own = (ballot *)(ballots + t->me * t->ballot_bytes);
+    while (t->turn == tmkit_cpu_stall_at && t->me &&
+           !__atomic_load_n(t->given_up, __ATOMIC_RELAXED))
+        sched_yield();
     for (int64_t i = 0; i < count; i++) own->votes[i] = votes[i];
+    own->leaving = __atomic_load_n(t->given_up, __ATOMIC_RELAXED);
     __atomic_store_n(&own->turn, t->turn, __ATOMIC_RELEASE);
     for (int64_t thread = 0; thread < t->size; thread++) {
         ballot *other = (ballot *)(ballots + thread * t->ballot_bytes);
         if (other == own) continue;
         for (int64_t spins = 0; __atomic_load_n(&other->turn, __ATOMIC_ACQUIRE) != t->turn; spins++)
-            if (spins >= SPINS_BEFORE_YIELDING) sched_yield();
+            if (spins == SPINS_BEFORE_YIELDING) await_late_ballot(t, other);
         for (int64_t i = 0; i < count; i++) votes[i] += other->votes[i];
     }
+    t->leaving = ((ballot *)ballots)->leaving;
 }
 
 INLINE void wait_for_team(team *t) {

@@ -94,9 +94,9 @@ static const kind_steps SPARSE_STEPS = {
     .end_commit = end_sparse_commit,
 };
 
-static void learn_sparse(const learning_job *job, thread_plan *plan) {
+static void learn_sparse(shared_span *shared, team *t) {
     sparse_learner s = {0};
-    learn_on_thread(&SPARSE_STEPS, &s.base, job, plan);
+    learn_on_thread(&SPARSE_STEPS, &s.base, shared, t);
 }
 
 static tmkit_status learn_sparse_span(tmkit_bank *opaque, const tmkit_geometry *geometry,

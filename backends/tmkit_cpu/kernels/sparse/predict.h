@@ -75,6 +75,24 @@ static void plane_sparse_rows(const feature_numbers *f, const prediction_job *jo
     planes[1] = ALL_SITES;
 }
 
+typedef struct {
+    const feature_numbers *numbers;
+    const prediction_job *job;
+    const program *program;
+} sparse_prediction;
+
+static void predict_sparse_on_thread(const void *context, pieces *tiles) {
+    const sparse_prediction *it = context;
+    scratch memory = {0};
+    plane *planes = TAKE(&memory, plane, 2 * (int64_t)*it->numbers->count + 2);
+    plane *matches = take_matches(&memory, it->job->table);
+    for (int64_t first, end; !memory.failed && claim_piece(tiles, &first, &end);) {
+        plane_sparse_rows(it->numbers, it->job, first, planes);
+        vote_on_tile(it->job, it->program, planes, matches, first);
+    }
+    release(&memory);
+}
+
 static bool predict_sparse_tiles(const sparse_bank *bank, const prediction_job *job) {
     int64_t n_literals = 0;
     for (int64_t clause = 0; clause < bank->n_clauses; clause++) n_literals += bank->sizes[clause];
@@ -93,20 +111,9 @@ static bool predict_sparse_tiles(const sparse_bank *bank, const prediction_job *
         const int64_t n_tiles = CEIL_DIV(job->stop - job->start, PLANE_SITES);
         const double cycles = n_tiles * (2.0 * n_literals + 20.0 * (bank->n_clauses + PLANE_SITES));
         int team = tmkit_cpu_team_size(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
-#pragma omp parallel num_threads(team)
-        {
-            scratch memory = {0};
-            plane *planes = TAKE(&memory, plane, 2 * (int64_t)count + 2);
-            plane *matches = take_matches(&memory, job->table);
-            if (!team_failed(&memory, &failed)) {
-#pragma omp for schedule(dynamic) nowait
-                for (int64_t first = job->start; first < job->stop; first += PLANE_SITES) {
-                    plane_sparse_rows(&numbers, job, first, planes);
-                    vote_on_tile(job, &p, planes, matches, first);
-                }
-            }
-            release(&memory);
-        }
+        failed = !share_pieces(team, (pieces){job->start, job->stop, PLANE_SITES,
+                                              predict_sparse_on_thread,
+                                              &(sparse_prediction){&numbers, job, &p}});
     }
     release(&shared);
     return !failed;

@@ -74,7 +74,7 @@ static const kind_steps SITE_STEPS = {
     .end_commit = end_site_commit,
 };
 
-static void learn_one_by_one(const learning_job *job, thread_plan *plan) {
+static void learn_one_by_one(shared_span *shared, team *t) {
     site_learner s = {0};
-    learn_on_thread(&SITE_STEPS, (learner *)&s, job, plan);
+    learn_on_thread(&SITE_STEPS, (learner *)&s, shared, t);
 }

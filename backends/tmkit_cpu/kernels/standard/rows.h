@@ -232,7 +232,7 @@ static const kind_steps ROW_STEPS = {
     .end_share = end_row_share,
 };
 
-static void learn_on_rows(const learning_job *job, thread_plan *plan) {
+static void learn_on_rows(shared_span *shared, team *t) {
     row_learner r = {0};
-    learn_on_thread(&ROW_STEPS, (learner *)&r, job, plan);
+    learn_on_thread(&ROW_STEPS, (learner *)&r, shared, t);
 }

@@ -137,7 +137,7 @@ static const kind_steps SLICE_STEPS = {
     .end_share = end_image_share,
 };
 
-static void learn_on_small_images(const learning_job *job, thread_plan *plan) {
+static void learn_on_small_images(shared_span *shared, team *t) {
     slice_learner s = {0};
-    learn_on_thread(&SLICE_STEPS, (learner *)&s, job, plan);
+    learn_on_thread(&SLICE_STEPS, (learner *)&s, shared, t);
 }

@@ -192,7 +192,7 @@ static void learn_tiny_share(learner *l, const agenda *a) {
 
 static const kind_steps TINY_STEPS = {.take_memory = find_tiny_patches, .walk = learn_tiny_share};
 
-static void learn_tiny(const learning_job *job, thread_plan *plan) {
+static void learn_tiny(shared_span *shared, team *t) {
     tiny_learner s = {0};
-    learn_on_thread(&TINY_STEPS, &s.base, job, plan);
+    learn_on_thread(&TINY_STEPS, &s.base, shared, t);
 }
