@@ -41,7 +41,8 @@ MODELS: dict[str, tuple[dict[str, Any], tuple[int, ...], dict[str, list[int]]]] 
         },
     ),
     "team": (SHARED, (128,), {"update": [32, 256], "fit": [2000, 20000]}),
-    "batch team": (SHARED | {"feedback": {"mode": "batch"}}, (128,), {"fit": [1000]}),
+    "wide team": (SHARED, (784,), {"update": [32], "fit": [500]}),
+    "batch team": (SHARED | {"feedback": {"mode": "batch"}}, (128,), {"fit": [300]}),
     "conv": (
         {"input": {"type": "conv", "patch_size": 5}, "bank": BANK},
         (16, 16),
