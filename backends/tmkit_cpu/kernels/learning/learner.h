@@ -132,9 +132,13 @@ static learner take_learner(scratch *memory, const learning_job *job, int64_t n_
         own[bit_words - 1] = own[2 * bit_words - 1] = 0;
     }
     memset(l.weight_changes, 0, n_outputs * sizeof *l.weight_changes);
-    memset(l.weights, 0, n_outputs * l.stride * sizeof *l.weights);
-    memset(l.fired, 0, l.n_cells * sizeof *l.fired);
     return l;
+}
+
+/* Not in `take_learner`, since one that only stands by for a team is seldom used. */
+static void clear_learner(learner *l) {
+    memset(l->weights, 0, l->n_outputs * l->stride * sizeof *l->weights);
+    memset(l->fired, 0, l->n_cells * sizeof *l->fired);
 }
 
 INLINE int32_t *table_weights(const learner *l, int64_t output) {

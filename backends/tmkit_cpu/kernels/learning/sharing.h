@@ -112,11 +112,14 @@ INLINE void learn_on_thread(const kind_steps *kind, learner *l, shared_span *sha
     int64_t n_failed = memory.failed;
     if (t->size > 1) add_up_votes(t, &n_failed, 1);
     if (!n_failed && t == shared->caller) begin_span(shared);
+    bool cleared = false;
     for (int64_t round = 0, share;
          !n_failed && !t->leaving && (share = next_share(shared, t, round)) < shared->n_shares;
          round++) {
         const int64_t start = shared->reached[share];
         if (start == n_examples) continue;
+        if (!cleared) clear_learner(l);
+        cleared = true;
         const int64_t reached = learn_share(kind, l, t, &a, share * n_outputs, start);
         if (t->me == 0) shared->reached[share] = reached;
     }

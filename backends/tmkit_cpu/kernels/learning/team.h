@@ -7,7 +7,7 @@
 /* A thread's partial votes, behind the number of the turn that they belong to. */
 typedef struct {
     int64_t turn;
-    int64_t leaving; /* only the leader's counts */
+    int64_t leaving; /* only the leader sets it */
     int64_t votes[];
 } ballot;
 
@@ -23,8 +23,8 @@ typedef struct {
 } team;
 
 /* One thread would have had the leader's work once for each member. */
-static int64_t time_lost(const team *t) {
-    const int64_t elapsed = now() - t->began;
+static int64_t time_lost(const team *t, int64_t time) {
+    const int64_t elapsed = time - t->began;
     return elapsed - t->size * (elapsed - t->waited);
 }
 
@@ -35,33 +35,41 @@ static void give_way(int64_t waited) {
 }
 
 static void await_late_ballot(team *t, const ballot *other) {
-    const int64_t began = now(), waited_before = t->waited;
-    do {
-        give_way(t->waited - waited_before);
-        t->waited = waited_before + now() - began;
-        if (t->me == 0 && time_lost(t) > t->allowance)
+    enum { SPINS_BETWEEN_CLOCKS = 1 << 8 };
+    /* Most of these waits end within a system call's time, so yielding at once would lengthen them.
+     */
+    for (int64_t began = now(), last = began, time;; last = time) {
+        if (last - began > 3 * MICROSECOND) give_way(last - began);
+        bool cast = false;
+        for (int spins = 0; !cast && spins < SPINS_BETWEEN_CLOCKS; spins++)
+            cast = __atomic_load_n(&other->turn, __ATOMIC_ACQUIRE) == t->turn;
+        time = now();
+        t->waited += time - last;
+        if (t->me == 0 && time_lost(t, time) > t->allowance)
             __atomic_store_n(t->given_up, true, __ATOMIC_RELAXED);
-    } while (__atomic_load_n(&other->turn, __ATOMIC_ACQUIRE) != t->turn);
+        if (cast) return;
+    }
 }
 
 static void add_up_votes(team *t, int64_t *votes, int64_t count) {
-    enum { SPINS_BEFORE_YIELDING = 1 << 10 };
+    enum { SPINS_BEFORE_TIMING = 1 << 10 };
     uint8_t *ballots = t->ballots + ++t->turn % 2 * t->size * t->ballot_bytes;
     ballot *own = (ballot *)(ballots + t->me * t->ballot_bytes);
     while (t->turn == tmkit_cpu_stall_at && t->me &&
            !__atomic_load_n(t->given_up, __ATOMIC_RELAXED))
         sched_yield();
+    t->leaving = t->me == 0 && __atomic_load_n(t->given_up, __ATOMIC_RELAXED);
+    own->leaving = t->leaving;
     for (int64_t i = 0; i < count; i++) own->votes[i] = votes[i];
-    own->leaving = __atomic_load_n(t->given_up, __ATOMIC_RELAXED);
     __atomic_store_n(&own->turn, t->turn, __ATOMIC_RELEASE);
     for (int64_t thread = 0; thread < t->size; thread++) {
         ballot *other = (ballot *)(ballots + thread * t->ballot_bytes);
         if (other == own) continue;
         for (int64_t spins = 0; __atomic_load_n(&other->turn, __ATOMIC_ACQUIRE) != t->turn; spins++)
-            if (spins == SPINS_BEFORE_YIELDING) await_late_ballot(t, other);
+            if (spins == SPINS_BEFORE_TIMING) await_late_ballot(t, other);
         for (int64_t i = 0; i < count; i++) votes[i] += other->votes[i];
+        t->leaving |= other->leaving;
     }
-    t->leaving = ((ballot *)ballots)->leaving;
 }
 
 INLINE void wait_for_team(team *t) {
