@@ -14,7 +14,7 @@ from setuptools.errors import CompileError, LinkError
 
 ABI_FOLDER = "tmkit/include"
 ABI_HEADER = f"{ABI_FOLDER}/tmkit_abi.h"
-PACKING = "tmkit/core/pack_bytes.h"
+PACKING = "tmkit/data/pack_bytes.h"
 KERNELS = Path("backends/tmkit_cpu/kernels")
 OPENMP_PROBE = "#include <omp.h>\nint probe(void) { return omp_get_max_threads(); }\n"
 
@@ -31,16 +31,16 @@ def compile_flags(optimisation: str) -> list[str]:
 
 
 native_bank = Extension(
-    "tmkit.core._native",
-    ["tmkit/core/_native.pyx"],
-    include_dirs=[ABI_FOLDER, "tmkit/core"],
+    "tmkit.abi._native",
+    ["tmkit/abi/_native.pyx"],
+    include_dirs=[ABI_FOLDER, "tmkit/data"],
     depends=[ABI_HEADER, PACKING],
     extra_compile_args=compile_flags("-O1"),  # glue code, where only the build time shows
 )
 native_bytes = Extension(
-    "tmkit.core._native_bytes",
-    ["tmkit/core/_native_bytes.pyx"],
-    include_dirs=["tmkit/core"],
+    "tmkit.data._pack_bytes",
+    ["tmkit/data/_pack_bytes.pyx"],
+    include_dirs=["tmkit/data"],
     depends=[PACKING],
     extra_compile_args=compile_flags("-O2"),
 )

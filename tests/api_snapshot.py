@@ -17,7 +17,7 @@ from pathlib import Path
 from tests import abi_snapshot
 from tests.abi_snapshot import REQUIRED
 from tmkit import cli
-from tmkit.core.registry import registry
+from tmkit.core.registry import get_registry
 
 SNAPSHOT = Path(__file__).with_suffix(".txt")
 ROOT = Path(__file__).parent.parent
@@ -26,7 +26,7 @@ MODULES = ["tmkit", *(f"tmkit.{name}" for name in SUBMODULES.split())]
 SLOTS = "input", "bank", "output", "feedback", "backend"
 # Users get these from a function, so their constructors are no promise.
 RESULTS = "AmbiguousColumnError Condition Explanation GraphBatch Machine Pruned Reason Rule Rules"
-MADE_BY_TMKIT = {*RESULTS.split(), "SearchResult"}
+MADE_BY_TMKIT = {*RESULTS.split(), "ClauseModel", "SearchResult"}
 FOR_DEVELOPERS = {"bench", "demo", "dev"}
 
 
@@ -120,7 +120,7 @@ def _project():
 def built_in(slot):
     """The components of a slot, without those of other plugins that are installed."""
     packages = _project()["entry-points"]["tmkit"].values()
-    components = sorted(registry().components(slot).items())
+    components = sorted(get_registry().components(slot).items())
     return {name: c for name, c in components if c.__module__.partition(".")[0] in packages}
 
 

@@ -18,7 +18,7 @@ import numpy as np
 
 import tmkit
 from tests.helpers import assert_same_state
-from tmkit.core import limits
+from tmkit.base import limits
 from tmkit.core.config import parse_config
 from tmkit.testing._machine_cases import MACHINE_CASES, MachineCase
 from tmkit.testing._machine_run import case_data

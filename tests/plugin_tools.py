@@ -12,7 +12,7 @@ from tmkit.plugin import ABI_VERSION, hookimpl
 
 @pytest.fixture
 def own_registry(monkeypatch):
-    registry.registry()
+    registry.get_registry()
     monkeypatch.setattr(registry, "_registry", None)
 
 

@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 from threadpoolctl import threadpool_limits
 
-from tmkit.core import _native, _native_bytes
+from tmkit.abi import _native
+from tmkit.data import _pack_bytes
 from tmkit.testing import _machine_run
 from tmkit.testing.__main__ import main as conformance
 from tmkit.testing._compare import record
 from tmkit_cpu import _kernels, supported_levels
 
 
-@pytest.mark.parametrize("extension", [_native, _native_bytes, _kernels], ids=lambda e: e.__name__)
+@pytest.mark.parametrize("extension", [_native, _pack_bytes, _kernels], ids=lambda e: e.__name__)
 def test_the_loaded_code_is_instrumented(extension):
     code = Path(extension.__file__).read_bytes()
     assert b"__asan_report_store" in code

@@ -465,7 +465,7 @@ def test_other_archives_and_missing_libraries(refuse, monkeypatch):
     assert "tmkit reads CSV" in refuse(f"train t.zip {FLAGS}")
     write(SAME["xlsx"], "t.xlsx")
     write(SAME["parquet"], "t.parquet")
-    monkeypatch.setattr("tmkit._extras.find_spec", lambda name: None)
+    monkeypatch.setattr("tmkit.base.extras.find_spec", lambda name: None)
     assert "tmkit-engine[excel]" in refuse(f"train t.xlsx {FLAGS}")
     assert "tmkit-engine[parquet]" in refuse(f"train t.parquet {FLAGS}")
 

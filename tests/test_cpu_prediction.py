@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 import tmkit
 from tests.cpu_comparison import CPU_VARIANTS, full_config, make_data, on_cpu
-from tmkit.core.bits import pack_bits
+from tmkit.data.bits import pack_bits
 from tmkit_cpu import supported_levels
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")

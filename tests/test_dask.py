@@ -20,9 +20,9 @@ import tmkit
 import tmkit.dask
 from tests.helpers import assert_same_state
 from tests.scaling_tools import N_ROWS, cut, die_at, slow_down, task, trained
-from tmkit.core.dataset import Dataset
 from tmkit.dask import _training
 from tmkit.sklearn import TsetlinClassifier
+from tmkit.sources.dataset import Dataset
 
 SIZES = (13, 0, 2, 30, 16)
 

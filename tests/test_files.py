@@ -12,8 +12,8 @@ import pytest
 import tmkit
 from tests.helpers import small_machine
 from tmkit import export, interpret
+from tmkit.base.files import replace_file, replacing
 from tmkit.cli.tables.output import write_table
-from tmkit.core.files import replace_file, replacing
 
 WRITERS = {
     "model.tmk": lambda machine, path: machine.save(path),

@@ -7,7 +7,8 @@ import pytest
 
 import tmkit
 from tests.helpers import assert_same_state, small_machine
-from tmkit.core import interruptions, schedule
+from tmkit.base import interruptions
+from tmkit.core import schedule
 
 # Python warns of forks beside threads, which are the point here.
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -11,7 +11,7 @@ import torch
 
 import tmkit
 from tests.helpers import SMALL_OUTPUTS, assert_same_state, small_machine, small_task
-from tmkit.core import arrays
+from tmkit.data import arrays
 from tmkit.plugin import pack_bits
 
 

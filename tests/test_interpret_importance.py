@@ -4,8 +4,8 @@ import pytest
 
 from tests.interpret_tools import KINDS, QUICK, by_hand, machine_of, people_model
 from tmkit import ConfigError, DataError, interpret
+from tmkit.analysis import effects, subject
 from tmkit.encoders import TextEncoder
-from tmkit.interpret import _effects, _subject
 from tmkit.sklearn import TsetlinClassifier
 
 
@@ -41,7 +41,7 @@ def test_effects_are_what_the_machine_does_when_columns_are_swapped(kind):
         if kind[2] in ("class_owned", "coalesced"):
             moves = moves - moves.mean(axis=1, keepdims=True)
         expected.append((moves**2).sum())
-    found = _effects.effects(_subject.Subject(machine), group_of, x, None)
+    found = effects.effects(subject.Subject(machine), group_of, x, None)
     np.testing.assert_allclose(found, expected)
     assert interpret.importance(machine, x)[:3].sum() > 0.9
 

@@ -6,7 +6,7 @@ import pytest
 import tmkit
 from tests.interpret_tools import KINDS, by_hand, machine_of, people, people_model
 from tmkit import ConfigError, DataError, interpret
-from tmkit.interpret import _prune
+from tmkit.analysis import prune as pruning
 
 EVERY_ROW = np.array(list(itertools.product([0, 1], repeat=4)))
 UNPRUNABLE = [("graph", "standard", "class_owned"), ("graph", "standard", "regression")]
@@ -48,7 +48,7 @@ def test_rules_are_chosen_as_a_set():
 def test_the_search_beats_the_top_of_the_ranking(monkeypatch):
     model, X, y = people_model("regression")
     searched = interpret.prune(model, 4, X, y)
-    monkeypatch.setattr(_prune, "_MOST_CANDIDATES", 0)
+    monkeypatch.setattr(pruning, "_MOST_CANDIDATES", 0)
     ranked = interpret.prune(model, 4, X, y)
     assert len(ranked.rules) == 4
     assert searched.score_after < ranked.score_after < y.std()

@@ -27,8 +27,8 @@ from tests.interpret_tools import (
 )
 from tests.plugin_tools import own_registry, plugin_of  # noqa: F401
 from tmkit import ConfigError, DataError, NotFittedError, interpret
+from tmkit.analysis import merging, subject
 from tmkit.encoders import ImageEncoder
-from tmkit.interpret import _merging, _subject
 from tmkit.sklearn import TsetlinClassifier
 from tmkit_coalesced import CoalescedOutput
 from tmkit_standard.flat import FlatInput
@@ -237,7 +237,7 @@ def test_what_the_other_banks_learn_from_a_table(bank, tolerance):
 
 def test_rules_that_would_not_fit_in_memory_are_refused(monkeypatch):
     machine, x, _ = machine_of("flat", "standard", "class_owned")
-    monkeypatch.setattr(_merging, "_BYTES_PER_VOTE", 1 << 50)
+    monkeypatch.setattr(merging, "_BYTES_PER_VOTE", 1 << 50)
     with pytest.raises(tmkit.TooLargeError, match="Ranking 48 clauses for 3 labels"):
         interpret.rules(machine)
     assert interpret.explain(machine, x[0]).reasons
@@ -295,7 +295,7 @@ def test_the_best_rule_is_the_one_that_made_the_labels():
 def test_chunks_do_not_change_the_measures(monkeypatch):
     machine, x, y = machine_of("segmentation", "standard", "coalesced")
     whole = interpret.rules(machine, x, y)
-    monkeypatch.setattr(_subject, "_OUTPUTS_AT_A_TIME", 1)
+    monkeypatch.setattr(subject, "_OUTPUTS_AT_A_TIME", 1)
     assert interpret.rules(machine, x, y) == whole
 
 
@@ -351,7 +351,7 @@ def test_a_million_features_need_no_dense_mask():
 
 
 @pytest.mark.usefixtures("own_registry")
-def test_the_layers_of_plugins():
+def test_the_layers_of_plugins_give_the_same_rules():
     class OwnInput(FlatInput):
         name = "own"
 
@@ -359,17 +359,11 @@ def test_the_layers_of_plugins():
         name = "own"
 
     tmkit.register_plugin(plugin_of(input=[OwnInput], output=[OwnOutput]), "own")
-    known, x, _ = machine_of("flat", "standard", "coalesced")
-    machines = {}
+    known, _, _ = machine_of("flat", "standard", "coalesced")
     for slot in "input", "output":
-        machines[slot] = tmkit.build(known.config | {slot: known.config[slot] | {"type": "own"}})
-        machines[slot].load_state_dict(known.state_dict())
-    for rule in interpret.rules(machines["input"]):
-        (clause,) = rule.clauses
-        assert (rule.text, rule.conditions) == (known.clause_expression(clause), None)
-    assert interpret.explain(machines["input"], x[0]).total == known.votes(x[:1]).max()
-    with pytest.raises(ConfigError, match="how the own output votes"):
-        interpret.rules(machines["output"])
+        machine = tmkit.build(known.config | {slot: known.config[slot] | {"type": "own"}})
+        machine.load_state_dict(known.state_dict())
+        assert list(interpret.rules(machine)) == list(interpret.rules(known))
 
 
 # Forms of the result

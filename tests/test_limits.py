@@ -5,7 +5,7 @@ import pytest
 
 import tmkit
 from tests.helpers import assert_same_state, small_machine
-from tmkit.core import limits
+from tmkit.base import limits
 
 
 def shaped(n_clauses, n_features, n_classes=2):

@@ -5,7 +5,7 @@ import pytest
 
 import tmkit
 from tests.helpers import assert_same_state, xor_data
-from tmkit.core import limits
+from tmkit.base import limits
 from tmkit.sklearn import TsetlinClassifier
 
 X, Y = xor_data(300)
@@ -109,7 +109,7 @@ def test_graphs_for_a_flat_machine():
 
 def test_a_target_of_identifiers_is_refused_at_once(tmp_path, monkeypatch):
     x, ids = np.zeros((300, 4), np.uint8), np.arange(300)
-    monkeypatch.setattr("tmkit.core.mapped_rows._BLOCK_EXAMPLES", 50)
+    monkeypatch.setattr("tmkit.data.mapped_rows._BLOCK_EXAMPLES", 50)
     np.save(tmp_path / "x.npy", x)
     on_disk = np.load(tmp_path / "x.npy", mmap_mode="r")
     for fit in (
@@ -117,8 +117,11 @@ def test_a_target_of_identifiers_is_refused_at_once(tmp_path, monkeypatch):
         lambda y: tmkit.build({"output": "coalesced"}).fit(on_disk, y),
         lambda y: TsetlinClassifier().fit(x, [f"id {n}" for n in y]),
     ):
-        for y, count in (ids, 300), (ids % 200, 200):
+        for y, count in (ids, 300), (ids % 280, 280):
             with pytest.raises(tmkit.DataError, match=f"{count} different labels in 300 rows"):
                 fit(y)
-    tmkit.build({}).fit(on_disk, ids % 100)  # many classes that repeat
+    with pytest.raises(tmkit.DataError, match="1,200 different labels in 2,000 rows"):
+        tmkit.build({}).fit(np.zeros((2000, 4), np.uint8), np.arange(2000) % 1200)
+    tmkit.build({}).fit(on_disk, ids % 200)  # many classes, of which some repeat
+    tmkit.build({}).fit(x[:26], ids[:26])  # an alphabet
     tmkit.build({"output": {"n_classes": 300}}).fit(x, ids)  # one example each, on purpose

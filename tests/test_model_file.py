@@ -17,6 +17,7 @@ import tmkit
 from tests.api_snapshot import built_in
 from tests.helpers import SMALL_OUTPUTS, assert_same_state, run_python, small_machine, small_task
 from tests.model_files.generate import as_input
+from tmkit.base import array_file
 from tmkit.core import model_file
 
 KEPT = sorted((Path(__file__).parent / "model_files").glob("format_*/*.safetensors"))
@@ -354,7 +355,7 @@ def test_names_past_the_limit_of_a_safetensors_header(path):
 
 
 def test_long_entries_are_under_the_checksum(path, monkeypatch):
-    monkeypatch.setattr(model_file, "_LONGEST_ENTRY", 1000)
+    monkeypatch.setattr(array_file, "_LONGEST_ENTRY", 1000)
     machine = tmkit.load(path)
     machine.metadata["label"] = ["benign"] * 200
     machine.save(path)

@@ -9,7 +9,7 @@ import pytest
 import tmkit
 from tests.helpers import assert_same_state, xor_data
 from tests.plugin_tools import own_registry, plugin_of, run_with  # noqa: F401
-from tmkit.core.registry import registry
+from tmkit.core.registry import get_registry
 from tmkit.plugin import (
     Backend,
     BackendOptions,
@@ -73,7 +73,7 @@ SURVEY = """
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         import tmkit
-        from tmkit.core.registry import registry
+        from tmkit.core.registry import get_registry
         assert not caught, "plugins load on first use"
         for backend in ("auto", "good"):
             tmkit.build({}, backend).fit([[0], [1]], [0, 1])
@@ -83,8 +83,8 @@ SURVEY = """
         unknown = str(error)
     print(json.dumps({
         "warnings": [str(w.message) for w in caught if w.category is tmkit.PluginWarning],
-        "backends": {n: b.__module__ for n, b in registry().components("backend").items()},
-        "plugins": [[p.name, p.distribution, p.version, p.problem] for p in registry().plugins],
+        "backends": {n: b.__module__ for n, b in get_registry().components("backend").items()},
+        "plugins": [[p.name, p.distribution, p.version, p.problem] for p in get_registry().plugins],
         "unknown": unknown,
     }))
 """
@@ -115,7 +115,7 @@ def test_no_other_plugin_gives_a_warning(survey):
 
 
 def test_everything_else_loads_and_nothing_of_a_bad_plugin_does(survey):
-    assert survey["backends"].keys() == {*registry().components("backend"), "good", "nameless"}
+    assert survey["backends"].keys() == {*get_registry().components("backend"), "good", "nameless"}
     assert survey["backends"]["cpu"] == "tmkit_cpu"
 
 
@@ -171,7 +171,7 @@ def test_an_object_with_hook_methods_is_named_after_its_class():
             return [backend_class()]
 
     tmkit.register_plugin(Notebook())
-    assert registry().owner("backend", "mine").name == "Notebook"
+    assert get_registry().owner("backend", "mine").name == "Notebook"
 
 
 def test_registering_again_replaces_but_a_failure_changes_nothing():
@@ -180,9 +180,9 @@ def test_registering_again_replaces_but_a_failure_changes_nothing():
     tmkit.register_plugin(plugin_of(backend=[second]), "cell")
     with pytest.raises(tmkit.ConfigError, match="'cpu' already provides"):
         tmkit.register_plugin(plugin_of(backend=[first, backend_class("cpu")]), "cell")
-    assert registry().components("backend")["mine"] is second
-    assert "dropped" not in registry().components("backend")
-    assert [plugin.name for plugin in registry().plugins].count("cell") == 1
+    assert get_registry().components("backend")["mine"] is second
+    assert "dropped" not in get_registry().components("backend")
+    assert [plugin.name for plugin in get_registry().plugins].count("cell") == 1
 
 
 def test_a_machine_can_be_saved_after_its_layer_was_withdrawn(tmp_path):

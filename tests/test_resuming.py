@@ -12,7 +12,9 @@ from threadpoolctl import threadpool_limits
 
 import tmkit
 from tests.helpers import SMALL_OUTPUTS, assert_same_state, small_task, xor_data
-from tmkit.core import mapped_rows, pacing, schedule
+from tmkit.base import pacing
+from tmkit.core import schedule
+from tmkit.data import mapped_rows
 from tmkit_cpu import CpuBackend
 from tmkit_standard.flat import FlatExamples
 

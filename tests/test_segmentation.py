@@ -12,7 +12,8 @@ from tests.helpers import SMALL_OUTPUTS, assert_same_state
 from tests.test_resuming import _ctrl_c_raises, limit_spans  # noqa: F401
 from tests.window_tools import cut_patches, including, random_bits, with_clauses
 from tmkit import balanced_class_probabilities
-from tmkit.core import limits, schedule
+from tmkit.base import limits
+from tmkit.core import schedule
 from tmkit.plugin import ONE, draws
 
 X = random_bits(5, 2, 3, 4)

@@ -11,13 +11,14 @@ import pytest
 import tmkit
 from tests.helpers import assert_same_state
 from tests.scaling_tools import CONFIGS, task, trained
-from tmkit.core import loop, sharding
+from tmkit import sharding
+from tmkit.core import loop
 from tmkit.core.backend_choice import start_backend
-from tmkit.core.dataset import Dataset
-from tmkit.core.resuming import WholeEpoch
-from tmkit.core.schedule import row_order
-from tmkit.core.sources.base import Learner
+from tmkit.core.reader import Reader
+from tmkit.core.schedule import Learner
+from tmkit.data.names import Names
 from tmkit.plugin import Dropout, Span, Whole
+from tmkit.sources.resuming import WholeEpoch
 from tmkit_conv import examples as conv_examples
 from tmkit_standard.policy import StandardPolicy
 
@@ -29,7 +30,7 @@ WEIGHTS = np.linspace(0.5, 1, N_ROWS)
 def sharded_epoch(machine, x, y, backends):
     """Returns how many times the shards added up their votes."""
     model = machine._shaped()
-    data = Dataset.prepare(model.layers, machine._running.backend, x, y, WEIGHTS)
+    data = Reader(model.layers, machine._running.backend, Names(), False).read(x, y, WEIGHTS)
     shards = sharding.plan_shards(model.layers, len(backends))
     ballots, totals = [], []
 
@@ -47,9 +48,10 @@ def sharded_epoch(machine, x, y, backends):
     def learn(state, request):
         add = add_votes if sharding.share_votes(model.layers, shards) else None
         own = state.start(model.layers.config, start_backend(request, "batch").backend, add)
-        runs = [(data, row_order(own, data.n_rows, shuffle=True))]
+        learner = Learner(lambda: own, nullcontext)
+        runs = [(data, learner.order(data.n_rows, shuffle=True))]
         epoch = WholeEpoch(own.progress, len(data.examples), lambda: 0, shuffle=True)
-        Learner(lambda: own, nullcontext).learn(runs, epoch)
+        learner.learn(runs, epoch)
         return sharding.ShardState.of(own)
 
     with ThreadPoolExecutor(len(shards)) as pool:

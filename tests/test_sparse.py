@@ -159,7 +159,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_a_matrix_gives_the_same_model(form, monkeypatch):
-    monkeypatch.setattr("tmkit.core.sparse_bits._ENTRIES_AT_A_TIME", 100)
+    monkeypatch.setattr("tmkit.data.sparse_bits._ENTRIES_AT_A_TIME", 100)
     x, y = keyword_data(200, 0, n_features=300)
     x = sparse.csr_array(x.toarray() * (np.arange(200) % 7 > 0)[:, None])  # with empty rows
     clean, other, given = keyword_machine(), keyword_machine(), FORMS[form](x)

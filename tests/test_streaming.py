@@ -3,6 +3,7 @@
 import signal
 import tracemalloc
 import weakref
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,10 @@ from numpy.lib.array_utils import byte_bounds
 import tmkit
 from tests.helpers import assert_same_state
 from tests.scaling_tools import CONFIGS, N_ROWS, cut, task, trained
-from tmkit.core import draws, mapped_rows, permutation_parts, schedule
+from tmkit.core import draws, schedule
 from tmkit.core.protocols import Examples
+from tmkit.data import mapped_rows
+from tmkit.sources import permutation_parts
 from tmkit_conv.examples import ConvExamples
 from tmkit_standard.flat import FlatExamples
 
@@ -186,7 +189,9 @@ def test_the_parts_of_a_permutation(n, size, key):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(permutation_parts, "_SORTED_AT_A_TIME", 25)
         patch.setattr(permutation_parts, "_DRAWN_AT_A_TIME", 64)
-        parts = list(permutation_parts.permutation_parts(np.uint64(key), n, size))
+        parts = list(
+            permutation_parts.permutation_parts(partial(draws.derive, np.uint64(key)), n, size)
+        )
     assert {len(part) for part in parts[:-1]} <= {size}
     np.testing.assert_array_equal(np.concatenate(parts), draws.permutation(np.uint64(key), n))
 

@@ -3,8 +3,7 @@
 from pathlib import Path as _Path
 
 from tmkit import callbacks
-from tmkit._balance import balanced_class_probabilities
-from tmkit.core.errors import (
+from tmkit.base.errors import (
     BackendError,
     ConfigError,
     DataError,
@@ -14,14 +13,15 @@ from tmkit.core.errors import (
     TmkitError,
     TooLargeError,
 )
-from tmkit.core.machine import Machine, build, load
-from tmkit.core.registry import register_plugin
+from tmkit.core import ClauseModel, Machine, build, load, register_plugin
+from tmkit.data.balance import balanced_class_probabilities
 from tmkit.graphs import GraphBatch
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BackendError",
+    "ClauseModel",
     "ConfigError",
     "DataError",
     "GraphBatch",

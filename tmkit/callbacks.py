@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.core.arguments import require_whole
-from tmkit.core.errors import ConfigError
-from tmkit.core.files import require_writable
-from tmkit.core.machine import Machine
-from tmkit.core.records import State
-from tmkit.core.runs import Memory
+from tmkit.base.arguments import require_whole
+from tmkit.base.errors import ConfigError
+from tmkit.base.files import require_writable
+from tmkit.base.types import State
+from tmkit.core import Machine, run_of
+from tmkit.fitting.runs import Memory
 
 __all__ = ["Checkpoint", "EarlyStopping"]
 
@@ -93,14 +93,14 @@ class EarlyStopping:
         self._new_memory = partial(_BestEpoch, monitor, minimize, min_delta)
 
     def __call__(self, machine: Machine, record: dict[str, Any]) -> bool:
-        best = machine._run.memory(self, self._new_memory)
+        best = run_of(machine).memory(self, self._new_memory)
         best.waited += 1
         if best.improved(record):
             best.epoch, best.waited = record["epoch"], 0
             best.state = machine.state_dict() if self._restore_best else None
         self.best_epoch = best.epoch
         stop = best.stopped = best.waited >= self._patience
-        if stop and not machine._run.in_fit:  # called from the user's own loop
+        if stop and not run_of(machine).in_fit:  # called from the user's own loop
             best.finish(machine)
         return stop
 
@@ -131,7 +131,7 @@ class Checkpoint:
         if self._new_memory is None:
             self._save(machine, record["epoch"])
             return False
-        saved = machine._run.memory(self, self._new_memory)
+        saved = run_of(machine).memory(self, self._new_memory)
         if (trial := copy.copy(saved)).improved(record):
             self._save(machine, record["epoch"])
             saved.best = trial.best  # only now, or a failed save would bar the next ones

@@ -1,22 +1,41 @@
 """What a plugin may import of the core. The built-in backends and layers use no more of it."""
 
-from tmkit.core import draws
-from tmkit.core._native import NativeBank
-from tmkit.core.arrays import as_array, dense_feature_count, shape_of, state_array
-from tmkit.core.bits import PackedBits, pack_bits
-from tmkit.core.errors import BackendError, ConfigError, DataError, TooLargeError
-from tmkit.core.evaluation import CHUNK_CELLS, Evaluation, SiteKeys, SiteMatches, find_matches
-from tmkit.core.fixed_point import ONE, SCALE_BITS, Margin, to_chance
-from tmkit.core.hooks import hookimpl
-from tmkit.core.joining import join_bits
-from tmkit.core.limits import MAX_STATES, require_memory
-from tmkit.core.options import BackendOptions, BankOptions, FeedbackOptions, Options
-from tmkit.core.protocols import (
+from tmkit.abi._native import NativeBank
+from tmkit.abi.records import (
+    ArraySpec,
+    BankRule,
+    BankSpec,
+    Dropout,
+    Events,
+    Feedback,
+    FlatGeometry,
+    GraphGeometry,
+    Kind,
+    KindSpec,
+    Matches,
+    Method,
+    Settings,
+    Sites,
+    Span,
+    Teaching,
+    VoteTable,
+    Whole,
+    WindowGeometry,
+)
+from tmkit.abi.windows import Window
+from tmkit.base.errors import BackendError, ConfigError, DataError, TooLargeError
+from tmkit.base.fixed_point import ONE, SCALE_BITS, Margin, to_chance
+from tmkit.base.limits import MAX_STATES, require_memory
+from tmkit.base.options import BackendOptions, BankOptions, FeedbackOptions, Options
+from tmkit.base.types import Array, Flags, Integers, State, Task
+from tmkit.core import (
     ABI_VERSION,
+    CHUNK_CELLS,
     Backend,
     BankKind,
     ClauseBank,
     Commit,
+    Evaluation,
     Examples,
     FeedbackPolicy,
     FusedBank,
@@ -25,40 +44,23 @@ from tmkit.core.protocols import (
     OutputLayer,
     Packer,
     ShardBank,
-    Task,
+    SiteKeys,
+    SiteMatches,
     Unfolding,
+    draws,
+    hookimpl,
 )
-from tmkit.core.records import (
-    Array,
-    ArraySpec,
-    BankRule,
-    BankSpec,
-    Dropout,
-    Events,
-    Feedback,
-    Flags,
-    FlatGeometry,
-    GraphGeometry,
-    Integers,
-    Kind,
-    KindSpec,
-    Matches,
-    Method,
-    Settings,
-    Sites,
-    Span,
-    State,
-    Teaching,
-    VoteTable,
-    Whole,
-    WindowGeometry,
-)
-from tmkit.core.selection import select_clauses
-from tmkit.core.sparse_bits import SparseBits
-from tmkit.core.table_output import ClassifierOptions, TableClassifier, TableOptions, TableOutput
-from tmkit.core.targets import class_labels, count_classes, finite_column
-from tmkit.core.window_input import Length, Lengths, WindowInput, WindowOptions
-from tmkit.core.windows import Window
+from tmkit.data.arrays import as_array, dense_feature_count, find_matches, shape_of, state_array
+from tmkit.data.bits import PackedBits, pack_bits
+from tmkit.data.sparse_bits import SparseBits, join_bits
+from tmkit.data.targets import class_labels, count_classes, finite_column
+from tmkit.descriptions.clauses import ClauseForm, Clauses
+from tmkit.descriptions.layout import Layout, observed_layout
+from tmkit.descriptions.problem import Problem
+from tmkit.descriptions.readout import Readout
+from tmkit.layers.selection import select_clauses
+from tmkit.layers.table_output import ClassifierOptions, TableClassifier, TableOptions, TableOutput
+from tmkit.layers.window_input import Length, Lengths, WindowInput, WindowOptions
 
 __all__ = [
     "ABI_VERSION",
@@ -77,6 +79,8 @@ __all__ = [
     "BankSpec",
     "ClassifierOptions",
     "ClauseBank",
+    "ClauseForm",
+    "Clauses",
     "Commit",
     "ConfigError",
     "DataError",
@@ -96,6 +100,7 @@ __all__ = [
     "Kernels",
     "Kind",
     "KindSpec",
+    "Layout",
     "Length",
     "Lengths",
     "Margin",
@@ -106,6 +111,8 @@ __all__ = [
     "OutputLayer",
     "PackedBits",
     "Packer",
+    "Problem",
+    "Readout",
     "Settings",
     "ShardBank",
     "SiteKeys",
@@ -136,6 +143,7 @@ __all__ = [
     "finite_column",
     "hookimpl",
     "join_bits",
+    "observed_layout",
     "pack_bits",
     "require_memory",
     "select_clauses",

@@ -16,8 +16,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv, cross_validate
 
 from tmkit import ConfigError, DataError
-from tmkit._extras import require_extra
-from tmkit.core.arguments import is_whole
+from tmkit.base.arguments import is_whole
+from tmkit.base.extras import require_extra
 from tmkit.encoders import EncodingWarning, TableEncoder
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, TuningWarning
 from tmkit.sklearn._config import seed_of

@@ -87,9 +87,6 @@ class CoalescedOutput(TableClassifier):
             raise DataError(f"y has {n_labels} labels, but this machine has {self.n_outputs}.")
         return pack_bits(y, "y").unpack()
 
-    def predict(self, votes: Integers) -> Array:
-        return votes > 0 if self.options.multi_label else super().predict(votes)
-
     def score(self, votes: Integers, y: Any) -> dict[str, float]:
         if not self.options.multi_label:
             return super().score(votes, y)

@@ -1,7 +1,7 @@
 """The fuzzy bank's options and state."""
 
+import math
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -16,8 +16,12 @@ from tmkit.plugin import (
     BankKind,
     BankOptions,
     ClauseBank,
+    ClauseForm,
+    Clauses,
     ConfigError,
+    Flags,
     KindSpec,
+    Problem,
     Settings,
     State,
     Task,
@@ -66,14 +70,26 @@ class FuzzyKind(BankKind):
         return {"teach_every_class": task == "multi_class"}
 
     @classmethod
-    def check_layers(cls, config: Mapping[str, Any]) -> None:
-        for slot, needed in (("input", "flat"), ("output", "class_owned")):
-            if config[slot]["type"] != needed:
+    def starting_options(cls, options: FuzzyOptions, problem: Problem) -> dict[str, Any]:
+        n_clauses = problem.given["bank"].get("n_clauses", problem.usual_clauses(0.25))
+        margin = round(math.sqrt(n_clauses / 2 * options.LF))
+        return {"bank": {"n_clauses": n_clauses}, "output": {"T": float(margin)}}
+
+    @classmethod
+    def check_neighbours(
+        cls, options: FuzzyOptions, input: Any, output: Any, output_options: Any
+    ) -> None:
+        owned = not getattr(output, "shared", True) and output.task(output_options) == "multi_class"
+        for fits, needed, layer in (
+            (input.site == "row", "flat input", input),
+            (owned, "class_owned output", output),
+        ):
+            if not fits:
                 raise ConfigError(
-                    f"The fuzzy bank needs the {needed} {slot}, not {config[slot]['type']}. It "
-                    "learns one class for each row of features."
+                    f"The fuzzy bank needs the {needed}, not {layer.name}. It learns one class for "
+                    "each row of features."
                 )
-        if config["output"]["weighted"]:
+        if getattr(output_options, "weighted", True):
             raise ConfigError(
                 "The fuzzy bank cannot be weighted: a clause's output is already its weight."
             )
@@ -117,6 +133,24 @@ class FuzzyKind(BankKind):
 
     def included_mask(self, state: State) -> Array:
         return np.asarray(state["ta_state"] >= self.options.include_limit)
+
+    def clause_form(self) -> ClauseForm:
+        return ClauseForm(self.options.LF, empty_clauses_vote=True)
+
+    def holding(self, clauses: Clauses) -> State:
+        return {"ta_state": clauses.mask() * np.uint8(self.options.include_limit)}
+
+    def silenced(self, state: State, dropped: Flags) -> State:
+        """An empty clause votes in full. LF features included both ways always miss LF times."""
+        n_features, automata = self.spec.n_features, state["ta_state"].copy()
+        if n_features < self.options.LF:
+            raise ConfigError(
+                f"With LF {self.options.LF} and only {n_features:,} feature{'s' * (n_features > 1)}"
+                ", a fuzzy clause cannot be made to miss often enough to be silent."
+            )
+        both_ways = np.arange(2 * n_features) % n_features < self.options.LF
+        automata[dropped] = np.where(both_ways, self.options.states_num - 1, 0)
+        return {"ta_state": automata}
 
     def qualify(self, expression: str) -> str:
         if self.options.LF == 1:

@@ -1,19 +1,21 @@
 """The graph input: its tables, codes and the names in its rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tmkit.graphs import Label, arrays_of
+from tmkit.graphs import Label, arrays_of, node_rows
 from tmkit.plugin import (
+    Array,
     ConfigError,
     DataError,
     Flags,
     GraphGeometry,
     InputLayer,
     Integers,
+    Layout,
     Packer,
     State,
     draws,
@@ -34,6 +36,7 @@ from tmkit_graph.tables import (
 class GraphInput(InputLayer):
     name = "graph"
     Options = GraphOptions
+    site = "node"
 
     def __init__(self, options: Any) -> None:
         self.options = options
@@ -143,6 +146,27 @@ class GraphInput(InputLayer):
             shared_node_draw=self.options.shared_node_draw,
         )
         return GraphExamples(geometry)
+
+    def layout(self) -> Layout:
+        return Layout(period=len(self._node_types), coupled=self.options.depth > 1)
+
+    def by_node(self, examples: GraphExamples, found: Iterable[Any], inbox: int | None) -> Array:
+        ends, graphs = self.part_ends(), examples.graphs
+        if inbox is not None and inbox not in range(1, len(ends)):
+            raise ConfigError(
+                f"There is no inbox in layer {inbox!r}: a graph machine has one in each layer "
+                f"from 1 to depth - 1, and this machine has depth {len(ends)}."
+            )
+        width, done = len(graphs.codes) if inbox is None else graphs.message_size, 0
+        rows = node_rows(len(graphs.bits), width, np.bool_)
+        for part in found:
+            if inbox is None:
+                own = part.matches.per_site.T
+            else:
+                own = part.sites.bits.unpack()[:, ends[int(inbox) - 1] : ends[int(inbox)]]
+            rows[done : done + len(own)] = own
+            done += len(own)
+        return rows
 
     def feature_names(self) -> list[str]:
         return list(self._described[0])

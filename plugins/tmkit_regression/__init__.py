@@ -13,6 +13,7 @@ from tmkit.plugin import (
     DataError,
     Integers,
     OutputLayer,
+    Readout,
     State,
     TableOptions,
     TableOutput,
@@ -103,10 +104,11 @@ class RegressionOutput(TableOutput):
             )
         return to_chance((limited - low) / (high - low)).astype(np.int32)[:, None]
 
+    def readout(self) -> Readout:
+        return Readout("regression", self.margin, y_range=self.options.y_range)
+
     def predict(self, votes: Integers) -> Array:
-        low, high = self.options.y_range
-        share = np.minimum(votes[:, 0], self.margin) / self.margin
-        return np.asarray(np.minimum(low + share * (high - low), high))
+        return self.readout().predict(votes)
 
     def score(self, votes: Integers, y: Any) -> dict[str, float]:
         error = self.predict(votes) - _values(y)

@@ -1,6 +1,5 @@
 """The sparse bank's options and state."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +13,13 @@ from tmkit.plugin import (
     BankKind,
     BankOptions,
     ClauseBank,
+    ClauseForm,
+    Clauses,
     ConfigError,
     DataError,
+    Flags,
     KindSpec,
+    Problem,
     Settings,
     State,
     Task,
@@ -84,14 +87,23 @@ class SparseKind(BankKind):
         return {"focused_negative_sampling": task == "multi_class"}
 
     @classmethod
-    def check_layers(cls, config: Mapping[str, Any]) -> None:
-        if config["input"]["type"] != "flat":
+    def starting_options(cls, options: SparseOptions, problem: Problem) -> dict[str, Any]:
+        return problem.usual_options()
+
+    @classmethod
+    def check_neighbours(
+        cls, options: SparseOptions, input: Any, output: Any, output_options: Any
+    ) -> None:
+        if input.site != "row":
             raise ConfigError(
                 "The sparse bank reads a row as a set of features, so it needs the flat input, "
-                f"not {config['input']['type']}."
+                f"not {input.name}."
             )
-        output, n_clauses = config["output"], config["bank"]["n_clauses"]
-        if output["type"] == "regression" and not (output["weighted"] and output["T"] > n_clauses):
+        n_clauses, weighted = options.n_clauses, getattr(output_options, "weighted", True)
+        only_upwards = output.task(output_options) == "regression" and getattr(
+            output, "keep_sign", False
+        )
+        if only_upwards and not (weighted and n_clauses < output_options.T):
             raise ConfigError(
                 f"Regression on the sparse bank needs weighted clauses and a T above their number, "
                 f"{n_clauses}. Otherwise the empty clauses overshoot every target, and no literal "
@@ -156,6 +168,25 @@ class SparseKind(BankKind):
         cells = included.nonzero()[0], stored_literals(state["features"], self.spec)[included]
         shape = self.spec.n_clauses, 2 * self.spec.n_features
         return csr_array((included[included], cells), shape)
+
+    def clause_form(self) -> ClauseForm:
+        return ClauseForm()
+
+    def holding(self, clauses: Clauses) -> State:
+        state, (_, n_lists, n_slots) = self.initial_state(0), self.spec.arrays["features"].shape
+        negated, features = np.divmod(clauses.literals, clauses.n_features)
+        lists = 2 * clauses.owners + negated
+        slots = np.arange(len(lists)) - np.searchsorted(lists, lists)
+        if negated.max(initial=0) >= n_lists or slots.max(initial=0) >= n_slots:
+            raise DataError("These clauses do not fit the lists of the sparse bank.")
+        places = clauses.owners, negated, slots
+        state["features"][places], state["ta_state"][places] = features, 0
+        return state
+
+    def silenced(self, state: State, dropped: Flags) -> State:
+        own = {name: state[name].copy() for name in self.spec.arrays}
+        own["ta_state"][dropped] = np.minimum(own["ta_state"][dropped], -1)
+        return own
 
 
 def _has_repeats(lists: Array) -> bool:

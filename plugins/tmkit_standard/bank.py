@@ -1,7 +1,7 @@
 """The standard bank: an automaton for every literal of every clause. Backends supply it."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -16,7 +16,10 @@ from tmkit.plugin import (
     BankRule,
     BankSpec,
     ClauseBank,
+    ClauseForm,
     ConfigError,
+    Flags,
+    Problem,
     State,
     dense_feature_count,
     draws,
@@ -53,6 +56,20 @@ class StandardBank(BankKind):
         self.options = options
         self.spec = BankSpec(n_clauses, n_features, options.n_states)
         self.shape = n_clauses, 2 * n_features
+
+    @classmethod
+    def starting_options(cls, options: StandardOptions, problem: Problem) -> dict[str, Any]:
+        usual = problem.usual_options()
+        if problem.task == "regression":
+            return usual
+        if problem.mostly_zeros:
+            # Nearly every negated literal is true: they would use up a budget, and must fade fast.
+            usual["bank"] = {"n_clauses": problem.usual_clauses(0.5), "s": 1.5}
+            usual["feedback"]["drop_clause_p"] = 0.5
+        else:  # short clauses, like dropout, suit a small table and hold a large one back
+            usual["bank"]["s"] = round(problem.by_size(4, 6), 1)
+            usual["bank"]["max_included_literals"] = round(problem.by_size(8, 32))
+        return usual
 
     @classmethod
     def count_features(cls, state: State) -> int:
@@ -113,3 +130,11 @@ class StandardBank(BankKind):
 
     def included_mask(self, state: State) -> Array:
         return np.asarray(state["ta_state"] >= self.spec.n_states)
+
+    def clause_form(self) -> ClauseForm:
+        return ClauseForm()
+
+    def silenced(self, state: State, dropped: Flags) -> State:
+        automata = state["ta_state"].copy()
+        automata[dropped] = np.minimum(automata[dropped], self.spec.n_states - 1)
+        return {"ta_state": automata}

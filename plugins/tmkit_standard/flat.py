@@ -15,12 +15,14 @@ from tmkit.plugin import (
     FlatGeometry,
     InputLayer,
     Integers,
+    Layout,
     Options,
     PackedBits,
     Packer,
     Sites,
     State,
     join_bits,
+    observed_layout,
     shape_of,
 )
 
@@ -62,6 +64,7 @@ class FlatExamples(Examples):
 class FlatInput(InputLayer):
     name = "flat"
     Options = FlatOptions
+    site = "row"
 
     def __init__(self, options: FlatOptions) -> None:
         self.options = options
@@ -85,6 +88,9 @@ class FlatInput(InputLayer):
     def n_features(self) -> int:
         assert self.options.n_features is not None
         return self.options.n_features
+
+    def layout(self) -> Layout:
+        return observed_layout(self, self.options.input_shape or (self.n_features,))
 
     def prepare(self, x: Any, pack: Packer) -> FlatExamples:
         if shape_of(x) == (0,):  # an empty list cannot show its width

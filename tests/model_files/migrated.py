@@ -11,8 +11,9 @@ import numpy as np
 import tmkit
 from tests.helpers import small_task
 from tests.model_files.generate import FOLDER, write_missing
+from tmkit.base import pacing
 from tmkit.callbacks import Checkpoint
-from tmkit.core import pacing, schedule
+from tmkit.core import schedule
 from tmkit.core.model_file import FORMAT_VERSION
 from tmkit.interpret import prune
 from tmkit.sklearn import TsetlinRegressor, load

@@ -23,8 +23,8 @@ from tests.triton_cases.common import (
 )
 from tests.triton_cases.fake_cuda import FakeCudaDevice, Graph
 from tests.triton_cases.kinds import machines_for
+from tmkit.base.pacing import Pacer
 from tmkit.core import loop
-from tmkit.core.pacing import Pacer
 from tmkit.plugin import Dropout, Span
 from tmkit_triton import probe
 from tmkit_triton.device import Limits

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tmkit import ConfigError
-from tmkit.core.files import require_writable
+from tmkit.base.files import require_writable
 
 
 def check_destination(name: str, inputs: Iterable[Path]) -> Path:

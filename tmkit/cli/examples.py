@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tmkit import ConfigError, DataError
+from tmkit.base.wording import listed
 from tmkit.cli import flags
 from tmkit.cli.data_files import Split
 from tmkit.cli.file_kinds import DataFile
@@ -19,6 +20,7 @@ from tmkit.cli.tables.advice import in_terms_of_flags
 from tmkit.cli.tables.cells import Cells
 from tmkit.cli.tables.reading import read_table
 from tmkit.cli.tables.source import Request, Table
+from tmkit.core import output_task
 from tmkit.encoders import TableEncoder
 from tmkit.plugin import Array
 
@@ -47,10 +49,10 @@ def from_table(file: DataFile, arguments: argparse.Namespace, config: dict[str, 
     columns = list(table.cells.columns)
     if not asked:
         raise ConfigError(
-            f"Name the column to predict with --target. {file.name} has {headers.listed(columns)}."
+            f"Name the column to predict with --target. {file.name} has {listed(columns, 20)}."
         )
     if repeated := [name for name, count in Counter(columns).items() if count > 1]:
-        raise DataError(f"{file.name} has more than one column {headers.listed(repeated)}.")
+        raise DataError(f"{file.name} has more than one column {listed(repeated)}.")
     spelling = {name: headers.find_columns(file.name, columns, [name])[0] for name in named}
     if len(set(spelling.values())) < len(named):
         raise ConfigError("A column can be named only once among --target, --drop and --kind.")
@@ -111,11 +113,10 @@ def _with_plain_targets(split: Split, task: str) -> Split:
 
 
 def _task_of_config(config: dict[str, Any]) -> str | None:
-    output = config.get("output")
-    kind = output.get("type") if isinstance(output, dict) else output
-    if kind == "regression":
-        return "regression"
-    return "classification" if kind in ("class_owned", "coalesced") else None
+    task = output_task(config.get("output"))
+    if task in ("multi_class", "multi_label"):
+        return "classification"
+    return task if task == "regression" else None
 
 
 def _task_of_array(y: Array) -> str:

@@ -6,7 +6,9 @@ from typing import Any
 from tmkit import ConfigError, DataError
 from tmkit.cli import flags, models
 from tmkit.cli.models import Model
+from tmkit.cli.new_data import read_new_data
 from tmkit.cli.streams import print_json
+from tmkit.core import has_label_maps
 
 SUMMARY = "Show the rules behind one prediction, with votes that add up to it."
 
@@ -26,9 +28,9 @@ def run(arguments: argparse.Namespace) -> None:
     from tmkit.interpret import explain
 
     model = Model.load(arguments)
-    if model.machine.config["input"]["type"] == "segmentation":
+    if has_label_maps(model.machine):
         raise ConfigError("A label map is explained pixel by pixel, by tmkit.interpret.explain.")
-    data = models.read_new_data(model, arguments)
+    data = read_new_data(model, arguments)
     number, count = arguments.row or 1, len(data.x)
     if number > count:
         raise DataError(f"There is no row {number}: the rows of {arguments.data} number {count}.")

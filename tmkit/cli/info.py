@@ -6,8 +6,7 @@ import platform
 import numpy as np
 
 import tmkit
-from tmkit.core.protocols import ABI_VERSION, Backend
-from tmkit.core.registry import Plugin, registry
+from tmkit.core import ABI_VERSION, Backend, BankKind, Plugin, get_registry
 
 SUMMARY = "Show the version, the plugins, and what can run on this machine."
 
@@ -22,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
         f"Python {platform.python_version()}, NumPy {np.__version__}, "
         f"{platform.system()} {platform.machine()}"
     )
-    for plugin in registry().plugins:
+    for plugin in get_registry().plugins:
         print(f"\nplugin {plugin.name} ({_origin(plugin)})")
         if plugin.problem:
             print(f"  cannot run here: {plugin.problem}")
@@ -31,9 +30,9 @@ def run(arguments: argparse.Namespace) -> None:
             if slot == "kernels":  # whether they can run is their backend's line to say
                 status = "installed"
             print(f"  {slot} {name}: {status}")
-            if slot == "bank" and name != "standard":  # which every backend has itself
-                for backend in registry().components("backend"):
-                    code = "kernels" if registry().kernels(name, backend) else "portable code"
+            if slot == "bank" and component.kernel_spec is not BankKind.kernel_spec:
+                for backend in get_registry().components("backend"):
+                    code = "kernels" if get_registry().kernels(name, backend) else "portable code"
                     print(f"    on {backend}: {code}")
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tmkit import DataError, Machine
-from tmkit.core.config import parse_config
-from tmkit.plugin import Array, InputLayer, Integers
+from tmkit.core import has_label_maps, task_of
+from tmkit.plugin import Array, Integers
 
 UNSEEN = -1
 # Raw targets with more distinct whole numbers than this are taken for amounts.
@@ -19,9 +19,7 @@ def predicts_classes(machine: Machine) -> bool:
 
     That includes label maps, whose numbers `ignore_index` and `class_feedback_p` refer to.
     """
-    config = parse_config(machine.config)
-    row_is_example = config.input.component.unfolding is InputLayer.unfolding
-    return config.task == "multi_class" and row_is_example
+    return task_of(machine) == "multi_class" and not has_label_maps(machine)
 
 
 def distinct_labels(y: Array, what: str) -> tuple[list[Any], Integers]:

@@ -1,7 +1,6 @@
 """A saved model, and a file of new examples in the form that this model takes."""
 
 import argparse
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import tmkit
 from tmkit.cli import flags
-from tmkit.cli.data_files import read_examples
-from tmkit.cli.file_kinds import DataFile
+from tmkit.fitted import labels_of
+from tmkit.opening import open_model
 
 if TYPE_CHECKING:
     from tmkit.cli.tables.source import Table
@@ -35,13 +34,17 @@ class Model:
 
     @classmethod
     def load(cls, arguments: argparse.Namespace) -> "Model":
-        machine = tmkit.load(arguments.model, arguments.backend)
-        if "estimator" not in machine.metadata:
-            return cls(machine, None)
-        from tmkit.sklearn import load
+        found = open_model(arguments.model, arguments.backend)
+        if isinstance(found, tmkit.ClauseModel):
+            raise tmkit.ModelFileError(
+                f"{arguments.model} holds a ClauseModel, which has no way to read a file. Pass the "
+                "model that it came from, or open it in Python with tmkit.ClauseModel.load."
+            )
+        return cls(found, None) if isinstance(found, tmkit.Machine) else cls(found.machine_, found)
 
-        estimator = load(arguments.model, arguments.backend)
-        return cls(estimator.machine_, estimator)
+    @property
+    def labels(self) -> list[Any]:
+        return labels_of(self.estimator or self.machine)
 
     @property
     def target(self) -> str:
@@ -78,14 +81,3 @@ class NewData:
         from tmkit.cli.tables.advice import in_terms_of_flags
 
         return in_terms_of_flags(self.table)
-
-
-def read_new_data(model: Model, arguments: argparse.Namespace, keep: Sequence[str] = ()) -> NewData:
-    file = DataFile(arguments.data)
-    if file.kind == "numpy":
-        unused = (*flags.READING, *["keep"] * bool(keep))
-        flags.refuse_unused(arguments, unused, f"{file.name} holds arrays, not a table")
-        return NewData(read_examples(file))
-    from tmkit.cli.new_rows import read_new_rows
-
-    return read_new_rows(model, file, arguments, keep)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tmkit import DataError
-from tmkit._plural import counted
+from tmkit.base.wording import counted
 from tmkit.cli import flags
 from tmkit.cli.file_kinds import DataFile
 from tmkit.cli.models import Model, NewData
@@ -14,7 +14,8 @@ from tmkit.cli.tables import headers, numbers
 from tmkit.cli.tables.cells import Cells
 from tmkit.cli.tables.features import Expected, for_prediction
 from tmkit.cli.tables.reading import read_table
-from tmkit.cli.tables.source import Request, Table, as_text
+from tmkit.cli.tables.source import Request, Table, cell_text
+from tmkit.core import model_of
 
 
 def read_new_rows(
@@ -53,19 +54,19 @@ def read_new_rows(
 def _expected_columns(model: Model) -> tuple[list[Expected], list[str] | None]:
     """The columns that the model reads; and all of them in order, if they go by position."""
     encoder = getattr(model.estimator, "encoder_", None)
-    shape = model.machine.config["input"]
-    if shape["type"] != "flat" or not (encoder is None or hasattr(encoder, "kinds_")):
+    layer = model_of(model.machine).layers.input
+    if layer.site != "row" or not (encoder is None or hasattr(encoder, "kinds_")):
         raise DataError("This model does not read tables. Give it an .npy or an .npz.")
     if encoder is None:
         names = model.machine.feature_names
-        order = [f"x{at}" for at in range(shape["n_features"] or 0)]
+        order = [f"x{at}" for at in range(layer.n_features)]
         return [Expected(name, "number") for name in names or order], None if names else order
     categories: dict[str, set[str]] = defaultdict(set)
     for bit in encoder.bits_:
         if isinstance(bit.value, bool):  # a column of truth values has a bit for only one
             categories[bit.column] |= {"True", "False", "1", "0"}
         elif bit.kind == "equals":
-            categories[bit.column].add(as_text(bit.value))
+            categories[bit.column].add(cell_text(bit.value))
     lenient = getattr(encoder, "kinds", None) or {}
     expected = [
         Expected(

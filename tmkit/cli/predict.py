@@ -11,8 +11,10 @@ import tmkit
 from tmkit.cli import labels, models
 from tmkit.cli.destination import check_destination
 from tmkit.cli.models import Model, NewData
+from tmkit.cli.new_data import read_new_data
 from tmkit.cli.streams import note, print_json
 from tmkit.cli.tables.formulas import defused
+from tmkit.core import has_label_maps, task_of
 from tmkit.plugin import Array
 
 SUMMARY = "Print a model's prediction for each example, one to a line."
@@ -36,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         output = check_destination(arguments.output, (arguments.model, arguments.data))
         check_format(output)
     model = Model.load(arguments)
-    data = models.read_new_data(model, arguments, arguments.keep or ())
+    data = read_new_data(model, arguments, arguments.keep or ())
     with data.advice():
         predictions = _predictions(model, data.x)
         chances = _probabilities(model, data.x) if arguments.probabilities else None
@@ -61,24 +63,14 @@ def _predictions(model: Model, x: Any) -> Array:
         return np.asarray(model.estimator.predict(x))
     predictions = model.machine.predict(x)
     if model.machine.class_names is not None and labels.predicts_classes(model.machine):
-        names, n_classes = model.machine.class_names, model.machine.votes(x[:1]).shape[1]
-        if len(names) != n_classes:
-            raise tmkit.ModelFileError(f"The model has {len(names)} names for {n_classes} classes.")
-        return np.asarray(np.array(names, object)[predictions])
+        return np.asarray(np.array(model.labels, object)[predictions])
     return predictions.view(np.uint8) if predictions.dtype == np.bool_ else predictions
 
 
 def _probabilities(model: Model, x: Any) -> Array:
-    config = model.machine.config
-    if config["output"]["type"] == "regression" or config["input"]["type"] == "segmentation":
+    if task_of(model.machine) == "regression" or has_label_maps(model.machine):
         raise tmkit.ConfigError("--probabilities needs a model that gives each row a class.")
     return np.asarray((model.estimator or model.machine).predict_proba(x))
-
-
-def _output_names(model: Model, count: int) -> list[Any]:
-    if labels.predicts_classes(model.machine) and model.estimator is not None:
-        return list(model.estimator.classes_.tolist())
-    return list(model.machine.class_names or range(count))
 
 
 def _lines(predictions: Array) -> Iterable[str]:
@@ -100,8 +92,8 @@ def _as_json(
     results: dict[str, Any] = {"predictions": predictions.tolist()}
     if chances is not None:
         results["probabilities"] = chances.tolist()
-    if (matrix := predictions if chances is None else chances).ndim == 2:
-        results["classes"] = _output_names(model, matrix.shape[1])
+    if (predictions if chances is None else chances).ndim == 2:
+        results["classes"] = model.labels
     if data.table is not None:
         results["lines"] = data.table.cells.index.tolist()
     if data.kept:
@@ -118,12 +110,12 @@ def _as_frame(model: Model, data: NewData, predictions: Array, chances: Array | 
     if predictions.ndim == 1:
         found = [(model.target, predictions)]
     else:
-        names = map(str, _output_names(model, predictions.shape[1]))
+        names = map(str, model.labels)
         found = list(zip(names, predictions.T, strict=True))
     # The true values may be kept too, to be compared.
     columns += [(f"predicted {name}" if name in data.kept else name, v) for name, v in found]
     if chances is not None:
-        headings = (f"P({name})" for name in _output_names(model, chances.shape[1]))
+        headings = (f"P({name})" for name in model.labels)
         columns += zip(headings, chances.T, strict=True)
     frame = pd.DataFrame({at: values for at, (_, values) in enumerate(columns)})
     return frame.set_axis([name for name, _ in columns], axis=1)

@@ -1,11 +1,13 @@
 """Saves what `tmkit train` has made."""
 
+import os
+import stat
 from pathlib import Path
 from typing import Any
 
+from tmkit.base.interruptions import uninterrupted
 from tmkit.cli.destination import unused_name
 from tmkit.cli.streams import note
-from tmkit.core.interruptions import uninterrupted
 
 STOPPED = KeyboardInterrupt, OSError, MemoryError
 
@@ -18,7 +20,14 @@ def save(model: Any, path: Path, what: str = "the model") -> None:
 
 def save_partial(model: Any, path: Path) -> None:
     """Half a training run must not replace a finished model."""
-    save(model, unused_name(path), "the partly trained model")
+    name, usual = unused_name(path), os.umask(0o077)
+    try:
+        # It stands in for that model, so it is private unless all may read that one.
+        if name == path or path.stat().st_mode & stat.S_IROTH:
+            os.umask(usual)
+        save(model, name, "the partly trained model")
+    finally:
+        os.umask(usual)
 
 
 def save_report(model: Any, name: str, x: Any, y: Any, **options: Any) -> None:

@@ -18,11 +18,6 @@ def print_json(results: dict[str, Any]) -> None:
     print(json.dumps(results, allow_nan=False))
 
 
-def printable(text: str) -> str:
-    """Keeps the control codes in a user's names away from the terminal."""
-    return text if text.isprintable() else ascii(text)
-
-
 def drop_unwritable_output() -> None:
     """Python would try to flush it again on its way out, and complain."""
     for stream in filter(None, (sys.stdout, sys.stderr)):

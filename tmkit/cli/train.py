@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from tmkit import ConfigError
-from tmkit._extras import require_extra
+from tmkit.base.extras import require_extra
 from tmkit.cli import flags, train_bits
 from tmkit.cli.config_file import read_config
 from tmkit.cli.data_files import holds_bits, read_splits

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from tmkit._plural import counted
+from tmkit.base.wording import counted, printable
 from tmkit.cli import flags, saving
 from tmkit.cli.examples import Examples
 from tmkit.cli.models import METADATA_KEY
 from tmkit.cli.scores import Scores, score
-from tmkit.cli.streams import note, print_json, printable
+from tmkit.cli.streams import note, print_json
 from tmkit.cli.tables.advice import in_terms_of_flags
 from tmkit.encoders import TableEncoder
+from tmkit.fitted import labels_of
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
 from tmkit.sklearn._defaults import bits_per_column
 
@@ -105,10 +106,7 @@ def _results(model: Any, examples: Examples, scores: Scores, rules: Any) -> dict
 
 
 def _classes(model: Any, examples: Examples) -> list[Any] | None:
-    if examples.task == "regression":
-        return None
-    named = examples.train.y.ndim > 1 and model.machine_.class_names
-    return list(named or model.classes_.tolist())
+    return None if examples.task == "regression" else labels_of(model)
 
 
 def _print_results(model: Any, examples: Examples, scores: Scores, rules: Any) -> None:

@@ -1,12 +1,53 @@
-"""The engine's core. Private: users import from `tmkit`, plugins from `tmkit.plugin`."""
+"""The core, and its face: tmkit's other packages import these names, and none of its modules.
 
-from importlib.util import find_spec
-from pathlib import Path
+Users import from `tmkit`, and plugins from `tmkit.plugin`. docs/architecture.md is the map.
+"""
 
-# Here, so that it comes before the import of any extension.
-if find_spec("tmkit.core._native") is None:
-    raise ImportError(
-        f"Python found tmkit's sources in {Path(__file__).parents[1]}, where its kernels are not "
-        "built. Run Python from another folder to use an installed tmkit, or build them in place "
-        "with `pip install -e .` in the checkout."
-    )
+from tmkit.core import draws
+from tmkit.core.access import (
+    backend_request,
+    fit_source,
+    has_label_maps,
+    is_fitted,
+    model_of,
+    output_labels,
+    rebuilt,
+    run_of,
+    task_of,
+    unfolds,
+    votes_on,
+)
+from tmkit.core.backend_choice import BackendRequest, merge_requests, start_backend, why_unavailable
+from tmkit.core.clause_model import ClauseModel
+from tmkit.core.config import (
+    DEFAULT_INPUT,
+    Config,
+    component_of,
+    output_task,
+    parse_config,
+    parse_options,
+)
+from tmkit.core.evaluation import CHUNK_CELLS, Evaluation, SiteKeys, SiteMatches
+from tmkit.core.first_data import FirstData
+from tmkit.core.hooks import hookimpl
+from tmkit.core.machine import Machine, build, load
+from tmkit.core.model import Layers, Model, create_bank
+from tmkit.core.protocols import (
+    ABI_VERSION,
+    Backend,
+    BankKind,
+    ClauseBank,
+    Commit,
+    Examples,
+    FeedbackPolicy,
+    FusedBank,
+    InputLayer,
+    Kernels,
+    OutputLayer,
+    Packer,
+    ShardBank,
+    Unfolding,
+)
+from tmkit.core.reader import Reader
+from tmkit.core.registry import Plugin, get_registry, register_plugin
+from tmkit.core.schedule import Learner

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tmkit.base.errors import BackendError, PluginWarning
+from tmkit.base.options import BackendOptions
 from tmkit.core.config import Slot, parse_options, parse_slot, split_slot
-from tmkit.core.errors import BackendError, PluginWarning
-from tmkit.core.options import BackendOptions
 from tmkit.core.protocols import Backend, Component
-from tmkit.core.registry import registry
+from tmkit.core.registry import get_registry
 
 BackendRequest = str | Mapping[str, Any] | None
 
@@ -35,7 +35,7 @@ def merge_requests(argument: BackendRequest, configured: object) -> dict[str, An
         new_name, new_options = split_slot("backend", override, name)
         if new_name != name:
             # A typo is an error even in options that this run does not use.
-            component = {"auto": _Auto, **registry().components("backend")}.get(name)
+            component = {"auto": _Auto, **get_registry().components("backend")}.get(name)
             if component:
                 parse_options("backend", component, options)
             kept = BackendOptions.model_fields if name == "auto" else ("threads",)
@@ -79,7 +79,7 @@ def _priority(backend: type[Backend], mode: str) -> int | None:
 
 
 def _best_for(mode: str, device: str | None) -> str:
-    backends = registry().components("backend")
+    backends = get_registry().components("backend")
     if device == "cpu" and "cpu" in backends:
         return "cpu"
     if device is not None:
@@ -91,5 +91,5 @@ def _best_for(mode: str, device: str | None) -> str:
         if (reason := why_unavailable(backends[name])) is None:
             return name
         reasons.append(f"{name}: {reason}")
-    reasons += [f"{p.name}: {p.problem}" for p in registry().plugins if p.problem]
+    reasons += [f"{p.name}: {p.problem}" for p in get_registry().plugins if p.problem]
     raise BackendError(" ".join(["No backend can be chosen automatically.", *reasons]))

@@ -1,33 +1,22 @@
 """Turns a config dict into checked components and options."""
 
-import difflib
-import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from pydantic import ValidationError
 
-from tmkit.core.errors import ConfigError
-from tmkit.core.protocols import BankKind, Component, FeedbackPolicy, InputLayer, OutputLayer, Task
-from tmkit.core.registry import registry
+from tmkit.base.errors import ConfigError
+from tmkit.base.options import suggestion, validated
+from tmkit.base.types import Task
+from tmkit.core.protocols import BankKind, Component, FeedbackPolicy, InputLayer, OutputLayer
+from tmkit.core.registry import get_registry
 
 C = TypeVar("C", bound=Component)
 
+DEFAULT_INPUT = "flat"
 LAYER_SLOTS = ("input", "bank", "output", "feedback")
 _TOP_LEVEL = (*LAYER_SLOTS, "backend", "seed")
-# What other libraries call things, where spelling alone would not lead to our name.
-_ELSEWHERE = {
-    "cuda": "triton",
-    "gpu": "triton",
-    "feedback_mode": "mode",
-    "kernel_size": "patch_size",
-    "n_classes": "n_outputs",
-    "n_outputs": "n_classes",
-    "random_state": "seed",
-    "n_jobs": "threads",
-}
 
 
 @dataclass(frozen=True)
@@ -62,6 +51,8 @@ class Config:
         self.feedback.component.check_task(self.feedback.options, self.task)
         self.input.component.check_task(self.input.options, self.task)
         self.bank.component.check_layers(self.to_dict())
+        others = self.input.component, self.output.component, self.output.options
+        self.bank.component.check_neighbours(self.bank.options, *others)
 
     @property
     def task(self) -> Task:
@@ -117,8 +108,16 @@ def parse_config(config: object) -> Config:
         bank.component.feedback_defaults(output.component.task(output.options)),
     )
     return Config(
-        parse_slot("input", config.get("input"), "flat"), bank, output, feedback, int(seed)
+        parse_slot("input", config.get("input"), DEFAULT_INPUT), bank, output, feedback, int(seed)
     )
+
+
+def output_task(value: object) -> Task | None:
+    """Of an output slot as the user gave it, or None if that leaves its type open."""
+    if not split_slot("output", value, "")[0]:
+        return None
+    slot: Slot[OutputLayer] = parse_slot("output", value, "")
+    return slot.component.task(slot.options)
 
 
 def _parse_output(value: object, bank: Slot[BankKind]) -> Slot[OutputLayer]:
@@ -150,19 +149,23 @@ def parse_slot(
     slot: str, value: object, default_type: str, defaults: Mapping[str, Any] | None = None
 ) -> Slot[Any]:
     type_name, values = split_slot(slot, value, default_type)
-    components = registry().components(slot)
+    component = component_of(slot, type_name)
+    accepted = {k: v for k, v in (defaults or {}).items() if k in component.Options.model_fields}
+    return Slot(slot, component, parse_options(slot, component, accepted | values))
+
+
+def component_of(slot: str, type_name: str) -> Any:
+    components = get_registry().components(slot)
     if type_name not in components:
         left_out = "".join(
             f" The plugin {plugin.name!r} was left out: {plugin.problem}"
-            for plugin in registry().plugins
+            for plugin in get_registry().plugins
             if plugin.problem
         )
         raise ConfigError(
             f"Unknown {slot} type {type_name!r}. {suggestion(type_name, components)}{left_out}"
         )
-    component = components[type_name]
-    accepted = {k: v for k, v in (defaults or {}).items() if k in component.Options.model_fields}
-    return Slot(slot, component, parse_options(slot, component, accepted | values))
+    return components[type_name]
 
 
 def parse_options(slot: str, component: type[Component], values: Mapping[str, Any]) -> Any:
@@ -170,24 +173,7 @@ def parse_options(slot: str, component: type[Component], values: Mapping[str, An
     for key in values.keys() - known.keys():
         hint = f"{suggestion(key, known)} {_home_of(key)}".strip()
         raise ConfigError(f"The {slot} type {component.name!r} has no option {key!r}. {hint}")
-    try:
-        # By way of JSON, so that tuples and NumPy scalars pass while "10" and True are no numbers.
-        text = json.dumps(values, default=lambda value: value.tolist())
-    except (AttributeError, TypeError, ValueError, RecursionError) as error:
-        raise ConfigError(f"{slot} must hold plain JSON data: {error}.") from None
-    try:
-        return component.Options.model_validate_json(text)
-    except ValidationError as error:
-        raise ConfigError(" ".join(_describe(slot, e) for e in _telling(error))) from None
-
-
-def suggestion(name: object, known: Collection[str]) -> str:
-    by_case = {option.lower(): option for option in known}
-    typed = str(name).lower()
-    typed = _ELSEWHERE[typed] if _ELSEWHERE.get(typed) in by_case else typed
-    nearest = difflib.get_close_matches(typed, by_case, n=1)
-    guess = f"Did you mean {by_case[nearest[0]]!r}? " if nearest else ""
-    return f"{guess}Choose from: {', '.join(sorted(known)) or 'nothing'}."
+    return validated(component.Options, values, slot)
 
 
 def _home_of(key: object) -> str:
@@ -195,22 +181,7 @@ def _home_of(key: object) -> str:
     homes = [
         f"{slot} type {name!r}"
         for slot in (*LAYER_SLOTS, "backend")
-        for name, component in registry().components(slot).items()
+        for name, component in get_registry().components(slot).items()
         if key in component.Options.model_fields
     ]
     return f"It is an option of the {' and the '.join(homes)}." if homes else ""
-
-
-def _telling(error: ValidationError) -> list[Any]:
-    """An option with several forms fails each. Leave out those of the wrong type if one fits."""
-    problems = error.errors()
-    fitting = {p["loc"][:1] for p in problems if not p["type"].endswith("_type")}
-    return [p for p in problems if not p["type"].endswith("_type") or p["loc"][:1] not in fitting]
-
-
-def _describe(slot: str, problem: Mapping[str, Any]) -> str:
-    message = problem["msg"].removeprefix("Value error, ")
-    if not problem["loc"]:
-        return f"{slot}: {message}."
-    given = "" if problem["type"] == "missing" else f" (got {problem['input']!r})"
-    return f"{slot}.{problem['loc'][0]}: {message}{given}."

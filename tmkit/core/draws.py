@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tmkit.core.fixed_point import CHANCE_BITS
+from tmkit.base.fixed_point import CHANCE_BITS
 
 DRAW_SCHEME = 1
 

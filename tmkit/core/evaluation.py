@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-
+from tmkit.abi.records import Events, Matches, Sites
+from tmkit.base.types import Array, Integers
 from tmkit.core import draws
-from tmkit.core.records import Array, Events, Flags, Integers, Matches, Sites
+from tmkit.data.arrays import find_matches
 
 CHUNK_CELLS = 1 << 22  # clause-site pairs worth evaluating at a time
 
@@ -47,13 +47,3 @@ class SiteMatches(Evaluation):
         places, low, high = find_matches(self.matches.per_site, firing.clause, first, end)
         key = keys(firing.output * (not self.shared_draw))
         return self.sites, places[low + draws.below(key, high - low)]
-
-
-def find_matches(
-    per_site: Flags, clause: Integers, first: Integers, end: Integers
-) -> tuple[Integers, Integers, Integers]:
-    """`sites[low[i]:high[i]]` are where `clause[i]` matches, from `first[i]` up to `end[i]`."""
-    matched = np.flatnonzero(per_site)  # sorted by clause, then by site
-    row = clause * per_site.shape[1]
-    low, high = np.searchsorted(matched, row + first), np.searchsorted(matched, row + end)
-    return matched % max(1, per_site.shape[1]), low, high

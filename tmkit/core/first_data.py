@@ -1,86 +1,64 @@
 """What a machine takes from the first data or state that it sees."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tmkit.core.arrays import shape_of
+from tmkit.base.errors import ConfigError, DataError
+from tmkit.base.types import Array, State
 from tmkit.core.config import Config, Slot
-from tmkit.core.dataset import unfolded
-from tmkit.core.errors import ConfigError, DataError
-from tmkit.core.records import State
-from tmkit.core.targets import class_labels, finite_column, refuse_identifiers
-
-
-def has_no_rows(x: Any) -> bool:
-    return getattr(x, "shape", (None,))[:1] == (0,) or (isinstance(x, list | tuple) and not x)
+from tmkit.core.protocols import Unfolding
+from tmkit.data.arrays import has_no_rows, shape_of
+from tmkit.data.mapped_rows import rows_per_block
+from tmkit.data.targets import class_labels, refuse_identifiers
+from tmkit.sources.digests import Targets
+from tmkit.sources.protocols import Sizing
+from tmkit.sources.unfolding import ROW_IS_EXAMPLE, unfolded
 
 
 @dataclass(frozen=True)
-class Targets:
-    """Those that count, or a few that show the output layer as much as all of them would."""
+class FirstData(Sizing):
+    """A config on its way to having all its sizes."""
 
-    values: Any
-    n_examples: int
+    config: Config
 
+    def with_input(self, x: Any) -> "FirstData":
+        if has_no_rows(x):
+            raise DataError("x has no rows.")
+        layer = self.config.input
+        inferred = layer.component.infer(layer.options, x)
+        return FirstData(replace(self.config, input=_filled(layer, inferred)))
 
-def complete_config(config: Config, x: Any, y: Any) -> Config:
-    config = complete_input(config, x)
-    return complete_output(config, _counted_targets(config, y))
+    @property
+    def needs_targets(self) -> bool:
+        return bool(self.config.output.missing())
 
+    def rows_per_block(self, x: Array) -> int:
+        reads_sparse = self.config.bank.component.reads_sparse
+        return rows_per_block(x, reads_sparse, self._unfolding().examples_per_row)
 
-def complete_input(config: Config, x: Any) -> Config:
-    if has_no_rows(x):
-        raise DataError("x has no rows.")
-    layer = config.input
-    return replace(config, input=_filled(layer, layer.component.infer(layer.options, x)))
-
-
-def complete_output(config: Config, targets: Targets | None) -> Config:
-    if targets is None:
-        raise DataError("Every label in y is ignored.")
-    layer = config.output
-    inferred = layer.component.infer(layer.options, targets.values)
-    if config.task == "multi_class" and (missing := layer.missing()):
-        n_classes = len(np.unique(class_labels(targets.values)))
-        refuse_identifiers(n_classes, targets.n_examples, missing[0])
-    return replace(config, output=_filled(layer, inferred))
-
-
-def _counted_targets(config: Config, y: Any) -> Targets | None:
-    """With a row per example. None if none counts."""
-    if unfolding := config.input.component(config.input.options).unfolding():
-        y, counted = unfolded(unfolding, y, config.task)
+    def targets(self, y: Any) -> Targets | None:
+        task = self.config.task
+        y, counted = unfolded(self._unfolding(), y, task)
         if counted is not None:
-            return Targets(y[counted], int(counted.sum())) if counted.any() else None
-    return Targets(y, math.prod(shape_of(y, "y")[:1]) if config.task == "multi_class" else 0)
+            return Targets(task, y[counted], int(counted.sum())) if counted.any() else None
+        return Targets(task, y, math.prod(shape_of(y, "y")[:1]) if task == "multi_class" else 0)
 
+    def with_output(self, targets: Targets | None) -> "FirstData":
+        if targets is None:
+            raise DataError("Every label in y is ignored.")
+        layer = self.config.output
+        inferred = layer.component.infer(layer.options, targets.values)
+        if targets.task == "multi_class" and (missing := layer.missing()):
+            n_classes = len(np.unique(class_labels(targets.values)))
+            refuse_identifiers(n_classes, targets.n_examples, missing[0])
+        return FirstData(replace(self.config, output=_filled(layer, inferred)))
 
-def digest_targets(config: Config, y: Any) -> Targets | None:
-    """Of one part of `y`."""
-    return _digest(config, _counted_targets(config, y))
-
-
-def merge_digests(config: Config, digests: Iterable[Targets | None]) -> Targets | None:
-    found = [digest for digest in digests if digest is not None]
-    if found and config.task in ("multi_class", "regression"):
-        values = np.concatenate([digest.values for digest in found])
-        return _digest(config, Targets(values, sum(digest.n_examples for digest in found)))
-    return found[0] if found else None
-
-
-def _digest(config: Config, targets: Targets | None) -> Targets | None:
-    if targets is None or config.task == "other":
-        return targets
-    if config.task == "multi_class":
-        return replace(targets, values=np.unique(class_labels(targets.values)))
-    if config.task == "regression":
-        y = finite_column(targets.values, "y", "one value per example")
-        return replace(targets, values=np.array([y.min(), y.max()])) if len(y) else None
-    return replace(targets, values=np.zeros((1, *shape_of(targets.values, "y")[1:]), np.bool_))
+    def _unfolding(self) -> Unfolding:
+        return self.config.input.component(self.config.input.options).unfolding() or ROW_IS_EXAMPLE
 
 
 def config_for_state(config: Config, state: State) -> Config:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pluggy
 
-from tmkit.core.options import BackendOptions, BankOptions, FeedbackOptions, Options
+from tmkit.base.options import BackendOptions, BankOptions, FeedbackOptions, Options
 from tmkit.core.protocols import Backend, BankKind, FeedbackPolicy, InputLayer, Kernels, OutputLayer
 
 hookspec = pluggy.HookspecMarker("tmkit")

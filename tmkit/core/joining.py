@@ -1,28 +1,19 @@
-"""Puts together the examples of a step that begins in one chunk and ends in another."""
+"""Examples from several chunks as one, for a step that spans them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tmkit.core.bits import PackedBits
-from tmkit.core.errors import DataError
+from tmkit.abi.records import Sites
+from tmkit.base.errors import DataError
+from tmkit.base.types import Integers
 from tmkit.core.protocols import Examples
-from tmkit.core.records import Integers, Sites
-from tmkit.core.sparse_bits import SparseBits
+from tmkit.data.arrays import ranges, starts_of
+from tmkit.data.sparse_bits import join_bits
 
 
-def join_bits(parts: Sequence[PackedBits]) -> PackedBits:
-    """The rows of each part in turn."""
-    n_bits = parts[0].n_bits
-    if not isinstance(parts[0], SparseBits):
-        return PackedBits(np.concatenate([part.words for part in parts]), n_bits)
-    lists = [SparseBits.of(part) for part in parts]
-    features = np.concatenate([part.features for part in lists])
-    return SparseBits(_join_starts([part.starts for part in lists]), features, n_bits)
-
-
-def join_examples(parts: Sequence[tuple[Examples, Integers]]) -> Examples:
+def joined_examples(parts: Sequence[tuple[Examples, Integers]]) -> Examples:
     last = parts[-1][0]
     if (joined := last.join(parts)) is not None:
         return joined
@@ -32,12 +23,8 @@ def join_examples(parts: Sequence[tuple[Examples, Integers]]) -> Examples:
             "multiple of feedback.batch_size."
         )
     sites = [examples.sites(rows) for examples, rows in parts]
-    starts = _join_starts([part.group_starts for part in sites])
+    starts = starts_of(np.concatenate([np.diff(part.group_starts) for part in sites]))
     return _ListedSites(Sites(join_bits([part.bits for part in sites]), starts))
-
-
-def _join_starts(parts: Sequence[Integers]) -> Integers:
-    return np.concatenate([[0], *map(np.diff, parts)]).cumsum()
 
 
 @dataclass(frozen=True)
@@ -48,7 +35,5 @@ class _ListedSites(Examples):
         return len(self.listed.group_starts) - 1
 
     def sites(self, rows: Integers) -> Sites:
-        first, end = self.listed.group_starts[rows], self.listed.group_starts[rows + 1]
-        starts = np.concatenate([[0], end - first]).cumsum()
-        places = np.arange(starts[-1]) + np.repeat(first - starts[:-1], end - first)
+        places, starts = ranges(self.listed.group_starts, rows)
         return Sites(self.listed.bits.take(places), starts)

@@ -1,34 +1,20 @@
-"""Learning and voting on a span: by a fused kernel if one takes it, else by the primitives.
+"""Learning a span: by a fused kernel if one takes it, else by the primitives.
 
 The generic path here is what a fused kernel must equal, bit for bit.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
+from tmkit.abi.records import Events, Feedback, Kind, Span, checked_events, commit_parts
+from tmkit.base.errors import ConfigError
+from tmkit.base.limits import require_memory
+from tmkit.base.types import Flags, Integers
 from tmkit.core import draws
 from tmkit.core.draws import Purpose
-from tmkit.core.errors import ConfigError
-from tmkit.core.evaluation import CHUNK_CELLS, Evaluation
-from tmkit.core.interruptions import perform
-from tmkit.core.limits import require_memory
 from tmkit.core.model import Model
 from tmkit.core.protocols import Commit, Examples
-from tmkit.core.records import (
-    Array,
-    Events,
-    Feedback,
-    Flags,
-    Integers,
-    Kind,
-    Span,
-    commit_parts,
-)
-from tmkit.core.shard import Shard
-from tmkit.core.shard_loop import learn_fused_shard
 
 _BYTES_PER_EVENT = 80  # at the peak of a generic commit, where half of those possible happen
 
@@ -47,14 +33,14 @@ def learn_span(model: Model, examples: Examples, span: Span, votes: Integers | N
     held += commit_size * taught_outputs * (layers.automata_per_clause // 8 + 200)
     require_memory(held, f"A commit of {commit_size:,} examples", "Use smaller batches.")
     table, geometry = layers.output.table(), examples.geometry()
-    if table is not None and geometry is not None and layers.teaching is not None:
-        if layers.shard:
-            if learn_fused_shard(model, layers.shard, geometry, span, table, layers.teaching):
-                return
-        elif model.fused is not None and model.fused.learn_span(
-            geometry, span, layers.rule, table, layers.teaching, votes
-        ):
-            return
+    if (
+        model.fused is not None
+        and geometry is not None
+        and table
+        and layers.teaching
+        and model.fused.learn_span(geometry, span, layers.rule, table, layers.teaching, votes)
+    ):
+        return
 
     require_memory(
         commit_size * layers.output.n_clauses * 16 + most_events * _BYTES_PER_EVENT,
@@ -91,21 +77,18 @@ def _commit(
 ) -> Integers:
     layers, output = model.layers, model.layers.output
     evaluation = examples.match(model.bank, span.rows[part], True, dropped_literals)
-    shard = layers.shard or Shard.whole(output)
-    outputs = shard.widened(evaluation.outputs, output.n_clauses)
+    outputs = evaluation.outputs
     if dropped_clauses is not None:
         outputs = outputs * ~dropped_clauses
-    votes = output.votes(outputs)
-    if model.add_votes:
-        votes = model.add_votes(votes)
+    votes = model.commit_votes(outputs)
 
     counters = span.first_example + np.arange(part.start, part.stop)
     commit = Commit(
         span.seed, counters, votes, outputs, span.targets[part], output, layers.config.task
     )
-    events = _checked(layers.policy.select(commit), commit, layers.policy.name)
+    bounds = len(counters), output.n_outputs, output.n_clauses
+    events = checked_events(layers.policy.select(commit), bounds, layers.policy.name)
     keep = events.type_one | (outputs[events.example, events.clause] > 0)
-    keep &= (events.clause >= shard.clauses.start) & (events.clause < shard.clauses.stop)
     if dropped_clauses is not None:
         keep &= ~dropped_clauses[events.clause]
     if span.takes_part is not None:
@@ -124,14 +107,14 @@ def _commit(
     firing = events.where(fired)
     site = np.zeros(len(fired), np.int64)
     sites, site[fired] = evaluation.teachers(
-        replace(firing, clause=firing.clause - shard.clauses.start),
+        firing,
         lambda by: _event_keys(replace(firing, output=by), commit, Purpose.SITE),
     )
     kind = np.where(events.type_one, np.where(fired, Kind.TYPE_IA, Kind.TYPE_IB), Kind.TYPE_II)
     feedback = Feedback(
         events.example,
-        events.output - shard.outputs.start,
-        events.clause - shard.clauses.start,
+        events.output,
+        events.clause,
         kind.astype(np.uint8),
         site,
         _event_keys(events, commit, Purpose.MOVE),
@@ -143,51 +126,6 @@ def _commit(
     return votes
 
 
-def _checked(events: Events, commit: Commit, policy: str) -> Events:
-    """A third party's slip must be an error here, not a wrapped index or a stray write later."""
-    bounds = len(commit.counters), commit.output.n_outputs, commit.output.n_clauses
-    type_one = np.asarray(events.type_one, np.bool_)
-    columns = []
-    for name, bound in zip(("example", "output", "clause"), bounds, strict=True):
-        column = np.asarray(getattr(events, name), np.int64)
-        if column.ndim != 1 or column.shape != type_one.shape:
-            raise ConfigError(f"The feedback policy {policy!r} gave arrays of unequal shapes.")
-        if len(column) and not 0 <= column.min() <= column.max() < bound:
-            raise ConfigError(
-                f"The feedback policy {policy!r} named a {name} outside 0..{bound - 1}."
-            )
-        columns.append(column)
-    return Events(columns[0], columns[1], columns[2], type_one)
-
-
 def _event_keys(events: Events, commit: Commit, purpose: Purpose) -> draws.Keys:
     per_example = draws.stream(commit.seed, purpose, commit.counters)
     return draws.derive(per_example[events.example], events.output, events.clause)
-
-
-def span_votes(model: Model, examples: Examples, start: int, stop: int, learning: bool) -> Integers:
-    output = model.layers.output
-    table, geometry = output.table(), examples.geometry()
-    learning = learning or model.layers.empty_clauses_vote
-    if model.fused is not None and table is not None and geometry is not None:
-        predict = partial(model.fused.predict_span, geometry, start, stop, table, learning)
-        if (votes := perform(predict, slow=model.layers.is_huge)) is not None:
-            return votes
-    chunks = clause_output_chunks(model, examples, start, stop, learning)
-    return np.concatenate([output.votes(outputs) for outputs in chunks])
-
-
-def clause_output_chunks(
-    model: Model, examples: Examples, start: int, stop: int, learning: bool
-) -> Iterator[Array]:
-    return (found.outputs for found in evaluations(model, examples, start, stop, learning))
-
-
-def evaluations(
-    model: Model, examples: Examples, start: int, stop: int, learning: bool
-) -> Iterator[Evaluation]:
-    width = max(model.layers.output.n_clauses, model.layers.automata_per_clause // 2)
-    step = max(1, CHUNK_CELLS // (width * examples.sites_per_example()))
-    learning = learning or model.layers.empty_clauses_vote
-    for first in range(start, stop, step):
-        yield examples.match(model.bank, np.arange(first, min(first + step, stop)), learning, None)

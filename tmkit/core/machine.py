@@ -4,7 +4,7 @@ import os
 import threading
 import warnings
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,30 +12,42 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.core import first_data, snapshot
+from tmkit.base.arguments import plain_metadata
+from tmkit.base.errors import (
+    BackendError,
+    DataError,
+    HoldsClauseModel,
+    ModelFileError,
+    NotFittedError,
+    located,
+)
+from tmkit.base.files import PathLike
+from tmkit.base.interruptions import perform, unforked, uninterrupted
+from tmkit.base.limits import require_memory
+from tmkit.base.types import Array, Integers, State
 from tmkit.core.backend_choice import BackendRequest, merge_requests, start_backend
-from tmkit.core.config import Config, parse_config
-from tmkit.core.epochs import Advance, Callback, Record, check_fit_arguments, run_epochs
-from tmkit.core.errors import BackendError, DataError, ModelFileError, NotFittedError, located
-from tmkit.core.files import PathLike
-from tmkit.core.interruptions import perform, unforked, uninterrupted
-from tmkit.core.limits import require_memory
-from tmkit.core.migrations import migrated
+from tmkit.core.clause_model import ClauseModel, described
+from tmkit.core.config import LAYER_SLOTS, Config, parse_config
+from tmkit.core.first_data import FirstData, config_for_state
 from tmkit.core.model import Layers, Model
-from tmkit.core.model_file import FORMAT_VERSION, read_model, write_model
-from tmkit.core.names import Names
-from tmkit.core.pacing import learning_pacer
-from tmkit.core.prediction import Prediction
-from tmkit.core.records import Array, State
-from tmkit.core.runs import Run
-from tmkit.core.schedule import Pass
-from tmkit.core.sources import open_source
-from tmkit.core.sources.base import Learner, Reader, Source
-from tmkit.core.sources.in_memory import InMemory
-from tmkit.core.validation import HeldOut, Validation
+from tmkit.core.model_file import checked_header, header_of, machine_config, read_model, write_model
+from tmkit.core.predictor import Predictor
+from tmkit.core.protocols import Examples
+from tmkit.core.reader import Reader
+from tmkit.core.schedule import Learner, Pass
+from tmkit.data.arrays import gather
+from tmkit.data.names import Names, checked_names
+from tmkit.descriptions.listing import Listing
+from tmkit.fitting.epochs import Callback, Record, check_fit_arguments, run_epochs
+from tmkit.fitting.runs import Run
+from tmkit.fitting.validation import HeldOut, Validation
+from tmkit.sources import open_source
+from tmkit.sources.dataset import Dataset
+from tmkit.sources.in_memory import InMemory
+from tmkit.sources.protocols import Source
 
 
-class Machine(Prediction):
+class Machine(Predictor):
     """A Tsetlin machine over Boolean data. Get one from `tmkit.build` or `tmkit.load`."""
 
     def __init__(
@@ -43,7 +55,7 @@ class Machine(Prediction):
     ) -> None:
         self._config = config
         self._running = start_backend(backend_request, config.feedback.options.mode)
-        self._model = None
+        self._model: Model | None = None
         self._fitted = False
         self._names = Names()
         self._run = Run()
@@ -94,7 +106,7 @@ class Machine(Prediction):
         """
         callbacks = check_fit_arguments(epochs, callbacks, validation)
         source = open_source(x, y, sample_weight, epochs)
-        held_out = HeldOut(*validation) if validation else None
+        held_out = HeldOut(*validation, self._scores) if validation else None
         return self._fit(source, held_out, epochs, shuffle, callbacks, progress)
 
     def _fit(
@@ -110,7 +122,7 @@ class Machine(Prediction):
             self._accept(source, held_out)
             learner = Learner(self._shaped, self._learning)
 
-            def learn_epoch(advance: Advance) -> int:
+            def learn_epoch(advance: Callable[[int], object]) -> int:
                 learner.advance = advance
                 source.learn_epoch(learner, shuffle)
                 return self._shaped().progress.epochs
@@ -118,7 +130,7 @@ class Machine(Prediction):
             def validate() -> dict[str, float]:
                 return held_out.score(self) if held_out else {}
 
-            n_rows, scored_on = source.n_rows, held_out.checksum if held_out else lambda: None
+            n_rows, scored_on = source.n_rows, held_out.checksum if held_out else None
             with self._run.fitting(self, callbacks, scored_on):
                 return run_epochs(self, epochs, n_rows, learn_epoch, validate, callbacks, progress)
 
@@ -139,7 +151,7 @@ class Machine(Prediction):
             require_memory(16 * shape[0] * shape[1], "Returning the votes", "Use fit instead.")
             votes = np.empty(shape, np.int64)
             step = Pass(model, data, np.arange(data.n_rows), data.n_rows, sequential)
-            for start, stop in step.spans(pacer := learning_pacer(model, data.examples)):
+            for start, stop in step.spans(pacer := step.new_pacer()):
                 slow = step.commit_size > pacer.slow_size
                 perform(partial(step.learn, start, stop, votes), self._learning, slow=slow)
             return np.asarray(votes.clip(-output.margin, output.margin))
@@ -164,7 +176,7 @@ class Machine(Prediction):
     def _accept(self, source: Source, held_out: Validation | None) -> None:
         """Check the data. Only if it passes does the first data shape the machine."""
         backend, model = self._running.backend, self._model
-        config = self._config if model else source.complete(self._config)
+        config = self._config if model else source.complete(FirstData(self._config)).config
         layers = model.layers if model else Layers(config)
         if model is None:
             layers.require_room()
@@ -172,7 +184,8 @@ class Machine(Prediction):
         source.accept(reader)
         if held_out is not None:
             with located("the validation data"):
-                held_out.accept(reader)
+                if not held_out.accept(reader):
+                    raise DataError("Every label in y is ignored.")
         model = model or Model.create(config, backend)
         self._config, self._model, self._names = config, model, reader.names
 
@@ -199,6 +212,105 @@ class Machine(Prediction):
     def _tear(self) -> None:
         self._torn = True
 
+    # Reading it
+
+    def clause_model(self) -> ClauseModel:
+        """What it has learned as plain arrays, which predict by themselves and save small."""
+        with self._lock:
+            return described(self._voting(), self._names, self._running.request)
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """Used in rules and saved with the model. A first DataFrame supplies them."""
+        return self._names.features and list(self._names.features)
+
+    @feature_names.setter
+    def feature_names(self, names: Sequence[str] | None) -> None:
+        count = self._model.layers.input.n_features if self._model else None
+        checked = None if names is None else checked_names(names, count, "feature_names")
+        self._names = replace(self._names, features=checked)
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """Names of the classes or labels, likewise."""
+        return self._names.classes and list(self._names.classes)
+
+    @class_names.setter
+    def class_names(self, names: Sequence[str] | None) -> None:
+        count = self._model.layers.output.n_outputs if self._model else None
+        checked = None if names is None else checked_names(names, count, "class_names")
+        self._names = replace(self._names, classes=checked)
+
+    def included_mask(self) -> Any:
+        """Which literals each clause includes: (clauses, 2F), plain ones first, then negated.
+
+        The sparse bank gives a SciPy sparse array.
+        """
+        with self._lock:
+            return self._shaped().layers.kind.included_mask(self._shaped().automata())
+
+    def literal_frequency(self) -> Array:
+        """How many clauses include each of the 2F literals."""
+        clauses = self._listing().clauses
+        return np.bincount(clauses.literals, minlength=2 * clauses.n_features)
+
+    def literal_names(self, feature_names: Sequence[str] | None = None) -> list[str]:
+        """A name for each column of `included_mask`."""
+        names = list(self._listing(feature_names).features)
+        return names + [f"NOT {name}" for name in names]
+
+    def clause_literals(self, j: int) -> dict[str, list[int]]:
+        """The features that clause `j` includes, under `positive` and `negated`."""
+        return self._listing().literals(j)
+
+    def clause_expression(self, j: int, feature_names: Sequence[str] | None = None) -> str:
+        """Clause `j` as text, such as `x1 AND NOT x3`. An empty clause is `TRUE`."""
+        return self._listing(feature_names).expression(j)
+
+    def clause_patch(self, j: int) -> Array:
+        """What clause `j` asks of a window, (channels, *patch_size).
+
+        1 must be set, -1 must be clear and 0 may be either. 2 must be both, and so never matches.
+        """
+        return self._shaped().layers.input.clause_patch(self._listing().clauses[j])
+
+    def clause_info(self, j: int, feature_names: Sequence[str] | None = None) -> dict[str, Any]:
+        """Clause `j`'s expression and size, what it votes for and, with a window, its region."""
+        with self._lock:
+            return self._listing(feature_names).info(j)
+
+    def rules(
+        self, feature_names: Sequence[str] | None = None, class_names: Sequence[str] | None = None
+    ) -> list[str]:
+        """`IF ... THEN ...` for every clause that can vote, in clause order."""
+        with self._lock:
+            return self._listing(feature_names, class_names).rules()
+
+    def state_summary(self) -> dict[str, Any]:
+        """Counts that show how the clauses are doing."""
+        return self._listing().clauses.summary()
+
+    def _listing(self, features: Any = None, classes: Any = None) -> Listing:
+        with self._lock:
+            model = self._shaped()
+            return Listing(model.layers, model.clauses(), self._names, features, classes)
+
+    def _voting(self, x: Any = None, learning: bool = False) -> Model:
+        if not (self._fitted or (learning and self._model)):
+            raise NotFittedError("This machine has not learned anything yet. Call fit first.")
+        self._names.check_columns("x", x)
+        return self._shaped()
+
+    def _votes(self, examples: Examples) -> Integers:
+        with self._lock:
+            model = self._shaped()
+            nothing = np.empty((0, model.layers.output.n_outputs), np.int64)
+            return gather(nothing, len(examples), model.vote_chunks(examples, False))
+
+    def _scores(self, data: Dataset) -> dict[str, float]:
+        votes = data.counted_votes(self._votes(data.examples))
+        return dict(self._shaped().layers.score(votes, data.counted_y))
+
     # State
 
     def state_dict(self) -> State:
@@ -211,7 +323,7 @@ class Machine(Prediction):
         if not isinstance(d, Mapping):
             raise DataError(f"A state is a dict of arrays, not a {type(d).__name__}.")
         with self._changing, self._lock:
-            config = first_data.config_for_state(self._config, dict(d))
+            config = config_for_state(self._config, dict(d))
             model = Model.create(config, self._running.backend, dict(d))
             if self._model and "progress" not in d:
                 model.progress = replace(self._model.progress)
@@ -251,7 +363,8 @@ class Machine(Prediction):
 
     def _snapshot(self) -> tuple[dict[str, Any], State]:
         with self._lock:
-            header = snapshot.describe(self._config, self._fitted, self._names, self.metadata)
+            config = self._config.to_dict()
+            header = header_of(config, LAYER_SLOTS, self._fitted, self._names, self.metadata)
             return header, self._shaped().state() if self._model else {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -278,6 +391,8 @@ def build(config: Mapping[str, Any], backend: BackendRequest = None) -> Machine:
 def load(path: PathLike, backend: BackendRequest = None) -> Machine:
     """A saved machine, ready to predict or to go on learning where it stopped."""
     header, arrays = read_model(path)
+    if "clause_model" in header:
+        raise HoldsClauseModel(f"{path} holds a ClauseModel; open it with tmkit.ClauseModel.load.")
     request = merge_requests(backend, None)
     try:
         return _restore(header, arrays, request)
@@ -294,12 +409,8 @@ def _unpickle(header: dict[str, Any], arrays: State, request: dict[str, Any]) ->
 
 
 def _restore(header: dict[str, Any], arrays: State, request: dict[str, Any]) -> Machine:
-    saved = snapshot.read(header)
-    if saved.config.missing() and (arrays or saved.fitted):
-        raise ModelFileError(f"Its config lacks {' and '.join(saved.config.missing())}.")
-    version = header.get("format_version", FORMAT_VERSION)  # a pickle has none
-    machine = Machine(migrated(version, saved.config, saved.metadata, arrays), request, arrays)
-    machine._fitted = saved.fitted
-    machine._names = saved.names
-    machine.metadata = saved.metadata
+    saved = checked_header(header)
+    machine = Machine(machine_config(saved, arrays), request, arrays)
+    machine._fitted, machine._names = saved.fitted, saved.names
+    machine.metadata = plain_metadata(saved.metadata)
     return machine

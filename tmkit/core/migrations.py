@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from tmkit.base.types import State
 from tmkit.core.config import Config
 from tmkit.core.model import Layers
-from tmkit.core.records import State
 
 
 def migrated(version: int, config: Config, metadata: dict[str, Any], arrays: State) -> Config:

@@ -1,118 +1,103 @@
-"""The model file: safetensors arrays under one JSON header. docs/model-file.md has the format."""
+"""What a model file or a pickle says beside its arrays. docs/model-file.md has the format."""
 
-import hashlib
-import json
-import os
-from collections.abc import Iterator
-from typing import IO, Any
+from collections.abc import Iterable
+from typing import Any
 
-import numpy as np
-from safetensors import SafetensorError, safe_open
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from tmkit.base.arguments import plain_metadata
+from tmkit.base.array_file import read_arrays, write_arrays
+from tmkit.base.errors import ConfigError, ModelFileError
+from tmkit.base.files import PathLike
+from tmkit.base.types import State
+from tmkit.core.config import Config, parse_config
 from tmkit.core.draws import DRAW_SCHEME
-from tmkit.core.errors import DataError, ModelFileError
-from tmkit.core.files import PathLike, is_replaceable, replacing
-from tmkit.core.limits import require_memory
-from tmkit.core.records import Array, State
+from tmkit.core.migrations import migrated
+from tmkit.core.model import Layers
+from tmkit.core.registry import get_registry
+from tmkit.data.names import Names
 
 FORMAT_VERSION = 2
+_VERSIONS = {"format_version": FORMAT_VERSION, "draw_scheme": DRAW_SCHEME}
 
-# safetensors refuses a header of over 100 MB, so long entries travel as an array of JSON.
-_LONG_ENTRIES = "__header__"
-_LONGEST_ENTRY = 1 << 22
-_BYTES_AT_A_TIME = 1 << 24  # Ctrl-C is heard between them
-_TYPE_LETTERS = {"u": "U", "i": "I", "f": "F"}
+
+class Header(BaseModel):
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+    format_version: int = 1  # which its pickles did not state
+    config: dict[str, Any]
+    distributions: dict[str, str | None]  # by slot: what to install if its type is unknown
+    fitted: bool
+    feature_names: list[str] | None
+    class_names: list[str] | None
+    columns: dict[str, list[str]] = {}
+    metadata: dict[str, Any] = {}
+
+    @property
+    def names(self) -> Names:
+        return Names(self.feature_names, self.class_names, self.columns)
 
 
 def write_model(path: PathLike, header: dict[str, Any], arrays: State) -> None:
-    """Replace `path` in one step, so that a crash leaves either the old file or the new."""
-    if not is_replaceable(path):
-        raise ModelFileError(f"{path} is not a regular file, so a model cannot replace it.")
-    header = {"format_version": FORMAT_VERSION, "draw_scheme": DRAW_SCHEME, **header}
-    arrays = {name: _little_endian(array) for name, array in arrays.items()}
-    if long := [key for key, value in header.items() if len(json.dumps(value)) > _LONGEST_ENTRY]:
-        text = json.dumps({key: header.pop(key) for key in long})
-        arrays[_LONG_ENTRIES] = np.frombuffer(text.encode(), np.uint8)
-    header["sha256"] = _checksum(header, arrays)
-    with replacing(path) as file:
-        _write_safetensors(file, arrays, {"tmkit": json.dumps(header)})
-
-
-def _write_safetensors(file: IO[bytes], arrays: State, metadata: dict[str, str]) -> None:
-    """The library's own writers copy every array, and cannot write to an open file."""
-    names = sorted(arrays, key=lambda name: (-arrays[name].itemsize, name))  # so each is aligned
-    index: dict[str, Any] = {"__metadata__": metadata}
-    end = 0
-    for name in names:
-        array, start, end = arrays[name], end, end + arrays[name].nbytes
-        index[name] = {"dtype": _type_name(name, array), "shape": array.shape}
-        index[name]["data_offsets"] = start, end
-    text = json.dumps(index, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    file.write(len(text).to_bytes(8, "little") + text)
-    for name in names:
-        file.writelines(_pieces(arrays[name]))
-
-
-def _little_endian(array: Array) -> Array:
-    return np.require(array, array.dtype.newbyteorder("<"), "C")
-
-
-def _type_name(name: str, array: Array) -> str:
-    if array.dtype == np.bool_:
-        return "BOOL"
-    if array.dtype.kind not in _TYPE_LETTERS or array.itemsize > 8:
-        raise DataError(f"A model file holds Booleans and numbers, and {name} is {array.dtype}.")
-    return f"{_TYPE_LETTERS[array.dtype.kind]}{8 * array.itemsize}"
-
-
-def _pieces(array: Array) -> Iterator[memoryview]:
-    octets = array.reshape(-1).view(np.uint8)
-    for start in range(0, len(octets), _BYTES_AT_A_TIME):
-        yield octets[start : start + _BYTES_AT_A_TIME].data
+    write_arrays(path, _VERSIONS | header, arrays)
 
 
 def read_model(path: PathLike) -> tuple[dict[str, Any], State]:
-    # For Python's own errors on a missing file or a folder. An integer would be a descriptor.
-    with open(os.fspath(path), "rb") as handle:
-        size = os.fstat(handle.fileno()).st_size
-    require_memory(size, f"Reading {path}", "Load it on a larger machine.")
+    return read_arrays(path, _VERSIONS)
+
+
+def header_of(
+    config: dict[str, Any], needed: Iterable[str], fitted: bool, names: Names, metadata: object
+) -> dict[str, Any]:
+    """`needed` are the slots whose plugins it cannot do without."""
+    header = Header(
+        format_version=FORMAT_VERSION,
+        config=config,
+        distributions={s: get_registry().owner(s, config[s]["type"]).distribution for s in needed},
+        fitted=fitted,
+        feature_names=names.features,
+        class_names=names.classes,
+        columns=names.columns,
+    ).model_dump(exclude={"metadata"})
+    plain = plain_metadata(metadata)
+    return header | {"metadata": plain} if plain else header
+
+
+def checked_header(raw: dict[str, Any]) -> Header:
+    """Also refuses a file whose plugins are missing."""
     try:
-        with safe_open(os.fspath(path), framework="numpy") as file:
-            header = json.loads((file.metadata() or {}).get("tmkit", "null"))
-            _check_versions(path, header)
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if header.pop("sha256", None) != _checksum(header, arrays):
-            raise ModelFileError(f"{path} is damaged or was altered: its checksum does not match.")
-        if _LONG_ENTRIES in arrays:
-            header = json.loads(arrays.pop(_LONG_ENTRIES).tobytes()) | header
-    except ModelFileError:
-        raise
-    except (SafetensorError, ValueError, TypeError, AttributeError, RecursionError) as error:
+        header = Header.model_validate(raw)
+    except ValidationError as error:
+        problem = error.errors()[0]
         raise ModelFileError(
-            f"{path} is not a tmkit model, or is truncated or damaged ({error})."
+            f"Its header is damaged at {problem['loc'][0]}: {problem['msg']}."
         ) from None
-    return header, arrays
+    for slot, distribution in header.distributions.items():
+        options = header.config.get(slot)
+        name = options.get("type") if isinstance(options, dict) else None
+        if isinstance(name, str) and name not in get_registry().components(slot):
+            raise ModelFileError(_how_to_get(slot, name, distribution))
+    return header
 
 
-def _check_versions(path: PathLike, header: object) -> None:
-    if not isinstance(header, dict):
-        raise ModelFileError(f"{path} is a safetensors file, but not a tmkit model.")
-    for key, newest in ("format_version", FORMAT_VERSION), ("draw_scheme", DRAW_SCHEME):
-        version = header.get(key)
-        if type(version) is not int or version < 1:
-            raise ModelFileError(f"{path} is damaged: it has no valid {key}.")
-        if version > newest:
-            raise ModelFileError(
-                f"{path} comes from a newer tmkit: its {key.replace('_', ' ')} is {version}, and "
-                f"this release reads up to {newest}. Upgrade tmkit-engine."
-            )
+def machine_config(header: Header, arrays: State) -> Config:
+    """As the current format would have it."""
+    try:
+        config = parse_config(header.config)
+        if not config.missing():
+            Layers(config)  # some options are checked only against the other layers' sizes
+    except ConfigError as error:
+        raise ModelFileError(f"Its config does not fit this release: {error}") from None
+    if config.missing() and (arrays or header.fitted):
+        raise ModelFileError(f"Its config lacks {' and '.join(config.missing())}.")
+    return migrated(header.format_version, config, header.metadata, arrays)
 
 
-def _checksum(header: dict[str, Any], arrays: State) -> str:
-    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
-    for name, array in sorted(arrays.items()):
-        digest.update(json.dumps([name, array.dtype.str, array.shape]).encode())
-        for piece in _pieces(array):
-            digest.update(piece)
-    return digest.hexdigest()
+def _how_to_get(slot: str, name: str, distribution: str | None) -> str:
+    need = f"It needs the {slot} type {name!r}"
+    if distribution is None:
+        return f"{need}, from a plugin that was never installed. Call tmkit.register_plugin first."
+    for plugin in get_registry().plugins:
+        if plugin.distribution == distribution and plugin.problem:
+            return f"{need} from {distribution}, whose plugin was left out: {plugin.problem}"
+    return f"{need} from the package {distribution}: pip install --upgrade {distribution}"

@@ -1,36 +1,36 @@
 """The five slots of a machine. Inherit from a protocol to get its default methods."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
 
-from tmkit.core import options as base
-from tmkit.core.bits import PackedBits
-from tmkit.core.errors import ConfigError
-from tmkit.core.evaluation import Evaluation, SiteMatches
-from tmkit.core.names import NumberedNames
-from tmkit.core.records import (
-    Array,
+from tmkit.abi.records import (
     BankRule,
     BankSpec,
     Events,
     Feedback,
-    Flags,
-    Integers,
     KindSpec,
     Matches,
     Sites,
     Span,
-    State,
     Teaching,
     VoteTable,
     Whole,
 )
+from tmkit.base import options as base
+from tmkit.base.errors import ConfigError
+from tmkit.base.types import Array, Flags, Integers, State, Task
+from tmkit.core.evaluation import Evaluation, SiteMatches
+from tmkit.data.bits import PackedBits
+from tmkit.data.names import NumberedNames
+from tmkit.descriptions.clauses import ClauseForm, Clauses
+from tmkit.descriptions.layout import Layout, observed_layout
+from tmkit.descriptions.problem import Problem
+from tmkit.descriptions.readout import Readout
 
 ABI_VERSION = 1
 
-Task = Literal["multi_class", "multi_label", "regression", "other"]
 Packer = Callable[[Any], PackedBits]
 
 
@@ -181,6 +181,8 @@ class Examples(Protocol):
 class InputLayer(Component, Protocol):
     """Says what a site is and which bits it shows. The constructor must allocate nothing large."""
 
+    site: ClassVar[Literal["row", "patch", "node", "other"]] = "other"
+
     def __init__(self, options: Any) -> None: ...
 
     @classmethod
@@ -228,6 +230,14 @@ class InputLayer(Component, Protocol):
     def unfolding(self) -> "Unfolding | None":
         """None if a row of `x` is one example."""
         return None
+
+    def layout(self) -> Layout:
+        """How its features lie in a row of `x`, for rules, pictures and exports."""
+        return observed_layout(self, (self.n_features,))
+
+    def by_node(self, examples: Any, found: Iterable[Evaluation], inbox: int | None) -> Array:
+        """Where each clause matches, or else the bits of that inbox, with a row per node."""
+        raise ConfigError(f"Only a graph input has nodes, and this is {self.name}.")
 
     def feature_names(self) -> Sequence[str]:
         return NumberedNames(self.n_features)
@@ -303,6 +313,16 @@ class BankKind(Component, Protocol):
         return None
 
     @classmethod
+    def check_neighbours(cls, options: Any, input: Any, output: Any, output_options: Any) -> None:
+        """The same, given the classes of the other layers, whatever their names."""
+        return None
+
+    @classmethod
+    def starting_options(cls, options: Any, problem: Problem) -> Mapping[str, Mapping[str, Any]]:
+        """By slot, where an estimator should start. `problem.usual_options()` suits most banks."""
+        return {}
+
+    @classmethod
     def count_features(cls, state: State) -> int | None:
         """The feature count that a state dict implies, if it does."""
         return None
@@ -335,6 +355,22 @@ class BankKind(Component, Protocol):
 
     def included_mask(self, state: State) -> Any:
         """(clauses, 2F): the plain literals, then the negated ones. It may be a SciPy CSR array."""
+
+    def clause_form(self) -> ClauseForm | None:
+        """What a clause outputs. With None, the core tries whether it is the AND."""
+        return None
+
+    def holding(self, clauses: Clauses) -> State | None:
+        """A state with just these clauses. Without it, a `ClauseModel` uses a standard bank."""
+        return None
+
+    def silenced(self, state: State, dropped: Flags) -> State:
+        """For pruning: its arrays of that state, in which those clauses no longer vote."""
+        fresh = self.initial_state(0)
+        for name, array in fresh.items():
+            kept = slice(None) if name in self.arrays_by_output else ~dropped
+            array[kept] = state[name][kept]
+        return fresh
 
     def qualify(self, expression: str) -> str:
         """A clause as text, given the AND of its literals."""
@@ -437,6 +473,10 @@ class OutputLayer(Component, Protocol):
 
     def confidence(self, votes: Integers) -> Array:
         raise ConfigError(f"The {self.name} output has no confidence; use predict or votes.")
+
+    def readout(self) -> Readout | None:
+        """`predict` as data. The core checks it, and given None tries the task's usual ones."""
+        return None
 
     def table(self) -> VoteTable | None:
         """`votes`, `voters` and `learn` as data for fused kernels, or None."""

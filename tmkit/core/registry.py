@@ -12,8 +12,8 @@ from typing import Any
 
 import pluggy
 
+from tmkit.base.errors import ConfigError, PluginWarning
 from tmkit.core import hooks
-from tmkit.core.errors import ConfigError, PluginWarning
 from tmkit.core.protocols import ABI_VERSION
 
 DISTRIBUTION = "tmkit-engine"
@@ -202,7 +202,7 @@ def _release_after_fork() -> None:
 os.register_at_fork(after_in_child=_release_after_fork)
 
 
-def registry() -> Registry:
+def get_registry() -> Registry:
     """The process's registry. Plugins load on first use, not when tmkit is imported."""
     global _registry
     with _lock:
@@ -219,4 +219,4 @@ def registry() -> Registry:
 def register_plugin(plugin: object, name: str | None = None) -> None:
     """Add a plugin (a module or an object with hooks) to this process, without installing it."""
     with _lock:
-        registry().register(plugin, name or getattr(plugin, "__name__", type(plugin).__name__))
+        get_registry().register(plugin, name or getattr(plugin, "__name__", type(plugin).__name__))

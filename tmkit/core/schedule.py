@@ -1,19 +1,27 @@
 """Which examples are learned when: epochs, steps, and the counters that key their draws."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from tmkit.abi.records import Dropout, Method, Span
+from tmkit.base.fixed_point import CHANCE_BITS, ONE
+from tmkit.base.interruptions import perform
+from tmkit.base.pacing import Pacer, learning_pacer
+from tmkit.base.types import Array, Flags, Integers
 from tmkit.core import draws
-from tmkit.core.dataset import Dataset
 from tmkit.core.draws import Purpose
-from tmkit.core.fixed_point import CHANCE_BITS, ONE
-from tmkit.core.limits import require_memory
+from tmkit.core.joining import joined_examples
 from tmkit.core.loop import learn_span
 from tmkit.core.model import Model
-from tmkit.core.pacing import Pacer
-from tmkit.core.records import Dropout, Flags, Integers, Span
-from tmkit.core.resuming import Epoch
+from tmkit.sources.dataset import Dataset
+from tmkit.sources.protocols import Learning
+from tmkit.sources.resuming import Epoch, Progress
+from tmkit.sources.steps import Rows, whole_steps
+from tmkit.sources.unfolding import ExampleOrder
 
 
 class Pass:
@@ -25,20 +33,34 @@ class Pass:
         self.model, self.data, self.order = model, data, order
         self.length = len(order) * data.examples_per_row
         self.step_size = min(rows_per_step, len(order)) * data.examples_per_row
-        unfolding = model.layers.unfolding
-        limit = 1 if sequential else unfolding and unfolding.commit_size
+        limit = 1 if sequential else model.layers.unfolding.commit_size
         self.commit_size = min(limit or self.step_size, self.step_size)
-        self._shuffled_step, self._shuffle = -1, order[:0]
+        seed = model.layers.config.seed
+        self._examples = ExampleOrder(
+            model.layers.unfolding,
+            order,
+            self.step_size,
+            lambda at, n: draws.permutation(draws.stream(seed, Purpose.SHUFFLE_STEP, at), n),
+        )
 
     def spans(self, pacer: Pacer, start: int = 0) -> Iterator[tuple[int, int]]:
         return pacer.spans(start, self.length, self.commit_size, self.step_size)
+
+    def new_pacer(self) -> Pacer:
+        layers = self.model.layers
+        clauses = layers.config.bank.options.n_clauses * layers.taught_outputs
+        cost = clauses * (layers.automata_per_clause // 2 + 64)
+        if layers.teaching and layers.teaching.method == Method.FOCUSED_NEGATIVE:
+            cost += 16 * layers.output.n_clauses + 1024 * layers.output.n_outputs  # all vote
+        cost *= -(-self.data.examples.sites_per_example() // 64)
+        return learning_pacer(cost, self.model.fused is not None and layers.teaching is not None)
 
     def learn(self, start: int, stop: int, all_votes: Integers | None = None) -> None:
         """Learn whole steps, or whole commits of one. `all_votes` has a row for each example."""
         config, progress = self.model.layers.config, self.model.progress
         options = config.feedback.options
         per_step = options.drop_granularity == "batch"
-        rows = self._examples(start, stop)
+        rows = self._examples.between(start, stop, progress.examples)
         targets = self.data.targets[rows]
         dropout = Dropout(
             progress.dropout_round,
@@ -67,32 +89,10 @@ class Pass:
             end = stop + self.step_size - 1 if stop == self.length else stop  # a short last step
             progress.dropout_round += end // self.step_size - start // self.step_size
 
-    def _examples(self, start: int, stop: int) -> Integers:
-        unfolding = self.model.layers.unfolding
-        if unfolding is None:
-            return self.order[start:stop]
-        positions = np.arange(start, stop)
-        if unfolding.shuffles:
-            for first in range(start - start % self.step_size, stop, self.step_size):
-                order = self._step_order(first, self.model.progress.examples - start + first)
-                part = positions[max(first - start, 0) : first - start + self.step_size]
-                part[:] = first + order[part - first]
-        row, within = np.divmod(positions, unfolding.examples_per_row)
-        return np.asarray(self.order[row] * unfolding.examples_per_row + within)
-
-    def _step_order(self, first: int, counter: int) -> Integers:
-        """Kept, because shuffling a large step can take longer than each of its many spans."""
-        if self._shuffled_step != first:
-            size = min(self.step_size, self.length - first)
-            require_memory(32 * size, "Shuffling a step's pixels", "Use a smaller batch_size.")
-            key = draws.stream(self.model.layers.config.seed, Purpose.SHUFFLE_STEP, counter)
-            self._shuffled_step, self._shuffle = first, draws.permutation(key, size)
-        return self._shuffle
-
     def _takes_part(self, rows: Integers, targets: Integers) -> Flags | None:
         data, unfolding = self.data, self.model.layers.unfolding
         takes_part = None if data.counted is None else data.counted[rows]
-        chances = unfolding.chances(targets) if unfolding else None
+        chances = unfolding.chances(targets)
         if data.chances is not None:
             of_row = data.chances[rows // data.examples_per_row]
             chances = of_row if chances is None else chances * of_row >> CHANCE_BITS
@@ -104,67 +104,74 @@ class Pass:
         return drawn if takes_part is None else drawn & takes_part
 
 
-class Leg(Pass):
-    """The steps of an epoch from its example `offset` on. An epoch in memory is a single leg."""
+@dataclass
+class Learner(Learning):
+    """A machine during one call of `fit`."""
 
-    def __init__(
-        self, model: Model, data: Dataset, order: Integers, epoch: Epoch, offset: int
-    ) -> None:
-        options = model.layers.config.feedback.options
-        super().__init__(model, data, order, options.batch_size, options.mode == "sequential")
-        self._epoch, self._offset = epoch, offset
-        self.start = min(max(epoch.done - offset, 0), self.length)
+    model: Callable[[], Model]  # asked afresh each time, since a callback may move or change it
+    changing: Callable[[], AbstractContextManager[None]]  # entered for every change to it
+    advance: Callable[[int], object] = lambda rows: None
+    _pacer: Pacer | None = None
 
-    def mark(self, stop: int) -> int:
-        """Of the data up to `stop`, or 0 where the epoch ends."""
-        position = self._offset + stop
-        return 0 if position == self._epoch.length else self._epoch.mark(position)
+    @property
+    def progress(self) -> Progress:
+        return self.model().progress
 
-    def learn_marked(self, start: int, stop: int, mark: int) -> None:
-        self.learn(start, stop)
-        progress = self.model.progress
-        progress.position, progress.epoch_mark = self._offset + stop, mark
-        if not mark:
-            finish_epoch(self.model)
+    @property
+    def rows_per_step(self) -> int:
+        return int(self.model().layers.config.feedback.options.batch_size)
+
+    @property
+    def examples_per_row(self) -> int:
+        return self.model().layers.unfolding.examples_per_row
+
+    def order(self, n_rows: int, shuffle: bool, first_row: int = 0) -> Integers:
+        if not shuffle:
+            return np.arange(n_rows)
+        # The key's own steps 0 to n - 1 order the first chunk, so the others keep clear of them.
+        key = draws.derive(self._key(), (1 << 62) + first_row) if first_row else self._key()
+        return draws.permutation(key, n_rows)
+
+    def shuffle_keys(self, rows: Array) -> Array:
+        return draws.derive(self._key(), rows)
+
+    def _key(self) -> draws.Keys:
+        return draws.stream(self.model().layers.config.seed, Purpose.SHUFFLE, self.progress.epochs)
+
+    def learn(self, runs: Iterable[Rows], epoch: Epoch, offset: int = 0) -> None:
+        sequential = self.model().layers.config.feedback.options.mode == "sequential"
+        step, per_row = self.rows_per_step, self.examples_per_row
+        # Data of a known length comes in whole steps, but for its end.
+        for data, order in runs if epoch.length else whole_steps(runs, step, joined_examples):
+            leg = Pass(self.model(), data, order, step, sequential)
+            self._pacer = self._pacer or leg.new_pacer()
+            done = min(max(epoch.done - offset, 0), leg.length)
+            self.advance(done // per_row)
+            for start, stop in leg.spans(self._pacer, done):
+                position = offset + stop
+                # A mark may read all the data, which Ctrl-C must not wait for.
+                mark = 0 if position == epoch.length else epoch.mark(position)
+                slow = leg.commit_size > self._pacer.slow_size
+                perform(partial(_learn, leg, start, stop, position, mark), self.changing, slow=slow)
+                self.advance(stop // per_row - start // per_row)
+            offset += leg.length
+            del leg, data, order  # before the next run is read
+
+    def finish_epoch(self) -> None:
+        with self.changing():
+            _finish_epoch(self.model())
 
 
-def finish_epoch(model: Model) -> None:
+def _learn(leg: Pass, start: int, stop: int, position: int, mark: int) -> None:
+    leg.learn(start, stop)
+    leg.model.progress.position, leg.model.progress.epoch_mark = position, mark
+    if not mark:
+        _finish_epoch(leg.model)
+
+
+def _finish_epoch(model: Model) -> None:
     progress = model.progress
     progress.position = progress.epoch_mark = 0
     progress.epochs += 1
     if model.layers.config.feedback.options.drop_granularity == "epoch":
         progress.dropout_round += 1
-
-
-def shuffle_key(model: Model, first_row: int = 0) -> draws.Keys:
-    """Of this epoch's chunk that starts at `first_row`. A lone chunk is like data in memory."""
-    key = draws.stream(model.layers.config.seed, Purpose.SHUFFLE, model.progress.epochs)
-    # The key's own steps 0 to n - 1 order the first chunk, so the others keep clear of them.
-    return draws.derive(key, (1 << 62) + first_row) if first_row else key
-
-
-def row_order(model: Model, n_rows: int, shuffle: bool, first_row: int = 0) -> Integers:
-    if not shuffle:
-        return np.arange(n_rows)
-    return draws.permutation(shuffle_key(model, first_row), n_rows)
-
-
-def whole_steps(
-    runs: Iterable[tuple[Dataset, Integers]], rows_per_step: int
-) -> Iterator[tuple[Dataset, Integers]]:
-    """The same rows in the same order, cut so that only the last run may end in a short step."""
-    waiting: list[tuple[Dataset, Integers]] = []
-    lacking = rows_per_step
-    for data, order in runs:
-        if waiting and len(order) >= lacking:
-            yield Dataset.join([*waiting, (data, order[:lacking])])
-            order, waiting, lacking = order[lacking:], [], rows_per_step
-        whole = len(order) - len(order) % rows_per_step
-        if whole:
-            yield data, order[:whole]
-        if whole < len(order):
-            # A copy, since the chunk is large and its maker may write the next one over it.
-            waiting.append(Dataset.join([(data, order[whole:])]))
-            lacking -= len(order) - whole
-    if waiting:
-        yield Dataset.join(waiting)

@@ -1,6 +1,6 @@
 """Training and prediction on a Dask cluster, to the same bits as on one machine."""
 
-from tmkit._extras import require_extra as _require_extra
+from tmkit.base.extras import require_extra as _require_extra
 
 _require_extra("dask", "tmkit.dask")
 

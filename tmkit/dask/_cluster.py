@@ -10,9 +10,9 @@ from typing import Any
 import dask
 from distributed import Client, Future, get_worker
 
-from tmkit.core.errors import BackendError, ConfigError, TmkitError
-from tmkit.core.limits import MAX_THREADS
-from tmkit.core.machine import Machine
+from tmkit.base.errors import BackendError, ConfigError, TmkitError
+from tmkit.base.limits import MAX_THREADS
+from tmkit.core import Machine, backend_request
 
 _SECONDS_BETWEEN_CHECKS = 0.5
 _SECONDS_TO_NOTICE_A_LOSS = 3  # the scheduler may hear of it after the other workers
@@ -62,7 +62,7 @@ def with_worker_threads(request: dict[str, Any]) -> dict[str, Any]:
 def _load_model(pickled: bytes) -> Any:
     model = pickle.loads(pickled)
     machine: Machine = getattr(model, "machine_", model)
-    request = with_worker_threads(machine._running.request)
+    request = with_worker_threads(backend_request(machine))
     machine.set_options(threads=request["threads"])
     return model
 

@@ -8,9 +8,9 @@ import numpy as np
 from dask.delayed import Delayed
 from distributed import Future
 
-from tmkit.core.arrays import as_array
-from tmkit.core.errors import DataError, located
-from tmkit.core.sources.stream import unpack_chunk
+from tmkit.base.errors import DataError, located
+from tmkit.data.arrays import as_array
+from tmkit.sources.stream import unpack_chunk
 
 
 class LazyPartition(NamedTuple):

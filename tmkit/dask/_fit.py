@@ -7,16 +7,16 @@ from typing import Any
 
 from distributed import Client
 
-from tmkit.core.arguments import require_whole
-from tmkit.core.epochs import Callback, Record, check_fit_arguments
-from tmkit.core.errors import ConfigError, located
-from tmkit.core.files import require_writable
-from tmkit.core.machine import Machine
-from tmkit.core.validation import HeldOut, Validation
+from tmkit.base.arguments import require_whole
+from tmkit.base.errors import ConfigError, located
+from tmkit.base.files import require_writable
+from tmkit.core import Machine, backend_request, fit_source
 from tmkit.dask._cluster import require_client
 from tmkit.dask._collections import is_lazy_list, is_partitioned, lazy_partitions
 from tmkit.dask._training import ClusterSource
 from tmkit.dask._validation import ClusterValidation
+from tmkit.fitting.epochs import Callback, Record, check_fit_arguments
+from tmkit.fitting.validation import HeldOut, Validation
 
 
 def fit(
@@ -63,7 +63,7 @@ def fit(
             machine.save(checkpoint)
 
     def request() -> dict[str, Any]:
-        return machine._running.request
+        return backend_request(machine)
 
     held_out: Validation | None = None
     if validation and any(is_partitioned(v) or is_lazy_list(v) for v in validation):
@@ -73,4 +73,4 @@ def fit(
     elif validation:
         held_out = HeldOut(*validation)
     source = ClusterSource(client, lazy, request, shards, checkpoint_every, save)
-    return machine._fit(source, held_out, epochs, shuffle, callbacks, progress)
+    return fit_source(machine, source, held_out, epochs, shuffle, callbacks, progress)

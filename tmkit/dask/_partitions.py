@@ -11,20 +11,19 @@ import numpy as np
 import pandas as pd
 from distributed import Client, Future
 
-from tmkit.core import first_data
-from tmkit.core.backend_choice import start_backend
-from tmkit.core.checksums import Checksum
-from tmkit.core.config import Config
-from tmkit.core.dataset import Dataset
-from tmkit.core.errors import DataError, located
-from tmkit.core.model import Layers
-from tmkit.core.names import column_names
-from tmkit.core.records import Array, State
-from tmkit.core.resuming import opening_checksum
-from tmkit.core.sources.base import Reader
-from tmkit.core.targets import participation_chances, row_weights
+from tmkit.base.errors import DataError, located
+from tmkit.base.types import Array, State
+from tmkit.core import Config, FirstData, Layers, Reader, start_backend
 from tmkit.dask._cluster import cancelled_on_failure
 from tmkit.dask._collections import LazyPartition
+from tmkit.data.arrays import has_no_rows
+from tmkit.data.names import Names, column_names
+from tmkit.data.targets import participation_chances, row_weights
+from tmkit.sources.checksums import Checksum
+from tmkit.sources.dataset import Dataset
+from tmkit.sources.digests import digest, merge_digests
+from tmkit.sources.protocols import S, Sizing
+from tmkit.sources.resuming import opening_checksum
 
 _BESIDE_X = "y", "sample_weight"
 _ONE_FRAME = "Take both from one DataFrame that has been persisted."
@@ -52,7 +51,6 @@ class Summary:
     opening: int  # of a stream that begins with this partition
     checksum: int
     columns: tuple[list[str] | None, list[str] | None]
-    is_flat: bool
     has_labels: bool
     largest_weight: float | None
     index_gaps: dict[str, int]
@@ -65,22 +63,22 @@ class Partition:
     summary: Summary
 
 
-def complete_config(client: Client, config: Config, lazy: list[LazyPartition]) -> Config:
+def sized(client: Client, sizing: S, lazy: list[LazyPartition]) -> S:
     """The input's sizes come from the first rows, and the output's from all the targets."""
     for number, part in enumerate(lazy):
-        task = dask.delayed(partial(_complete_input, config, number))(part.x)
+        task = dask.delayed(partial(_with_input, sizing, number))(part.x)
         if found := client.compute(task).result():
-            config = found
+            sizing = found
             break
     else:
         raise DataError("x has no rows.")
-    if not config.output.missing():
-        return config
-    tasks = [dask.delayed(partial(_digest, config, n))(part.y) for n, part in enumerate(lazy)]
+    if not sizing.needs_targets:
+        return sizing
+    tasks = [dask.delayed(partial(_digest, sizing, n))(part.y) for n, part in enumerate(lazy)]
     with cancelled_on_failure(client) as futures:
         futures += client.compute(tasks)
         digests = client.gather(futures)
-    return first_data.complete_output(config, first_data.merge_digests(config, digests))
+    return sizing.with_output(merge_digests(digests))
 
 
 def pack_partitions(
@@ -98,7 +96,7 @@ def pack_partitions(
         if summary is not None:
             x, y = (SimpleNamespace(columns=columns or ()) for columns in summary.columns)
             with located(f"partition {number}"):
-                reader.check_names(x, y, summary.is_flat)
+                reader.check_names(x, y)
             partitions.append(Partition(future, summary))
     if not partitions:
         raise DataError("x has no rows.")
@@ -120,14 +118,14 @@ def _misordered(what: str) -> DataError:
 # The rest runs on the workers.
 
 
-def _complete_input(config: Config, number: int, x: Any) -> Config | None:
+def _with_input(sizing: S, number: int, x: Any) -> S | None:
     with located(f"partition {number}"):
-        return None if first_data.has_no_rows(x) else first_data.complete_input(config, x)
+        return None if has_no_rows(x) else sizing.with_input(x)
 
 
-def _digest(config: Config, number: int, y: Any) -> Any:
+def _digest(sizing: Sizing, number: int, y: Any) -> Any:
     with located(f"partition {number}"):
-        return None if first_data.has_no_rows(y) else first_data.digest_targets(config, y)
+        return None if has_no_rows(y) else digest(sizing.targets(y))
 
 
 def _pack(
@@ -141,14 +139,14 @@ def _pack(
     sample_weight: Any,
     full_weight: float | None,
 ) -> Packed | None:
-    if first_data.has_no_rows(x) and first_data.has_no_rows(y):
+    if has_no_rows(x) and has_no_rows(y):
         return None
     layers, backend = Layers(config), start_backend(request, config.feedback.options.mode).backend
     layers.input.load_state(input_state)
     weights, beside_x = None, dict(zip(_BESIDE_X, (y, sample_weight), strict=True))
     with located(f"partition {number}"):
         gaps = {what: _index_gap(x, values, what) for what, values in beside_x.items()}
-        data = Dataset.prepare(layers, backend, x, y)
+        data = Reader(layers, backend, Names(), takes_names=True).read(x, y)
         checksum = Checksum().add(data)
         if sample_weight is not None:
             weights = row_weights(sample_weight, data.n_rows).astype(np.float64)
@@ -157,8 +155,8 @@ def _pack(
             else:  # as a stream has them, and larger ones are refused
                 chances = participation_chances(weights, data.n_rows, full_weight)
                 checksum.add_array("chances", chances)
-    digest = first_data.digest_targets(config, y) if config.task == "regression" else None
-    extremes = digest.values if digest else None
+    ends = digest(FirstData(config).targets(y)) if config.task == "regression" else None
+    extremes = ends.values if ends else None
     data = data if keep_y else replace(data, y=None)
     arrays: list[pickle.PickleBuffer] = []
     n_bytes = len(pickle.dumps((data, weights), 5, buffer_callback=arrays.append))
@@ -192,7 +190,6 @@ def _summary(packed: Packed | None) -> Summary | None:
         opening_checksum(data),
         packed.checksum,
         packed.columns,
-        data.is_flat,
         data.has_labels,
         None if weights is None else float(weights.max()),
         packed.index_gaps,

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
-from tmkit.core.errors import ConfigError, DataError
-from tmkit.core.machine import Machine
+from tmkit.base.errors import ConfigError, DataError
+from tmkit.core import model_of
 from tmkit.dask._cluster import require_client, send_model
 from tmkit.dask._collections import is_frame, is_lazy_list, is_partitioned, whole_rows
+from tmkit.fitted import machine_of
 
 _BY_EXAMPLE = ("votes", "clause_outputs")  # a row for each pixel, if the input is segmentation
 _OUTPUTS = (
@@ -34,14 +35,10 @@ def predict(client: Client, model: Any, x: Any, output: str = "predict", **optio
     """
     require_client(client)
     offered = [name for name in _OUTPUTS if hasattr(model, name)]
-    machine = model._fitted() if hasattr(type(model), "_fitted") else model
-    if not isinstance(machine, Machine):
-        raise ConfigError(
-            f"model must be a tmkit Machine or estimator, not a {type(model).__name__}."
-        )
+    machine = machine_of(model, "a tmkit Machine or estimator", "pass the last step")
     if output not in offered:
         raise ConfigError(f"output must be one of {', '.join(offered)}, not {output!r}.")
-    unfolding, call = machine._shaped().layers.unfolding, partial(_call, output, options)
+    unfolding, call = model_of(machine).layers.unfolding, partial(_call, output, options)
     if is_lazy_list(x):
         sent = send_model(client, model)
         return [dask.delayed(call)(part, sent) for part in x]
@@ -57,7 +54,7 @@ def predict(client: Client, model: Any, x: Any, output: str = "predict", **optio
         return x.map_partitions(on_frame, send_model(client, model), meta=meta)
     x = whole_rows(x, "x")
     meta = call(np.empty((0, *x.shape[1:]), x.dtype), model)
-    per_row = unfolding.examples_per_row if unfolding and output in _BY_EXAMPLE else 1
+    per_row = unfolding.examples_per_row if output in _BY_EXAMPLE else 1
     return da.map_blocks(
         call,
         x,

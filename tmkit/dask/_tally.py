@@ -12,12 +12,12 @@ from functools import partial
 import numpy as np
 from distributed import get_worker
 
-from tmkit.core.errors import BackendError
-from tmkit.core.records import Integers
-from tmkit.core.shard import AddVotes
+from tmkit.base.errors import BackendError
+from tmkit.base.types import Integers
 from tmkit.dask._in_process import InProcessHub, InProcessSpoke
 from tmkit.dask._link import Check, receive_into, send
 from tmkit.dask._network import NetworkHub, NetworkSpoke
+from tmkit.sharding.shard import AddVotes
 
 Hub = InProcessHub | NetworkHub  # the first shard's end, which stays on its worker
 Spoke = InProcessSpoke | NetworkSpoke  # what the other shards need to reach it

@@ -12,19 +12,17 @@ from typing import Any
 
 from distributed import Client
 
-from tmkit.core import sharding
-from tmkit.core.config import Config
-from tmkit.core.errors import BackendError, ConfigError
-from tmkit.core.model import Layers, Model, Progress
-from tmkit.core.resuming import OtherChunks, StreamEpoch
-from tmkit.core.schedule import finish_epoch
-from tmkit.core.sharding import ShardState
-from tmkit.core.sources.base import Learner, Reader, Source
-from tmkit.core.targets import require_some_weight
+from tmkit import sharding
+from tmkit.base.errors import BackendError, ConfigError
+from tmkit.core import Layers, Learner, Model, Reader
 from tmkit.dask import _cluster, _partitions
 from tmkit.dask._collections import LazyPartition
 from tmkit.dask._tally import open_hub, spoke_of
 from tmkit.dask._worker import Round, RoundEpoch, learn_round
+from tmkit.data.targets import require_some_weight
+from tmkit.sharding import ShardState
+from tmkit.sources.protocols import Learning, Reading, S, Source
+from tmkit.sources.resuming import OtherChunks, Progress, StreamEpoch
 
 _ROUND_BYTES = 1 << 28  # of packed rows, which every worker of a round holds at once
 _MOST_ATTEMPTS = 4  # at one round: a round that kills its worker would kill them all in turn
@@ -43,10 +41,11 @@ class ClusterSource(Source):
     partitions_per_round: int | None
     save: Callable[[], None]
 
-    def complete(self, config: Config) -> Config:
-        return _partitions.complete_config(self.client, config, self.lazy)
+    def complete(self, sizing: S) -> S:
+        return _partitions.sized(self.client, sizing, self.lazy)
 
-    def accept(self, reader: Reader) -> None:
+    def accept(self, reader: Reading) -> None:
+        assert isinstance(reader, Reader)  # workers need its layers
         self._check_sharding(reader.layers)
         self._parts = _partitions.pack_partitions(
             self.client, reader, self.request(), self.lazy, keep_y=False
@@ -79,10 +78,10 @@ class ClusterSource(Source):
     def _team(self) -> list[str]:
         return _cluster.living_workers(self.client)[: self.most_shards]
 
-    def learn_epoch(self, learner: Learner, shuffle: bool) -> None:
-        model = learner.model()
-        config, unfolding = model.layers.config, model.layers.unfolding
-        per_row = unfolding.examples_per_row if unfolding else 1
+    def learn_epoch(self, learner: Learning, shuffle: bool) -> None:
+        assert isinstance(learner, Learner)  # the model itself goes to the workers
+        model, per_row = learner.model(), learner.examples_per_row
+        config = model.layers.config
         try:
             epoch = self._epoch(model.progress, per_row, shuffle)
         except OtherChunks:
@@ -97,13 +96,12 @@ class ClusterSource(Source):
             part = RoundEpoch(epoch.done, epoch.mark(rows.stop * per_row))
             job = Round(config, self.request(), shuffle, self._full_weight, part, rows, first_row)
             learned = self._learn_despite_losses(model, job, self._parts[held])
-            with learner.learning():
+            with learner.changing():
                 sharding.merge(model, learned)
             learner.advance(len(rows))
             if rows.stop < self._starts[-1]:
                 self.save()
-        with learner.learning():
-            finish_epoch(model)
+        learner.finish_epoch()
         self.save()
 
     def _epoch(self, resumed: Progress | None, per_row: int, shuffle: bool) -> StreamEpoch:

@@ -8,18 +8,15 @@ from typing import Any
 
 from distributed import get_worker, secede
 
-from tmkit.core.backend_choice import start_backend
-from tmkit.core.config import Config
-from tmkit.core.dataset import Dataset
-from tmkit.core.records import Integers
-from tmkit.core.resuming import Epoch
-from tmkit.core.schedule import row_order, whole_steps
-from tmkit.core.sharding import ShardState
-from tmkit.core.sources.base import Learner
-from tmkit.core.targets import participation_chances
+from tmkit.base.types import Integers
+from tmkit.core import Config, Learner, start_backend
 from tmkit.dask._cluster import with_worker_threads
 from tmkit.dask._partitions import Packed
 from tmkit.dask._tally import Hub, Spoke, tally
+from tmkit.data.targets import participation_chances
+from tmkit.sharding import ShardState
+from tmkit.sources.dataset import Dataset
+from tmkit.sources.resuming import Epoch
 
 
 @dataclass
@@ -68,7 +65,7 @@ def learn_round(
             if partition.weights is not None:
                 chances = participation_chances(partition.weights, data.n_rows, job.full_weight)
                 data = replace(data, chances=chances)
-            order = row_order(model, data.n_rows, job.shuffle, first)
+            order = learner.order(data.n_rows, job.shuffle, first)
             yield data, order[max(job.rows.start - first, 0) : job.rows.stop - first]
             first += data.n_rows
 
@@ -78,6 +75,6 @@ def learn_round(
     offset = job.rows.start * partitions[0].data.examples_per_row
     with tally(end, stop_if_cancelled) as add_votes:
         model = state.start(job.config, backend, add_votes)
-        steps = whole_steps(runs(), options.batch_size)
-        Learner(lambda: model, learning).learn(steps, job.epoch, offset)
+        learner = Learner(lambda: model, learning)
+        learner.learn(runs(), job.epoch, offset)
     return ShardState.of(model)

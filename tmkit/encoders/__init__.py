@@ -1,6 +1,6 @@
 """scikit-learn transformers that turn tables, text and images into named bits."""
 
-from tmkit.encoders._bit import Bit
+from tmkit.descriptions.bit import Bit
 from tmkit.encoders._columnwise import (
     CategoryEncoder,
     DateEncoder,

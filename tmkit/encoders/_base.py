@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from tmkit import ConfigError
-from tmkit.encoders._bit import Bit
+from tmkit.descriptions.bit import Bit
 from tmkit.encoders._coder import Record
 from tmkit.encoders._problems import NotFittedError
 

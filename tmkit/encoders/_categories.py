@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from tmkit.encoders._bit import Bit, Value, as_text
+from tmkit.base.wording import as_text, listed
+from tmkit.descriptions.bit import Bit, Value
 from tmkit.encoders._coder import Coder, Flags, Notices, Unique
 from tmkit.encoders._numbers import as_number, is_gap_word
-from tmkit.encoders._problems import listed
 from tmkit.encoders._source import Column
 
 _TRUTHS = {"true": True, "false": False}

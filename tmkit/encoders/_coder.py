@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from tmkit.encoders._bit import Bit
+from tmkit.descriptions.bit import Bit
 from tmkit.encoders._source import Column
 
 Flags = NDArray[np.bool_]

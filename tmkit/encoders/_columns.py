@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from tmkit import DataError
+from tmkit.base.wording import listed
+from tmkit.descriptions.bit import Bit
 from tmkit.encoders._base import Encoder
-from tmkit.encoders._bit import Bit
 from tmkit.encoders._categories import CategoryCoder, MissingCoder
 from tmkit.encoders._coder import Coder, Notices, Record, Unique
 from tmkit.encoders._dates import DateCoder
 from tmkit.encoders._numbers import NumberCoder
-from tmkit.encoders._problems import announce, listed
+from tmkit.encoders._problems import announce
 from tmkit.encoders._rows import PackedRows, PlaneWriter, blank_words
 from tmkit.encoders._source import Column, Source, find_columns
 from tmkit.encoders._text import TextCoder

@@ -12,10 +12,11 @@ from pandas.tseries.api import guess_datetime_format
 from pydantic import AfterValidator, Field
 
 from tmkit import ConfigError, DataError
-from tmkit.encoders._bit import Bit, as_text
+from tmkit.base.wording import as_text, listed
+from tmkit.descriptions.bit import Bit
 from tmkit.encoders._coder import Coder, Flags, Notices, Rising
 from tmkit.encoders._numbers import is_gap_word
-from tmkit.encoders._problems import AmbiguousColumnError, UnreadableDateError, listed
+from tmkit.encoders._problems import AmbiguousColumnError, UnreadableDateError
 from tmkit.encoders._source import Column
 from tmkit.encoders._thresholds import find_thresholds
 

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 from scipy import ndimage
 
 from tmkit import DataError
+from tmkit.descriptions.bit import Bit
 from tmkit.encoders._base import Encoder
-from tmkit.encoders._bit import Bit
 from tmkit.encoders._coder import Record, Rising
 from tmkit.encoders._problems import announce
 from tmkit.encoders._rows import PackedRows, blank_words

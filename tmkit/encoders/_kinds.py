@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from tmkit.base.wording import listed
 from tmkit.encoders._categories import as_truth
 from tmkit.encoders._dates import layout_of_months, looks_like_date
 from tmkit.encoders._numbers import (
@@ -16,7 +17,7 @@ from tmkit.encoders._numbers import (
     is_gap_word,
     read_numbers,
 )
-from tmkit.encoders._problems import AmbiguousColumnError, listed
+from tmkit.encoders._problems import AmbiguousColumnError
 from tmkit.encoders._source import Column
 from tmkit.encoders._times import as_seconds
 

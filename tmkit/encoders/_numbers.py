@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from tmkit import DataError
-from tmkit.encoders._bit import Bit
+from tmkit.base.wording import listed
+from tmkit.descriptions.bit import Bit
 from tmkit.encoders._coder import Coder, Flags, Notices, Rising
-from tmkit.encoders._problems import listed
 from tmkit.encoders._source import Column
 from tmkit.encoders._thresholds import Floats, Strategy, find_thresholds
 

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import reprlib
 import warnings
 from collections.abc import Iterable
 
@@ -42,8 +41,6 @@ class NotFittedError(tmkit.NotFittedError, sklearn.exceptions.NotFittedError):  
 
 
 _LIBRARIES = tuple(f"{module.__path__[0]}{os.sep}" for module in (tmkit, sklearn))
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = 80
 
 
 def announce(notices: Iterable[str]) -> None:
@@ -53,9 +50,3 @@ def announce(notices: Iterable[str]) -> None:
         while frame and frame.f_code.co_filename.startswith(_LIBRARIES):
             level, frame = level + 1, frame.f_back
         warnings.warn(notice, EncodingWarning, stacklevel=level)
-
-
-def listed(values: Iterable[object], most: int = 5) -> str:
-    shown = [_SHORT.repr(value) for value in values]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from tmkit import DataError
-from tmkit.encoders._problems import CellTypeError, listed
+from tmkit.base.wording import listed
+from tmkit.data.names import loose_name
+from tmkit.encoders._problems import CellTypeError
 
 
 @dataclass(frozen=True)
@@ -164,8 +166,8 @@ def find_columns(wanted: Iterable[str], given: Sequence[str], others: Iterable[s
     for position, name in enumerate(given):
         exact[name].append(position)
         if name not in taken:
-            loose[_loosely(name)].append(position)
-    found = {name: exact.get(name) or loose.get(_loosely(name), []) for name in wanted}
+            loose[loose_name(name)].append(position)
+    found = {name: exact.get(name) or loose.get(loose_name(name), []) for name in wanted}
     if absent := [name for name, positions in found.items() if not positions]:
         raise DataError(
             f"X lacks the column{'s' * (len(absent) > 1)} {listed(absent, 10)}. It has "
@@ -182,7 +184,3 @@ def find_columns(wanted: Iterable[str], given: Sequence[str], others: Iterable[s
                 "only in case or spaces. Spell it exactly."
             )
     return [positions[0] for positions in found.values()]
-
-
-def _loosely(name: str) -> str:
-    return unicodedata.normalize("NFC", "".join(name.replace("\ufeff", "").split()).casefold())

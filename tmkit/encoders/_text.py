@@ -10,7 +10,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
 
 from tmkit import DataError
-from tmkit.encoders._bit import Bit, as_text
+from tmkit.base.wording import as_text
+from tmkit.descriptions.bit import Bit
 from tmkit.encoders._coder import Coder, Flags, Notices, Rising
 from tmkit.encoders._source import Column
 

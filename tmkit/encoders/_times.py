@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from tmkit.encoders._bit import Bit
+from tmkit.base.wording import listed
+from tmkit.descriptions.bit import Bit
 from tmkit.encoders._coder import Coder, Flags, Notices, Rising
 from tmkit.encoders._numbers import is_gap_word
-from tmkit.encoders._problems import UnreadableDateError, listed
+from tmkit.encoders._problems import UnreadableDateError
 from tmkit.encoders._source import Column
 from tmkit.encoders._thresholds import Floats, find_thresholds
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from tmkit import ConfigError
-from tmkit._extras import require_extra
-from tmkit.core.files import replace_file, require_writable
+from tmkit.base.extras import require_extra
+from tmkit.base.files import replace_file, require_writable
 from tmkit.export._c import c_source
 from tmkit.export._describe import describe
 
@@ -26,8 +26,8 @@ def to_c(
 ) -> str:
     """The model as C99 source, which is also written to `path` if that is given.
 
-    `model` is a `Machine`, a fitted estimator or the path of a model file. Every name in the
-    source starts with `prefix`. `dtype` is the type of raw numbers or pixels: "float64",
+    `model` is a `Machine`, a `ClauseModel`, a fitted estimator or a file's path. Every name in
+    the source starts with `prefix`. `dtype` is the type of raw numbers or pixels: "float64",
     "float32" or, for pixels, "uint8". With `encoder=False` the export takes the encoder's bits.
     """
     _check_destination(path, model)

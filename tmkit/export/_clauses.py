@@ -1,41 +1,39 @@
-"""A machine's clauses, cut down to what can change a vote."""
+"""A model's clauses, cut down to what can change a vote."""
 
 import numpy as np
-from scipy import sparse
 
-from tmkit import Machine
-from tmkit.export._description import Clauses
-from tmkit.plugin import Array, Integers, Window
+from tmkit.base.errors import ConfigError
+from tmkit.core import ClauseModel
+from tmkit.descriptions.layout import region_of
+from tmkit.export._description import ClauseTable
+from tmkit.plugin import Integers, Window
 
 
-def read_clauses(
-    machine: Machine, n_outputs: int, window: Window | None, ladders: Integers | None = None
-) -> Clauses:
+def read_clauses(model: ClauseModel, ladders: Integers | None = None) -> ClauseTable:
     """Clauses that never vote are dropped, and equal ones become one with their weights summed.
 
     `ladders` has a number for each feature. Of two that share one, the later implies the earlier.
     """
-    config = machine.config
-    included = sparse.csr_array(machine.included_mask())
-    included.sort_indices()
-    n_features = included.shape[1] // 2
-    n_kept = window.n_window_bits if window else n_features
-    weights = _signed_weights(machine, n_outputs)
-    regions = _regions(included, window)
-    full_output, is_fuzzy = config["bank"].get("LF", 1), config["bank"]["type"] == "fuzzy"
-    may_vote = np.diff(included.indptr) > 0
-    may_vote |= is_fuzzy or config["output"].get("empty_clauses_vote", False)
-    may_vote &= (np.diff(regions) > 0).all(axis=(1, 2))
+    window, n_features = model.layout.window, model.clauses.n_features
+    n_kept, full_output = window.n_window_bits if window else n_features, model.form.full_output
+    # (groups, clauses of a group, outputs of a group)
+    weights = (model.weights.T[None] if model.shared else model.weights[..., None]).astype(np.int64)
+    if (model.bias % full_output).any():
+        raise ConfigError(f"To be exported, the bias must be a multiple of {full_output}.")
+    biases, nothing = model.bias.reshape(len(weights), -1) // full_output, np.empty(0, np.int64)
+    anywhere = _region(window, nothing)
 
     kept: list[tuple[Integers, Integers, Integers]] = []
     group_ends = []
     for group, own_weights in enumerate(weights):
-        merged: dict[bytes, tuple[Integers, Integers, Integers]] = {}
+        # The bias is a clause with no literal.
+        merged = (
+            {anywhere.tobytes(): (nothing, anywhere, biases[group])} if model.bias.any() else {}
+        )
         for clause, weight in enumerate(own_weights, group * len(own_weights)):
-            if not may_vote[clause]:
+            region = _region(window, found := model.clauses[clause])
+            if not (len(found) or model.form.empty_clauses_vote) or (np.diff(region) <= 0).any():
                 continue
-            found = included.indices[included.indptr[clause] : included.indptr[clause + 1]]
-            found = found.astype(np.int64)
             plain = found[found < n_kept]
             negated = found[(found >= n_features) & (found < n_features + n_kept)] - n_features
             if full_output == 1:  # or else every false literal counts
@@ -48,19 +46,18 @@ def read_clauses(
                     )
             # Most bits of most data are 0, so a clause fails soonest on its plain literals.
             literals = np.concatenate([2 * plain, 2 * negated + 1])
-            key = regions[clause].tobytes() + literals.tobytes()
+            key = region.tobytes() + literals.tobytes()
             if key in merged:
                 weight = weight + merged[key][2]
-            merged[key] = literals, regions[clause], weight
+            merged[key] = literals, region, weight
         kept += [each for each in merged.values() if each[2].any()]
         group_ends.append(len(kept))
     if not kept:  # neither C nor ONNX takes kindly to an empty table
-        anywhere = np.array([(0, cells) for cells in (window.grid if window else ())], np.int64)
-        kept = [(np.empty(0, np.int64), anywhere.reshape(-1, 2), 0 * weights[0, 0])]
+        kept = [(nothing, anywhere, 0 * weights[0, 0])]
         group_ends[-1] = 1
 
     of_each, kept_regions, kept_weights = zip(*kept, strict=True)
-    return Clauses(
+    return ClauseTable(
         literals=np.concatenate(of_each),
         sizes=np.array([len(literals) for literals in of_each]),
         regions=np.stack(kept_regions),
@@ -70,31 +67,10 @@ def read_clauses(
     )
 
 
-def _signed_weights(machine: Machine, n_outputs: int) -> Array:
-    """(groups, clauses of a group, outputs of a group)."""
-    stored = machine.state_dict()["weights"].astype(np.int64)
-    if machine.config["output"]["type"] != "class_owned":
-        return stored.reshape(1, -1, n_outputs)
-    by_class = stored.reshape(n_outputs, -1, 1)
-    by_class[:, (by_class.shape[1] + 1) // 2 :] *= -1
-    return by_class
-
-
-def _regions(included: sparse.csr_array, window: Window | None) -> Integers:
-    """What each clause's position literals leave of the grid, as in `Clauses.regions`."""
-    n_clauses, n_features = included.shape[0], included.shape[1] // 2
-    regions = np.zeros((n_clauses, len(window.grid) if window else 0, 2), np.int64)
-    if window:
-        start = window.n_window_bits
-        for axis, cells in enumerate(window.grid):
-            thresholds = window.thresholds(axis)
-            bits = np.arange(start, start + len(thresholds))
-            plain, negated = included[:, bits].tocoo(), included[:, n_features + bits].tocoo()
-            regions[:, axis, 1] = cells
-            np.maximum.at(regions[:, axis, 0], plain.row, thresholds[plain.col])
-            np.minimum.at(regions[:, axis, 1], negated.row, thresholds[negated.col])
-            start += len(thresholds)
-    return regions
+def _region(window: Window | None, literals: Integers) -> Integers:
+    """What a clause's position literals leave of the grid, as in `ClauseTable.regions`."""
+    limits = region_of(window, literals).values() if window else ()
+    return np.array([(first, last + 1) for first, last in limits], np.int64).reshape(-1, 2)
 
 
 def _last_rungs(features: Integers, ladders: Integers) -> Integers:

@@ -91,7 +91,7 @@ Input = Bits | Pixels | Table
 
 
 @dataclass(frozen=True)
-class Clauses:
+class ClauseTable:
     """A clause outputs `full_output` less 1 for each false literal, and never less than 0.
 
     With a window, it outputs 1 if all its literals hold in some patch of its region. Unlike a
@@ -156,5 +156,5 @@ Outcome = OneClass | ManyLabels | Quantity
 class Description:
     input: Input
     window: Window | None  # features are its window bits; without it, the input's bits
-    clauses: Clauses
+    clauses: ClauseTable
     outcome: Outcome

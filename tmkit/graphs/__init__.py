@@ -1,6 +1,7 @@
 """Graphs as data. Users get `tmkit.GraphBatch`; the rest is for the built-in `graph` input."""
 
-from tmkit.graphs.arrays import GraphArrays, node_rows, ranges
+from tmkit.data.arrays import ranges
+from tmkit.graphs.arrays import GraphArrays, node_rows
 from tmkit.graphs.batch import GraphBatch, arrays_of
 from tmkit.graphs.labels import Label, Labels
 

@@ -1,14 +1,14 @@
 """Many graphs in a few flat arrays."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from tmkit.core.bits import PackedBits
-from tmkit.core.limits import require_memory
-from tmkit.core.records import Array, Integers
+from tmkit.base.limits import require_memory
+from tmkit.base.types import Array, Integers
+from tmkit.data.arrays import ranges
+from tmkit.data.bits import PackedBits
 from tmkit.graphs.labels import Labels
 
 
@@ -53,17 +53,6 @@ class GraphArrays:
             symbol_starts,
             symbols,
         )
-
-
-def starts_of(counts: Any) -> Integers:
-    return np.concatenate([np.zeros(1, np.int64), np.cumsum(counts, dtype=np.int64)])
-
-
-def ranges(starts: Integers, owners: Integers) -> tuple[Integers, Integers]:
-    """The items of some owners, one owner after the other, and where each one's now start."""
-    counts = starts[owners + 1] - starts[owners]
-    new = starts_of(counts)
-    return np.arange(new[-1]) + np.repeat(starts[owners] - new[:-1], counts), new
 
 
 def node_rows(n_nodes: int, width: int, dtype: DTypeLike, copies: int = 1) -> Array:

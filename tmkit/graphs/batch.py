@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tmkit.core.errors import DataError
-from tmkit.core.records import Integers
+from tmkit.base.errors import DataError
+from tmkit.base.types import Integers
 from tmkit.graphs.arrays import GraphArrays
 from tmkit.graphs.edge_lists import join_edge_lists
 from tmkit.graphs.grids import read_images, read_symbols

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.core.arrays import as_array, shape_of
-from tmkit.core.bits import PackedBits, pack_bits
-from tmkit.core.errors import DataError
-from tmkit.core.limits import require_at_most
-from tmkit.core.records import Array
-from tmkit.graphs.arrays import GraphArrays, starts_of
+from tmkit.base.errors import DataError
+from tmkit.base.limits import require_at_most
+from tmkit.base.types import Array
+from tmkit.data.arrays import as_array, shape_of, starts_of
+from tmkit.data.bits import PackedBits, pack_bits
+from tmkit.graphs.arrays import GraphArrays
 from tmkit.graphs.labels import Labels
 
 _MAX_NODES = (1 << 31) - 1  # of one graph

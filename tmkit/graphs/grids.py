@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.core.bits import pack_bits
-from tmkit.core.config import parse_options
-from tmkit.core.errors import ConfigError
-from tmkit.core.limits import require_memory
-from tmkit.core.records import Array
-from tmkit.core.window_input import WindowInput, WindowOptions
-from tmkit.graphs.arrays import GraphArrays, ranges
+from tmkit.base.errors import ConfigError
+from tmkit.base.limits import require_memory
+from tmkit.base.types import Array
+from tmkit.core import parse_options
+from tmkit.data.arrays import ranges
+from tmkit.data.bits import pack_bits
+from tmkit.graphs.arrays import GraphArrays
 from tmkit.graphs.edge_lists import in_order, join_edge_lists
 from tmkit.graphs.labels import Labels
+from tmkit.layers.window_input import WindowInput, WindowOptions
 
 # Towards higher and lower indices, from the last axis to the first.
 _DIRECTIONS = (("right", "left"), ("down", "up"), ("back", "front"))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tmkit.core.errors import DataError
-from tmkit.core.records import Integers
+from tmkit.base.errors import DataError
+from tmkit.base.types import Integers
 
 Label = int | str
 

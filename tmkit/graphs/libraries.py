@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.core.arrays import as_array
-from tmkit.core.errors import DataError
-from tmkit.core.records import Array, Integers
+from tmkit.base.errors import DataError
+from tmkit.base.types import Array, Integers
+from tmkit.data.arrays import as_array
 from tmkit.graphs.arrays import GraphArrays
 from tmkit.graphs.edge_lists import in_order, join_edge_lists, plain
 

@@ -14,14 +14,15 @@ import numpy as np
 import pandas as pd
 
 from tmkit import __version__
-from tmkit._plural import counted
-from tmkit.core.arguments import require_whole
-from tmkit.core.files import replace_file, require_writable
-from tmkit.interpret._explain import Example, empty_columns, explanation
-from tmkit.interpret._importance import chosen_method, importance
-from tmkit.interpret._rules import Rules, measure_text, rules
-from tmkit.interpret._subject import Outcomes, Subject
-from tmkit.interpret._wording import amount, plain, printable, score_text, shortened
+from tmkit.analysis.explain import Example, empty_columns, explanation
+from tmkit.analysis.features import patch_shape_of
+from tmkit.analysis.importance import chosen_method, importance
+from tmkit.analysis.phrases import amount, plain, score_text, shortened
+from tmkit.analysis.rules import Rules, measure_text, rules
+from tmkit.analysis.subject import Outcomes, Subject
+from tmkit.base.arguments import require_whole
+from tmkit.base.files import replace_file, require_writable
+from tmkit.base.wording import counted, printable
 
 _MOST_BARS = 20
 _MOST_CLASSES_IN_A_MATRIX = 12
@@ -77,7 +78,7 @@ def report(
         title="Tsetlin machine report" if title is None else title,
         subject=subject,
         version=__version__,
-        health=subject.machine.state_summary(),
+        health=subject.clauses.summary(),
         n_rules=len(all_rules),
         rules=all_rules[:max_rules],
         measures=all_rules._measures(),
@@ -86,7 +87,7 @@ def report(
         left_out=getattr(subject.encoder, "left_out_", {}),
         examples=_examples(subject, X, x, outcomes, y is not None) if outcomes else [],
         pictures=_pictures(subject, all_rules, X, y, history),
-        config=json.dumps(subject.config, indent=2),
+        config=json.dumps(subject.clause_model.config, indent=2),
         script=_SCRIPT,
         script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
         amount=amount,
@@ -129,12 +130,10 @@ def _scores(subject: Subject, outcomes: Outcomes) -> dict[str, Any]:
 
 
 def _importance(subject: Subject, X: Any) -> dict[str, Any] | None:
-    if subject.input != "flat" or hasattr(subject.encoder, "planes_"):
+    if not subject.layout.is_row or hasattr(subject.encoder, "planes_"):
         return None  # pixels show better as patches
     shares = importance(subject.model, X)
-    by = (
-        "column" if len(shares) > 1 else "bit"
-    )  # of a lone text, the words are what is worth seeing
+    by = "column" if len(shares) > 1 else "bit"  # of a lone text, the words are worth seeing
     if by == "bit":
         shares = importance(subject.model, X, by="bit")
     shares = shares[shares > 0]
@@ -152,7 +151,7 @@ def _examples(
     subject: Subject, X: Any, x: Any, outcomes: Outcomes, has_truth: bool
 ) -> list[dict[str, Any]]:
     """The first row for each of a few predictions, and the first or the worst mistake."""
-    if subject.input == "segmentation":
+    if subject.layout.per_patch:
         return []
     true, predicted = outcomes.true, outcomes.predicted
     if subject.task == "regression":
@@ -197,8 +196,6 @@ def _answer(subject: Subject, target: Any) -> str:
 def _pictures(subject: Subject, ranked: Rules, X: Any, y: Any, history: Any) -> dict[str, str]:
     from tmkit import plot
     from tmkit.plot._charts import scores_in
-    from tmkit.plot._maps import has_maps
-    from tmkit.plot._patches import patch_shape_of
 
     model, pictures = subject.model, {}
     history = getattr(model, "history_", []) if history is None else history
@@ -206,7 +203,7 @@ def _pictures(subject: Subject, ranked: Rules, X: Any, y: Any, history: Any) -> 
         pictures["curves"] = _svg(lambda f: plot.learning_curves(history, ax=f.add_subplot()))
     if ranked and patch_shape_of(subject):
         pictures["patches"] = _svg(lambda f: plot.clause_patches(model, ranked, figure=f))
-    if X is not None and has_maps(subject):
+    if X is not None and subject.map_window:
         pictures["maps"] = _svg(lambda f: plot.segmentation(model, X, y, figure=f))
     return pictures
 

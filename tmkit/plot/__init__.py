@@ -1,6 +1,6 @@
 """Pictures of a model, drawn with matplotlib. Each function returns its figure."""
 
-from tmkit._extras import require_extra as _require_extra
+from tmkit.base.extras import require_extra as _require_extra
 
 _require_extra("plot", "A plot or report")
 

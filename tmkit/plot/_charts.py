@@ -10,10 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from tmkit import ConfigError, DataError, interpret
-from tmkit._plural import counted
-from tmkit.core.arguments import require_whole
-from tmkit.interpret._wording import amount
+from tmkit import ConfigError, DataError
+from tmkit.analysis.explain import Explanation
+from tmkit.analysis.importance import importance as measure_importance
+from tmkit.analysis.phrases import amount
+from tmkit.base.arguments import require_whole
+from tmkit.base.wording import counted
 from tmkit.plot._style import (
     AGAINST,
     AS_TEXT,
@@ -75,7 +77,7 @@ def _score_name(key: str) -> str:
 def importance(model: Any, *, top: int = 15, ax: Axes | None = None) -> Figure:
     """The `top` columns of a model, or of a Series from `tmkit.interpret.importance`."""
     require_whole(top, "top")
-    shares = model if isinstance(model, pd.Series) else interpret.importance(model)
+    shares = model if isinstance(model, pd.Series) else measure_importance(model)
     if shares.any():  # columns that were left out would only take room
         shares = shares[shares != 0]
     shown = shares.sort_values(ascending=False, kind="stable").iloc[:top]
@@ -89,11 +91,9 @@ def importance(model: Any, *, top: int = 15, ax: Axes | None = None) -> Figure:
     return figure_of(ax)
 
 
-def explanation(
-    explanation: interpret.Explanation, *, top: int = 10, ax: Axes | None = None
-) -> Figure:
+def explanation(explanation: Explanation, *, top: int = 10, ax: Axes | None = None) -> Figure:
     """A bar for each of the `top` reasons, one for all the others, and one for their sum."""
-    if not isinstance(explanation, interpret.Explanation):
+    if not isinstance(explanation, Explanation):
         raise ConfigError(
             f"This draws the result of tmkit.interpret.explain, not a {type(explanation).__name__}."
         )

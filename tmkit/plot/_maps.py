@@ -8,9 +8,9 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from tmkit import ConfigError
-from tmkit.core.arguments import require_whole
-from tmkit.interpret._features import window_of
-from tmkit.interpret._subject import Outcomes, Subject, dense
+from tmkit.abi.windows import Window
+from tmkit.analysis.subject import Outcomes, Subject, dense
+from tmkit.base.arguments import require_whole
 from tmkit.plot._style import AGAINST, AS_TEXT, BLANK, FOR, colour_key, new_figure, wrapped
 from tmkit.plugin import Array
 
@@ -29,16 +29,16 @@ def segmentation(
     """
     require_whole(top, "top")
     subject = Subject(model)
-    if not has_maps(subject):
+    if not (window := subject.map_window):
         raise ConfigError("Maps need a segmentation input on 2-D images.")
     x = subject.encode(X[:top])
     outcomes = subject.outcomes(x, None if y is None else y[:top])
-    grid, n_images = window_of(subject).grid, x.shape[0]
-    predicted = subject.unfolded(subject.machine.predict(x)).astype(np.float64)
+    grid, n_images = window.grid, x.shape[0]
+    predicted = subject.unfolded(subject.clause_model.predict(x)).astype(np.float64)
     true = None if y is None else _with_voids(outcomes)
     draw = {"multi_class": _classes, "multi_label": _masks, "regression": _values}[subject.task]
     maps, key = draw(subject, predicted, true)
-    panels = [("input", _brightness(subject, x), {"cmap": "gray", "vmin": 0, "vmax": 1})]
+    panels = [("input", _brightness(subject, window, x), {"cmap": "gray", "vmin": 0, "vmax": 1})]
     panels += [(title, values.reshape(n_images, *grid), how) for title, values, how in maps]
 
     key_columns = max(2, int(_WIDTH * len(panels) / 1.5))
@@ -58,21 +58,16 @@ def segmentation(
     return figure
 
 
-def has_maps(subject: Subject) -> bool:
-    return subject.input == "segmentation" and len(window_of(subject).grid) == 2
-
-
 def _with_voids(outcomes: Outcomes) -> Array:
     true = np.full((len(outcomes.counted), *outcomes.true.shape[1:]), np.nan)
     true[outcomes.counted] = outcomes.true
     return true
 
 
-def _brightness(subject: Subject, x: Any) -> Array:
+def _brightness(subject: Subject, window: Window, x: Any) -> Array:
     """The share of a pixel's bits that are set, which undoes a thermometer: what the model sees."""
-    window = window_of(subject)
     bits = dense(x).reshape(-1, window.channels, *window.shape)
-    colours = {plane.column for plane in getattr(subject.encoder, "planes_", ())}
+    colours = {plane.column for plane in subject.clause_model.meanings}
     if len(colours) == 3:
         planes = bits.reshape(len(bits), 3, -1, *window.shape)
         return np.asarray(np.moveaxis(planes.mean(axis=2), 1, -1))
@@ -114,7 +109,7 @@ def _masks(subject: Subject, predicted: Array, true: Array | None) -> tuple[list
 
 
 def _values(subject: Subject, predicted: Array, true: Array | None) -> tuple[list[Panel], Any]:
-    low, high = subject.config["output"]["y_range"]
+    low, high = subject.readout.y_range
     how = {"cmap": "viridis", "vmin": low, "vmax": high}
     if true is None:
         return [("predicted", predicted, how)], []

@@ -9,10 +9,13 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from tmkit import ConfigError, DataError, interpret
-from tmkit.core.arguments import require_whole
-from tmkit.interpret._features import window_of
-from tmkit.interpret._subject import Subject
+from tmkit import ConfigError, DataError
+from tmkit.analysis.features import patch_shape_of
+from tmkit.analysis.rules import Rule
+from tmkit.analysis.rules import rules as ranked_rules
+from tmkit.analysis.subject import Subject
+from tmkit.base.arguments import require_whole
+from tmkit.descriptions.layout import patch_of, region_of
 from tmkit.plot._style import AGAINST, AS_TEXT, BLANK, FOR, colour_key, new_figure, wrapped
 from tmkit.plugin import Array
 
@@ -23,7 +26,7 @@ _MEANINGS = ("must be off", "either", "must be on", "both")
 
 def clause_patches(
     model: Any,
-    rules: Sequence[interpret.Rule] | None = None,
+    rules: Sequence[Rule] | None = None,
     *,
     top: int = 20,
     shape: Sequence[int] | None = None,
@@ -39,13 +42,15 @@ def clause_patches(
     patch_shape = patch_shape_of(subject, shape)
     if patch_shape is None:
         raise ConfigError(
-            f"This {subject.input} input has no window to draw. If its features are the pixels of "
-            "an image, pass shape=(height, width)."
+            f"This {subject.input_name} input has no window to draw. If its features are the "
+            "pixels of an image, pass shape=(height, width)."
         )
-    shown = _in_turns(interpret.rules(model) if rules is None else rules, top, subject.labels)
+    rules = ranked_rules(model) if rules is None else rules
+    shown = _in_turns([rule for rule in rules if rule.clauses], top, subject.labels)
     if not shown:
         raise DataError("There are no rules to draw.")
-    pictures = [_mosaic(_patch(subject, rule.clauses[0], patch_shape)) for rule in shown]
+    literals = [subject.clauses[rule.clauses[0]] for rule in shown]
+    pictures = [_mosaic(patch_of(each, subject.n_features, patch_shape)) for each in literals]
     titles = [_title(subject, rule) for rule in shown]
 
     aspect = min(max(pictures[0].shape[0] / pictures[0].shape[1], 0.15), 2)
@@ -66,34 +71,7 @@ def clause_patches(
     return figure
 
 
-def patch_shape_of(subject: Subject, given: Sequence[int] | None = None) -> tuple[int, ...] | None:
-    """(channels, *size) of the features that are pixels, if any are known to be."""
-    if subject.input in ("conv", "segmentation"):
-        if given is not None:
-            raise ConfigError(f"shape is for a flat input; a {subject.input} one has its window.")
-        window = window_of(subject)
-        return window.channels, *window.size
-    if subject.input != "flat":
-        return None
-    declared = subject.config["input"]["input_shape"] or ()
-    if given is None and len(declared) in (2, 3, 4) and not hasattr(subject.encoder, "planes_"):
-        given = declared
-    if given is None:
-        if not hasattr(subject.encoder, "planes_"):
-            return None
-        fitted = subject.encoder.to_dict()["state"]
-        return len(subject.encoder.planes_), fitted["height"], fitted["width"]
-    lengths = tuple(np.atleast_1d(given).tolist())
-    for length in lengths:
-        require_whole(length, "Each length in shape")
-    if math.prod(lengths) != subject.n_features or len(lengths) > 4:
-        raise ConfigError(
-            f"shape {lengths} is not that of an image of the model's {subject.n_features:,} bits."
-        )
-    return lengths if len(lengths) > 2 else (1, *lengths)
-
-
-def _in_turns(rules: Sequence[interpret.Rule], top: int, labels: list[Any]) -> list[interpret.Rule]:
+def _in_turns(rules: Sequence[Rule], top: int, labels: list[Any]) -> list[Rule]:
     """The best rule for each label, then the second best and so on, and only then those against."""
     seen: Counter[Any] = Counter()
     turns = []
@@ -103,13 +81,6 @@ def _in_turns(rules: Sequence[interpret.Rule], top: int, labels: list[Any]) -> l
         seen[side] += 1
     chosen = [rules[i] for i in sorted(range(len(rules)), key=turns.__getitem__)[:top]]
     return sorted(chosen, key=lambda rule: labels.index(rule.label))
-
-
-def _patch(subject: Subject, clause: int, shape: tuple[int, ...]) -> Array:
-    included = subject.included[[clause]].toarray().reshape(2, -1)[:, : math.prod(shape)]
-    plain, negated = included.astype(np.int8)
-    patch: Array = np.where(plain & negated, 2, plain - negated)
-    return patch.reshape(shape)
 
 
 def _mosaic(patch: Array) -> Array:
@@ -131,16 +102,16 @@ def _tiles_across(count: int) -> int:
     return count // 3 if count % 3 == 0 else math.ceil(math.sqrt(count))
 
 
-def _title(subject: Subject, rule: interpret.Rule) -> str:
+def _title(subject: Subject, rule: Rule) -> str:
     title = wrapped(rule.verdict, 18, 1)
     if rule.label is not None:
         title += f" (weight {abs(rule.weight):.10g})"
-    if subject.input == "flat":
+    if (window := subject.layout.window) is None:
         return title
-    region = subject.machine.clause_info(rule.clauses[0])["region"]
+    region = region_of(window, subject.clauses[rule.clauses[0]])
     limits = [
         f"{axis} {low}" + f" to {high}" * (high > low)
-        for (axis, (low, high)), cells in zip(region.items(), window_of(subject).grid, strict=True)
+        for (axis, (low, high)), cells in zip(region.items(), window.grid, strict=True)
         if (low, high) != (0, cells - 1)
     ]
     return "\n".join([title, *limits])

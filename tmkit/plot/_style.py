@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from tmkit.interpret._wording import printable, shortened
+from tmkit.analysis.phrases import shortened
+from tmkit.base.wording import printable
 
 # Told apart with any kind of colour vision.
 FOR, AGAINST, NEUTRAL, BLANK = "#2c7bb6", "#d95f02", "#555555", "#eeeeee"

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,7 +13,11 @@ from sklearn.base import BaseEstimator, clone
 
 import tmkit
 from tmkit import ConfigError, DataError, Machine, ModelFileError, encoders
-from tmkit.core.errors import located
+from tmkit.base.errors import located
+from tmkit.base.types import Task
+from tmkit.core import ClauseModel, is_fitted, parse_config
+from tmkit.descriptions.problem import Problem
+from tmkit.fitted import labels_of
 from tmkit.sklearn import _config, _defaults, _health, _inputs, _storage, _targets
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._targets import Array
@@ -63,7 +68,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _start_targets(
         self, values: Array, weights: Array | None, config: Config, classes: Any
-    ) -> tuple[str, int]:
+    ) -> tuple[Task, int]:
         """Learn what the targets are, and complete `config`. Returns the task and its outputs."""
         raise NotImplementedError
 
@@ -125,7 +130,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
                 callbacks=callbacks,
             )
         except BaseException:
-            if fresh.machine_._fitted:  # or else the earlier fit is worth more
+            if is_fitted(fresh.machine_):  # or else the earlier fit is worth more
                 self._become(fresh)
             if fresh.history_:
                 self._finish(bits, targets, weights)
@@ -145,7 +150,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
             n_rows = _inputs.count_rows(bits)
             self._check_output_names(y)
             targets = self._encode_targets(_targets.target_array(y, n_rows, self), config)
-            weights = self._weigh(targets, _targets.row_weights(sample_weight, n_rows), config)
+            weights = self._weigh(targets, _targets.sample_weights(sample_weight, n_rows), config)
         else:
             learner = self._blank()
             bits, targets, weights, _ = learner._start(X, y, sample_weight, classes)
@@ -154,7 +159,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
             if chosen is None or chosen.any():
                 learner._learn(bits, targets, sample_weight=chosen)
         except BaseException:
-            if learner.machine_._fitted:
+            if is_fitted(learner.machine_):
                 self._become(learner)
             raise
         self._become(learner)
@@ -186,7 +191,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _start(
         self, X: Any, y: Any, sample_weight: Any, classes: Any
-    ) -> tuple[Any, Array, Array | None, _defaults.Problem]:
+    ) -> tuple[Any, Array, Array | None, Problem]:
         """Fit the encoder and build the machine. Returns the first data as the machine reads it."""
         config = _config.requested_config(self.get_params(deep=False))
         backend = _config.requested_backend(self.backend, self.n_jobs)
@@ -196,7 +201,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(X, tmkit.GraphBatch):
             config["input"].setdefault("type", "graph")
         values = _targets.target_array(y, n_rows, self)
-        weights = _targets.row_weights(sample_weight, n_rows)
+        weights = _targets.sample_weights(sample_weight, n_rows)
         self.history_, self._largest_weight, self._rows_streamed = [], 0.0, 0
         task, n_outputs = self._start_targets(values, weights, config, classes)
         targets = self._encode_targets(values, config)
@@ -208,20 +213,22 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         self._largest_weight = max(self._largest_weight, 1.0 if weights is None else weights.max())
         taking_part = 1.0 if weights is None else float(weights.mean() / weights.max())
         n_examples = targets.size // (n_outputs if task == "multi_label" else 1)
-        problem = _defaults.Problem(task, n_outputs, n_examples, taking_part, _inputs.density(bits))
+        shared = getattr(parse_config(config).output.component, "shared", False)
+        density = _inputs.density(bits)
+        problem = Problem(task, n_outputs, n_examples, taking_part, density, shared, config)
         self.machine_ = tmkit.build(_defaults.with_defaults(config, problem), backend)
-        if self.encoder_ is not None and config["input"].get("type", "flat") == "flat":
+        if self.encoder_ is not None and _config.input_of(config).site == "row":
             self.machine_.feature_names = self.encoder_.get_feature_names_out()
         self._name_outputs(y)
         self._describe()  # now, so that a Checkpoint callback writes whole estimators
         return bits, targets, weights, problem
 
     def _start_encoder(self, X: Any, targets: Array, config: Config) -> Any:
-        layer, regression = config["input"].get("type", "flat"), self._kind == "regressor"
+        layer, regression = _config.input_of(config), self._kind == "regressor"
         self.encoder_ = _inputs.fit_encoder(self.encoder, X, targets, layer, regression)
         if self.encoder_ is None:
             shape = np.shape(X)
-            self._set_columns(shape[1] if len(shape) == 2 else None, _inputs.column_names(X))
+            self._set_columns(shape[1] if len(shape) == 2 else None, _inputs.string_columns(X))
             return X
         self._set_columns(
             getattr(self.encoder_, "n_features_in_", None),
@@ -277,18 +284,26 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
 
     def rules(self, X: Any = None, y: Any = None) -> Any:
         """The rules in the data's own units. With data, they have support and precision."""
-        from tmkit import interpret
+        from tmkit.analysis.rules import rules
 
-        self._fitted()
-        return interpret.rules(self, X, y)
+        return rules(self, X, y)
+
+    def clause_model(self) -> ClauseModel:
+        """The machine's clauses with the labels, and with what each bit of `encode` means."""
+        model = self._fitted().clause_model()
+        window = model.layout.window
+        meanings = getattr(self.encoder_, "planes_" if window else "bits_", ())
+        count = window.channels if window else model.clauses.n_features * model.layout.is_row
+        meanings = meanings if len(meanings) == count else ()
+        return replace(model, labels=labels_of(self), meanings=meanings)
 
     @property
     def feature_importances_(self) -> Array:
         """How much the rules rest on each input column. The values sum to 1."""
-        from tmkit import interpret
+        from tmkit.analysis.importance import importance
 
         self._fitted()
-        return np.asarray(interpret.importance(self))
+        return np.asarray(importance(self))
 
     # Files
 

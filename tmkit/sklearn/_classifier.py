@@ -1,21 +1,24 @@
 """`TsetlinClassifier`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 
 from tmkit import ConfigError, DataError, ModelFileError
-from tmkit.core.names import named_columns
-from tmkit.core.targets import refuse_identifiers
+from tmkit.base.types import Task
+from tmkit.core import component_of, model_of, output_task, parse_config, task_of
+from tmkit.data.names import named_columns
+from tmkit.data.targets import refuse_identifiers
+from tmkit.descriptions.readout import Readout
 from tmkit.sklearn import _storage, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
-from tmkit.sklearn._config import Config, completed
+from tmkit.sklearn._config import Config, has_maps
 from tmkit.sklearn._targets import Array
 
+_CLASS_COUNTS = "n_classes", "n_outputs"  # what an output layer may call the option
 _IGNORED = -1  # the machine's number for a pixel without a label
 
 
@@ -119,22 +122,19 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
     def predict(self, X: Any) -> Array:
         """A label from `classes_` for each row, or a 0/1 matrix for multi-label targets."""
         predicted = self._fitted().predict(self.encode(X))
-        if _is_multi_label(self.machine_.config):
+        if self._is_multi_label:
             return predicted.astype(np.int64)
         return np.asarray(self.classes_[predicted])
 
     def decision_function(self, X: Any) -> Array:
         """Votes as a share of T, for each class. With two classes, the second's lead."""
-        scores = self._scores(X)
-        two_classes = len(self.classes_) == 2 and not _is_multi_label(self.machine_.config)
+        scores = self._from_votes(X, Readout.scores)
+        two_classes = len(self.classes_) == 2 and not self._is_multi_label
         return np.asarray(scores[:, 1] - scores[:, 0]) if two_classes else scores
 
     def predict_proba(self, X: Any) -> Array:
         """A probability for each class or label. They rank well, but are not calibrated."""
-        scores = self._scores(X)
-        if _is_multi_label(self.machine_.config):
-            return np.asarray(expit(2 * scores))
-        return np.asarray(softmax(2 * scores, axis=1) if len(scores) else scores)
+        return self._from_votes(X, Readout.ranking_probabilities)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: of whole rows for multi-label targets, and of labelled pixels for maps."""
@@ -144,38 +144,43 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
             y = _targets.label_matrix(_targets.target_array(y, len(y), self))  # of one type
         if isinstance(y, np.ndarray):
             y = _targets.plain_array(y)
-        if not _is_segmentation(config):
+        if not has_maps(config):
             return float(super().score(X, y, sample_weight))
         predicted, y = self.predict(X), np.asarray(y)
         if predicted.shape != y.shape:
             raise DataError(f"y has shape {y.shape}, but the predictions have {predicted.shape}.")
         counted = (y != self._ignored_label).reshape(len(y), -1)
-        if (weights := _targets.row_weights(sample_weight, len(y))) is not None:
+        if (weights := _targets.sample_weights(sample_weight, len(y))) is not None:
             counted = counted * weights[:, None]
         return float(np.average((predicted == y).reshape(len(y), -1), weights=counted))
 
-    def _scores(self, X: Any) -> Array:
-        machine, bits = self._fitted(), self.encode(X)
-        config = machine.config
-        votes = machine.vote_map(bits) if _is_segmentation(config) else machine.votes(bits)
-        scores = votes / config["output"].get("T", 1)
-        return np.asarray(
-            scores.clip(-1, 1) if config["output"].get("clamp_prediction_votes") else scores
-        )
+    @property
+    def _is_multi_label(self) -> bool:
+        return task_of(self.machine_) == "multi_label"
+
+    def _from_votes(self, X: Any, finish: Callable[[Readout, Array], Array]) -> Array:
+        machine = self._fitted()
+        layers = model_of(machine).layers
+        readout = layers.readout or Readout(layers.config.task, layers.output.margin)
+        return layers.unfolding.fold(finish(readout, machine.votes(self.encode(X))))
 
     def _start_targets(
         self, values: Array, weights: Array | None, config: Config, classes: Any
-    ) -> tuple[str, int]:
+    ) -> tuple[Task, int]:
         output = config["output"]
-        if output.get("type") == "regression":
+        if output_task(output) == "regression":
             raise ConfigError("A regression output needs TsetlinRegressor.")
         self._ignored_label = config["input"].get("ignore_index")
-        has_columns = values.ndim == 2 and values.shape[1] > 1 and not _is_segmentation(config)
+        has_columns = values.ndim == 2 and values.shape[1] > 1 and not has_maps(config)
         if has_columns or output.get("multi_label"):
             self.classes_ = np.arange(_targets.label_matrix(values).shape[1])
-            if output.setdefault("type", "coalesced") == "class_owned":
-                raise ConfigError("Multi-label targets need the coalesced output, not class_owned.")
-            output |= {"multi_label": True, "n_outputs": len(self.classes_)}
+            known = component_of("output", output.setdefault("type", "coalesced")).Options
+            wanted = {"multi_label": True, "n_outputs": len(self.classes_)}
+            output |= {key: wanted[key] for key in wanted.keys() & known.model_fields.keys()}
+            if output_task(output) != "multi_label":
+                raise ConfigError(
+                    f"Multi-label targets need the coalesced output, not {output['type']}."
+                )
             return "multi_label", len(self.classes_)
 
         labels = values if classes is None else _targets.plain_array(classes)
@@ -188,8 +193,8 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
                 f"y holds one class only, {self.classes_.tolist()}, and a classifier needs at "
                 "least two. If others come later, pass `classes` to partial_fit."
             )
-        count = {"class_owned": "n_classes", "coalesced": "n_outputs"}
-        option = count.get(completed(config)["output"]["type"])
+        known = parse_config(config).output.component.Options.model_fields
+        option = next((key for key in _CLASS_COUNTS if key in known), None)
         if option and classes is None and output.get(option) is None:
             refuse_identifiers(len(self.classes_), values.size, option)
         if option:
@@ -201,20 +206,20 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
         return "multi_class", len(self.classes_)
 
     def _name_outputs(self, y: Any) -> None:
-        if _is_multi_label(self.machine_.config):
+        if self._is_multi_label:
             self.machine_.class_names = named_columns(y)
         else:
             self.machine_.class_names = [str(label) for label in self.classes_.tolist()]
 
     def _check_output_names(self, y: Any) -> None:
         names, columns = self.machine_.class_names, named_columns(y)
-        if names and columns and columns != names and _is_multi_label(self.machine_.config):
+        if names and columns and columns != names and self._is_multi_label:
             raise DataError(f"y has the columns {columns}, but had {names} in training.")
 
     def _encode_targets(self, values: Array, config: Config) -> Array:
         if _is_multi_label(config):
             return _targets.label_matrix(values)
-        if not _is_segmentation(config):
+        if not has_maps(config):
             values = _targets.one_column(values, "This classifier learned one label a row.")
         if self._ignored_label is None:
             return _targets.number_labels(values, self.classes_)
@@ -230,7 +235,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
                 "class_weight needs one label a row. For multi-label targets, pass sample_weight, "
                 'or favour rare labels with config={"feedback": {"negative_scale": 0.5}}.'
             )
-        if _is_segmentation(config):  # a row is an image, so its pixels are weighed by the machine
+        if has_maps(config):  # a row is an image, so its pixels are weighed by the machine
             pixels = np.bincount(targets[targets != _IGNORED], minlength=len(self.classes_))
             of_class = _targets.class_weights(self.class_weight, self.classes_, pixels)
             config["input"]["class_feedback_p"] = (of_class / (of_class.max() or 1)).tolist()
@@ -251,14 +256,10 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
         output = self.machine_.config["output"]
         count = len(saved.classes.values) if saved.classes else 0
         expected = output.get("n_classes", output.get("n_outputs", count))
-        if saved.classes is None or count != expected or output["type"] == "regression":
+        if saved.classes is None or count != expected or output_task(output) == "regression":
             raise ModelFileError("Its labels do not match its machine.")
         self.classes_, self._ignored_label = saved.classes.array(), saved.ignored_label
 
 
 def _is_multi_label(config: Config) -> bool:
-    return bool(config["output"].get("multi_label"))
-
-
-def _is_segmentation(config: Config) -> bool:
-    return bool(config["input"].get("type") == "segmentation")
+    return output_task(config["output"]) == "multi_label"

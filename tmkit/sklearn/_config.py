@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
-import tmkit
 from tmkit import ConfigError
-from tmkit.core.arguments import is_whole
+from tmkit.base.arguments import is_whole
+from tmkit.core import DEFAULT_INPUT, component_of, unfolds
 
 Config = dict[str, Any]
 
@@ -45,9 +45,14 @@ def requested_backend(backend: Any, n_jobs: Any) -> Config | None:
     return request or None
 
 
-def completed(config: Config) -> Config:
-    """`config` checked, with the layers' own defaults. It lacks the sizes, so nothing is built."""
-    return tmkit.build(config | {"backend": None}, "reference").config
+def input_of(config: Config) -> Any:
+    """The class of its input layer."""
+    return component_of("input", config["input"].get("type", DEFAULT_INPUT))
+
+
+def has_maps(config: Config) -> bool:
+    """Whether a row has a target for each of its pixels."""
+    return unfolds(input_of(config))
 
 
 def as_slot(slot: str, value: Any) -> Config:

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from tmkit import Machine
+from tmkit.base.types import Task
+from tmkit.core import has_label_maps, model_of, task_of
 
 _SATURATED = 4.0  # votes hover near T in a healthy machine
 _OUT_OF_REACH = 0.9
@@ -23,7 +25,7 @@ def advice(machine: Machine, sample: Any, n_seen: int) -> list[str]:
     config = machine.config
     if "T" not in config["output"]:
         return []
-    found = [_about_votes(config, machine.votes(sample))]
+    found = [_about_votes(config, task_of(machine), machine.votes(sample))]
     if n_seen >= _WARMED_UP:
         found.append(_about_clauses(machine, sample))
     return [message for message in found if message]
@@ -42,11 +44,12 @@ def about_range(y_range: tuple[float, float], of_targets: tuple[float, float]) -
     ]
 
 
-def _about_votes(config: dict[str, Any], votes: Any) -> str | None:
+def _about_votes(config: dict[str, Any], task: Task, votes: Any) -> str | None:
     output, n_clauses = config["output"], config["bank"]["n_clauses"]
     margin = output["T"]
-    if output["type"] == "regression":
-        reach = n_clauses * (output["max_weight"] or np.inf) if output["weighted"] else n_clauses
+    if task == "regression":
+        top = (output.get("max_weight") or np.inf) if output.get("weighted", True) else 1
+        reach = n_clauses * top
         if reach < _OUT_OF_REACH * margin:
             return (
                 f"The clauses can cast {reach:g} votes and T is {margin:g}, so only the lowest "
@@ -72,13 +75,13 @@ def _about_votes(config: dict[str, Any], votes: Any) -> str | None:
 
 
 def _about_clauses(machine: Machine, sample: Any) -> str | None:
-    empty = np.asarray(machine.included_mask().sum(axis=1)).ravel() == 0
+    empty = model_of(machine).clauses().sizes == 0
     if empty.mean() > _DEAD:
         return (
             f"Dead clauses: {empty.sum()} of {len(empty)} are empty. Raise T or s so that "
             "clauses keep their literals, train for more epochs, or use fewer clauses."
         )
-    if machine.config["input"]["type"] == "segmentation" or len(empty) * 1000 > _CELLS:
+    if has_label_maps(machine) or len(empty) * 1000 > _CELLS:
         return None
     dead = ~machine.clause_outputs(sample).any(axis=0) | empty
     if dead.mean() > _DEAD:

@@ -10,6 +10,8 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from tmkit import ConfigError, DataError, GraphBatch
+from tmkit.core import unfolds
+from tmkit.data.names import column_names
 from tmkit.encoders import ImageEncoder, TableEncoder, TextEncoder
 from tmkit.plugin import PackedBits, pack_bits
 from tmkit.sklearn._defaults import bits_per_column
@@ -38,10 +40,10 @@ def count_rows(X: Any) -> int:
     return int(shape[0])
 
 
-def fit_encoder(choice: Any, X: Any, y: Any, input_type: str, regression: bool) -> Any:
+def fit_encoder(choice: Any, X: Any, y: Any, layer: Any, regression: bool) -> Any:
     """A fitted encoder, or None if `X` goes to the machine as it is."""
     if choice is None:
-        choice = _suitable_encoder(X, input_type, regression)
+        choice = _suitable_encoder(X, layer, regression)
     if isinstance(choice, str) and choice == PASSTHROUGH:
         return None
     if isinstance(choice, FrozenEstimator) and hasattr(choice.estimator, "pack"):
@@ -56,8 +58,8 @@ def fit_encoder(choice: Any, X: Any, y: Any, input_type: str, regression: bool) 
     return clone(choice).fit(X, y)
 
 
-def _suitable_encoder(X: Any, input_type: str, regression: bool) -> Any:
-    if isinstance(X, GraphBatch | PackedBits) or input_type == "graph":
+def _suitable_encoder(X: Any, layer: Any, regression: bool) -> Any:
+    if isinstance(X, GraphBatch | PackedBits) or layer.site == "node":
         return PASSTHROUGH
     if sparse.issparse(X) and X.ndim == 2 and min(X.shape) and _is_boolean(X.tocsr().data):
         return PASSTHROUGH  # a bag of words may be far too wide to be read column by column
@@ -65,10 +67,10 @@ def _suitable_encoder(X: Any, input_type: str, regression: bool) -> Any:
     row_shape = X.shape[1:] if hasattr(X, "shape") else np.array(first, object).shape
     if not row_shape and pd.api.types.infer_dtype(pd.Series(X, dtype=object).dropna()) == "string":
         return TextEncoder()
-    if len(row_shape) > 1 or input_type != "flat":
+    if len(row_shape) > 1 or layer.site != "row":
         if _is_boolean(np.asarray(X)):
             return PASSTHROUGH
-        if len(row_shape) == 1 and input_type == "conv":
+        if len(row_shape) == 1 and layer.site == "patch" and not unfolds(layer):
             raise DataError(
                 "X has flat rows of numbers, and a conv input takes images. Reshape it: series go "
                 "in as (rows, channels, length), with a patch_size of [channels, width]."
@@ -103,15 +105,15 @@ def density(bits: Any) -> float:
     return float(np.bitwise_count(words).sum(dtype=np.int64) / max(1, n_bits))
 
 
-def column_names(X: Any) -> Any:
+def string_columns(X: Any) -> Any:
     """As scikit-learn has it: only a DataFrame whose columns are all named by strings has any."""
     named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
-    return np.array(X.columns, object) if named else None
+    return np.array(column_names(X), object) if named and X.shape[1] else None
 
 
 def bits_by_name(X: Any, names: Any) -> Any:
     """Ready-made bits, with a DataFrame's columns in the order of training."""
-    if names is None or column_names(X) is None or list(X.columns) == list(names):
+    if names is None or string_columns(X) is None or list(X.columns) == list(names):
         return X
     if absent := [name for name in names if name not in X.columns]:
         raise DataError(f"X lacks {len(absent)} of the training columns, such as {absent[0]!r}.")

@@ -8,12 +8,14 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from tmkit import ConfigError, DataError, Machine, ModelFileError
+from tmkit.base.types import Task
+from tmkit.core import output_task, task_of
 from tmkit.sklearn import _health, _scale, _storage, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
-from tmkit.sklearn._config import Config
+from tmkit.sklearn._config import Config, has_maps
 from tmkit.sklearn._targets import Array
 
-_CLASSIFYING = ("class_owned", "coalesced")
+_CLASSIFYING = ("multi_class", "multi_label")
 
 
 class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
@@ -81,9 +83,10 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
 
     def _start_targets(
         self, values: Array, weights: Array | None, config: Config, classes: Any
-    ) -> tuple[str, int]:
+    ) -> tuple[Task, int]:
         output = config["output"]
-        if output.setdefault("type", "regression") in _CLASSIFYING:
+        output.setdefault("type", "regression")
+        if output_task(output) in _CLASSIFYING:
             raise ConfigError(f"A {output['type']} output needs TsetlinClassifier.")
         if output.get("empty_clauses_vote") is False:
             raise ConfigError("A regressor's empty clauses are its intercept, so they always vote.")
@@ -99,12 +102,12 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         return "regression", 1
 
     def _encode_targets(self, values: Array, config: Config) -> Array:
-        if config["input"].get("type") != "segmentation":
+        if not has_maps(config):
             values = _targets.one_column(values, "For several targets, use MultiOutputRegressor.")
         return _targets.numbers(values)
 
     def _learn(self, bits: Any, targets: Array, callbacks: Any = (), **options: Any) -> None:
-        if self.machine_.config["output"]["type"] != "regression":
+        if not _scale.can_move(self.machine_):
             return super()._learn(bits, targets, callbacks, **options)
         self.machine_, self._learning_scale = self._as_it_learned(), None
         if (weights := options.get("sample_weight")) is not None:
@@ -116,12 +119,12 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
             self._move_to_predicting_scale()
 
     def _finish(self, bits: Any, targets: Array, weights: Array | None) -> None:
-        if self.machine_.config["output"]["type"] == "regression":
+        if _scale.can_move(self.machine_):
             self._correction = _scale.best_correction(self._as_it_learned(), bits, targets, weights)
             self._move_to_predicting_scale()
 
     def _target_advice(self, targets: Array, weights: Array | None) -> list[str]:
-        if self.machine_.config["output"]["type"] != "regression":
+        if not _scale.can_move(self.machine_):
             return []
         scale = self._learning_scale or _scale.Scale.of(self.machine_)
         counted = targets if weights is None else targets[weights > 0]
@@ -137,7 +140,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         self.machine_.metadata.get(_storage.KEY, {}).update(self._describe_targets())
 
     def _as_it_learned(self) -> Machine:
-        if self.machine_.config["output"]["type"] != "regression":
+        if not _scale.can_move(self.machine_):
             return self.machine_
         return _scale.rescaled(
             self.machine_, self._learning_scale or _scale.Scale.of(self.machine_)
@@ -151,10 +154,10 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
     def _restore_targets(self, saved: _storage.Saved) -> None:
         self._learning_scale = saved.learning_scale
         self._correction = (saved.correction[0], saved.correction[1]) if saved.correction else None
-        output = self.machine_.config["output"]["type"]
-        if output in _CLASSIFYING:
+        movable = _scale.can_move(self.machine_)
+        if task_of(self.machine_) in _CLASSIFYING:
             raise ModelFileError("It calls itself a regressor, but its machine classifies.")
-        if output == "regression" and saved.learning_scale is None:  # as a checkpoint is written
+        if movable and saved.learning_scale is None:  # as a checkpoint is written
             self._move_to_predicting_scale()
-        elif output == "regression":
+        elif movable:
             self._as_it_learned()  # a scale that no machine takes must not wait for partial_fit

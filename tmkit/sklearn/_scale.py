@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy.optimize import lsq_linear
 
-import tmkit
 from tmkit import Machine
+from tmkit.core import model_of, rebuilt
 from tmkit.sklearn._targets import Array
 
 # What is added to the lowest and the highest prediction, as shares of the range.
@@ -76,8 +76,14 @@ def best_correction(
 
 def _intercept(machine: Machine) -> float:
     """The votes of the empty clauses, which every row gets, as a share of T."""
-    empty = np.asarray(machine.included_mask().sum(axis=1)).ravel() == 0
-    return int(machine.state_dict()["weights"][empty].sum(dtype=np.int64)) / Scale.of(machine).T
+    model = model_of(machine)
+    empty = (model.clauses().sizes == 0).astype(np.int32)
+    return int(model.layers.output.votes(empty[None])[0, 0]) / Scale.of(machine).T
+
+
+def can_move(machine: Machine) -> bool:
+    """Whether its output has the options that `rescaled` sets."""
+    return set(machine.config["output"]) >= {"T", "y_range", "empty_clauses_vote"}
 
 
 def rescaled(machine: Machine, scale: Scale) -> Machine:
@@ -85,11 +91,7 @@ def rescaled(machine: Machine, scale: Scale) -> Machine:
 
     Its empty clauses vote, also if the old scale had taken their votes into its low end.
     """
-    config, y_range = machine.config, [scale.low, scale.high]
-    if scale == Scale.of(machine) and config["output"]["empty_clauses_vote"]:
+    if scale == Scale.of(machine) and machine.config["output"]["empty_clauses_vote"]:
         return machine
-    config["output"] |= {"T": scale.T, "y_range": y_range, "empty_clauses_vote": True}
-    moved = tmkit.build(config, config["backend"])
-    moved.load_state_dict(machine.state_dict() | {"y_range": np.array(y_range)})
-    moved._names, moved.metadata = machine._names, machine.metadata
-    return moved
+    options = {"T": scale.T, "y_range": [scale.low, scale.high], "empty_clauses_vote": True}
+    return rebuilt(machine, options, machine.state_dict())

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from tmkit import ConfigError, DataError
+from tmkit.data.targets import row_weights
 
 Array = NDArray[Any]
 
@@ -108,18 +109,12 @@ def numbers(y: Array) -> Array:
     return values
 
 
-def row_weights(sample_weight: Any, n_rows: int) -> Array | None:
+def sample_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """As in scikit-learn, one number stands for every row."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise DataError(f"X has {n_rows} rows but sample_weight has shape {weights.shape}.")
-    weights = plain_array(weights)
-    if weights.dtype.kind not in "biuf" or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise DataError("sample_weight must hold finite numbers of at least 0.")
-    return weights.astype(np.float64)
+    weights = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    return row_weights(weights, n_rows).astype(np.float64)
 
 
 def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:

@@ -4,6 +4,6 @@
 """
 
 from tmkit.testing._backend import check_backend
-from tmkit.testing._layer import check_layer
+from tmkit.testing._layer import check_layer, check_services
 
-__all__ = ["check_backend", "check_layer"]
+__all__ = ["check_backend", "check_layer", "check_services"]

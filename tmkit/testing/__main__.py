@@ -4,8 +4,8 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from tmkit.core.config import suggestion
-from tmkit.core.registry import registry
+from tmkit.base.options import suggestion
+from tmkit.core import get_registry
 from tmkit.testing._table import Table
 
 
@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("backends", nargs="*", help="the default is all that are installed")
     parser.add_argument("--quick", action="store_true", help="run only a few tiny cases")
-    options, installed = parser.parse_args(arguments), registry().components("backend")
+    options, installed = parser.parse_args(arguments), get_registry().components("backend")
     for name in set(options.backends) - installed.keys():
         parser.error(f"Unknown backend {name!r}. {suggestion(name, installed)}")
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from tmkit.core.backend_choice import merge_requests, start_backend
-from tmkit.core.errors import ConfigError
+from tmkit.base.errors import ConfigError
+from tmkit.core import merge_requests, start_backend
 from tmkit.testing._compare import named, record, require_same_run
 from tmkit.testing._machine_cases import MACHINE_CASES, MachineCase
 from tmkit.testing._machine_run import check_machine

@@ -7,11 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.core.backend_choice import merge_requests, start_backend, why_unavailable
-from tmkit.core.config import parse_config
-from tmkit.core.errors import ConfigError, DataError
-from tmkit.core.machine import Machine, build
-from tmkit.core.registry import registry
+from tmkit.base.errors import ConfigError, DataError
+from tmkit.base.options import suggestion
+from tmkit.core import (
+    Machine,
+    build,
+    get_registry,
+    merge_requests,
+    model_of,
+    parse_config,
+    start_backend,
+    why_unavailable,
+)
 from tmkit.testing._compare import (
     named,
     record,
@@ -22,6 +29,7 @@ from tmkit.testing._compare import (
 )
 from tmkit.testing._machine_cases import MODES, MachineCase
 from tmkit.testing._machine_run import case_data, check_machine
+from tmkit.testing._services import SERVICES, refused_services
 
 
 def check_layer(
@@ -42,7 +50,7 @@ def check_layer(
         raise ConfigError("Pass both x and y, or neither.")
     parsed = parse_config(config)
     if backends is None:
-        installed = registry().components("backend")
+        installed = get_registry().components("backend")
         backends = [name for name in installed if why_unavailable(installed[name]) is None]
     backends = [backends] if isinstance(backends, str | Mapping) else backends
     others = [merge_requests(backend, None) for backend in backends if backend != "reference"]
@@ -62,6 +70,27 @@ def check_layer(
         check_machine(case, "reference", "reference, run again with the same seed")
         for request, label in zip(others, labels, strict=True):
             check_machine(replace(case, every_way=not quick), request, label)
+        if mode == parsed.feedback.options.mode:
+            with named(f"Case {name!r} on reference"):
+                refused_services(case.config, *data)  # those that it gets must be right
+
+
+def check_services(
+    config: Mapping[str, Any], x: Any = None, y: Any = None, *, without: Iterable[str] = ()
+) -> None:
+    """Check that the layers get their `defaults`, `rules`, `pruning` and `export`.
+
+    The AssertionError says what to add to them. `without` names those that they may lack.
+    """
+    if (x is None) != (y is None):
+        raise ConfigError("Pass both x and y, or neither.")
+    without = {without} if isinstance(without, str) else set(without)
+    for name in without - SERVICES.keys():
+        raise ConfigError(f"There is no service {name!r}. {suggestion(name, SERVICES)}")
+    case = MachineCase("services", parse_config(config).to_dict())
+    refused = refused_services(config, *(case_data(case, case.rows, 0) if x is None else (x, y)))
+    lacking = [f"No {name}: {reason}" for name, reason in refused.items() if name not in without]
+    require(not lacking, "\n".join(lacking))
 
 
 def _check_contracts(config: Mapping[str, Any], x: Any, y: Any) -> None:
@@ -93,7 +122,7 @@ def _check_state(machine: Machine, other: Machine) -> None:
     for whose, holder in (("state_dict gave", machine), ("load_state_dict took", other)):
         when = f"after a write to the arrays that {whose}"
         require_same_run(seen_state(when, holder.state_dict()), seen_state(when, state))
-    for name in machine._shaped().layers.output.state():
+    for name in model_of(machine).layers.output.state():
         try:
             other.load_state_dict(state | {name: state[name][..., None].repeat(2, axis=-1)})
         except DataError:
@@ -103,7 +132,8 @@ def _check_state(machine: Machine, other: Machine) -> None:
 
 def _check_prediction(machine: Machine, x: Any) -> None:
     before = record(seen_state("", machine.state_dict()))
-    model, examples = machine._shaped(), machine._examples(x, learning=True)
+    model = model_of(machine)
+    examples = model.layers.prepare(x, model.backend)
     rows = np.arange(len(examples))
     outputs, *pieces = (
         examples.match(model.bank, part, True, None).outputs

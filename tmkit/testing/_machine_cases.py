@@ -1,6 +1,6 @@
 """The cases that train whole machines, as data: a config and a maker of examples.
 
-A new input layer needs an entry in `INPUTS`. That gives it to `check_layer` and puts it in the
+A new kind of site needs an entry in `_INPUTS`. That gives it to `check_layer` and puts it in the
 table with every bank and output; entries in `MACHINE_CASES` give it to `check_backend`.
 """
 
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tmkit.core import unfolds
 from tmkit.graphs import GraphBatch
 from tmkit.plugin import Array, Integers, Task
 
@@ -40,7 +41,7 @@ def segmentation_data(
     maps = max(2, n_rows // 5), *size
     x, pattern = _noisy_patterns(math.prod(maps), channels, part)
     y = targets_for(pattern, config["output"], task)
-    if config["input"]["ignore_index"] is not None:
+    if config["input"].get("ignore_index") is not None:
         y[3::7] = config["input"]["ignore_index"]
     y = np.moveaxis(y.reshape(*maps, -1), -1, 1) if task == "multi_label" else y.reshape(maps)
     return np.moveaxis(x.reshape(*maps, channels), -1, 1), y
@@ -111,19 +112,28 @@ class InputSample:
     make: Maker
 
 
-INPUTS = {
-    "flat": InputSample({"n_features": 12}, flat_data),
-    "conv": InputSample({"input_shape": [2, 4, 5], "patch_size": 2}, conv_data),
-    "segmentation": InputSample({"input_shape": [3, 2, 3]}, segmentation_data),
-    "graph": InputSample({"depth": 2, "symbols": ["A", "B", "C"], "message_size": 9}, graph_data),
+# By what a site is, and whether a row holds many examples.
+_INPUTS = {
+    ("row", False): InputSample({"n_features": 12}, flat_data),
+    ("patch", False): InputSample({"input_shape": [2, 4, 5], "patch_size": 2}, conv_data),
+    ("patch", True): InputSample({"input_shape": [3, 2, 3]}, segmentation_data),
+    ("node", False): InputSample(
+        {"depth": 2, "symbols": ["A", "B", "C"], "message_size": 9}, graph_data
+    ),
 }
+
+
+def input_sample(layer: Any) -> InputSample | None:
+    """None if no data can be made up for that class of input layer."""
+    sample = _INPUTS.get((layer.site, unfolds(layer)))
+    return sample if sample and sample.options.keys() <= layer.Options.model_fields.keys() else None
 
 
 @dataclass(frozen=True)
 class MachineCase:
     name: str
     config: Mapping[str, Any]
-    make: Maker | None = None  # None takes the input type's maker from `INPUTS`
+    make: Maker | None = None  # None takes the maker for the input's kind of site
     rows: int = 23  # of an epoch
     sample_weight: bool = False
     later_options: Mapping[str, Any] = field(default_factory=dict)  # set halfway through

@@ -8,14 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.core.backend_choice import BackendRequest
-from tmkit.core.config import parse_config
-from tmkit.core.errors import ConfigError
-from tmkit.core.first_data import complete_config
-from tmkit.core.machine import Machine, build, load
-from tmkit.core.protocols import FusedBank
+from tmkit.base.errors import ConfigError
+from tmkit.core import (
+    BackendRequest,
+    FirstData,
+    FusedBank,
+    Machine,
+    build,
+    load,
+    model_of,
+    parse_config,
+)
+from tmkit.sources.protocols import sized_by
 from tmkit.testing._compare import Seen, named, record, require_same_run, seen_state
-from tmkit.testing._machine_cases import INPUTS, MachineCase
+from tmkit.testing._machine_cases import MachineCase, input_sample
 
 Way = Callable[[Machine, BackendRequest, int], Machine]
 """What is done to a machine before each numbered step of learning or predicting."""
@@ -25,12 +31,13 @@ def case_data(case: MachineCase, n_rows: int, part: int) -> tuple[Any, Any]:
     config = parse_config(case.config)
     input_type, make = config.input.component.name, case.make
     if make is None:
-        if input_type not in INPUTS or config.task == "other":
+        sample = input_sample(config.input.component)
+        if sample is None or config.task == "other":
             raise ConfigError(
                 f"No data can be made up for the input {input_type!r} with the output "
                 f"{config.output.component.name!r}. Pass x and y."
             )
-        make = INPUTS[input_type].make
+        make = sample.make
     return make(config.to_dict(), config.task, n_rows, part)
 
 
@@ -40,7 +47,7 @@ def check_machine(case: MachineCase, backend: BackendRequest, label: str) -> Non
         expected = record(_run(case, "reference", _untouched))
     with named(f"Case {case.name!r} on {label}"):
         require_same_run(_run(case, backend, _untouched), expected)
-        ways = dict(_UNFUSED) if new_machine(case, backend)._shaped().fused else {}
+        ways = dict(_UNFUSED) if model_of(new_machine(case, backend)).fused else {}
     if case.every_way:
         ways |= _INTERRUPTED
     else:
@@ -52,7 +59,7 @@ def check_machine(case: MachineCase, backend: BackendRequest, label: str) -> Non
 
 def new_machine(case: MachineCase, backend: BackendRequest) -> Machine:
     """A machine that has its bank already, so that a way can act on its very first step."""
-    config = complete_config(parse_config(case.config), *case_data(case, case.rows, 0))
+    config = sized_by(FirstData(parse_config(case.config)), *case_data(case, case.rows, 0)).config
     return build(config.to_dict(), backend)
 
 
@@ -88,7 +95,7 @@ def _untouched(machine: Machine, backend: BackendRequest, step: int) -> Machine:
 
 def _fused_when(wanted: Callable[[int], bool]) -> Way:
     def way(machine: Machine, backend: BackendRequest, step: int) -> Machine:
-        model = machine._shaped()
+        model = model_of(machine)
         if isinstance(model.bank, FusedBank):
             model.fused = model.bank if wanted(step) else None
         return machine

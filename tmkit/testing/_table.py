@@ -5,20 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from tmkit.core.backend_choice import why_unavailable
-from tmkit.core.config import Config, parse_config
-from tmkit.core.errors import ConfigError, DataError
-from tmkit.core.registry import registry
+from tmkit.base.errors import ConfigError, DataError
+from tmkit.core import Config, component_of, get_registry, parse_config, why_unavailable
 from tmkit.testing._backend import check_primitives
-from tmkit.testing._machine_cases import INPUTS, MACHINE_CASES, MODES, MachineCase
+from tmkit.testing._machine_cases import MACHINE_CASES, MODES, MachineCase, input_sample
 from tmkit.testing._machine_run import check_machine, new_machine
 from tmkit.testing._primitive_cases import PRIMITIVE_CASES
 
 _SLOTS = ("input", "bank", "output")
-# Where a bank takes an output, but not with its default options.
-_NEEDED_OF_OUTPUT: dict[tuple[str, ...], dict[str, bool]] = {
-    ("sparse", "regression"): {"weighted": True}
-}
 
 
 @dataclass
@@ -32,7 +26,9 @@ class Table:
         """The heading, the primitives, then each combination of the installed layers."""
         yield [*_SLOTS, *self.backends]
         yield ["(primitives)", "standard", "", *(self._primitives(b) for b in self.backends)]
-        for types in itertools.product(*(sorted(registry().components(slot)) for slot in _SLOTS)):
+        for types in itertools.product(
+            *(sorted(get_registry().components(slot)) for slot in _SLOTS)
+        ):
             yield [*types, *(self._layers(types, backend) for backend in self.backends)]
 
     def _primitives(self, backend: str) -> str:
@@ -48,12 +44,12 @@ class Table:
         return ", ".join(f"{mode} {status}" for mode, status in by_mode.items())
 
     def _layers_in_mode(self, types: tuple[str, ...], mode: str, backend: str) -> str:
-        if types[0] not in INPUTS:
+        if (sample := input_sample(component_of("input", types[0]))) is None:
             return self._noted("no data", f"The input {types[0]!r} needs check_layer with x and y.")
         config = {
-            "input": {"type": types[0], **INPUTS[types[0]].options},
+            "input": {"type": types[0], **sample.options},
             "bank": {"type": types[1], "n_clauses": 6},
-            "output": {"type": types[2], **_NEEDED_OF_OUTPUT.get(types[1:], {})},
+            "output": types[2],
             "feedback": {"mode": mode},
         }
         plain = MachineCase(f"{'/'.join(types)}, {mode}", config, rows=7 if self.quick else 23)
@@ -76,7 +72,7 @@ class Table:
         )
 
     def _status(self, backend: str, checks: Sequence[Callable[[], None]]) -> str:
-        if reason := why_unavailable(registry().components("backend")[backend]):
+        if reason := why_unavailable(get_registry().components("backend")[backend]):
             return self._noted("unavailable", f"{backend}: {reason}")
         try:
             for check in checks:

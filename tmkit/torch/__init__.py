@@ -1,6 +1,6 @@
 """Tsetlin machines as `torch.nn.Module`s, with the names and arguments of torchtsetlin's."""
 
-from tmkit._extras import require_extra as _require_extra
+from tmkit.base.extras import require_extra as _require_extra
 
 _require_extra("torch", "tmkit.torch")
 

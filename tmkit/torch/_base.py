@@ -12,9 +12,10 @@ from torch import Tensor
 
 import tmkit
 from tmkit import ConfigError, DataError, Machine
+from tmkit.data.names import Names
 from tmkit.plugin import as_array, shape_of
 from tmkit.torch._clauses import Clauses
-from tmkit.torch._hooks import refuse_hooks
+from tmkit.torch._hooks import refuse_hooks, refuse_names
 from tmkit.torch._module import Settings
 
 
@@ -30,11 +31,11 @@ class TsetlinMachineBase(Clauses):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        refuse_hooks(cls, dir(cls))
+        refuse_hooks(cls)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if callable(value):
-            refuse_hooks(type(self), [name])
+            refuse_names(type(self), [name])
         super().__setattr__(name, value)
 
     def __init__(
@@ -58,7 +59,7 @@ class TsetlinMachineBase(Clauses):
         clamp_prediction_votes: bool | None = None,
         seed: int | None = None,
     ) -> None:
-        refuse_hooks(type(self), dir(type(self)))  # one may have been patched in since
+        refuse_hooks(type(self))  # one may have been patched in since
         super().__init__()
         self.n_features = plain(n_features)
         self.n_clauses_total = plain(n_clauses_total)
@@ -156,6 +157,7 @@ class TsetlinMachineBase(Clauses):
     def _evaluating(self, x: Any) -> Iterator[tuple[Machine, Any]]:
         """Data that is refused leaves a lazy module lazy."""
         with self._undone_on_error():
+            Names(columns=self._columns or {}).check_columns("x", x)
             rows = self._rows(x)
             yield self._machine(), rows
 
@@ -177,6 +179,14 @@ class TsetlinMachineBase(Clauses):
         """
         self._require_votes()
         with self._undone_on_error():
+            # Kept here too, as a copy or a state dict rebuilds the machine without them.
+            known = Names(columns=self._columns or {})
+            for what, table in ("x", x), ("y", y if "y" in known.columns else None):
+                known.check_columns(what, table)
+            if columns := known.with_columns(
+                x, y if getattr(self, "multi_label", 0) else None
+            ).columns:
+                self._columns = columns
             rows = self._rows(x)
             targets = self._targets(y, shape_of(rows)[0])
             machine = self._machine()

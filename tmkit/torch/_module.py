@@ -29,7 +29,7 @@ class MachineModule(torch.nn.Module):
     # What a state means nothing without. It travels in the state dict's `_metadata`, so that the
     # keys stay those of torchtsetlin. A size applies only if the module does not know its own.
     _saved_sizes: ClassVar[tuple[str, ...]] = ("n_features",)
-    _saved_settings: ClassVar[tuple[str, ...]] = ("seed",)
+    _saved_settings: ClassVar[tuple[str, ...]] = ("seed", "_columns")
     # The machine refuses a change to its other fixed options, but cannot see these.
     _fixed: ClassVar[tuple[str, ...]] = ("seed", "n_clauses_total", "state_dtype")
 
@@ -37,6 +37,7 @@ class MachineModule(torch.nn.Module):
     seed: int
     _tensors: Buffers
     _threads: int
+    _columns: dict[str, list[str]] | None = None  # of the tables that it has learned from
 
     def _config(self) -> dict[str, Settings]:
         """The layers of the machine that the attributes describe."""
@@ -182,7 +183,7 @@ class MachineModule(torch.nn.Module):
         read = self._tensors.get if keep_vars else self._tensors.copy_of
         destination.update({prefix + name: read(name) for name in self._tensors.engine.dtypes})
         if hasattr(destination, "_metadata"):
-            saved = {name: vars(self)[name] for name in self._saved_sizes + self._saved_settings}
+            saved = {name: getattr(self, name) for name in self._saved_sizes + self._saved_settings}
             destination._metadata[prefix[:-1]]["tmkit"] = saved | {"progress": progress}
         with self._other_buffers_only():
             super()._save_to_state_dict(destination, prefix, keep_vars)

@@ -18,7 +18,7 @@ from tmkit.cli.streams import note
 from tmkit.cli.tables import numbers
 from tmkit.cli.tables.advice import in_terms_of_flags
 from tmkit.cli.tables.gaps import likely_gaps, sure_gaps
-from tmkit.cli.tables.source import Request, Table, as_text
+from tmkit.cli.tables.source import Request, Table, cell_text
 from tmkit.encoders._dates import choose_layout
 from tmkit.encoders._kinds import mostly_numbers
 from tmkit.encoders._source import Column
@@ -93,7 +93,7 @@ class Cells:
             ) from None
         cells = [*found.tolist(), ""]
         stored = {at: float(cell) for at, cell in enumerate(cells) if _is_stored_number(cell)}
-        texts = [unicodedata.normalize("NFC", as_text(cell)).strip() for cell in cells]
+        texts = [unicodedata.normalize("NFC", cell_text(cell)).strip() for cell in cells]
         return Values(name, codes % len(cells), texts, stored)
 
     def where(self, values: Values, at: int) -> str:

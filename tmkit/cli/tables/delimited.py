@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 from tmkit import DataError
-from tmkit._plural import counted
+from tmkit.base.wording import counted
 from tmkit.cli.tables import headers, numbers
 from tmkit.cli.tables.gaps import sure_gaps
 from tmkit.cli.tables.source import Request, Table, with_data_only

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from tmkit import DataError
-from tmkit._plural import counted
+from tmkit.base.wording import counted
 from tmkit.cli.tables import numbers
 from tmkit.cli.tables.cells import Cells
-from tmkit.cli.tables.source import as_text
+from tmkit.cli.tables.source import cell_text
 from tmkit.cli.tables.spellings import by_gist, gist, lookalikes
 
 _MOST_CATEGORIES = 1000  # past this it is text, or an identifier
@@ -60,7 +60,7 @@ def _guess(cells: Cells, name: str, kind: str | None) -> tuple[Any, str]:
         return cells.numbers(name, "Correct it.", skip_words=True)
     # The encoder judges the words, and must see the numbers around them for what they are.
     plain = [
-        text if number is None else None if pd.isna(number) else as_text(number)
+        text if number is None else None if pd.isna(number) else cell_text(number)
         for text, number in zip(values.texts, amounts.values, strict=True)
     ]
     return values.spread(plain), amounts.unit
@@ -126,7 +126,7 @@ def _categories(cells: Cells, name: str, known: Collection[str]) -> Any:
         if len(matches := alike.get(gist(text), ())) == 1:
             return next(iter(matches))
         number = cells.number_in(text) if numbers.is_number(text) else None
-        return as_text(number) if number is not None and as_text(number) in known else text
+        return cell_text(number) if number is not None and cell_text(number) in known else text
 
     spelled = list(map(spelling, values.texts))
     if new := [at for at, text in enumerate(spelled) if text is not None and text not in known]:

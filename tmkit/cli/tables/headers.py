@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from tmkit import DataError
-from tmkit._plural import counted
+from tmkit.base.wording import counted, listed
 from tmkit.cli.streams import note
 from tmkit.cli.tables.source import Request
 
@@ -15,7 +15,6 @@ from tmkit.cli.tables.source import Request
 Head = Sequence[tuple[int, Sequence[str]]]
 
 HEAD_ROWS = 200
-_NAMES_SHOWN = 20
 
 
 def tidy(name: str) -> str:
@@ -93,15 +92,10 @@ def find_columns(name: str, columns: Sequence[str], wanted: Sequence[str]) -> li
         near = difflib.get_close_matches(folded(absent[0]), spare, n=1)
         hint = f" Did you mean {spare[near[0]]!r}?" if near else ""
         raise DataError(
-            f"{name} has no column {listed(absent)}.{hint} Its columns are {listed(columns)}. "
+            f"{name} has no column {listed(absent)}.{hint} Its columns are {listed(columns, 20)}. "
             "If that is not its header, give --header-line or --separator."
         )
     return found
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(repr(name[:80]) for name in names[:_NAMES_SHOWN]) + more
 
 
 def _filled(cells: Sequence[str]) -> list[str]:

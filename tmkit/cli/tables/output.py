@@ -10,9 +10,9 @@ from typing import IO, Any
 import pandas as pd
 
 from tmkit import ConfigError, DataError, TooLargeError
-from tmkit._extras import require_extra
+from tmkit.base.extras import require_extra
+from tmkit.base.files import replacing
 from tmkit.cli.tables.formulas import defused
-from tmkit.core.files import replacing
 
 _FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from tmkit import ConfigError, DataError, TmkitError
-from tmkit._extras import require_extra
+from tmkit.base.extras import require_extra
+from tmkit.base.wording import listed
 from tmkit.cli.file_kinds import DataFile
 from tmkit.cli.streams import note
 from tmkit.cli.tables import headers, numbers
 from tmkit.cli.tables.delimited import read_delimited
-from tmkit.cli.tables.source import Request, Table, as_text, with_data_only
+from tmkit.cli.tables.source import Request, Table, cell_text, with_data_only
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|somme):?", re.I)
 
@@ -76,7 +77,7 @@ def _choose_sheet(name: str, book: pd.ExcelFile, request: Request) -> str:
         for sheet in sheets:
             if sheet.casefold() == request.sheet.casefold():
                 return sheet
-        raise DataError(f"{name} has no sheet {request.sheet!r}. It has {headers.listed(sheets)}.")
+        raise DataError(f"{name} has no sheet {request.sheet!r}. It has {listed(sheets, 20)}.")
     if len(sheets) == 1:
         return sheets[0]
     merits = {}
@@ -86,7 +87,7 @@ def _choose_sheet(name: str, book: pd.ExcelFile, request: Request) -> str:
         merits[sheet] = max(matches, default=-1)
     best = [sheet for sheet in sheets if merits[sheet] == max(merits.values())]
     if len(best) > 1:
-        raise DataError(f"{name} has the sheets {headers.listed(best)}. Choose one with --sheet.")
+        raise DataError(f"{name} has the sheets {listed(best, 20)}. Choose one with --sheet.")
     note(f"{name}: reading the sheet {best[0]!r}.")
     return best[0]
 
@@ -99,7 +100,7 @@ def _grid(book: pd.ExcelFile, sheet: str, n_rows: int | None = None) -> pd.DataF
 
 def _head(grid: pd.DataFrame, request: Request) -> headers.Head:
     rows = grid.loc[request.header_line or 1 :].head(headers.HEAD_ROWS)
-    return [(row[0], list(map(as_text, row[1:]))) for row in rows.itertuples(name=None)]
+    return [(row[0], list(map(cell_text, row[1:]))) for row in rows.itertuples(name=None)]
 
 
 @contextmanager

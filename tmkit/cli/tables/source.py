@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tmkit.base.wording import as_text
+
 
 @dataclass(frozen=True)
 class Request:
@@ -57,10 +59,8 @@ def with_data_only(table: Table, is_data: Any) -> Table:
     return replace(table, cells=cells[is_data], skipped_rows=skipped)
 
 
-def as_text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     """A spreadsheet's or Parquet file's cell as a CSV file would have it."""
-    if isinstance(cell, float | np.floating) and float(cell).is_integer() and -1e16 < cell < 1e16:
-        return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time() and not cell.tzinfo:
         return cell.date().isoformat()
-    return str(cell)
+    return as_text(cell)

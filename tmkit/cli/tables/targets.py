@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tmkit import DataError
-from tmkit._plural import counted
+from tmkit.base.wording import counted
 from tmkit.cli.labels import MOST_NUMBERED_CLASSES, printable_names
 from tmkit.cli.tables.cells import Cells
 from tmkit.cli.tables.source import Table

@@ -6,7 +6,7 @@ import numpy as np
 
 from tmkit.export._c.inputs import Reader
 from tmkit.export._c.syntax import Source
-from tmkit.export._description import Clauses
+from tmkit.export._description import ClauseTable
 from tmkit.plugin import Window
 
 _DECLARATIONS = """
@@ -67,7 +67,9 @@ _VOTES = """
 """
 
 
-def write_votes(source: Source, reader: Reader, clauses: Clauses, window: Window | None) -> None:
+def write_votes(
+    source: Source, reader: Reader, clauses: ClauseTable, window: Window | None
+) -> None:
     vote = "int32_t" if clauses.most_votes < 1 << 31 else "int64_t"
     source.declare(
         _DECLARATIONS, n_outputs=clauses.n_outputs, vote=vote, parameter=reader.parameter
@@ -90,7 +92,7 @@ def write_votes(source: Source, reader: Reader, clauses: Clauses, window: Window
     )
 
 
-def _search(source: Source, clauses: Clauses, window: Window) -> str:
+def _search(source: Source, clauses: ClauseTable, window: Window) -> str:
     """Nested loops over the patches of a clause's region."""
     offsets = np.indices((window.channels, *window.size))
     source.integers(

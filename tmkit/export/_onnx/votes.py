@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tmkit import TooLargeError
-from tmkit.export._description import Clauses
+from tmkit.export._description import ClauseTable
 from tmkit.export._onnx.graph import Graph
 from tmkit.export._storage import narrowed
 from tmkit.plugin import Window
@@ -20,7 +20,7 @@ _MOST_VALUES_A_ROW = 1 << 17
 _MOST_DENSE_CELLS = 1 << 25
 
 
-def add_votes(graph: Graph, bits: str, clauses: Clauses, window: Window | None) -> str:
+def add_votes(graph: Graph, bits: str, clauses: ClauseTable, window: Window | None) -> str:
     """Constants are made first and steps applied after, as the steps may lie inside a loop."""
     n_clauses = len(clauses.sizes)
     if clauses.sizes.max() >= 1 << 24:
@@ -48,7 +48,7 @@ def add_votes(graph: Graph, bits: str, clauses: Clauses, window: Window | None) 
     return votes(bits)
 
 
-def _weight_matrix(clauses: Clauses) -> sparse.coo_array:
+def _weight_matrix(clauses: ClauseTable) -> sparse.coo_array:
     n_clauses, width = clauses.weights.shape
     clause, place = clauses.weights.nonzero()
     output = np.searchsorted(clauses.group_ends, clause, "right") * width + place
@@ -68,7 +68,7 @@ def _flat(graph: Graph, signs: sparse.coo_array, spare: Any) -> tuple[Step, int]
 
 
 def _convolved(
-    graph: Graph, signs: sparse.coo_array, spare: Any, clauses: Clauses, window: Window
+    graph: Graph, signs: sparse.coo_array, spare: Any, clauses: ClauseTable, window: Window
 ) -> tuple[Step, int]:
     n_clauses, n_axes = len(spare), len(window.grid)
     dense = _dense(graph, signs.T).reshape(n_clauses, window.channels, *window.size)
@@ -87,7 +87,7 @@ def _convolved(
     return outputs, n_clauses * window.n_patches
 
 
-def _region_penalty(graph: Graph, clauses: Clauses, window: Window) -> str:
+def _region_penalty(graph: Graph, clauses: ClauseTable, window: Window) -> str:
     """(clauses, *grid): 1 where a patch is outside a clause's region."""
     outside, n_axes = "", len(window.grid)
     for axis, cells in enumerate(window.grid):

@@ -1,5 +1,0 @@
-"""Counts in messages and reports."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

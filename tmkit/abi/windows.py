@@ -1,0 +1,80 @@
+"""A window that slides over channels of 1-D, 2-D or 3-D bits, and the features it shows."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tmkit.data.bits import PackedBits, pack_bits
+
+_BITS_AT_A_TIME = 1 << 20
+
+
+@dataclass(frozen=True)
+class Window:
+    """Every field but `channels` has an entry for each spatial axis.
+
+    A patch shows its window bits (channel slowest, then the offsets in row-major order), and
+    then each axis's position bits. Patches are numbered in row-major order of the grid.
+    """
+
+    channels: int
+    shape: tuple[int, ...]
+    size: tuple[int, ...]
+    stride: tuple[int, ...]
+    padding: tuple[int, ...]  # zeros before the input; those after it follow from `grid`
+    grid: tuple[int, ...]
+    position_bits: tuple[int, ...]
+
+    @property
+    def n_patches(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def n_window_bits(self) -> int:
+        return self.channels * math.prod(self.size)
+
+    @property
+    def n_features(self) -> int:
+        return self.n_window_bits + sum(self.position_bits)
+
+    def thresholds(self, axis: int) -> NDArray[np.int64]:
+        """The grid index from which each position bit of an axis is on."""
+        n_bits = self.position_bits[axis]
+        return np.arange(1, n_bits + 1) * (self.grid[axis] - 1) // (n_bits + 1) + 1
+
+    @cached_property
+    def _offsets(self) -> NDArray[np.int64]:
+        """The channel and the spatial offsets of each window bit."""
+        return np.indices((self.channels, *self.size)).reshape(len(self.size) + 1, -1)
+
+    def patches(
+        self, bits: PackedBits, rows: NDArray[np.int64], patches: NDArray[np.int64]
+    ) -> PackedBits:
+        """The features of patch `patches[i]` of the input in row `rows[i]`."""
+        words = np.empty((len(rows), -(-self.n_features // 64)), np.uint64)
+        step = max(1, _BITS_AT_A_TIME // self.n_features)
+        for start in range(0, len(rows), step):
+            part = slice(start, start + step)
+            words[part] = pack_bits(self._features(bits, rows[part], patches[part])).words
+        return PackedBits(words, self.n_features)
+
+    def _features(
+        self, bits: PackedBits, rows: NDArray[np.int64], patches: NDArray[np.int64]
+    ) -> NDArray[np.bool_]:
+        index: Any = self._offsets[0]
+        inside: Any = True
+        positions = []
+        for axis, cells in enumerate(self.grid):
+            # Not np.unravel_index, which NumPy 2.4 gets wrong on a column of over 8192 entries.
+            cell = patches[:, None] // math.prod(self.grid[axis + 1 :]) % cells
+            at = cell * self.stride[axis] - self.padding[axis] + self._offsets[axis + 1]
+            inside = inside & (at >= 0) & (at < self.shape[axis])
+            index = index * self.shape[axis] + at
+            positions.append(cell >= self.thresholds(axis))
+        index *= inside
+        octets = bits.words.view(np.uint8)[rows[:, None], index >> 3]
+        return np.concatenate([(octets >> (index & 7) & inside) != 0, *positions], axis=1)

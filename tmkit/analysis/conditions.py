@@ -1,0 +1,127 @@
+"""From a clause's literals to the fewest conditions that hold on exactly the same rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Any
+
+from tmkit.descriptions.bit import Bit
+
+Literal = tuple[Bit, bool]  # false if it is negated
+
+# By kind of bit: what its negated literal asks, and what its plain one does.
+_OPERATORS = {
+    "above": ("<=", ">"),
+    "at_least": ("<", ">="),
+    "equals": ("!=", "="),
+    "contains": ("lacks", "contains"),
+    "missing": ("present", "missing"),
+    "flag": ("off", "on"),
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One test of a column, or of a `part` of it such as a date's month.
+
+    `operator` is one of >, >=, <, <=, =, !=, contains, lacks, missing, present, on and off; the
+    last four have no `value`. On a missing value the test gives `if_missing`.
+    """
+
+    column: str
+    operator: str
+    value: Any = None
+    part: str | None = None
+    if_missing: bool = False
+
+
+def as_condition(literal: Literal, column_is_present: bool = False) -> Condition:
+    feature, plain = literal
+    operator = _OPERATORS[feature.kind][plain]
+    if feature.kind in ("missing", "flag"):
+        return Condition(feature.column, operator, if_missing=operator == "missing")
+    # A missing value sets none of these bits, so it passes every negated one.
+    if_missing = not plain and not column_is_present
+    return Condition(feature.column, operator, feature.value, feature.part, if_missing)
+
+
+def simplified(
+    literals: list[Literal], closed: Mapping[str, list[Bit]]
+) -> tuple[Condition, ...] | None:
+    """None if the literals contradict each other. They come in the order of their features.
+
+    `closed` has the bits of the columns in which every value is known to set one.
+    """
+    conditions: list[Condition] = []
+    try:
+        for column in _grouped(literals, lambda feature: feature.column):
+            bits = closed.get(column[0][0].column)
+            conditions += (bits and _by_elimination(column, bits)) or _of_one_column(column)
+    except _Contradiction:
+        return None
+    return telling_first(conditions)
+
+
+def telling_first(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    """Long runs of absent words and bits go last, where cutting a rule short hides least."""
+    return tuple(sorted(conditions, key=lambda condition: condition.operator in ("lacks", "off")))
+
+
+class _Contradiction(Exception):
+    pass
+
+
+def _grouped(literals: list[Literal], key: Callable[[Bit], Any]) -> Iterable[list[Literal]]:
+    groups: dict[Any, list[Literal]] = {}
+    for literal in literals:
+        groups.setdefault(key(literal[0]), []).append(literal)
+    return groups.values()
+
+
+def _by_elimination(literals: list[Literal], bits: list[Bit]) -> list[Condition]:
+    """Names the category that is left when all the others are ruled out."""
+    if any(plain for _, plain in literals):
+        return []
+    ruled_out = {feature for feature, _ in literals}
+    left = sorted((bit for bit in bits if bit not in ruled_out), key=lambda b: b.kind == "missing")
+    if not left:
+        raise _Contradiction
+    may_be_missing = left[-1].kind == "missing"
+    if len(left) > 1 + may_be_missing:
+        return []
+    return [replace(as_condition((left[0], True)), if_missing=may_be_missing)]
+
+
+def _of_one_column(literals: list[Literal]) -> Iterator[Condition]:
+    gaps = [literal for literal in literals if literal[0].kind == "missing"]
+    tests = [literal for literal in literals if literal[0].kind != "missing"]
+    implied = any(plain for _, plain in tests)
+    present = implied or not all(plain for _, plain in gaps)
+    if any(plain for _, plain in gaps):
+        if present:
+            raise _Contradiction
+        yield as_condition(gaps[0])
+        return
+    for alike in _grouped(tests, lambda feature: (feature.part, feature.kind)):
+        for literal in _strongest(alike):
+            yield as_condition(literal, present)
+    # "Age <= 30" reads as saying that there is an age, and "lacks a word" does not.
+    if present and not implied and all(feature.kind == "contains" for feature, _ in tests):
+        yield as_condition(gaps[0])
+
+
+def _strongest(literals: list[Literal]) -> list[Literal]:
+    """Of literals of one kind, those that the others do not imply."""
+    plain = [feature for feature, is_plain in literals if is_plain]
+    negated = [feature for feature, is_plain in literals if not is_plain]
+    kind = literals[0][0].kind
+    if not set(plain).isdisjoint(negated) or (kind == "equals" and len(plain) > 1):
+        raise _Contradiction
+    if kind in ("above", "at_least"):
+        edge = attrgetter("value")
+        plain, negated = sorted(plain, key=edge)[-1:], sorted(negated, key=edge)[:1]
+        if plain and negated and edge(plain[0]) >= edge(negated[0]):
+            raise _Contradiction
+    elif kind == "equals" and plain:
+        negated = []
+    return [(feature, True) for feature in plain] + [(feature, False) for feature in negated]

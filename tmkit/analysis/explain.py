@@ -1,0 +1,233 @@
+"""One prediction as the rules that fired, whose votes add up to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from tmkit import ConfigError, DataError, GraphBatch
+from tmkit.analysis.merging import Merger
+from tmkit.analysis.phrases import amount, plain, shortened, table
+from tmkit.analysis.rules import votes_as_json
+from tmkit.analysis.subject import Subject
+from tmkit.base.arguments import require_whole
+from tmkit.base.wording import counted
+from tmkit.data.names import loose_name
+from tmkit.plugin import Array
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A rule that fired, and the votes that it cast."""
+
+    text: str
+    votes: int
+    clauses: tuple[int, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """The `reasons` add up to `total`: the votes of `label`, less those of `against` if given.
+
+    A regression has no label, and predicts `base + total * vote_value`, up to its range's end.
+    """
+
+    prediction: Any
+    label: Any
+    against: Any
+    votes: dict[Any, int]
+    reasons: tuple[Reason, ...]
+    base: float | None = None
+    vote_value: float | None = None
+
+    @property
+    def total(self) -> int:
+        return sum(reason.votes for reason in self.reasons)
+
+    def top(self, count: int) -> tuple[Reason, ...]:
+        """The strongest reasons, and one that stands for the rest, so that the sum stays."""
+        require_whole(count, "top", lowest=0)
+        rest = self.reasons[count:]
+        if len(rest) < 2:
+            return self.reasons
+        clauses = tuple(clause for reason in rest for clause in reason.clauses)
+        votes = sum(reason.votes for reason in rest)
+        return (*self.reasons[:count], Reason(counted(len(rest), "other rule"), votes, clauses))
+
+    @property
+    def heading(self) -> str:
+        """What the votes are for."""
+        if self.label is None:
+            return "votes"
+        rival = "" if self.against is None else f" over {plain(self.against)}"
+        return f"votes for {plain(self.label)}{rival}"
+
+    def text(self, top: int | None = None) -> str:
+        """As a table, of all the reasons or of the `top` ones."""
+        reasons = self.reasons if top is None else self.top(top)
+        lines = [(reason.votes, shortened(reason.text)) for reason in reasons]
+        lines.append((self.total, f"{self.heading} in all"))
+        if self.vote_value is None:
+            return f"{self.summary}\n" + table([(f"{n:+d}", text) for n, text in lines], "><")
+        rows = [(amount(n * self.vote_value, sign="+"), f"{n:+d}", text) for n, text in lines]
+        return f"{self.summary}\n" + table(rows, ">><")
+
+    @property
+    def summary(self) -> str:
+        """The prediction in a line."""
+        if self.base is None or self.vote_value is None:
+            if isinstance(self.prediction, list):
+                return f"Prediction: {', '.join(map(plain, self.prediction)) or 'no label'}"
+            # The winner's own votes may well be negative, so they say little by themselves.
+            others = dict(self.votes)
+            own, second = others.pop(self.prediction), max(others, key=others.__getitem__)
+            return (
+                f"Prediction: {plain(self.prediction)} "
+                f"({counted(own, 'vote')}, against {others[second]:,} for {plain(second)})"
+            )
+        result, base, each = (amount(n, 6) for n in (self.prediction, self.base, self.vote_value))
+        sum_ = f"{base} + {counted(self.total, 'vote')} of {each}"
+        if self.base + self.total * self.vote_value < self.prediction + 1e-3 * self.vote_value:
+            return f"Prediction: {result} = {sum_}"
+        return f"Prediction: {result}, the top of its range, which {sum_} would exceed"
+
+    def to_frame(self) -> pd.DataFrame:
+        rows = [(reason.text, reason.votes, reason.clauses) for reason in self.reasons]
+        return pd.DataFrame(rows, columns=["rule", "votes", "clauses"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field and `total`, ready for `json.dumps`."""
+        return asdict(self) | {"votes": votes_as_json(self.votes), "total": self.total}
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def __repr__(self) -> str:
+        return self.text(top=10)
+
+
+def explain(
+    model: Any,
+    row: Any,
+    *,
+    label: Any = None,
+    against: Any = None,
+    pixel: Sequence[int] | None = None,
+) -> Explanation:
+    """Why the model votes as it does on one row, for `label` or else the one that leads.
+
+    With `against`, the reasons add up to the lead over that label. Segmentation needs a `pixel`.
+    """
+    subject = Subject(model)
+    X = as_batch(subject, row)
+    example = Example(subject, subject.encode(X), pixel)
+    return explanation(subject, example, label, against, empty_columns(subject, X, 0))
+
+
+class Example:
+    """What the machine makes of one encoded row, or of one pixel of it."""
+
+    def __init__(self, subject: Subject, x: Any, pixel: Sequence[int] | None) -> None:
+        if x.shape[0] != 1:
+            raise DataError(f"This takes one row, not {x.shape[0]:,}. Pick one, as in X[3:4].")
+        index = _example_index(subject, pixel)
+        self.x = x
+        self.outputs: Array = subject.clause_model.clause_outputs(x)[index]
+        self.votes: Array = self.outputs @ subject.weights + subject.clause_model.bias
+        self.predicted = subject.unfolded(subject.clause_model.predict(x))[index]
+        # Under clamping, the prediction need not have the most votes.
+        self.leader = int(self.predicted if subject.task == "multi_class" else self.votes.argmax())
+
+
+def explanation(
+    subject: Subject, example: Example, label: Any, against: Any, empty: frozenset[str]
+) -> Explanation:
+    merger, labels = Merger(subject, example.x), subject.labels
+    output = example.leader if label is None else subject.output_of(label)
+    rival = None if against is None else subject.output_of(against)
+    if rival == output:
+        raise ConfigError(
+            f"{labels[output]!r} is the label being explained, and has no lead over itself. Set it "
+            "against another."
+        )
+    reasons = []
+    for group in merger.groups(np.flatnonzero(example.outputs)):
+        weight = group.weights[output] - (0 if rival is None else group.weights[rival])
+        if votes := int(weight * example.outputs[group.clauses[0]]):
+            reasons.append(Reason(merger.text(group, empty), votes, group.clauses))
+    bias = subject.clause_model.bias
+    if votes := int(bias[output] - (0 if rival is None else bias[rival])):
+        reasons.append(Reason("always", votes, ()))
+    reasons.sort(key=lambda reason: (-abs(reason.votes), -reason.votes, len(reason.text)))
+    votes_by_label = dict(zip(labels, example.votes.tolist(), strict=True))
+    if subject.task == "regression":
+        base, value = subject.readout.y_range[0], subject.readout.vote_value
+        predicted = float(example.predicted)
+        return Explanation(predicted, None, None, votes_by_label, tuple(reasons), base, value)
+    prediction = labels[example.leader]
+    if subject.task == "multi_label":
+        prediction = [labels[k] for k in np.flatnonzero(example.predicted)]
+    against = None if rival is None else labels[rival]
+    return Explanation(prediction, labels[output], against, votes_by_label, tuple(reasons))
+
+
+def as_batch(subject: Subject, row: Any) -> Any:
+    """A row in any of its usual forms as a table, or batch, of that one row."""
+    columns = getattr(subject.encoder, "columns_", ())
+    if isinstance(row, pd.Series) and [loose_name(row.name)] == list(map(loose_name, columns)):
+        return row  # a slice of the only column, such as a Series of texts
+    if isinstance(row, pd.Series | Mapping):
+        return pd.DataFrame([dict(row)])
+    if isinstance(row, str):
+        return [row]
+    if sparse.issparse(row):
+        return row.reshape(1, -1) if row.ndim == 1 else row
+    if isinstance(row, pd.DataFrame | GraphBatch):
+        return row
+    # A list of numbers and words must not become all words.
+    mixed = isinstance(row, list | tuple) and bool(columns)
+    array = np.asarray(row, object if mixed else None)
+    if not array.ndim:
+        raise DataError(f"The row is {row!r}. Pass the row's values, as in X[3] or X.iloc[3].")
+    is_batch = array.ndim > 1 and (bool(columns) or _is_accepted(subject, array[:1]))
+    return array if is_batch else array[None]
+
+
+def _is_accepted(subject: Subject, images: Array) -> bool:
+    """The first axis may be the batch, a channel or the height, and only the model knows which."""
+    try:
+        subject.clause_model.predict(subject.encode(images))
+    except DataError:
+        return False
+    return True
+
+
+def _example_index(subject: Subject, pixel: Sequence[int] | None) -> int:
+    if not (subject.layout.window and subject.layout.per_patch):
+        if pixel is not None:
+            raise ConfigError(f"pixel needs a segmentation input, not {subject.input_name}.")
+        return 0
+    grid = subject.layout.window.grid
+    try:
+        return int(np.ravel_multi_index(tuple(pixel), grid))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise ConfigError(
+            f"Segmentation predicts each pixel by itself, so pixel must be a place in the output "
+            f"grid of {grid}, such as {(0,) * len(grid)}, not {pixel!r}."
+        ) from None
+
+
+def empty_columns(subject: Subject, X: Any, row: int) -> frozenset[str]:
+    """So that no reason reads "Fare <= 8" of a row without a fare, even if training had none."""
+    columns = getattr(subject.encoder, "columns_", ())
+    if isinstance(X, pd.DataFrame) and hasattr(subject.encoder, "feature_names_in_"):
+        empty = {loose_name(name) for name in X.columns[X.iloc[row].isna().to_numpy()]}
+        return frozenset(column for column in columns if loose_name(column) in empty)
+    if isinstance(X, pd.DataFrame | np.ndarray | list):
+        values = np.asarray(X[row : row + 1], object).ravel()
+        return frozenset(compress(columns, pd.isna(values)))
+    return frozenset()

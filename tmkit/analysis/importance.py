@@ -1,0 +1,116 @@
+"""How much of a model's voting rests on each column."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from tmkit import ConfigError
+from tmkit.analysis.conditions import as_condition
+from tmkit.analysis.effects import effects, imagined_rows, sampled_rows
+from tmkit.analysis.explain import Example, as_batch
+from tmkit.analysis.features import features_of
+from tmkit.analysis.phrases import phrases
+from tmkit.analysis.subject import Subject, dense
+from tmkit.descriptions.bit import Bit
+from tmkit.plugin import Array, Integers
+
+Method = Literal["effect", "literals"]
+
+
+def importance(
+    model: Any,
+    X: Any = None,
+    *,
+    row: Any = None,
+    label: Any = None,
+    by: Literal["column", "bit"] = "column",
+    method: Method | None = None,
+    pixel: Sequence[int] | None = None,
+) -> "pd.Series[float]":
+    """Each input column's share of importance, in the columns' order.
+
+    The method "effect" measures how far the votes move when a column's value changes, on `X` or
+    else on rows imagined from the encoder's bits. "literals" counts a column's literals in the
+    clauses that vote for a label, or in those that fire on a `row`. The default is "effect" given
+    `X` or an estimator on a table. `by="bit"` gives each bit a share, such as a text's words.
+    """
+    if by not in ("column", "bit"):
+        raise ConfigError(f"by must be 'column' or 'bit', not {by!r}.")
+    if row is None and pixel is not None:
+        raise ConfigError("pixel needs the row that it lies in.")
+    subject = Subject(model)
+    features = features_of(subject)
+    if features is None:
+        raise ConfigError(
+            f"The bits of the {subject.input_name} input are not columns of the data, so they "
+            "have no importance. Use rules or explain."
+        )
+    method = chosen_method(subject, method, X is not None, row is not None)
+    output = None if label is None else subject.output_of(label)
+    column_of, names = _columns(subject, features)
+    group_of = column_of
+    if by == "bit":
+        group_of = np.arange(len(features))
+        names = [phrases([as_condition((bit, True))], frozenset())[0] for bit in features]
+    if method == "literals":
+        shares = np.bincount(group_of, _literal_shares(subject, output, row, pixel))
+    elif X is None:
+        shares = effects(subject, group_of, imagined_rows(subject, features, column_of), output)
+    else:
+        shares = effects(subject, group_of, sampled_rows(subject, subject.encode(X)), output)
+    shares = np.pad(shares, (0, len(names) - len(shares)))
+    return pd.Series(shares / (shares.sum() or 1), names, name="importance")
+
+
+def chosen_method(subject: Subject, asked: Method | None, has_X: bool, has_row: bool) -> Method:
+    if asked not in (None, "effect", "literals"):
+        raise ConfigError(f"method must be 'effect' or 'literals', not {asked!r}.")
+    kinds = getattr(subject.encoder, "kinds_", {}).values() if subject.layout.is_row else ()
+    is_table = any(kind != "text" for kind in kinds)  # a text alone is not worth imagining
+    method = asked or ("effect" if has_X or (is_table and not has_row) else "literals")
+    if method == "literals" and has_X:
+        raise ConfigError("The method 'literals' reads no X. For one example, pass row=.")
+    if method == "effect":
+        if has_row:
+            raise ConfigError("The method 'effect' works on many rows: pass X or row, not both.")
+        if not subject.layout.is_row:
+            raise ConfigError(
+                f"A {subject.input_name} input has no columns whose effect X could show. "
+                "Leave X and method out, to count the literals of its window."
+            )
+        if not (has_X or is_table):
+            raise ConfigError("The method 'effect' needs X, except for an estimator on a table.")
+    return method
+
+
+def _columns(subject: Subject, features: Sequence[Bit]) -> tuple[Integers, list[str]]:
+    """Each feature's column, and all the columns: one that the encoder left out has no feature."""
+    if subject.layout.is_row and features[0].kind == "flag":  # even if their names repeat
+        return np.arange(len(features)), [feature.column for feature in features]
+    known = getattr(subject.encoder, "columns_", ()) if subject.layout.is_row else ()
+    numbers = {name: number for number, name in enumerate(known)}
+    column_of = [numbers.setdefault(feature.column, len(numbers)) for feature in features]
+    return np.array(column_of, np.int64), list(numbers)
+
+
+def _literal_shares(
+    subject: Subject, output: int | None, row: Any, pixel: Sequence[int] | None
+) -> Array:
+    """By feature: the positive weights of the clauses that include it. Labels count alike."""
+    clause, literal = subject.clauses.owners, subject.clauses.literals
+    feature, counts = literal % subject.n_features, np.ones(len(literal))
+    support = subject.weights.clip(min=0).astype(np.float64)
+    if row is not None:
+        x = subject.encode(as_batch(subject, row))
+        example = Example(subject, x, pixel)
+        output = example.leader if output is None else output
+        support *= example.outputs[:, None]
+        if subject.form.full_output > 1:  # a fuzzy clause fires in spite of its false literals
+            counts *= (dense(x)[0, feature] != 0) == (literal == feature)
+    if output is not None:
+        support = support[:, [output]]
+    totals = np.bincount(clause, counts, len(support)) @ support
+    worth = (support / np.where(totals, totals, 1)).sum(axis=1)
+    return np.bincount(feature, counts * worth[clause], subject.n_features)

@@ -1,0 +1,150 @@
+"""A copy of a model that keeps only its best few rules."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tmkit import ConfigError, DataError
+from tmkit.analysis.evidence import gather
+from tmkit.analysis.merging import Group, Merger
+from tmkit.analysis.phrases import score_text
+from tmkit.analysis.ranking import effective_weights, ranking
+from tmkit.analysis.rules import Rules, rules
+from tmkit.analysis.silencing import silenced
+from tmkit.analysis.subject import Outcomes, Subject
+from tmkit.analysis.subset import proposals
+from tmkit.base.arguments import require_whole
+from tmkit.base.types import Integers
+from tmkit.base.wording import counted
+from tmkit.core import ClauseModel
+from tmkit.descriptions.readout import Readout
+from tmkit.plugin import Array
+
+# The search holds a matrix of examples by candidates, and one of candidates by candidates.
+_MOST_CANDIDATES = 2048
+
+
+@dataclass(frozen=True, repr=False)
+class Pruned:
+    """The smaller `model`, its `rules`, and its score beside that of the whole model."""
+
+    model: Any
+    rules: Rules
+    n_rules_before: int
+    metric: str  # "accuracy" or "rmse"
+    score_before: float
+    score_after: float
+    held_out: bool  # whether the scores come from other rows than those that chose the rules
+
+    @property
+    def cost(self) -> float:
+        """Accuracy lost, or RMSE added. It is negative if pruning helped."""
+        change = self.score_after - self.score_before
+        return change if self.metric == "rmse" else -change
+
+    def __repr__(self) -> str:
+        before, after = (score_text(self.metric, s) for s in (self.score_before, self.score_after))
+        rows = "the validation rows" if self.held_out else "the rows that chose them"
+        return (
+            f"{len(self.rules):,} of {counted(self.n_rules_before, 'rule')}: "
+            f"{self.metric.replace('rmse', 'RMSE')} goes from {before} to {after} on {rows}"
+        )
+
+
+def prune(
+    model: Any, k: int, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None
+) -> Pruned:
+    """Keep the `k` rules that together predict `y` best. The model itself is not changed.
+
+    The cost is measured on `validation=(X, y)`, or else on the rows that chose the rules, where
+    it looks smaller than it is.
+    """
+    require_whole(k, "k")
+    if validation is not None and not (
+        isinstance(validation, tuple | list) and len(validation) == 2
+    ):
+        raise ConfigError("validation must be a pair (X, y).")
+    if any(part is None for part in (X, y, *(validation or ()))):
+        raise DataError("Pruning needs both X and y.")
+    subject = Subject(model)
+    x = subject.encode(X)
+    groups, outcomes = Merger(subject, x).groups(), subject.outcomes(x, y)
+    judged_x, judged_y = (subject.encode(validation[0]), validation[1]) if validation else (x, y)
+    before = subject.outcomes(judged_x, judged_y) if validation else outcomes
+    smaller = copy.deepcopy(model) if k >= len(groups) else _cut(subject, groups, k, x, outcomes)
+    after = Subject(smaller).outcomes(judged_x, judged_y)
+    scores = subject.score(before), subject.score(after)
+    kept = rules(smaller, X, y)
+    return Pruned(smaller, kept, len(groups), subject.metric, *scores, validation is not None)
+
+
+def _cut(subject: Subject, groups: list[Group], k: int, x: Any, outcomes: Outcomes) -> Any:
+    if subject.task == "regression":
+        groups = [group for group in groups if len(subject.clauses[group.clauses[0]])]
+        k = min(k, len(groups))
+    evidence = gather(subject, groups, x, outcomes)
+    # With many rules to keep, the choice matters little and the ranking decides.
+    search = k <= _MOST_CANDIDATES // 2
+    pool = ranking(subject, groups, evidence)[: _MOST_CANDIDATES if search else k]
+    candidates = [groups[index] for index in pool]
+    outputs, targets = evidence.sample_outputs[:, pool].astype(np.float32), evidence.sample_targets
+    weights = effective_weights(subject, candidates)
+    sets = [np.arange(k)]
+    if search and subject.task == "regression":  # y_range will supply the offset
+        sets += proposals(outputs - outputs.mean(axis=0), weights, targets - targets.mean(), k)
+    elif search:
+        sets += proposals(outputs, weights, _centred(subject, targets), k)
+
+    def votes_of(chosen: Integers) -> Array:
+        return np.asarray(outputs[:, chosen] @ weights[chosen] + subject.clause_model.bias)
+
+    best = min(sets, key=lambda chosen: _error(subject, votes_of(chosen), targets))
+    clauses = [clause for index in best for clause in candidates[index].clauses]
+    return _keeping(subject, clauses, _rescaled(subject, votes_of(best), targets))
+
+
+def _centred(subject: Subject, targets: Array) -> Array:
+    """So that a vote of 0 stands for no opinion."""
+    return targets - (0.5 if subject.task == "multi_label" else 1 / targets.shape[1])
+
+
+def _slope(votes: Array, targets: Array) -> float:
+    """Of the best line through the origin that does not fall."""
+    return max(0.0, float((votes * targets).sum() / ((votes**2).sum() or 1)))
+
+
+def _error(subject: Subject, votes: Array, targets: Array) -> tuple[float, float]:
+    """Wrong answers, and the squared error to settle ties."""
+    if subject.task == "regression":
+        wrong, votes, targets = 0, votes - votes.mean(), targets - targets.mean()
+    elif subject.task == "multi_label":
+        wrong, targets = int(((votes > 0) != targets).sum()), _centred(subject, targets)
+    else:
+        right = targets[np.arange(len(votes)), votes.argmax(axis=1)]
+        wrong, targets = int((right == 0).sum()), _centred(subject, targets)
+    return float(wrong), float(((_slope(votes, targets) * votes - targets) ** 2).sum())
+
+
+def _rescaled(subject: Subject, votes: Array, targets: Array) -> Readout:
+    """A readout under which far fewer votes still span the range of the results."""
+    old = subject.readout
+    if subject.task != "regression":
+        slope = _slope(votes, _centred(subject, targets))
+        if old.clamp or not slope:  # with clamping, T moves predictions
+            return old
+        return replace(old, margin=min(old.margin, max(1, round(0.5 / slope))))
+    value = _slope(votes - votes.mean(), targets - targets.mean()) or old.vote_value
+    low = float(targets.mean() - value * votes.mean())
+    margin = min(max(1, round((old.y_range[1] - low) / value)), 4 * old.margin)
+    return replace(old, margin=margin, y_range=(low, low + margin * value))
+
+
+def _keeping(subject: Subject, clauses: list[int], readout: Readout) -> Any:
+    """A model of the subject's own kind."""
+    if isinstance(model := subject.model, ClauseModel):
+        return replace(model.keeping(clauses), readout=readout)
+    machine = getattr(model, "machine_", model)
+    dropped = ~np.isin(np.arange(len(subject.clauses)), clauses)
+    return copy.deepcopy(model, {id(machine): silenced(machine, dropped, readout)})

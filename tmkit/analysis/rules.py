@@ -1,0 +1,153 @@
+"""A model as a ranked list of rules in the user's units."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, overload
+
+import numpy as np
+import pandas as pd
+
+from tmkit import ConfigError
+from tmkit.analysis.conditions import Condition
+from tmkit.analysis.evidence import Evidence, gather
+from tmkit.analysis.merging import Group, Merger
+from tmkit.analysis.phrases import amount, plain, shortened, table
+from tmkit.analysis.ranking import headline, ranking
+from tmkit.analysis.subject import Subject
+from tmkit.base.wording import counted
+
+_MEASURES = ("support", "precision", "recall", "mean_target")
+_SHOWN_AT_A_PROMPT = 20
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Where all `conditions` hold, each label gets its `votes`. docs/interpret.md has the rest."""
+
+    text: str
+    conditions: tuple[Condition, ...] | None
+    label: Any
+    weight: float
+    votes: dict[Any, int]
+    clauses: tuple[int, ...]
+    support: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    mean_target: float | None = None
+
+    @property
+    def verdict(self) -> str:
+        """What follows THEN: a label, its denial, or what is added to a regression's result."""
+        if self.label is None:
+            return amount(self.weight, sign="+")
+        return plain(self.label) if self.weight >= 0 else f"not {plain(self.label)}"
+
+    def __str__(self) -> str:
+        return f"IF {self.text} THEN {self.verdict}"
+
+
+class Rules(Sequence[Rule]):
+    """Rules, best first. They print as a table, and a slice of them is `Rules` again."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._rules = tuple(rules)
+
+    def __len__(self) -> int:
+        return len(self._rules)
+
+    @overload
+    def __getitem__(self, index: int) -> Rule: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Rules": ...
+    def __getitem__(self, index: int | slice) -> "Rule | Rules":
+        return Rules(self._rules[index]) if isinstance(index, slice) else self._rules[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rules) and self._rules == other._rules
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per rule, with the measures that it has."""
+        columns = ["text", "label", "weight", *self._measures(), "votes", "clauses"]
+        rows = [[getattr(rule, column) for column in columns] for rule in self]
+        return pd.DataFrame(rows, columns=columns).rename(columns={"text": "rule"})
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """Every field of every rule, ready for `json.dumps`."""
+        return [asdict(rule) | {"votes": votes_as_json(rule.votes)} for rule in self]
+
+    def _measures(self) -> list[str]:
+        return [name for name in _MEASURES if any(getattr(rule, name) is not None for rule in self)]
+
+    def __str__(self) -> str:
+        if not self:
+            return "No rules."
+        labelled = self[0].label is not None
+        measures = [name for name in self._measures() if name != "recall"]
+        rows = [["then", *["weight"] * labelled, *(m.replace("_", " ") for m in measures), "if"]]
+        for rule in self:
+            numbers = [measure_text(name, getattr(rule, name)) for name in measures]
+            weight = [f"{abs(rule.weight):.10g}"] * labelled
+            rows.append([rule.verdict, *weight, *numbers, shortened(rule.text)])
+        return table(rows, "<" + ">" * (len(rows[0]) - 2) + "<")
+
+    def __repr__(self) -> str:
+        more = len(self) - _SHOWN_AT_A_PROMPT
+        return str(self[:_SHOWN_AT_A_PROMPT]) + f"\n… and {counted(more, 'more rule')}" * (more > 0)
+
+
+def votes_as_json(votes: dict[Any, int]) -> list[dict[str, Any]]:
+    """As keys of a JSON object, labels would all turn into strings."""
+    return [{"label": label, "votes": count} for label, count in votes.items()]
+
+
+def measure_text(name: str, value: float | None) -> str:
+    if value is None:
+        return ""
+    return amount(value) if name == "mean_target" else f"{value:.1%}"
+
+
+def rules(model: Any, X: Any = None, y: Any = None, *, new_categories: bool = False) -> Rules:
+    """The model's distinct rules, best first. Together they give exactly its votes.
+
+    `X` adds each rule's support, and `y` its precision and recall. `Sex != male` is merged with
+    `Sex = female` unless `X` has a third value; `new_categories` keeps them apart regardless.
+    """
+    if X is None and y is not None:
+        raise ConfigError("y needs the X that it belongs to.")
+    subject = Subject(model)
+    x = None if X is None else subject.encode(X)
+    merger = Merger(subject, x, new_categories)
+    groups, evidence = merger.groups(), None
+    if x is not None:
+        evidence = gather(subject, groups, x, subject.outcomes(x, y))
+    found = []
+    for index in ranking(subject, groups, evidence).tolist():
+        output, rule = _rule(subject, groups[index], merger.text(groups[index]))
+        if evidence is not None:
+            rule = replace(rule, support=float(evidence.fired[index] / evidence.n_examples))
+        if evidence is not None and y is not None:
+            rule = _judged(rule, evidence, index, output)
+        found.append(rule)
+    if (bias := subject.clause_model.bias).any():
+        _, rule = _rule(subject, Group((), bias, ()), "always")
+        found.append(replace(rule, support=None if evidence is None else 1.0))
+    return Rules(found)
+
+
+def _rule(subject: Subject, group: Group, text: str) -> tuple[int, Rule]:
+    """With the output that it says most about."""
+    output, weight = headline(subject, group.weights)
+    votes = {subject.labels[k]: int(group.weights[k]) for k in np.flatnonzero(group.weights)}
+    return output, Rule(
+        text, group.conditions, subject.labels[output], weight, votes, group.clauses
+    )
+
+
+def _judged(rule: Rule, evidence: Evidence, index: int, output: int) -> Rule:
+    fired, hits = evidence.fired[index], evidence.targets_where_fired[index, output]
+    wanted = evidence.targets[output]
+    if rule.label is None:
+        return replace(rule, mean_target=float(hits / fired) if fired else None)
+    if rule.weight < 0:
+        hits, wanted = fired - hits, evidence.n_examples - wanted
+    return replace(rule, precision=float(hits / max(fired, 1)), recall=float(hits / max(wanted, 1)))

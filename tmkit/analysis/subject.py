@@ -1,0 +1,186 @@
+"""One view of what is interpreted, with the estimator's way of reading data if it has one."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from tmkit import ConfigError, DataError
+from tmkit.abi.windows import Window
+from tmkit.base.types import Task
+from tmkit.base.wording import listed
+from tmkit.data.names import column_names, named_columns
+from tmkit.descriptions.readout import NO_READOUT, Readout
+from tmkit.fitted import clause_model_of
+from tmkit.plugin import Array, Flags, Integers, as_array, finite_column, pack_bits
+
+_OUTPUTS_AT_A_TIME = 1 << 22
+
+
+class Subject:
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.clause_model = found = clause_model_of(
+            model, "a Machine, a ClauseModel or a fitted tmkit estimator", "pass the last step"
+        )
+        self.is_bare = not hasattr(model, "machine_")
+        self.encoder: Any = getattr(model, "encoder_", None)
+        self.clauses, self.layout, self.form = found.clauses, found.layout, found.form
+        self.n_features = found.clauses.n_features
+        # Votes that only their own layer can read are each taken by themselves.
+        self.task: Task = found.readout.task if found.readout else "multi_label"
+        self.input_name = str(found.config["input"]["type"])
+
+    # The model
+
+    @property
+    def readout(self) -> Readout:
+        if self.clause_model.readout is None:
+            raise ConfigError(NO_READOUT)
+        return self.clause_model.readout
+
+    @cached_property
+    def weights(self) -> Integers:
+        """(clauses, outputs)."""
+        return self.clause_model.weights_by_clause()
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        """What the user calls each output. Regression has one, called None."""
+        if self.task == "regression":
+            return [None]
+        # Votes are keyed by label, so two outputs of one name would lose some.
+        labels = self.clause_model.labels
+        return labels if len(set(labels)) == len(labels) else list(range(len(labels)))
+
+    @property
+    def map_window(self) -> Window | None:
+        """If its predictions are 2-D label maps."""
+        window = self.layout.window
+        return window if window and self.layout.per_patch and len(window.grid) == 2 else None
+
+    def output_of(self, label: Any) -> int:
+        if self.task == "regression":
+            raise ConfigError(f"A regression model has no labels, so it has no {label!r}.")
+        if label in self.labels:
+            return self.labels.index(label)
+        if self.is_bare and label in range(len(self.labels)):
+            return int(label)
+        raise ConfigError(f"The model has no label {label!r}. It has {listed(self.labels, 8)}.")
+
+    # Its data
+
+    def encode(self, X: Any) -> Any:
+        """What the machine reads, in a form that can be cut into rows."""
+        x = X if self.is_bare else self.model.encode(X)
+        if sparse.issparse(x):
+            return sparse.csr_array(x)
+        if self.layout.shape is None and not hasattr(x, "shape"):
+            self.clause_model.votes(x)  # the input layer may refuse it, in words of its own
+        return x if hasattr(x, "shape") else as_array(x, "X")
+
+    def clause_outputs(self, x: Any) -> Iterator[tuple[slice, Array]]:
+        """Chunks of (examples, clauses), each with the examples that it covers."""
+        done, row, step = 0, 0, 1  # a row may be an image of many examples, so try one first
+        while row < x.shape[0]:
+            outputs = self.clause_model.clause_outputs(x[row : row + step])
+            yield slice(done, done + len(outputs)), outputs
+            done, row = done + len(outputs), row + step
+            step = max(1, step * _OUTPUTS_AT_A_TIME // outputs.size)
+
+    def outcomes(self, x: Any, y: Any) -> "Outcomes":
+        """The true outcomes, or without `y` the model's own predictions."""
+        if y is None and self.clause_model.readout is None:  # enough to rank rules by
+            on = self.clause_model.votes(x) > 0
+            return Outcomes(on, on)
+        predicted = self.clause_model.predict(x)
+        if not len(predicted):
+            raise DataError("X has no rows.")
+        if y is None:
+            return Outcomes(self.unfolded(predicted), self.unfolded(predicted))
+        if self.task == "multi_label":
+            y = self._by_label(y)
+        y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+        if self.task != "multi_label" and y.ndim == predicted.ndim + 1 and y.shape[1] == 1:
+            y = y[:, 0]
+        if y.shape != predicted.shape:
+            raise DataError(
+                f"y has shape {y.shape}, but the predictions for X have shape {predicted.shape}."
+            )
+        y = self.unfolded(y)
+        counted = self._is_labelled(y)
+        if not counted.any():
+            raise DataError("y has no labelled pixel.")
+        return Outcomes(self._checked(y[counted]), self.unfolded(predicted)[counted], counted)
+
+    def _by_label(self, y: Any) -> Any:
+        names, labels = column_names(y) or [], list(map(str, self.labels))
+        if sorted(names) == sorted(labels):
+            return np.asarray(y)[:, [names.index(label) for label in labels]]
+        if named_columns(y) and self.clause_model.names.classes not in (None, names):
+            raise DataError(
+                f"y has the columns {listed(names)}, but the labels are {listed(labels)}."
+            )
+        return y
+
+    @property
+    def metric(self) -> str:
+        return "rmse" if self.task == "regression" else "accuracy"
+
+    def score(self, outcomes: "Outcomes") -> float:
+        """As in `Machine.fit`, a multi-label row is right only if all its labels are."""
+        if self.task == "regression":
+            return float(np.sqrt(np.mean((outcomes.true - outcomes.predicted) ** 2)))
+        right = outcomes.true == outcomes.predicted
+        return float(right.reshape(len(right), -1).all(axis=1).mean())
+
+    def unfolded(self, maps: Array) -> Array:
+        """A row per example, which in segmentation is a pixel."""
+        if self.task == "multi_label":
+            return np.moveaxis(maps, 1, -1).reshape(-1, maps.shape[1])
+        return maps.reshape(-1)
+
+    def _is_labelled(self, y: Array) -> Flags:
+        void = self.clause_model.config["input"].get("ignore_index")
+        if void is None:
+            return np.ones(len(y), np.bool_)
+        if self.is_bare or self.task == "regression":
+            return np.asarray(y != np.int64(void))
+        return np.isin(y, self.labels)  # an estimator renumbers its void along with its classes
+
+    def _checked(self, y: Array) -> Array:
+        if self.task == "regression":
+            y = pd.Series(y).infer_objects().to_numpy()
+            return finite_column(y, "y", "one value per example").astype(np.float64)
+        if self.task == "multi_label":
+            return pack_bits(y, "y").unpack()
+        if (empty := np.flatnonzero(pd.isna(y))).size:
+            raise DataError(f"y has no label in row {empty[0]}. Leave such rows out.")
+        # A class too rare to have reached the training data gets -1, and is never predicted.
+        codes, found = pd.factorize(y)
+        places = {label: number for number, label in enumerate(self.labels)}
+        if self.is_bare:
+            places |= {number: number for number in range(len(self.labels))}
+        known = np.array([places.get(label, -1) for label in pd.Index(found).tolist()])
+        if (known < 0).all():
+            raise DataError(
+                f"y has the labels {listed(found.tolist(), 8)}, but the model knows "
+                f"{listed(self.labels, 8)}."
+            )
+        return np.asarray(known[codes])
+
+
+class Outcomes:
+    """What is true and what is predicted, for the examples that count: all but void pixels."""
+
+    def __init__(self, true: Array, predicted: Array, counted: Flags | None = None) -> None:
+        self.true, self.predicted = true, predicted
+        self.counted = np.ones(len(true), np.bool_) if counted is None else counted
+
+
+def dense(x: Any) -> Array:
+    """Packed, sparse or other bits as a plain array, with a flat row for each of theirs."""
+    return np.asarray(x.toarray() if sparse.issparse(x) else x).reshape(x.shape[0], -1)

@@ -1,0 +1,49 @@
+"""Everything tmkit raises on purpose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class TmkitError(Exception):
+    """Base of every error whose message is written for the user."""
+
+
+class ConfigError(TmkitError, ValueError):
+    """A config, option or argument is unknown, out of range or contradictory."""
+
+
+class DataError(TmkitError, ValueError):
+    """Examples, targets or a state dict do not fit the machine."""
+
+
+class NotFittedError(TmkitError, ValueError):
+    """The machine has not learned or loaded anything yet."""
+
+
+class TooLargeError(TmkitError, MemoryError, ValueError):
+    """The request is past a documented limit, or needs more memory than is free."""
+
+
+class ModelFileError(TmkitError, ValueError):
+    """A file is not a whole model that this release can read."""
+
+
+class HoldsClauseModel(ModelFileError):
+    """A file is a whole model, but no machine."""
+
+
+class BackendError(TmkitError, RuntimeError):
+    """A backend cannot run here, or has failed."""
+
+
+class PluginWarning(UserWarning):
+    """A plugin, or one of its components, was left out."""
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Say where in the data a problem lies."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"In {place}: {error}") from None

@@ -1,0 +1,28 @@
+"""The libraries that only some parts of tmkit need."""
+
+from importlib.util import find_spec
+
+from tmkit.base.errors import TmkitError
+
+_MODULES = {
+    "dask": ("dask", "distributed"),
+    "excel": ("openpyxl",),
+    "onnx": ("onnx",),
+    "parquet": ("pyarrow",),
+    "plot": ("matplotlib", "jinja2"),
+    "torch": ("torch",),
+    "tune": ("optuna",),
+}
+
+
+class MissingLibraryError(TmkitError, ModuleNotFoundError):
+    """A `TmkitError`, so that the command line shows it without a traceback."""
+
+
+def require_extra(extra: str, what: str) -> None:
+    # pip takes the extra from the tmkit that is installed, so this compiles nothing.
+    for module in _MODULES[extra]:
+        if find_spec(module) is None:
+            raise MissingLibraryError(
+                f"{what} needs {module}. Run `pip install 'tmkit-engine[{extra}]'`.", name=module
+            )

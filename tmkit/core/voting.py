@@ -1,0 +1,96 @@
+"""From examples to votes: by a fused kernel if one takes them, else by the primitives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from tmkit.abi._native import NativeBank
+from tmkit.base.interruptions import perform
+from tmkit.base.pacing import voting_spans
+from tmkit.base.types import Integers
+from tmkit.core.evaluation import CHUNK_CELLS, Evaluation
+from tmkit.core.protocols import Backend, ClauseBank, Examples, FusedBank, InputLayer, Unfolding
+from tmkit.data.bits import PackedBits, pack_bits
+from tmkit.data.sparse_bits import list_bits
+from tmkit.descriptions.layout import Layout
+from tmkit.sources.unfolding import ROW_IS_EXAMPLE
+
+_HUGE_AUTOMATA = 1 << 28  # one pass over more can keep Ctrl-C waiting
+_FEW_ROWS = 16
+
+
+class VotingLayers:
+    """What prediction needs of a machine or a `ClauseModel`, apart from its bank."""
+
+    input: InputLayer
+    output: Any  # the part of an `OutputLayer` that does not learn
+    reads_sparse: bool
+    empty_clauses_vote: bool
+    automata_per_clause: int
+    bias: Integers | None = None  # that `output.table()` lacks
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.input.layout()
+
+    @cached_property
+    def unfolding(self) -> Unfolding:
+        return self.input.unfolding() or ROW_IS_EXAMPLE
+
+    @property
+    def is_huge(self) -> bool:
+        return bool(self.output.n_clauses * self.automata_per_clause > _HUGE_AUTOMATA)
+
+    def prepare(self, x: Any, backend: Backend) -> Examples:
+        def pack(array: Any) -> PackedBits:
+            on_device = backend.pack(array)
+            return pack_bits(array) if on_device is None else on_device
+
+        return self.input.prepare(x, list_bits if self.reads_sparse else pack)
+
+
+@dataclass
+class Voting:
+    layers: VotingLayers
+    backend: Backend
+    bank: ClauseBank
+    fused: FusedBank | None
+
+    def evaluations(self, examples: Examples, rows: range, learning: bool) -> Iterator[Evaluation]:
+        layers = self.layers
+        width = max(layers.output.n_clauses, layers.automata_per_clause // 2)
+        step = max(1, CHUNK_CELLS // (width * examples.sites_per_example()))
+        for first in rows[::step]:
+            part = np.arange(first, min(first + step, rows.stop))
+            yield examples.match(self.bank, part, learning or layers.empty_clauses_vote, None)
+
+    def vote_chunks(self, examples: Examples, learning: bool) -> Iterator[Integers]:
+        output, windowed = self.layers.output, self.layers.layout.window is not None
+        sizes = output.n_clauses, output.n_outputs, examples.sites_per_example()
+        for start, stop in voting_spans(len(examples), *sizes, windowed):
+            yield self._span_votes(examples, start, stop, learning)
+
+    def votes_of_few_rows(self, x: Any) -> Integers | None:
+        """The short way, for latency. None sends anything else, or anything wrong, the long way."""
+        bank, layers = self.fused, self.layers
+        if type(x) is not np.ndarray or type(bank) is not NativeBank or not layers.layout.is_row:
+            return None
+        if x.ndim != 2 or not 0 < len(x) <= _FEW_ROWS or (table := layers.output.table()) is None:
+            return None
+        votes = bank._predict_bytes(x, table, layers.empty_clauses_vote)
+        return votes if votes is None or layers.bias is None else votes + layers.bias
+
+    def _span_votes(self, examples: Examples, start: int, stop: int, learning: bool) -> Integers:
+        layers, votes = self.layers, None
+        table, geometry = layers.output.table(), examples.geometry()
+        if self.fused is not None and table is not None and geometry is not None:
+            empty_vote = learning or layers.empty_clauses_vote
+            predict = partial(self.fused.predict_span, geometry, start, stop, table, empty_vote)
+            votes = perform(predict, slow=layers.is_huge)
+        if votes is None:
+            found = self.evaluations(examples, range(start, stop), learning)
+            votes = np.concatenate([layers.output.votes(part.outputs) for part in found])
+        return votes if layers.bias is None else votes + layers.bias

@@ -1,0 +1,76 @@
+"""How a row of `x` becomes the sites that clauses are matched on."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tmkit.abi.records import FlatGeometry, WindowGeometry
+from tmkit.abi.windows import Window
+from tmkit.base.errors import ConfigError
+from tmkit.base.types import Array, Integers
+from tmkit.data.bits import PackedBits, pack_bits
+
+AXIS_NAMES = {1: ("position",), 2: ("row", "column"), 3: ("depth", "row", "column")}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """With the defaults, only the input layer itself can tell what a clause asks of a row."""
+
+    shape: tuple[int, ...] | None = None  # of a row, if clauses read its very bits
+    window: Window | None = None  # through which they do; without one, the row is the site
+    per_patch: bool = False  # each patch is an example, as in segmentation
+    period: int | None = None  # equal clauses act alike if their numbers differ by a multiple
+    coupled: bool = False  # what one clause matches depends on the others
+
+    @property
+    def is_row(self) -> bool:
+        return self.shape is not None and self.window is None
+
+
+def observed_layout(layer: Any, shape: tuple[int, ...]) -> Layout:
+    """A layer is a row or a window only if it hands the bits of `x` to that geometry untouched."""
+    x, packed = np.zeros((0, *shape), np.bool_), PackedBits(np.empty((0, 0), np.uint64), 0)
+
+    def pack(given: Any) -> PackedBits:
+        nonlocal packed
+        bits = pack_bits(given)
+        packed = bits if given is x else packed
+        return bits
+
+    try:
+        geometry = layer.prepare(x, pack).geometry()
+    except Exception:  # it takes some other kind of data
+        geometry = None
+    if type(geometry) is FlatGeometry and geometry.bits is packed and layer.unfolding() is None:
+        return Layout(shape, period=1)
+    if type(geometry) is WindowGeometry and geometry.bits is packed:
+        return Layout(shape, geometry.window, geometry.dense, period=1)
+    try:
+        layer.check_sharding()
+    except ConfigError:
+        return Layout(coupled=True)
+    return Layout()
+
+
+def region_of(window: Window, literals: Integers) -> dict[str, tuple[int, int]]:
+    """The first and last grid index that a clause allows on each axis; last < first if none."""
+    negated, features = np.divmod(literals, window.n_features)
+    region, start = {}, window.n_window_bits
+    for axis, name in enumerate(AXIS_NAMES[len(window.grid)]):
+        own = (features >= start) & (features < start + window.position_bits[axis])
+        limits, below = window.thresholds(axis)[features[own] - start], negated[own] == 1
+        end = limits[below].min(initial=window.grid[axis])
+        region[name] = int(limits[~below].max(initial=0)), int(end) - 1
+        start += window.position_bits[axis]
+    return region
+
+
+def patch_of(literals: Integers, n_features: int, shape: tuple[int, ...]) -> Array:
+    """The first features as a picture: 1 must be set, -1 must be clear, and 2 must be both."""
+    halves = np.isin(np.arange(2 * n_features), literals).reshape(2, -1)
+    plain, negated = halves[:, : math.prod(shape)].astype(np.int8)
+    patch: Array = np.where(plain & negated, 2, plain - negated).astype(np.int8)
+    return patch.reshape(shape)

@@ -1,0 +1,57 @@
+"""What an estimator knows of its data, from which a bank suggests where to start.
+
+docs/estimators.md states the usual rule.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tmkit.base.types import Task
+
+_CLAUSES_IN_ALL = 12_000  # so many classes get fewer each
+_FEW_ROWS, _MANY_ROWS = 3_000, 30_000
+_MOSTLY_ZEROS = 0.05
+
+
+@dataclass(frozen=True)
+class Problem:
+    task: Task
+    n_outputs: int
+    n_examples: int  # rows; for segmentation, pixels
+    taking_part: float  # the mean chance that a row takes part in an epoch
+    density: float  # the share of bits that are set
+    shared: bool  # all outputs read the same clauses
+    given: Mapping[str, Mapping[str, Any]]  # by slot: the options that the user has chosen
+
+    @property
+    def mostly_zeros(self) -> bool:
+        """As in text."""
+        return self.density < _MOSTLY_ZEROS
+
+    def by_size(self, few: float, many: float) -> float:
+        """Slides from one value to the other, on a logarithmic scale of the number of rows."""
+        position = math.log(self.n_examples / _FEW_ROWS, _MANY_ROWS / _FEW_ROWS)
+        return few + (many - few) * min(1.0, max(0.0, position))
+
+    def usual_clauses(self, share: float = 1.0) -> int:
+        """A classifier's `n_clauses`, or a share of it. The number is even."""
+        each = min(self.by_size(400, 600), max(20, _CLAUSES_IN_ALL / self.n_outputs))
+        return 2 * round(each * (2 if self.shared else 1) * share / 2)
+
+    def usual_options(self) -> dict[str, dict[str, Any]]:
+        """By slot, those that suit a bank whose clauses are plain ANDs."""
+        if self.task == "regression":
+            # No dropout: having learned with some clauses, it would predict high with all of them.
+            return {"bank": {"n_clauses": 2000, "s": 4.0}, "output": {"weighted": True}}
+        # Dropout keeps a machine from learning a small table's noise by heart. On a large one it
+        # only holds it back.
+        return {
+            "bank": {"n_clauses": self.usual_clauses()},
+            "output": {"weighted": True},
+            "feedback": {
+                "drop_clause_p": round(self.by_size(0.5, 0), 2),
+                "focused_negative_sampling": self.task == "multi_class",
+            },
+        }

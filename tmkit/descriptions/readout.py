@@ -1,0 +1,143 @@
+"""How votes become predictions and probabilities."""
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tmkit.abi.records import VoteTable
+from tmkit.base.errors import ConfigError
+from tmkit.base.types import Array, Integers, Task
+from tmkit.descriptions.weights import weighted_sums
+
+NO_READOUT = (
+    "This model's output layer turns votes into predictions in a way of its own, which only a "
+    "Machine with that layer can follow. Its votes, rules and importance need no predictions."
+)
+_PROBED_ROWS = 24
+
+
+@dataclass(frozen=True)
+class Readout:
+    """The class with the most votes, each label with more than 0, or a place in `y_range`."""
+
+    task: Task
+    margin: float  # T
+    clamp: bool = False  # votes past ±T count as ±T
+    y_range: tuple[float, float] = (0.0, 1.0)  # what 0 and T votes of a regression stand for
+
+    def __post_init__(self) -> None:
+        if not self.margin > 0:
+            raise ConfigError(f"A readout's margin must be above 0, not {self.margin!r}.")
+
+    @property
+    def vote_value(self) -> float:
+        """What one vote adds to a regression's prediction."""
+        return (self.y_range[1] - self.y_range[0]) / self.margin
+
+    def predict(self, votes: Integers) -> Array:
+        if self.task == "regression":
+            (low, high), share = self.y_range, np.minimum(votes[:, 0], self.margin) / self.margin
+            return np.asarray(np.minimum(low + share * (high - low), high))
+        if self.task == "multi_label":
+            return votes > 0
+        return np.asarray((self.support(votes) if self.clamp else votes).argmax(axis=1), np.int64)
+
+    def support(self, votes: Integers) -> Array:
+        """Clipped votes on a scale from 0 to 1."""
+        return np.asarray((1 + np.clip(votes, -self.margin, self.margin) / self.margin) / 2)
+
+    def scores(self, votes: Integers) -> Array:
+        """Votes as a share of T."""
+        shares = votes / self.margin
+        return np.asarray(shares.clip(-1, 1) if self.clamp else shares)
+
+    def probabilities(self, support: Array, method: str, temperature: float) -> Array:
+        """A machine's: from clipped votes."""
+        if self.task == "regression":
+            raise ConfigError("A regression has no probabilities; use predict or votes.")
+        if method not in ("linear", "softmax"):
+            raise ConfigError(f"method must be 'linear' or 'softmax', not {method!r}.")
+        if not (isinstance(temperature, numbers.Real) and 0 < temperature < math.inf):
+            raise ConfigError(f"temperature must be a positive number, not {temperature!r}.")
+        if self.task == "multi_label":
+            return support
+        if method == "softmax":
+            return _softmax(2 * support, temperature)
+        shares = np.where(support.any(axis=1, keepdims=True), support, 1)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def ranking_probabilities(self, votes: Integers) -> Array:
+        """An estimator's: from `scores`, so that rows past T still keep their order."""
+        from scipy.special import expit
+
+        doubled = 2 * self.scores(votes)
+        return np.asarray(expit(doubled)) if self.task == "multi_label" else _softmax(doubled, 1)
+
+
+def _softmax(values: Array, temperature: float) -> Array:
+    with np.errstate(over="ignore"):  # a tiny temperature gives -inf, and so rightly 0
+        shares = np.exp((values - values.max(axis=1, keepdims=True)) / temperature)
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def observed_readout(output: Any, task: Task, signed: bool) -> Readout | None:
+    """The layer's own, or else a usual one, if it predicts as the layer does on made-up votes."""
+    if task == "other":
+        return None
+    margin, random = float(output.margin), np.random.default_rng(0)
+    reach = np.geomspace(1, 3 * margin + 2, _PROBED_ROWS).astype(np.int64)[:, None]
+    votes = random.integers(-reach * signed, reach + 1, (_PROBED_ROWS, output.n_outputs))
+    if task != "regression":
+        votes[-1] = math.ceil(margin) + np.arange(output.n_outputs)  # a tie only if clamped
+    guesses = [Readout(task, margin), Readout(task, margin, clamp=True)]
+    if task == "regression" and output.n_outputs == 1:
+        low, high = np.ravel(output.predict(np.array([[0], [math.ceil(margin)]]))).tolist()
+        guesses = [Readout(task, margin, y_range=(low, high))]
+    expected = np.asarray(output.predict(votes))
+    for guess in filter(None, [output.readout(), *guesses]):
+        found, (low, high) = guess.predict(votes), guess.y_range
+        slack = 1e-12 * max(abs(low), abs(high))
+        if found.shape == expected.shape and np.allclose(found, expected, 0, slack):
+            return guess
+    return None
+
+
+@dataclass(frozen=True)
+class FixedOutput:
+    """Weights and a readout in the place of an output layer, for a model that only predicts."""
+
+    weights: VoteTable
+    readout: Readout | None
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.weights.weights)
+
+    @property
+    def n_clauses(self) -> int:
+        return self.weights.n_clauses
+
+    def table(self) -> VoteTable:
+        return self.weights
+
+    def votes(self, clause_outputs: Array) -> Integers:
+        return weighted_sums(clause_outputs, self.weights.weights, self.weights.shared)
+
+    def predict(self, votes: Integers) -> Array:
+        return self._known().predict(votes)
+
+    def probabilities(self, votes: Integers, method: str, temperature: float) -> Array:
+        return self._known().probabilities(self._known().support(votes), method, temperature)
+
+    def confidence(self, votes: Integers) -> Array:
+        if self._known().task == "regression":
+            raise ConfigError("A regression has no confidence; use predict or votes.")
+        return np.asarray(self._known().support(votes).max(axis=1))
+
+    def _known(self) -> Readout:
+        if self.readout is None:
+            raise ConfigError(NO_READOUT)
+        return self.readout

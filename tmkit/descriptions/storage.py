@@ -1,0 +1,65 @@
+"""The parts of a `ClauseModel` as JSON and arrays. docs/model-file.md has the format."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tmkit.base.errors import DataError
+from tmkit.base.limits import MAX_FEATURES
+from tmkit.base.types import State
+from tmkit.data.arrays import starts_of
+from tmkit.descriptions.bit import Bit
+from tmkit.descriptions.clauses import ClauseForm, Clauses
+from tmkit.descriptions.readout import Readout
+
+_OF_INPUT = "input."
+
+Label = bool | int | float | str
+
+
+class _Parts(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, extra="forbid", defer_build=True)
+
+    n_features: Annotated[int, Field(ge=1, le=MAX_FEATURES)]
+    shared: bool
+    form: ClauseForm
+    readout: Readout | None
+    matched_by_bank: bool
+    labels: list[Label]
+    meanings: list[Bit]
+
+
+def stored_parts(model: Any) -> tuple[dict[str, Any], State]:
+    clauses = model.clauses
+    parts = _Parts(
+        n_features=clauses.n_features,
+        **{name: getattr(model, name) for name in _Parts.model_fields.keys() - {"n_features"}},
+    )
+    counts = {"sizes": clauses.sizes, "literals": clauses.literals}
+    arrays = {name: a.astype(np.min_scalar_type(a.max(initial=0))) for name, a in counts.items()}
+    arrays |= {"weights": model.weights, "bias": model.bias}
+    arrays |= {_OF_INPUT + name: array for name, array in model.input_state.items()}
+    return parts.model_dump(mode="json"), arrays
+
+
+def read_parts(described: object, arrays: State) -> dict[str, Any]:
+    """Fields of a `ClauseModel`, which checks its weights itself."""
+    try:
+        parts = dict(_Parts.model_validate(described))
+    except ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"]))
+        raise DataError(f"Its description is damaged at {where or 'the top'}.") from None
+    own = {name: a for name, a in arrays.items() if not name.startswith(_OF_INPUT)}
+    if own.keys() != {"sizes", "literals", "weights", "bias"} or own["weights"].ndim != 2:
+        raise DataError(f"It has the arrays {sorted(own)}, which are not those of a ClauseModel.")
+    if own["sizes"].dtype.kind != "u" or own["sizes"].ndim != 1:
+        raise DataError("sizes must be a count for each clause.")
+    clauses = Clauses(starts_of(own["sizes"]), own["literals"], parts.pop("n_features"))
+    state = {name.removeprefix(_OF_INPUT): a for name, a in arrays.items() if name not in own}
+    return parts | {
+        "clauses": clauses.checked(),
+        "weights": own["weights"],
+        "bias": own["bias"],
+        "input_state": state,
+    }

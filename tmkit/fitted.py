@@ -1,0 +1,36 @@
+"""Finds the machine or the clauses in whatever a user passes as a model."""
+
+from typing import Any
+
+from tmkit.base.errors import ConfigError, NotFittedError
+from tmkit.core import ClauseModel, Machine, output_labels, task_of
+
+
+def machine_of(model: Any, accepted: str, of_a_pipeline: str) -> Machine:
+    """The last two arguments word the refusal of anything else."""
+    machine = getattr(model, "machine_", model)
+    if isinstance(machine, Machine):
+        return machine
+    if hasattr(model, "fit") and hasattr(model, "encode"):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
+    raise ConfigError(
+        f"The model must be {accepted}, not a {type(model).__name__}. Of a search pass its "
+        f"best_estimator_. Of a Pipeline {of_a_pipeline}."
+    )
+
+
+def clause_model_of(model: Any, accepted: str, of_a_pipeline: str) -> ClauseModel:
+    if isinstance(model, ClauseModel):
+        return model
+    if not hasattr(model, "clause_model"):
+        machine_of(model, accepted, of_a_pipeline)
+    found: ClauseModel = model.clause_model()
+    return found
+
+
+def labels_of(model: Any) -> list[Any]:
+    """What the user calls each output of a machine or an estimator."""
+    machine = getattr(model, "machine_", model)
+    if hasattr(model, "classes_") and task_of(machine) != "multi_label":
+        return list(model.classes_.tolist())
+    return output_labels(machine)

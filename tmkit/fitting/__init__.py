@@ -1,0 +1,1 @@
+"""What `fit` does around the learning: epochs, validation, and what callbacks remember."""

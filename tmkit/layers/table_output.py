@@ -1,0 +1,132 @@
+"""Output layers whose votes are weighted sums, and the probabilities of classifiers."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from tmkit.abi.records import Events, VoteTable
+from tmkit.base.limits import MAX_MARGIN, MAX_WEIGHT
+from tmkit.base.options import Options
+from tmkit.base.types import Array, Flags, Integers, State, Task
+from tmkit.core import OutputLayer
+from tmkit.data.arrays import state_array
+from tmkit.data.targets import class_labels
+from tmkit.descriptions.readout import Readout
+from tmkit.descriptions.weights import weighted_sums
+
+
+class TableOptions(Options):
+    T: float = Field(15.0, gt=0, le=MAX_MARGIN)
+    max_weight: int | None = Field(None, ge=1, le=MAX_WEIGHT)
+
+
+def _max_weight(options: Any) -> int:
+    """An unweighted layer is one whose weights cannot grow past 1."""
+    return int(options.max_weight or MAX_WEIGHT) if getattr(options, "weighted", True) else 1
+
+
+class TableOutput(OutputLayer):
+    """Votes and weight learning over a `VoteTable`, which fused kernels can run as it is."""
+
+    shared: ClassVar[bool]
+    keep_sign: ClassVar[bool]
+
+    @classmethod
+    def derived_options(cls, options: Any, n_clauses: int) -> dict[str, Any]:
+        """Weights grow until the votes reach T, so a T that suits weights of 1 would stunt them."""
+        plain = TableOptions.model_fields["T"].default
+        has_own = type(options).model_fields["T"].default != plain
+        if (top := _max_weight(options)) == 1 or has_own:
+            return {}
+        if cls.task(options) == "regression":
+            per_clause = min(6, (1 + top) / 2)
+        else:
+            per_clause = min(1 if cls.shared else 2, top / 10)
+        return {"T": min(max(plain, round(n_clauses * per_clause)), MAX_MARGIN)}
+
+    def __init__(self, options: Any, n_clauses: int) -> None:
+        self.options = options
+        self.clauses_per_output = n_clauses
+        self.weights: NDArray[np.int32] = np.empty((0, 0), np.int32)  # as in `VoteTable`
+        self._table: VoteTable | None = None
+
+    @property
+    def n_clauses(self) -> int:
+        return self.clauses_per_output * (1 if self.shared else self.n_outputs)
+
+    @property
+    def margin(self) -> float:
+        return float(self.options.T)
+
+    @property
+    def max_weight(self) -> int:
+        return _max_weight(self.options)
+
+    def checked_weights(self, state: State, shape: tuple[int, ...]) -> Array:
+        """A state's `weights`: magnitudes if signs are kept, otherwise signed."""
+        bounds = 1 if self.keep_sign else -self.max_weight, self.max_weight
+        return state_array(state, "weights", shape, bounds, np.int32)
+
+    def votes(self, clause_outputs: Array) -> Integers:
+        return weighted_sums(clause_outputs, self.weights, self.shared)
+
+    def voters(self, output: int) -> tuple[Integers, Flags]:
+        first = 0 if self.shared else output * self.clauses_per_output
+        return np.arange(first, first + self.clauses_per_output), self.weights[output] >= 0
+
+    def learn(self, firing: Events) -> None:
+        cells = firing.output, firing.clause % self.clauses_per_output
+        positive = self.weights[cells] >= 0
+        # Type I strengthens a clause's vote, and Type II pulls it the other way.
+        total = self.weights.astype(np.int64)
+        np.add.at(total, cells, np.where(positive == firing.type_one, 1, -1))
+        bounded = np.clip(total[cells], -self.max_weight, self.max_weight)
+        if self.keep_sign:
+            bounded = np.where(positive, np.maximum(bounded, 1), np.minimum(bounded, -1))
+        self.weights[cells] = bounded
+
+    def table(self) -> VoteTable | None:
+        if self._table is not None and self._table.weights is self.weights:
+            return self._table
+        # A subclass with arithmetic of its own must not be replaced by a kernel.
+        for method in ("votes", "voters", "learn"):
+            if getattr(type(self), method) is not getattr(TableOutput, method):
+                return None
+        self._table = VoteTable(self.weights, self.shared, self.keep_sign, self.max_weight)
+        return self._table
+
+
+class ClassifierOptions(TableOptions):
+    clamp_prediction_votes: bool = False
+
+
+class TableClassifier(TableOutput):
+    """One label per example: the class with the most votes."""
+
+    @classmethod
+    def task(cls, options: Any) -> Task:
+        return "multi_class"
+
+    def encode_targets(self, y: Any) -> Array:
+        return class_labels(y, self.n_outputs)[:, None]
+
+    def readout(self) -> Readout:
+        return Readout(self.task(self.options), self.margin, self.options.clamp_prediction_votes)
+
+    def predict(self, votes: Integers) -> Array:
+        return self.readout().predict(votes)
+
+    def score(self, votes: Integers, y: Any) -> dict[str, float]:
+        return {"accuracy": float(np.mean(self.predict(votes) == self.encode_targets(y)[:, 0]))}
+
+    def support(self, votes: Integers) -> Array:
+        """Clipped votes on a scale from 0 to 1."""
+        return self.readout().support(votes)
+
+    def probabilities(self, votes: Integers, method: str, temperature: float) -> Array:
+        return self.readout().probabilities(self.support(votes), method, temperature)
+
+    def confidence(self, votes: Integers) -> Array:
+        return np.asarray(self.support(votes).max(axis=1))

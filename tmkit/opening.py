@@ -1,0 +1,21 @@
+"""Opens a model file as whatever it holds."""
+
+from typing import Any
+
+import tmkit
+from tmkit.base.errors import HoldsClauseModel
+from tmkit.base.files import PathLike
+from tmkit.core import BackendRequest
+
+
+def open_model(path: PathLike, backend: BackendRequest = None) -> Any:
+    """A `Machine`, an estimator or a `ClauseModel`. Only an estimator imports scikit-learn."""
+    try:
+        machine = tmkit.load(path, backend)
+    except HoldsClauseModel:
+        return tmkit.ClauseModel.load(path, backend)
+    if "estimator" not in machine.metadata:
+        return machine
+    from tmkit.sklearn import load
+
+    return load(path, backend)

@@ -1,0 +1,116 @@
+"""A shard's bank dressed as the whole machine's, so that the core's loop knows of no shards."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tmkit.abi.records import (
+    Feedback,
+    Matches,
+    Sites,
+    Span,
+    Teaching,
+    VoteTable,
+    Whole,
+    commit_parts,
+)
+from tmkit.base.errors import BackendError
+from tmkit.base.types import Flags, Integers, State
+from tmkit.core import ClauseBank, FusedBank, ShardBank
+from tmkit.sharding.shard import AddVotes, Shard
+
+
+@dataclass
+class WidenedBank(ClauseBank, FusedBank):
+    """The clauses of other shards never match, and their events are dropped."""
+
+    own: ClauseBank
+    shard: Shard
+    n_clauses: int  # of the machine
+    add_votes: AddVotes | None  # if the shard must wait for the others
+
+    def import_state(self, state: State) -> None:
+        self.own.import_state(state)
+
+    def export_state(self) -> State:
+        return self.own.export_state()
+
+    def evaluate(self, sites: Sites, *, start: Flags | None = None, **options: Any) -> Matches:
+        rows = self.shard.clause_rows
+        found = self.own.evaluate(sites, start=None if start is None else start[rows], **options)
+        per_site = np.zeros((self.n_clauses, found.per_site.shape[1]), np.bool_)
+        outputs = np.zeros((len(found.outputs), self.n_clauses), np.int32)
+        per_site[rows], outputs[:, rows] = found.per_site, found.outputs
+        return Matches(per_site, outputs)
+
+    def apply(self, sites: Sites, feedback: Feedback, rule: Any) -> None:
+        clauses = self.shard.clauses
+        own = slice(*np.searchsorted(feedback.clause, (clauses.start, clauses.stop)))
+        if own.start < own.stop:
+            events = replace(
+                feedback,
+                output=feedback.output[own] - self.shard.outputs.start,
+                clause=feedback.clause[own] - clauses.start,
+                **{
+                    name: getattr(feedback, name)[own]
+                    for name in ("example", "kind", "site", "key")
+                },
+            )
+            self.own.apply(sites, events, rule)
+
+    def predict_span(self, *arguments: Any, **options: Any) -> None:
+        return None
+
+    def learn_span(
+        self,
+        geometry: object,
+        span: Span,
+        rule: Any,
+        table: VoteTable,
+        teaching: Teaching,
+        votes: Integers | None,
+    ) -> bool:
+        """Like the generic loop, it adds up votes once for each commit."""
+        bank, shard, n_outputs = self.own, self.shard, len(table.weights)
+        if not isinstance(bank, ShardBank) or votes is not None:
+            return False
+        own = replace(table, weights=table.weights[shard.cells].copy())
+
+        def learn(part: Span, all_votes: Integers | None, votes: Integers | None = None) -> bool:
+            whole = Whole(shard.outputs.start, n_outputs, all_votes)
+            return bank.learn_shard(geometry, part, rule, own, teaching, votes, whole)
+
+        if self.add_votes is None:
+            if not learn(span, None):
+                return False
+        else:
+            for number, commit in enumerate(_commits(span)):
+                size = len(commit.rows)
+                sums = np.zeros((size, n_outputs), np.int64)
+                own_votes = np.empty((size, len(shard.outputs)), np.int64)
+                # With no example taking part, the kernel only votes, under the commit's dropout.
+                voted = learn(replace(commit, takes_part=np.zeros(size, np.bool_)), sums, own_votes)
+                if not (voted or number):
+                    return False
+                sums[:, shard.output_rows] = own_votes
+                if not (voted and learn(commit, self.add_votes(sums))):
+                    raise BackendError(
+                        "The backend took a shard's first commit, and declined the rest."
+                    )
+        table.weights[shard.cells] = own.weights
+        return True
+
+
+def _commits(span: Span) -> Iterator[Span]:
+    dropout = span.dropout
+    for step, part in commit_parts(span):
+        yield replace(
+            span,
+            first_example=span.first_example + part.start,
+            rows=span.rows[part],
+            targets=span.targets[part],
+            takes_part=None if span.takes_part is None else span.takes_part[part],
+            dropout=replace(dropout, round=dropout.round + step * dropout.per_step),
+        )
