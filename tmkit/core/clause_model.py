@@ -20,14 +20,14 @@ from tmkit.core.config import parse_slot
 from tmkit.core.model import Model, create_bank
 from tmkit.core.model_file import checked_header, header_of, read_model, write_model
 from tmkit.core.predictor import Predictor
-from tmkit.core.protocols import BankKind, FusedBank
+from tmkit.core.protocols import FusedBank
 from tmkit.core.voting import Voting, VotingLayers
 from tmkit.data.arrays import state_array
 from tmkit.data.bits import PackedBits
 from tmkit.data.names import Names
 from tmkit.data.sparse_bits import SparseBits
 from tmkit.descriptions.bit import Bit
-from tmkit.descriptions.clauses import ClauseForm, Clauses, observed_form
+from tmkit.descriptions.clauses import ClauseForm, Clauses, observed_form, speaks_for_its_bank
 from tmkit.descriptions.layout import Layout
 from tmkit.descriptions.readout import FixedOutput, Readout
 from tmkit.descriptions.storage import read_parts, stored_parts
@@ -191,7 +191,8 @@ def described(model: Model, names: Names, backend: dict[str, Any]) -> ClauseMode
         bits = rows if kind.reads_sparse else PackedBits(rows.words, rows.n_bits)
         return model.bank.evaluate(Sites(bits, np.arange(len(rows) + 1)), learning=False).outputs
 
-    if (form := kind.clause_form() or observed_form(clauses, outputs_on)) is None:
+    stated = kind.clause_form() if speaks_for_its_bank(kind, "clause_form") else None
+    if (form := stated or observed_form(clauses, outputs_on)) is None:
         raise ConfigError(
             f"A clause of the {kind.name} bank is not the AND of its literals, and the bank has "
             "no `clause_form` to say what it is. Machine.rules() lists the clauses."
@@ -211,7 +212,7 @@ def described(model: Model, names: Names, backend: dict[str, Any]) -> ClauseMode
         layers.readout,
         layers.config.to_dict(),
         layers.input.state(),
-        matched_by_bank=type(kind).holding is not BankKind.holding,
+        matched_by_bank=speaks_for_its_bank(kind, "holding"),
         labels=names.labels(output.n_outputs),
         names=names,
         backend=backend,

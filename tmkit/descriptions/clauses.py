@@ -105,6 +105,12 @@ class ClauseForm:
     empty_clauses_vote: bool = False  # in prediction
 
 
+def speaks_for_its_bank(kind: object, method: str) -> bool:
+    """False for an inherited method of a `BankKind` that has a `create` of its own."""
+    first = next(vars(cls) for cls in type(kind).__mro__ if {method, "create"} & vars(cls).keys())
+    return method in first
+
+
 def observed_form(clauses: Clauses, outputs_on: Callable[[SparseBits], Array]) -> ClauseForm | None:
     """Tries rows that just satisfy some of the clauses, and rows that just fail to."""
     n, rows = clauses.n_features, [np.empty(0, np.int64)]
