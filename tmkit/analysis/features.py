@@ -47,10 +47,10 @@ def columns_with_gaps(subject: Subject) -> frozenset[str]:
 
 def closed_columns(subject: Subject, x: Any) -> dict[str, list[Bit]]:
     """The bits of each column of categories in which every row of `x`, if given, sets a bit."""
-    bits = getattr(subject.encoder, "bits_", ()) if hasattr(subject.encoder, "kinds_") else ()
+    bits = subject.clause_model.meanings if subject.layout.is_row else ()
     places: dict[str, list[int]] = {}
     for number, bit in enumerate(bits):
-        if subject.encoder.kinds_.get(bit.column) == "category":
+        if bit.kind in ("equals", "missing") and bit.part is None:
             places.setdefault(bit.column, []).append(number)
     # A Boolean column has a bit for True alone.
     places = {c: p for c, p in places.items() if sum(bits[n].kind == "equals" for n in p) > 1}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.abi.records import BankSpec, Sites, VoteTable
+from tmkit.abi.records import BankSpec, Sites
 from tmkit.base.arguments import is_whole
 from tmkit.base.errors import ConfigError, DataError, ModelFileError
 from tmkit.base.files import PathLike
@@ -30,7 +30,7 @@ from tmkit.descriptions.bit import Bit
 from tmkit.descriptions.clauses import ClauseForm, Clauses, observed_form, speaks_for_its_bank
 from tmkit.descriptions.layout import Layout
 from tmkit.descriptions.readout import FixedOutput, Readout
-from tmkit.descriptions.storage import read_parts, stored_parts
+from tmkit.descriptions.storage import check_meanings, read_parts, stored_parts
 from tmkit.descriptions.weights import observed_weights
 
 
@@ -57,10 +57,11 @@ class ClauseModel(Predictor):
     backend: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        per_output = len(self.clauses) // (1 if self.shared else max(1, self.n_outputs))
+        n_outputs = max(1, self.n_outputs)
+        per_output = len(self.clauses) // (1 if self.shared else n_outputs)
         bounds, given = (-MAX_WEIGHT, MAX_WEIGHT), {"weights": self.weights, "bias": self.bias}
         for name, shape, dtype in (
-            ("weights", (self.n_outputs, per_output), np.int32),
+            ("weights", (n_outputs, per_output), np.int32),
             ("bias", (self.n_outputs,), np.int64),
         ):
             object.__setattr__(self, name, state_array(given, name, shape, bounds, dtype))
@@ -107,7 +108,7 @@ class ClauseModel(Predictor):
         kept[clauses] = True
         weights[~kept] = 0
         kept[0] |= not kept.any()  # a bank needs a clause
-        stay = np.flatnonzero(kept | (self.layout.period != 1))
+        stay = np.flatnonzero(kept | (self.layout.period != 1 or bool(self.input_state)))
         return replace(self, clauses=self.clauses.take(stay), weights=weights[stay].T, shared=True)
 
     def save(self, path: PathLike) -> None:
@@ -127,6 +128,7 @@ class ClauseModel(Predictor):
                 raise ModelFileError("It holds a machine; use tmkit.load(path).clause_model().")
             saved, parts = checked_header(header), read_parts(header["clause_model"], arrays)
             model = cls(**parts, config=saved.config, names=saved.names, backend=request)
+            check_meanings(model)
             model._voting()
         except (ConfigError, DataError, ModelFileError) as error:
             raise ModelFileError(f"{path} cannot be loaded. {error}") from None
@@ -176,8 +178,7 @@ class _FixedLayers(VotingLayers):
             self.kind = kind = slot.component(slot.options, n_clauses, n_features, model.n_outputs)
             self.reads_sparse = kind.reads_sparse
             self.automata_per_clause = kind.automata_per_clause() or 2 * n_features
-        table = VoteTable(model.weights, model.shared, False, MAX_WEIGHT)
-        self.output = FixedOutput(table, model.readout)
+        self.output = FixedOutput.of(model.weights, model.shared, model.readout)
         self.empty_clauses_vote = model.form.empty_clauses_vote
         self.bias = model.bias if model.bias.any() else None
 

@@ -112,6 +112,12 @@ class FixedOutput:
     weights: VoteTable
     readout: Readout | None
 
+    @classmethod
+    def of(cls, weights: Array, shared: bool, readout: Readout | None) -> "FixedOutput":
+        """The table's bounds are tight, since some kernels take only weights of 1 and -1."""
+        most = max(1, int(np.abs(weights).max()))
+        return cls(VoteTable(weights, shared, bool(weights.all()), most), readout)
+
     @property
     def n_outputs(self) -> int:
         return len(self.weights.weights)

@@ -9,6 +9,7 @@ from tmkit.base.errors import DataError
 from tmkit.base.limits import MAX_FEATURES
 from tmkit.base.types import State
 from tmkit.data.arrays import starts_of
+from tmkit.data.names import checked_names
 from tmkit.descriptions.bit import Bit
 from tmkit.descriptions.clauses import ClauseForm, Clauses
 from tmkit.descriptions.readout import Readout
@@ -63,3 +64,18 @@ def read_parts(described: object, arrays: State) -> dict[str, Any]:
         "bias": own["bias"],
         "input_state": state,
     }
+
+
+def check_meanings(model: Any) -> None:
+    """Of a `ClauseModel` from a file: its names and its readout must fit its arrays."""
+    window, n_features = model.layout.window, model.clauses.n_features
+    if len(model.meanings) not in (0, window.channels if window else n_features):
+        raise DataError("Its meanings are not one for each bit.")
+    for bit in model.meanings:
+        if bit.kind in ("above", "at_least") and bit.value is None:
+            raise DataError(f"A threshold of {bit.column!r} has no value.")
+    if model.names.features is not None:
+        checked_names(model.names.features, n_features, "feature_names")
+    task = model.readout and model.readout.task
+    if task == "other" or (task == "regression" and model.n_outputs > 1):
+        raise DataError(f"A readout for the task {task} cannot read {model.n_outputs} outputs.")
