@@ -36,7 +36,7 @@ style-and-types: $(VENV)/libraries-dev
 
 # This builds its own copy of the code, so any environment that has the dev extra will do.
 sanitize: $(if $(wildcard $(BIN)/pytest),,$(VENV)/tmkit $(VENV)/libraries-dev)
-	$(BIN)/python tests/sanitize.py
+	$(BIN)/python tests/support/sanitize.py
 
 # The tests on the oldest libraries that pyproject.toml allows, which have wheels for Python 3.11.
 # The gpu extra needs a newer torch than the torch extra, and so an environment of its own. The
@@ -78,8 +78,8 @@ $(VENV)/libraries-%: pyproject.toml | $(BIN)/pip
 	$(if $(filter dev,$*),$(PIP_INSTALL) --no-deps --upgrade "$$(grep ^triton $@.txt)")
 	@mv $@.txt $@
 
-$(VENV)/floors-%: pyproject.toml tests/floors.py | $(BIN)/pip
-	$(BIN)/python tests/floors.py $* > $@.txt
+$(VENV)/floors-%: pyproject.toml tests/support/floors.py | $(BIN)/pip
+	$(BIN)/python tests/support/floors.py $* > $@.txt
 	$(PIP_INSTALL) --only-binary :all: --requirement $@.txt
 	@mv $@.txt $@
 

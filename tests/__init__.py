@@ -1,6 +1,4 @@
 import os
 
-# Set before any library starts its threads. Tests run side by side, so a thread that spins while it
-# waits takes the core that it is waiting for.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# Set before NumPy is imported. Tests run side by side, and idle BLAS threads would spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,10 +1,12 @@
 import gc
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tmkit.core import registry
 from tmkit_cpu import _kernels
 
 # Seeded, so that a run never fails on an example that the last one did not see.
@@ -33,6 +35,14 @@ def _quick_garbage_collection():
     gc.unfreeze()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_raises():
+    """A shell starts background jobs with the signal ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 @pytest.fixture(params=["reference", "cpu"])
 def backend(request):
     return request.param
@@ -43,3 +53,9 @@ def threads_for_tiny_models():
     _kernels.always_split(True)
     yield
     _kernels.always_split(False)
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    registry.get_registry()
+    monkeypatch.setattr(registry, "_registry", None)

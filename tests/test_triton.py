@@ -6,15 +6,14 @@ import subprocess
 import sys
 from importlib import metadata
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
 import tmkit
 from asv_bench.studies.gpu import build
+from tests.support.paths import ROOT
 from tmkit_triton import availability
 
-ROOT = Path(__file__).parent.parent
 GPU_STUDY = ("-m", "asv_bench", "study", "gpu")
 needs_triton = pytest.mark.skipif(find_spec("triton") is None, reason="Triton is not installed")
 

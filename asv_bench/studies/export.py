@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import tmkit
-from tests.export_tools import assert_exact
+from tests.support.exports import assert_exact
 from tmkit import cli
 from tmkit.export import to_c, to_onnx
 from tmkit.sklearn import load

@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 
 import tmkit
-from tests.cpu_comparison import full_config, make_data
+from tests.support.cpu_comparison import full_config, make_data
 from tmkit_triton import TritonBackend
 from tmkit_triton.device import Limits
 

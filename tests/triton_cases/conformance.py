@@ -1,7 +1,7 @@
 """Under the interpreter: the public conformance suite. TMKIT_TEST_FULL=1 takes every case."""
 
 import tmkit
-from tests.helpers import assert_same_state, small_task
+from tests.support.machines import assert_same_state, small_task
 from tests.triton_cases.common import FULL
 from tmkit.testing import check_backend
 

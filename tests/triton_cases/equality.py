@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import triton.language as tl
 
-from tests.helpers import assert_same_state
+from tests.support.machines import assert_same_state
 from tests.triton_cases.common import (
     DROPOUT,
     FOCUSED,

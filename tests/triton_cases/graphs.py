@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import tmkit
-from tests.helpers import assert_same_state
+from tests.support.machines import assert_same_state
 from tests.triton_cases.common import (
     DROPOUT,
     FUZZY,

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from tests.cpu_comparison import TASKS
-from tests.helpers import assert_same_state
+from tests.support.cpu_comparison import TASKS
+from tests.support.machines import assert_same_state
 from tests.triton_cases.common import (
     DROPOUT,
     FOCUSED,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.helpers import assert_same_state
+from tests.support.machines import assert_same_state
 from tests.triton_cases.common import (
     DROPOUT,
     FOCUSED,

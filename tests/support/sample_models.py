@@ -1,0 +1,155 @@
+"""Writes the current formats' sample files: `python -m tests.support.sample_models`.
+
+Run it for each new format version or sample. A file stays for good, and is never rewritten.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.frozen import FrozenEstimator
+
+import tmkit
+from tests.support.machines import small_task
+from tests.support.paths import MODEL_FILES
+from tmkit import cli, encoders
+from tmkit.core.model_file import FORMAT_VERSION
+from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, load
+
+BANKS_AND_FEEDBACK = {
+    "class_owned": ({}, {}),
+    "coalesced": ({"n_states": 200}, {"mode": "batch", "batch_size": 4}),
+    "multi_label": ({"n_states": 20_000, "init": "random"}, {"drop_clause_p": 0.2}),
+    "regression": ({"max_included_literals": 3}, {"drop_literal_p": 0.2}),
+    "sparse": ({"type": "sparse", "active_literals": 5, "max_clause_size": 4}, {}),
+    "fuzzy": ({"type": "fuzzy"}, {}),
+}
+
+
+def as_input(x):
+    """A sample's `x` from JSON: words are graphs, and a dict of columns is a table."""
+    if isinstance(x, dict):
+        return pd.DataFrame(x)
+    return tmkit.GraphBatch.from_symbols(x) if isinstance(x[0], str) else x
+
+
+def machines():
+    for name, (bank, feedback) in BANKS_AND_FEEDBACK.items():
+        if "type" in bank:  # a kind of bank, with the layers that it picks for itself
+            config, (_, x, y) = {"bank": {"n_clauses": 10}}, small_task(n_rows=16)
+        else:
+            config, x, y = small_task(name, n_rows=16, **feedback)
+        config["bank"] |= bank
+        yield name, config, x, y
+
+    config, x, y = small_task(n_rows=16)
+    images = x.reshape(16, 3, 4)
+    yield "conv", config | {"input": {"type": "conv", "patch_size": [2, 3]}}, images, y
+    pixels = {"type": "segmentation", "position_encoding": 1, "ignore_index": 9}
+    maps = np.where(np.arange(4) == 3, 9, images + np.roll(images, 1, axis=1))
+    yield "segmentation", config | {"input": pixels}, images[:4], maps[:4]
+    nodes = {"type": "graph", "depth": 2, "message_size": 16}
+    nodes |= {"symbol_encoding": "random", "symbol_size": 8}
+    words = np.array(["".join("AB"[bit] for bit in row[:4]) for row in x])
+    yield "graph", config | {"input": nodes}, words, np.char.count(words, "AB").clip(0, 1)
+
+
+def write_machine(path, config, x, y):
+    machine, data = tmkit.build(config, "reference"), as_input(x)
+    machine.fit(data, y, epochs=20)
+    if "input" not in config:
+        machine.feature_names = list("abcdefghijkø")
+    machine.save(path)
+    facts = {"x": x, "y": y, "votes": machine.votes(data), "predictions": machine.predict(data)}
+    machine.fit(data, y, epochs=3)
+    return facts | {"votes after 3 more epochs": machine.votes(data)}
+
+
+def estimators():
+    random, n = np.random.default_rng(0), 24
+    age, port = random.integers(18, 80, n), random.choice(["Cork", "Hull", "Åbo"], n)
+    table = {
+        "Age": [None, *age[1:]],
+        "Port": port,
+        "Booked": [f"2021-{month:02}-1{month % 9}" for month in random.integers(1, 13, n)],
+        "Start": [f"{hour:02}:30" for hour in range(n)],
+        "Review": [" ".join(random.choice(["good", "not", "room", "loud"], 3)) for _ in range(n)],
+        "Note": [None, "seen"] * (n // 2),
+    }
+    labels = np.where(age > 50, "old", np.where(port == "Cork", "local", "young"))
+    small = {"n_clauses": 10, "epochs": 20}
+
+    def column(name):
+        return {name: table[name]}
+
+    def classifier(encoder=None, **parameters):
+        return TsetlinClassifier(encoder=encoder, **small, **parameters)
+
+    kinds = {"Review": encoders.TextEncoder(4), "Note": "missing"}
+    yield "table", classifier(encoders.TableEncoder(2, kinds=kinds)), table, labels
+    dates = classifier(encoders.DateEncoder(2), class_weight={True: 2})
+    yield "dates", dates, column("Booked"), np.array(table["Booked"]) > "2021-07"
+    both = np.column_stack([port == "Cork", port != "Hull"]).astype(int)
+    yield "multi_label", classifier(encoders.CategoryEncoder()), column("Port"), both
+    yield "gaps", classifier(encoders.MissingEncoder()), column("Note"), np.arange(n) % 2 * 7
+    text = classifier(encoders.TextEncoder(6), config={"bank": {"type": "sparse"}})
+    text.config["bank"] |= {"active_literals": 5, "max_clause_size": 4}
+    yield "text", text, column("Review"), [int("good" in review) for review in table["Review"]]
+
+    numbers = FrozenEstimator(encoders.ThermometerEncoder(4).fit(as_input(column("Age"))))
+    regressor = TsetlinRegressor(encoder=numbers, n_clauses=20, epochs=20)
+    yield "regressor", regressor, column("Age"), age**2 / 100
+
+    images = random.integers(0, 256, (n, 3, 3))
+    windows = classifier(config={"input": {"type": "conv", "patch_size": 2}})
+    yield "images", windows, images, (images[:, 0, 0] > 127).astype(int)
+    pixels = {"input": {"type": "segmentation", "ignore_index": 9}}
+    maps = np.where(np.arange(3) == 2, 9, 3 * (images[:6] > 127))
+    yield "segmentation", classifier(encoders.ImageEncoder(), config=pixels), images[:6], maps
+    words = np.array(["".join(random.choice(list("AB"), 3)) for _ in range(n)])
+    yield "graphs", classifier(), words, np.where(words == "AAA", "plain", "mixed")
+    yield "command_line", None, {"Weight": age}, np.where(age > 50, "heavy", "light")
+
+
+def write_estimator(path, estimator, x, y):
+    data = as_input(x)
+    if estimator is None:
+        with_units = data.assign(Weight=data.Weight.map("{} kg".format), y=y)
+        estimator = train_on_the_command_line(path, with_units)
+    else:
+        estimator.fit(data, y).save(path)
+    facts = {"x": x, "y": y, "predictions": estimator.predict(data)}
+    facts["votes"] = estimator.machine_.votes(estimator.encode(data))
+    estimator.partial_fit(data, y)
+    return facts | {"votes after partial_fit": estimator.machine_.votes(estimator.encode(data))}
+
+
+def train_on_the_command_line(path, table):
+    """Such a file also remembers the table's units and its spelling of a gap."""
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(f"{folder}/t.csv", index=False)
+        Path(folder, "c.toml").write_text("[bank]\nn_clauses = 10\n")
+        flags = "--target", "y", "--missing", "-999", "--epochs", "20", "--test-size", "0"
+        files = f"{folder}/t.csv", "--config", f"{folder}/c.toml", "-o", str(path)
+        assert cli.main(["train", *files, *flags]) == 0
+    return load(path)
+
+
+def write_missing(folder, samples, write):
+    folder.mkdir(exist_ok=True)
+    for name, *sample in samples:
+        if not (record := folder / f"{name}.json").exists():
+            facts = write(record.with_suffix(".safetensors"), *sample)
+            record.write_text(json.dumps(facts, default=lambda array: array.tolist()) + "\n")
+
+
+def main():
+    folder = MODEL_FILES / f"format_{FORMAT_VERSION}"
+    write_missing(folder, machines(), write_machine)
+    write_missing(folder / "estimators", estimators(), write_estimator)
+
+
+if __name__ == "__main__":
+    main()
