@@ -13,6 +13,7 @@ import tmkit
 from tests.support.machines import small_machine
 from tmkit import export, interpret
 from tmkit.base.files import replace_file, replacing
+from tmkit.cli.saving import save_partial
 from tmkit.cli.tables.output import write_table
 
 WRITERS = {
@@ -113,3 +114,15 @@ def test_access_lists_are_neither_gained_nor_lost(old):
     os.setxattr(old, ACCESS_LIST, one_reader)
     replace_file(old, b"newer")
     assert os.getxattr(old, ACCESS_LIST) == one_reader
+
+
+@pytest.mark.parametrize(("mode", "wanted"), [(0o640, 0o600), (0o644, 0o644)])
+def test_a_partly_trained_model_is_as_private_as_the_one_that_it_spares(mode, wanted, tmp_path):
+    (spared := tmp_path / "model.tmk").touch()
+    spared.chmod(mode)
+    usual = os.umask(0o022)
+    try:
+        save_partial(small_machine()[0], spared)
+    finally:
+        assert os.umask(usual) == 0o022
+    assert stat.S_IMODE((tmp_path / "model.partial1.tmk").stat().st_mode) == wanted

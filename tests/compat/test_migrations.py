@@ -8,6 +8,7 @@ import pytest
 import tmkit
 from tests.support.migrated_samples import data_of, rare_effects
 from tests.support.paths import MODEL_FILES
+from tmkit.core.model_file import read_model
 from tmkit.sklearn import load
 
 X, Y = rare_effects()
@@ -64,3 +65,11 @@ def test_an_interrupted_epoch_resumes(source):
     machine = tmkit.load(path)
     machine.fit(*data_of(source))
     assert {name: array.tolist() for name, array in machine.state_dict().items()} == expected
+
+
+def test_a_pickle_that_states_no_format_is_of_format_1():
+    path, facts = sample("intercepts/machine")
+    header, arrays = read_model(path)
+    del header["format_version"]
+    unpickle, (*_, backend) = tmkit.load(path).__reduce__()
+    assert unpickle(header, arrays, backend).votes(X).tolist() == facts["learning votes"]

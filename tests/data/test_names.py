@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import tmkit
@@ -93,3 +94,13 @@ def test_an_estimators_label_columns_go_by_name(columns):
     assert model.rules(X, labels[columns[::-1]]) == model.rules(X, labels)
     with pytest.raises(tmkit.DataError, match="y has the columns"):
         model.rules(X, labels.set_axis(["u", "v"], axis=1))
+
+
+def test_arrow_tables_go_by_name_too():
+    x, y = (pa.table(dict(zip(LETTERS, part.T, strict=False))) for part in (X, X[:, :2]))
+    machine = tmkit.build({"output": {"type": "coalesced", "multi_label": True}})
+    machine.fit(x, y)
+    assert (machine.feature_names, machine.class_names) == (LETTERS, ["a", "b"])
+    for data in (x.select(LETTERS[::-1]), y), (x, y.select(["b", "a"])):
+        with pytest.raises(tmkit.DataError, match="order"):
+            machine.fit(*data)

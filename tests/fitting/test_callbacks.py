@@ -240,3 +240,33 @@ def test_ctrl_c_before_any_learning_keeps_the_earlier_fit(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert model.machine_ is before
+
+
+def test_a_wrapped_callback_carries_its_run_over_short_fits():
+    config, x, y = small_task()
+    machine, stopper = tmkit.build(config), EarlyStopping(9, restore_best=True)
+    callbacks = [scripted("val_accuracy", [2, 1, 3]), lambda *given: stopper(*given)]
+    for best in 1, 1, 3:
+        machine.fit(x, y, callbacks=callbacks)
+        assert_same_state(machine, trained(config, x, y, epochs=best))
+
+
+def test_a_fit_without_validation_leaves_the_run_alone():
+    (machine, x, y), stopper = small_machine(), EarlyStopping(9)
+    callbacks = [scripted("val_accuracy", [0, 9, 0, 1]), stopper]
+    machine.fit(x, y, validation=(x, y), callbacks=callbacks)
+    machine.fit(x, y, callbacks=[lambda *_: None])
+    machine.fit(x, y, validation=(x, y), callbacks=callbacks)
+    assert stopper.best_epoch == 2
+
+
+def test_equal_callbacks_have_memories_of_their_own():
+    class Alike(EarlyStopping):
+        __hash__ = None
+
+        def __eq__(self, other):
+            return True
+
+    (machine, x, y), pair = small_machine(), [Alike(9), Alike(9, minimize=True)]
+    machine.fit(x, y, epochs=2, callbacks=[scripted("val_accuracy", [0, 1, 2]), *pair])
+    assert [each.best_epoch for each in pair] == [3, 2]

@@ -383,7 +383,17 @@ def test_options_of_the_standard_bank_are_refused(case):
         case.build().n_states = 50
 
 
-@pytest.mark.parametrize("hook", ["_select_feedback", "_votes", "_encode", "_commit_weights"])
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "_select_feedback",
+        "_votes",
+        "_encode",
+        "_commit_weights",
+        "resample_dropout",
+        "targets_to_votes",
+    ],
+)
 def test_a_hook_that_would_never_run_is_refused(hook):
     own, refused = {hook: lambda *_: None}, pytest.raises(tmkit.ConfigError, match=hook)
     with refused:

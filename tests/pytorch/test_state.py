@@ -6,6 +6,7 @@ import io
 import weakref
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given, settings
@@ -182,3 +183,14 @@ def test_to_machine_has_the_names_and_is_a_copy():
     assert machine.literal_names() == model.literal_names()
     machine.fit(X, Y)
     assert_equal(model.state_dict(), before)
+
+
+def test_a_module_and_its_copy_refuse_other_columns():
+    table = pd.DataFrame(np.eye(4, dtype=int), columns=[*"abcd"])
+    module = tt.TsetlinMachine(4, 2, 4, 3)
+    module.update(table, [0, 1, 0, 1])
+    for each in module, copy.deepcopy(module):
+        assert each.predict(table).tolist() == module.predict(table.to_numpy()).tolist()
+        for use in each.predict, lambda x, each=each: each.update(x, [0, 1, 0, 1]):
+            with pytest.raises(tmkit.DataError, match="order"):
+                use(table[[*"dcba"]])

@@ -137,6 +137,21 @@ def train_on_the_command_line(path, table):
     return load(path)
 
 
+def clause_models(folder):
+    for name in "class_owned", "regression", "fuzzy", "sparse", "conv", "graph":
+        x = json.loads((folder / f"{name}.json").read_text())["x"]
+        yield name, tmkit.load(folder / f"{name}.safetensors").clause_model(), x
+    estimator = load(folder / "estimators/table.safetensors")
+    table = as_input(json.loads((folder / "estimators/table.json").read_text())["x"])
+    yield "table", estimator.clause_model(), np.asarray(estimator.encode(table), int)
+
+
+def write_clause_model(path, model, x):
+    model.save(path)
+    facts = {"x": x, "votes": model.votes(as_input(x)), "predictions": model.predict(as_input(x))}
+    return facts | {"labels": model.labels, "meanings": list(map(str, model.meanings))}
+
+
 def write_missing(folder, samples, write):
     folder.mkdir(exist_ok=True)
     for name, *sample in samples:
@@ -149,6 +164,7 @@ def main():
     folder = MODEL_FILES / f"format_{FORMAT_VERSION}"
     write_missing(folder, machines(), write_machine)
     write_missing(folder / "estimators", estimators(), write_estimator)
+    write_missing(folder / "clause_models", clause_models(folder), write_clause_model)
 
 
 if __name__ == "__main__":
