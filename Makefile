@@ -47,7 +47,7 @@ floors:
 	$(OLD)/bin/python -m pip uninstall --quiet --yes triton
 	$(OLD)/bin/pytest -n 2 --dist worksteal
 	$(MAKE) VENV=$(OLD)-gpu $(OLD)-gpu/tmkit $(OLD)-gpu/floors-gpu
-	$(OLD)-gpu/bin/pytest -n 2 tests/test_triton.py
+	$(OLD)-gpu/bin/pytest -n 2 tests/backends/triton tests/benchmarks/test_gpu_study.py
 
 # Imports what the tests import while mypy runs, or each test worker would compile it all.
 $(VENV)/bytecode: $(VENV)/tmkit $(VENV)/libraries-dev

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.support.switches import ON_GPU
 from tmkit.core import registry
 from tmkit_cpu import _kernels
 
@@ -16,8 +17,10 @@ settings.register_profile(
 settings.load_profile("tmkit")
 
 # A developer's own choices must not change what the tests run on.
-for variable in ("TMKIT_BACKEND", "TMKIT_SIMD", "TMKIT_DISABLE_PLUGINS"):
+for variable in ("TMKIT_BACKEND", "TMKIT_SIMD", "TMKIT_DISABLE_PLUGINS", "TRITON_INTERPRET"):
     os.environ.pop(variable, None)
+if not ON_GPU:
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def pytest_collection_modifyitems(items):

@@ -1,4 +1,4 @@
-"""Under the interpreter: fused convolution and segmentation, and graphs on the primitives."""
+"""Fused convolution and segmentation, and graphs on the primitives."""
 
 from dataclasses import replace
 
@@ -7,7 +7,8 @@ import pytest
 
 import tmkit
 from tests.support.machines import assert_same_state
-from tests.triton_cases.common import (
+from tests.support.triton.guard import checked_device
+from tests.support.triton.problems import (
     DROPOUT,
     FOCUSED,
     HARD_BUDGET,
@@ -17,7 +18,6 @@ from tests.triton_cases.common import (
     segmentation,
     use_device,
 )
-from tests.triton_cases.guard import checked_device
 from tmkit_triton.bank import DenseBank
 from tmkit_triton.device import Limits
 

@@ -1,9 +1,13 @@
-"""Under the interpreter: the public conformance suite. TMKIT_TEST_FULL=1 takes every case."""
+"""The public conformance suite. TMKIT_TEST_FULL=1 takes every case."""
+
+import pytest
 
 import tmkit
 from tests.support.machines import assert_same_state, small_task
-from tests.triton_cases.common import FULL
+from tests.support.switches import FULL
 from tmkit.testing import check_backend
+
+pytest.importorskip("triton")
 
 
 def test_conformance():

@@ -1,11 +1,11 @@
-"""Under the interpreter: the bits of `reference`, however the work is cut up."""
+"""The bits of `reference`, however the work is cut up."""
 
 import numpy as np
 import pytest
-import triton.language as tl
 
 from tests.support.machines import assert_same_state
-from tests.triton_cases.common import (
+from tests.support.triton.guard import GuardedDevice, checked_device, launch_a_store
+from tests.support.triton.problems import (
     DROPOUT,
     FOCUSED,
     HARD_BUDGET,
@@ -15,7 +15,6 @@ from tests.triton_cases.common import (
     problem,
     use_device,
 )
-from tests.triton_cases.guard import GuardedDevice, checked_device
 from tmkit.plugin import (
     BankRule,
     BankSpec,
@@ -34,7 +33,6 @@ from tmkit.plugin import (
 from tmkit_reference import ReferenceBank
 from tmkit_triton.bank import DenseBank
 from tmkit_triton.device import Limits, open_device
-from tmkit_triton.kernels import kernel
 from tmkit_triton.standard import StandardBank
 
 GPU_TILES = Limits()
@@ -155,13 +153,9 @@ def test_no_sites_and_unknown_geometries():
     assert bank.predict_span(object(), 0, 1, table, False) is None
 
 
-@kernel
-def store_at(target_ptr, offset):
-    tl.store(target_ptr + offset, tl.program_id(0))
-
-
+@pytest.mark.interpreted
 @pytest.mark.parametrize(("programs", "offset", "fault"), [(1, 4, "stray write"), (2, 3, "race")])
 def test_the_guard_sees_faults(programs, offset, fault, monkeypatch):
     device = GuardedDevice(monkeypatch, TINY)
     with pytest.raises(Exception, match=fault):
-        device.launch(store_at, programs, target_ptr=device.zeros(4), offset=offset)
+        launch_a_store(device, programs, offset)

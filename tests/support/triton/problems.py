@@ -1,14 +1,17 @@
-import os
+"""Small problems for the triton backend and the reference to solve side by side."""
+
 from functools import partial
+from unittest import mock
 
 import numpy as np
+import triton
+import triton.language as tl
 
 import tmkit
 from tests.support.cpu_comparison import full_config, make_data
 from tmkit_triton import TritonBackend
 from tmkit_triton.device import Limits
 
-FULL = bool(os.getenv("TMKIT_TEST_FULL"))
 TINY = Limits(
     scratch_bytes=300,
     commits_per_graph=2,
@@ -34,6 +37,12 @@ def use_device(monkeypatch, device):
     monkeypatch.setattr("tmkit_triton.device.open_device", lambda name: device)
     monkeypatch.setattr(TritonBackend, "unavailable", classmethod(lambda cls: None))
     return device
+
+
+def as_if_compiling(monkeypatch):
+    """The backend sees a Triton that was imported without the interpreter. No kernel can run."""
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+    monkeypatch.setattr(tl, "sum", mock.Mock(triton.JITFunction))
 
 
 def problem(task, features, clauses, outputs, rows, bank=(), output=(), **feedback):

@@ -1,4 +1,4 @@
-"""Under the interpreter: tensors are checked and packed by a kernel, and options are checked."""
+"""Tensors are checked and packed by a kernel, and options are checked."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,10 +8,9 @@ import torch
 
 import tmkit
 import tmkit.torch
-from tests.triton_cases.common import both, problem
-from tests.triton_cases.guard import checked_device
+from tests.support.triton.guard import checked_device
+from tests.support.triton.problems import both, problem
 from tmkit.plugin import pack_bits
-from tmkit_triton import TritonBackend
 from tmkit_triton.bits import pack_tensor
 from tmkit_triton.device import Limits
 
@@ -71,13 +70,6 @@ def test_threads_take_turns():
     with ThreadPoolExecutor(3) as pool:
         votes = list(pool.map(lambda each: each.fit(x, y) and each.votes(x, True), machines))
     np.testing.assert_array_equal(votes[:2], [votes[2]] * 2)
-
-
-def test_the_interpreter_is_never_chosen_for_you():
-    assert tmkit.build({"feedback": {"mode": "batch"}}).config["backend"]["type"] == "cpu"
-    assert "interpreter" in TritonBackend.details()["device"]
-    with pytest.raises(tmkit.ConfigError, match="TRITON_INTERPRET set, the device must be 'cpu'"):
-        tmkit.build({}, {"type": "triton", "device": "cuda"})
 
 
 def test_a_torch_module_learns_the_same_bits(monkeypatch):

@@ -1,4 +1,4 @@
-"""Under the interpreter: capture and replay, and what crosses between host and device."""
+"""Capture and replay, and what crosses between host and device."""
 
 import gc
 import weakref
@@ -10,7 +10,9 @@ import torch
 
 import tmkit
 from tests.support.machines import assert_same_state
-from tests.triton_cases.common import (
+from tests.support.triton.fake_cuda import FakeCudaDevice, Graph
+from tests.support.triton.kinds import machines_for
+from tests.support.triton.problems import (
     DROPOUT,
     FUZZY,
     HARD_BUDGET,
@@ -21,13 +23,13 @@ from tests.triton_cases.common import (
     segmentation,
     use_device,
 )
-from tests.triton_cases.fake_cuda import FakeCudaDevice, Graph
-from tests.triton_cases.kinds import machines_for
 from tmkit.base.pacing import Pacer
 from tmkit.core import loop
 from tmkit.plugin import Dropout, Span
 from tmkit_triton import probe
 from tmkit_triton.device import Limits
+
+pytestmark = pytest.mark.interpreted
 
 
 @pytest.fixture
@@ -178,7 +180,7 @@ def test_steps_of_several_commits(device):
     span = Span(3, 100, np.arange(12)[::-1], y[::-1, None], None, 5, 3, dropout)
     seen = []
     for machine in both(config):
-        votes, examples = np.zeros((12, 2), np.int64), machine._examples(x, learning=True)
+        votes, examples = np.zeros((12, 2), np.int64), machine._model.layers.prepare(x, machine._model.backend)
         loop.learn_span(machine._model, examples, span, votes)
         seen.append(machine.state_dict() | {"votes": votes})
     assert_same_state(*seen)

@@ -4,10 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 import torch
+import triton.language as tl
 from triton.runtime.interpreter import interpreter_builder as builder
 
 from tmkit_triton.availability import interpreted
 from tmkit_triton.device import CudaDevice, Device
+from tmkit_triton.kernels import kernel
 
 # Where each of the interpreter's memory operations has its pointers and its mask.
 OPERATIONS = {
@@ -62,3 +64,12 @@ def checked_device(monkeypatch, limits):
     if interpreted():
         return GuardedDevice(monkeypatch, limits)
     return CudaDevice(torch.device("cuda", 0), limits)
+
+
+def launch_a_store(device, programs, offset):
+    """Every program writes to one place in a tensor of four."""
+    device.launch(kernel(_store_at), programs, target_ptr=device.zeros(4), offset=offset)
+
+
+def _store_at(target_ptr, offset):
+    tl.store(target_ptr + offset, tl.program_id(0))

@@ -1,9 +1,8 @@
-"""A pytest plugin that spares Triton's interpreter work that has no effect.
+"""Importing this spares Triton's interpreter work that has no effect.
 
 Triton still types, checks and runs every operation. The test of the GPU command does without this.
 """
 
-import gc
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -60,5 +59,3 @@ def known_numpy_type(type):
 
 
 interpreter._get_np_dtype = known_numpy_type
-
-gc.set_threshold(100_000)  # each full collection walks all of torch

@@ -1,0 +1,115 @@
+"""Every kernel compiles for sm_90, as real calls launch it."""
+
+import re
+
+import pytest
+
+import tmkit
+from tests.support.switches import FULL
+from tests.support.triton import compiler
+from tests.support.triton.problems import (
+    DROPOUT,
+    FOCUSED,
+    FUZZY,
+    HARD_BUDGET,
+    SPARSE,
+    conv,
+    problem,
+    segmentation,
+)
+
+FLAT = problem("class_owned", 784, 2000, 10, 64, {}, {"weighted": True}, batch_size=32)
+CONV = conv([1, 28, 28], {"patch_size": 10}, "class_owned", 2000, 10, 32, batch_size=16)
+WIDE_STATES = HARD_BUDGET | {"n_states": 200, "boost_true_positive": False}
+LONG_LISTS = SPARSE | {"max_clause_size": 1000, "active_literals": 1000}
+ONE_SLOT = {"max_clause_size": 1, "active_literals": 1}
+
+
+def sparse(**options):
+    return problem("coalesced", 5000, 2000, 2, 64, {"type": "sparse", **options}, batch_size=32)
+
+
+# Compiling is slow, so these share what variants they can. TMKIT_TEST_FULL=1 adds other shapes.
+PROBLEMS = {
+    "flat": FLAT,
+    "conv": CONV,
+    "fuzzy": problem("class_owned", 784, 160, 10, 64, FUZZY, batch_size=32),
+    "sparse": sparse(),
+    "several lists to a program": sparse(max_clause_size=30),
+    "sequential": problem("multi_label", 2, 1, 1, 3, WIDE_STATES, mode="sequential", **DROPOUT),
+    "segmentation": segmentation([2, 1, 1], {"patch_size": 1}, "regression", 1, 1, 1, WIDE_STATES),
+}
+OTHER_SHAPES = [
+    conv([2, 9, 40, 70], {"patch_size": 3, "stride": [2, 1, 3]}, "regression", 1, 1, 1),
+    segmentation([2, 8, 8], {"patch_size": [2, 3]}, "coalesced", 6, 3, 1),
+    problem("coalesced", 12, 6, 3, 64, batch_size=64),
+    problem("coalesced", 784, 2000, 10, 64, HARD_BUDGET, batch_size=32, **FOCUSED, **DROPOUT),
+    problem("multi_label", 12, 101, 70, 99, HARD_BUDGET | {"n_states": 200}, batch_size=99),
+    problem("class_owned", 5000, 33, 3, 3, HARD_BUDGET | {"n_states": 2**30}, mode="sequential"),
+    problem("regression", 1, 1, 1, 3, {"boost_true_positive": False}, mode="sequential"),
+    problem("class_owned", 784, 200, 10, 64, FUZZY | {"LF": 8}, batch_size=32),
+    problem("class_owned", 12, 200, 2, 3, FUZZY, mode="sequential"),
+    problem("class_owned", 100, 20, 3, 64, FUZZY, batch_size=64),
+    problem("class_owned", 12800, 2, 2, 8, FUZZY | {"LF": 64}),
+    problem("coalesced", 50, 200, 5, 3, SPARSE, mode="sequential"),
+    problem("multi_label", 50, 33, 70, 99, LONG_LISTS, batch_size=99),
+    problem("regression", 50, 1, 1, 8, SPARSE | ONE_SLOT, {"weighted": True, "T": 9}),
+    *(sparse(max_clause_size=size, active_literals=size) for size in (2, 4, 8, 16, 64)),
+]
+if FULL:
+    PROBLEMS |= {f"shape {number}": shape for number, shape in enumerate(OTHER_SHAPES)}
+
+JOBS = {name: (compiler.fit_and_vote, *case) for name, case in PROBLEMS.items()}
+for name, case in PROBLEMS.items():
+    if "type" in case[0]["bank"] and (FULL or name == "sparse"):
+        JOBS[f"primitives, {name}"] = compiler.primitives_of_a_kind, *case
+JOBS["primitives, with a start"] = compiler.standard_primitives, FLAT[1], True
+if FULL:
+    JOBS["primitives, with no start"] = compiler.standard_primitives, FLAT[1], False
+for dtype in ["bool", "bfloat16"] + ["int32", "float64"] * FULL:
+    JOBS[f"packing {dtype}"] = compiler.pack, dtype
+
+pytestmark = pytest.mark.long
+
+
+@pytest.fixture(scope="module")
+def elsewhere(tmp_path_factory):
+    with compiler.compiling_process(tmp_path_factory.mktemp("triton")) as call:
+        yield call
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_kernels_compile_to_integer_code_without_spills(name, elsewhere):
+    launched = elsewhere(compiler.kernels_of, *JOBS[name])
+    assert launched
+    for kernel in launched:
+        assert kernel.used["REG"] > 0
+        assert (kernel.used["STACK"], kernel.used["LOCAL"]) == (0, 0), kernel.name
+        assert kernel.shared <= 48 << 10, kernel.name  # what every card offers
+        assert ".target sm_90" in kernel.ptx
+        assert not re.search(r"[ x<]b?f(16|32|64)\b", kernel.ttir), kernel.name
+
+
+def test_those_are_all_the_kernels(elsewhere):
+    launched = [elsewhere(compiler.kernels_of, *job) for job in JOBS.values()]
+    assert {kernel.name for each in launched for kernel in each} == elsewhere(compiler.entry_points)
+
+
+CHANGES = {
+    "flat": {"s": 1.0, "max_included_literals": 16},
+    "fuzzy": {"S": 1.0, "L": 1},
+    "sparse": {"s": 1.0, "max_included_literals": 16, "dynamic": False, "drop_literal_p": 0.5},
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_new_numbers_compile_nothing(name, elsewhere):
+    changes = {"T": 1, "drop_clause_p": 0.5} | CHANGES[name]
+    before = elsewhere(compiler.kernels_of, *JOBS[name])
+    after = elsewhere(compiler.kernels_of, *JOBS[name], changes)
+    assert {kernel.hash for kernel in after} == {kernel.hash for kernel in before}
+
+
+def test_asking_for_the_interpreter_too_late(elsewhere):
+    with pytest.raises(tmkit.BackendError, match="after Triton was imported"):
+        elsewhere(compiler.ask_for_the_interpreter)
