@@ -39,7 +39,7 @@ extern "C" {
 #define TMKIT_ONE (1 << 30)
 #define TMKIT_SCALE_BITS 24
 
-#define TMKIT_HAS(type, pointer, field) \
+#define TMKIT_HAS(type, pointer, field)                                                            \
     ((pointer)->size >= offsetof(type, field) + sizeof((pointer)->field))
 
 typedef int32_t tmkit_status;
@@ -163,7 +163,7 @@ typedef struct {
     const int32_t *node_types;  /* by node; global clause j matches only type j % n_node_types */
     const int64_t *edge_starts; /* [n_examples + 1] */
     const int32_t *edges;       /* [edges][3]: source and destination within their graph, type */
-    const int32_t *codes;       /* [n_clauses][code_bits]: inbox positions, before adding the type */
+    const int32_t *codes; /* [n_clauses][code_bits]: inbox positions, before adding the type */
     int64_t code_bits;
     int64_t depth;
     int64_t message_size;
@@ -178,7 +178,7 @@ typedef struct {
     int32_t kind;
     int32_t reserved;
     int64_t n_examples;
-    const uint64_t *bits; /* rows of whole words */
+    const uint64_t *bits;       /* rows of whole words */
     const tmkit_window *window; /* for patches and pixels */
     const tmkit_graphs *graphs;
     const int64_t *feature_starts; /* for flat, with reads_sparse: as in tmkit_sites */
@@ -207,7 +207,7 @@ typedef struct {
     uint64_t size;
     int32_t method;
     int32_t reserved;
-    int64_t margin_cap;        /* level(v) = sign(v) min(ONE, min(|v|, cap) reciprocal >> 30) */
+    int64_t margin_cap; /* level(v) = sign(v) min(ONE, min(|v|, cap) reciprocal >> 30) */
     int64_t margin_reciprocal;
     int64_t negative_scale; /* with TMKIT_SCALE_BITS fractional bits */
 } tmkit_teaching;
