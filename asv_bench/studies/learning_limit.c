@@ -18,7 +18,7 @@ void draw_only(uint8_t *row, const uint8_t *salts, int64_t row_bytes, int64_t n_
         for (int64_t at = 0; at < row_bytes; at += BYTE_LANES) {
             bytes states = *(bytes *)(row + at);
             for (uint32_t key = event; key < event + 4; key++) {
-                const words draws = draw_words(*(const words *)(salts + at), key, 2 * key + 1);
+                const uints draws = draw_words(*(const uints *)(salts + at), key, 2 * key + 1);
                 states = step_down(states, at_most((bytes)draws, all_bytes(25)));
             }
             *(bytes *)(row + at) = states;

@@ -2,11 +2,11 @@
  *
  * Most events are Type Ib, which only lowers states. An excluded literal then stays excluded, so
  * its state is of no interest until an event comes that may raise it. A *watched* clause therefore
- * applies Type Ib to a list of its included literals alone, and keeps the event's key. Its row
- * *owes* those events, and pays them all at its next other one, with a single trip from memory.
+ * applies Type Ib to a list of its included literals alone, and keeps the event's key. Its
+ * automata *owe* those events, and pay them all at the next other one, in one trip from memory.
  *
- * Within a span, the row and the ordinary list of a watched clause fall behind; its size does not.
- * Both catch up before the span ends, so no other kernel needs to know.
+ * Within a span, the automata and the ordinary list of a watched clause fall behind; its size does
+ * not. Both catch up before the span ends, so no other kernel needs to know.
  */
 
 enum { MOST_OWED = 24, MOST_WATCH_LINES = 15 };
@@ -20,8 +20,8 @@ typedef struct {
     uint16_t *heights;
 } watch_list;
 
-/* A short row is swept sooner than its list is, and few lessons leave little to pay together.
- * Very long rows gain from a few lessons already. They must not wait for more: spans are sized by
+/* A few automata are swept sooner than a list is, and few lessons leave little to pay together.
+ * Very many gain from a few lessons already. They must not wait for more: spans are sized by
  * time, so on a slow machine those without a backlog would never grow long enough to have one. */
 static bool backlog_pays(const tmkit_bank *bank, int64_t lessons_per_clause) {
     const int64_t n_words = bank->literal_words;
@@ -89,10 +89,10 @@ INLINE void write_entry(const tmkit_bank *bank, watch_list list, int64_t at, uin
     list.heights[at] = (uint16_t)(height << literal % 2 * 8);
 }
 
-/* The row must owe nothing. A literal that it excludes leaves a gap. */
-INLINE void copy_entry(const tmkit_bank *bank, const uint8_t *row, watch_list list, int64_t at,
+/* The automata must owe nothing. A literal that they exclude leaves a gap. */
+INLINE void copy_entry(const tmkit_bank *bank, const uint8_t *automata, watch_list list, int64_t at,
                        uint32_t literal) {
-    write_entry(bank, list, at, literal, MAX(0, row[literal] - bank->n_states + 1));
+    write_entry(bank, list, at, literal, MAX(0, automata[literal] - bank->n_states + 1));
 }
 
 /* A list's last line is filled with gaps, and writing those takes a line of room. */
@@ -102,8 +102,8 @@ INLINE bool fits_watch_list(const tmkit_bank *bank, int64_t count) {
 
 /* A line's length of gaps, from any place. */
 INLINE void clear_entries(const tmkit_bank *bank, watch_list list, int64_t first) {
-    const halfwords padding = (halfwords){0} + (uint16_t)bank->n_literals;
-    for (int i = 0; i < LINE_LITERALS; i += HALFWORD_LANES)
+    const ushorts padding = (ushorts){0} + (uint16_t)bank->n_literals;
+    for (int i = 0; i < LINE_LITERALS; i += SHORT_LANES)
         memcpy(list.literals + first + i, &padding, sizeof padding);
     memset(list.heights + first, 0, CACHE_LINE);
 }
@@ -121,17 +121,17 @@ static bool watch(tmkit_bank *bank, int64_t clause) {
     const uint32_t *literals = size > bank->list_capacity ? afresh : list_of(bank, clause);
     if (literals == afresh) list_literals(bank, clause, afresh, 0);
     for (int64_t i = 0; i < size; i++)
-        copy_entry(bank, row_of(bank, clause), watch_list_of(bank, clause), i, literals[i]);
+        copy_entry(bank, automata_of(bank, clause), watch_list_of(bank, clause), i, literals[i]);
     end_list(bank, clause, size);
     return true;
 }
 
 /* For each literal, the half of its word that has its draw: `draw_words` in 16-bit parts. */
-INLINE bytes draw_halfwords(halfwords literals, halfwords salts, event e) {
-    const halfwords low = literals >> 2 ^ (uint16_t)e.key_low;
-    const halfwords high = salts ^ (uint16_t)(e.key_low >> 16);
-    const halfwords times = (halfwords){0} + (uint16_t)e.multiplier;
-    const halfwords upper =
+INLINE bytes draw_halves(ushorts literals, ushorts salts, event e) {
+    const ushorts low = literals >> 2 ^ (uint16_t)e.key_low;
+    const ushorts high = salts ^ (uint16_t)(e.key_low >> 16);
+    const ushorts times = (ushorts){0} + (uint16_t)e.multiplier;
+    const ushorts upper =
         multiply_high(low, times) + high * times + low * (uint16_t)(e.multiplier >> 16);
     return (bytes)(upper ^ (low * times & ((literals >> 1 & 1) - 1)));
 }
@@ -142,61 +142,62 @@ INLINE bool forget_later(tmkit_bank *bank, int64_t clause, uint64_t key, int64_t
     if (!e.can_hit) return false;
     const account a = bank->accounts[clause];
     const watch_list list = watch_list_of(bank, clause);
-    const halfwords padding = (halfwords){0} + (uint16_t)bank->n_literals;
+    const ushorts padding = (ushorts){0} + (uint16_t)bank->n_literals;
     bank->owed[clause * MOST_OWED + a.n_owed] = key;
     bank->accounts[clause] = (account){a.n_entries, a.n_owed + 1, LIST_BEHIND};
     int32_t n_lost = 0, *size = &bank->sizes[clause];
     int64_t i = 0;
     do {
-        halfwords *literals = (halfwords *)(list.literals + i);
+        ushorts *literals = (ushorts *)(list.literals + i);
         bytes heights = *(bytes *)(list.heights + i);
-        const bytes draws = draw_halfwords(*literals, *(halfwords *)(list.salts + i), e);
+        const bytes draws = draw_halves(*literals, *(ushorts *)(list.salts + i), e);
         const flags hit = at_most(draws, all_bytes(e.highest_hit));
         n_lost += __builtin_popcountll(bits_of(equal_where(hit, heights, all_bytes(1))));
         *(bytes *)(list.heights + i) = heights = step_down(heights, hit);
-        *literals ^= (*literals ^ padding) & (halfwords)((halfwords)heights == 0);
-    } while ((i += HALFWORD_LANES) < a.n_entries);
+        *literals ^= (*literals ^ padding) & (ushorts)((ushorts)heights == 0);
+    } while ((i += SHORT_LANES) < a.n_entries);
     *size -= n_lost;
     return n_lost;
 }
 
 /* Each vector of states is loaded and stored once for `n_events`. */
-INLINE const uint8_t *pay_some(const tmkit_bank *bank, uint8_t *row, const event *owed,
+INLINE const uint8_t *pay_some(const tmkit_bank *bank, uint8_t *automata, const event *owed,
                                const int n_events, const uint8_t *ahead, int64_t stride) {
     const uint8_t *salts = (const uint8_t *)bank->salts;
-    const int64_t row_bytes = bank->row_bytes;
+    const int64_t clause_bytes = bank->clause_bytes;
     event events[4];
     for (int i = 0; i < n_events; i++) events[i] = owed[i];
-    for (int64_t at = 0; at < row_bytes; at += 64, ahead += stride * n_events) {
+    for (int64_t at = 0; at < clause_bytes; at += 64, ahead += stride * n_events) {
         __builtin_prefetch(ahead, 0, 2);
         for (int lane = 0; lane < 64; lane += BYTE_LANES) {
-            bytes states = *(bytes *)(row + at + lane);
+            bytes states = *(bytes *)(automata + at + lane);
             for (int i = 0; i < n_events; i++)
-                states = step_down(states, hits(&events[i], *(const words *)(salts + at + lane)));
-            *(bytes *)(row + at + lane) = states;
+                states = step_down(states, hits(&events[i], *(const uints *)(salts + at + lane)));
+            *(bytes *)(automata + at + lane) = states;
         }
     }
     return ahead;
 }
 
-/* Bring a row up to date. `next_row` is fetched on the way, at an even pace. */
-static void pay(tmkit_bank *bank, int64_t clause, int64_t forget_chance, const uint8_t *next_row) {
+/* Bring a clause's automata up to date. `next_automata` is fetched on the way, at an even pace. */
+static void pay(tmkit_bank *bank, int64_t clause, int64_t forget_chance,
+                const uint8_t *next_automata) {
     int64_t left = bank->accounts[clause].n_owed;
     if (!left) return;
     event owed[MOST_OWED], *next = owed;
     for (int64_t i = 0; i < left; i++)
         owed[i] = make_event(bank->owed[clause * MOST_OWED + i], forget_chance, NULL);
-    uint8_t *row = row_of(bank, clause);
+    uint8_t *automata = automata_of(bank, clause);
     const int64_t stride = 64 / (uint32_t)left;
     for (; left >= 4; left -= 4, next += 4)
-        next_row = pay_some(bank, row, next, 4, next_row, stride);
-    if (left == 3) pay_some(bank, row, next, 3, next_row, stride);
-    if (left == 2) pay_some(bank, row, next, 2, next_row, stride);
-    if (left == 1) pay_some(bank, row, next, 1, next_row, stride);
+        next_automata = pay_some(bank, automata, next, 4, next_automata, stride);
+    if (left == 3) pay_some(bank, automata, next, 3, next_automata, stride);
+    if (left == 2) pay_some(bank, automata, next, 2, next_automata, stride);
+    if (left == 1) pay_some(bank, automata, next, 1, next_automata, stride);
     bank->accounts[clause].n_owed = 0;
 }
 
-/* After moves on the row of a watched clause, in place of `settle_clause`. */
+/* After moves on the automata of a watched clause, in place of `settle_clause`. */
 INLINE void settle_watched(tmkit_bank *bank, mover *m, int64_t clause, const tmkit_rule *rule,
                            uint64_t repair_key) {
     const int64_t size = bank->sizes[clause], n_entries = bank->accounts[clause].n_entries;
@@ -208,15 +209,15 @@ INLINE void settle_watched(tmkit_bank *bank, mover *m, int64_t clause, const tmk
         relist(bank, clause);
         return;
     }
-    const uint8_t *row = row_of(bank, clause);
+    const uint8_t *automata = automata_of(bank, clause);
     const watch_list list = watch_list_of(bank, clause);
     int64_t count = 0;
     for (int64_t first = 0; first < n_entries; first += LINE_LITERALS)
         FOR_EACH_BIT(byte, states_from((uint8_t *)(list.heights + first), 1))
-            copy_entry(bank, row, list, count++, list.literals[first + byte / 2]);
+            copy_entry(bank, automata, list, count++, list.literals[first + byte / 2]);
     for (const crossing *c = m->crossings; c < end; c++)
         FOR_EACH_BIT(bit, c->gained)
-            copy_entry(bank, row, list, count++, (uint32_t)(64 * c->word + bit));
+            copy_entry(bank, automata, list, count++, (uint32_t)(64 * c->word + bit));
     end_list(bank, clause, count);
 }
 
@@ -229,7 +230,7 @@ INLINE bool amend_watched(tmkit_bank *bank, mover *m, int64_t clause, bool raise
     for (const crossing *c = m->crossings; c < end; c++) size += __builtin_popcountll(c->gained);
     if (size + MOST_GAPS < n_entries || !fits_watch_list(bank, size)) return false;
     const watch_list list = watch_list_of(bank, clause);
-    for (int64_t i = 0; raised && i < n_entries; i += HALFWORD_LANES) {
+    for (int64_t i = 0; raised && i < n_entries; i += SHORT_LANES) {
         bytes *heights = (bytes *)(list.heights + i);
         *heights = step_up_to(*heights, at_most(all_bytes(1), *heights), all_bytes(bank->n_states));
     }
@@ -254,20 +255,20 @@ INLINE bool amend_watched(tmkit_bank *bank, mover *m, int64_t clause, bool raise
     return true;
 }
 
-/* At the end of a span: bring the rows and ordinary lists of a run of clauses up to date. */
+/* At the end of a span: bring the automata and ordinary lists of a run of clauses up to date. */
 static void catch_up(tmkit_bank *bank, int64_t first, int64_t end, int64_t forget_chance) {
     for (int64_t clause = first; clause < end; clause++) {
         if (bank->accounts[clause].watch != LIST_BEHIND) continue;
         const int64_t next = MIN(clause + 1, end - 1);
         prefetch_account(bank, next);
-        pay(bank, clause, forget_chance, row_of(bank, next));
+        pay(bank, clause, forget_chance, automata_of(bank, next));
         bank->accounts[clause].watch = WATCHED;
         set_size(bank, clause, bank->sizes[clause]);
         if (bank->sizes[clause] > bank->list_capacity) continue;
         const watch_list list = watch_list_of(bank, clause);
         uint32_t *out = list_of(bank, clause);
-        for (int64_t i = 0; i < bank->list_capacity; i += WORD_LANES)
-            *(words *)(out + i) = (words){0} + (uint32_t)bank->n_literals;
+        for (int64_t i = 0; i < bank->list_capacity; i += INT_LANES)
+            *(uints *)(out + i) = (uints){0} + (uint32_t)bank->n_literals;
         for (int64_t line = 0; line < bank->accounts[clause].n_entries; line += LINE_LITERALS)
             FOR_EACH_BIT(byte, states_from((uint8_t *)(list.heights + line), 1))
                 *out++ = list.literals[line + byte / 2];

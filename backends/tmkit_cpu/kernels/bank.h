@@ -1,6 +1,6 @@
-/* A bank in memory: a row of states for each clause, and a list of the literals it includes.
+/* The standard bank in memory: each clause's automata, and a list of the literals it includes.
  *
- * Feedback sweeps the row; matching reads only the list, which is some fifty times shorter.
+ * Feedback sweeps the automata; matching reads only the list, which is some fifty times shorter.
  */
 
 /* Seven cache lines: an odd stride spreads the lists' busy first lines over all cache sets. */
@@ -16,13 +16,13 @@ typedef struct {
 
 struct tmkit_bank {
     int64_t n_clauses, n_features, n_literals, first_clause;
-    int64_t feature_words, literal_words; /* 64-bit words in a row of features, or of literals */
-    int64_t row_bytes;
+    int64_t feature_words, literal_words; /* of one site's features, or of its literals */
+    int64_t clause_bytes;
     int32_t n_states, state_bytes, threads, list_capacity;
-    uint8_t *states; /* rows are padded to whole words of literals, with state 0 */
+    uint8_t *states; /* by clause, padded to whole words of literals, with state 0 */
     int32_t *sizes;
     /* Unordered, and padded with n_literals, whose plane is all ones. A clause with more
-     * literals than fit has no valid list, and is matched from its row. */
+     * literals than fit has no valid list, and is matched on its automata. */
     uint32_t *lists;
     /* A denser copy of the lists, made on demand: see narrow.h. A clause has room for no lines if
      * its list is short anyway, or a literal's number needs more than 16 bits. */
@@ -41,21 +41,22 @@ struct tmkit_bank {
     scratch memory, holder_memory, backlog_memory;
 };
 
-INLINE uint8_t *row_of(const tmkit_bank *bank, int64_t clause) {
-    return bank->states + clause * bank->row_bytes;
+INLINE uint8_t *automata_of(const tmkit_bank *bank, int64_t clause) {
+    return bank->states + clause * bank->clause_bytes;
 }
 
 INLINE uint32_t *list_of(const tmkit_bank *bank, int64_t clause) {
     return bank->lists + clause * bank->list_capacity;
 }
 
-/* What matching a clause will read: its list, with no branch on the length, or else its row. */
+/* What matching a clause will read: its list, with no branch on the length, or else its automata.
+ */
 INLINE void prefetch_literals(const tmkit_bank *bank, int64_t clause) {
     const int32_t size = bank->sizes[clause];
     for (int entry = 0; entry < MAX_LISTED; entry += 16)
         __builtin_prefetch(list_of(bank, clause) + (entry < size ? entry : 0), 0, 2);
-    for (int64_t at = 0; size > bank->list_capacity && at < MIN(bank->row_bytes, 512); at += 64)
-        __builtin_prefetch(row_of(bank, clause) + at);
+    for (int64_t at = 0; size > bank->list_capacity && at < MIN(bank->clause_bytes, 512); at += 64)
+        __builtin_prefetch(automata_of(bank, clause) + at);
 }
 
 INLINE void set_size(tmkit_bank *bank, int64_t clause, int32_t size) {
@@ -66,21 +67,21 @@ INLINE void set_size(tmkit_bank *bank, int64_t clause, int32_t size) {
         __atomic_store_n(&bank->settled, false, __ATOMIC_RELAXED);
 }
 
-/* For whatever changes a row and leaves its watch list as it was. */
+/* For whatever moves a clause's automata and leaves its watch list as it was. */
 INLINE void unwatch(tmkit_bank *bank, int64_t clause) {
     if (bank->accounts) bank->accounts[clause].watch = UNWATCHED;
 }
 
-INLINE int32_t state_at(const uint8_t *row, int width, int64_t literal) {
-    return width == 1   ? row[literal]
-           : width == 2 ? ((const int16_t *)row)[literal]
-                        : ((const int32_t *)row)[literal];
+INLINE int32_t state_at(const uint8_t *automata, int width, int64_t literal) {
+    return width == 1   ? automata[literal]
+           : width == 2 ? ((const int16_t *)automata)[literal]
+                        : ((const int32_t *)automata)[literal];
 }
 
-INLINE void set_state(uint8_t *row, int width, int64_t literal, int32_t state) {
-    if (width == 1) row[literal] = (uint8_t)state;
-    else if (width == 2) ((int16_t *)row)[literal] = (int16_t)state;
-    else ((int32_t *)row)[literal] = state;
+INLINE void set_state(uint8_t *automata, int width, int64_t literal, int32_t state) {
+    if (width == 1) automata[literal] = (uint8_t)state;
+    else if (width == 2) ((int16_t *)automata)[literal] = (int16_t)state;
+    else ((int32_t *)automata)[literal] = state;
 }
 
 /* Which of 64 states are at least `lowest`. */
@@ -91,21 +92,23 @@ INLINE uint64_t states_from(const uint8_t *states, uint8_t lowest) {
     return bits;
 }
 
-/* Which of the 64 literals of one word of a row are included. */
-INLINE uint64_t included_bits(const tmkit_bank *bank, const uint8_t *row, int64_t word) {
-    if (bank->state_bytes == 1) return states_from(row + 64 * word, (uint8_t)bank->n_states);
+/* Which of the 64 literals of one word are included. */
+INLINE uint64_t included_bits(const tmkit_bank *bank, const uint8_t *automata, int64_t word) {
+    if (bank->state_bytes == 1) return states_from(automata + 64 * word, (uint8_t)bank->n_states);
     uint64_t bits = 0;
     for (int i = 0; i < 64; i++)
-        bits |= (uint64_t)(state_at(row, bank->state_bytes, 64 * word + i) >= bank->n_states) << i;
+        bits |= (uint64_t)(state_at(automata, bank->state_bytes, 64 * word + i) >= bank->n_states)
+                << i;
     return bits;
 }
 
 /* Write a clause's included literals to `list`, and pad it to `length`. */
 static void list_literals(const tmkit_bank *bank, int64_t clause, uint32_t *list, int64_t length) {
-    const uint8_t *row = row_of(bank, clause);
+    const uint8_t *automata = automata_of(bank, clause);
     int64_t n = 0;
     for (int64_t word = 0; word < bank->literal_words; word++)
-        FOR_EACH_BIT(bit, included_bits(bank, row, word)) list[n++] = (uint32_t)(64 * word + bit);
+        FOR_EACH_BIT(bit, included_bits(bank, automata, word))
+            list[n++] = (uint32_t)(64 * word + bit);
     while (n < length) list[n++] = (uint32_t)bank->n_literals;
 }
 
@@ -139,12 +142,12 @@ static tmkit_status create_bank(const tmkit_bank_spec *spec, tmkit_bank **create
     bank->literal_words = CEIL_DIV(bank->n_literals, 64);
     bank->n_states = spec->n_states;
     bank->state_bytes = spec->state_bytes;
-    bank->row_bytes = 64 * bank->literal_words * spec->state_bytes;
+    bank->clause_bytes = 64 * bank->literal_words * spec->state_bytes;
     bank->threads = spec->threads;
     bank->list_capacity = (int32_t)MIN(MAX_LISTED, ROUND_UP(bank->n_literals, 16));
 
     scratch *memory = &bank->memory;
-    bank->states = take_bytes(memory, bank->n_clauses, bank->row_bytes);
+    bank->states = take_bytes(memory, bank->n_clauses, bank->clause_bytes);
     bank->sizes = TAKE(memory, int32_t, bank->n_clauses);
     bank->lists = TAKE(memory, uint32_t, bank->n_clauses * bank->list_capacity);
     if (bank->n_literals > LINE_LITERALS && bank->n_literals <= UINT16_MAX)
@@ -167,12 +170,12 @@ static tmkit_status create_bank(const tmkit_bank_spec *spec, tmkit_bank **create
 static tmkit_status import_state(tmkit_bank *bank, const void *states) {
     int64_t used = bank->n_literals * bank->state_bytes;
     for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
-        uint8_t *row = row_of(bank, clause);
-        memcpy(row, (const uint8_t *)states + clause * used, used);
-        memset(row + used, 0, bank->row_bytes - used);
+        uint8_t *automata = automata_of(bank, clause);
+        memcpy(automata, (const uint8_t *)states + clause * used, used);
+        memset(automata + used, 0, bank->clause_bytes - used);
         int32_t size = 0;
         for (int64_t word = 0; word < bank->literal_words; word++)
-            size += __builtin_popcountll(included_bits(bank, row, word));
+            size += __builtin_popcountll(included_bits(bank, automata, word));
         bank->sizes[clause] = size;
         unwatch(bank, clause);
         relist(bank, clause);
@@ -183,6 +186,6 @@ static tmkit_status import_state(tmkit_bank *bank, const void *states) {
 static tmkit_status export_state(tmkit_bank *bank, void *states) {
     int64_t used = bank->n_literals * bank->state_bytes;
     for (int64_t clause = 0; clause < bank->n_clauses; clause++)
-        memcpy((uint8_t *)states + clause * used, row_of(bank, clause), used);
+        memcpy((uint8_t *)states + clause * used, automata_of(bank, clause), used);
     return TMKIT_OK;
 }

@@ -1,9 +1,9 @@
 /* Runs of bits at any offset in an array of words. */
 
 /* `count` is from 1 to 64. No word is read that holds none of the bits. */
-INLINE uint64_t read_bits(const uint64_t *words, uint64_t position, int64_t count) {
-    uint64_t low = words[position / 64], high = words[(position + count - 1) / 64];
-    uint64_t bits = low >> position % 64 | high << 1 << (63 - position % 64);
+INLINE uint64_t read_bits(const uint64_t *words, uint64_t offset, int64_t count) {
+    uint64_t low = words[offset / 64], high = words[(offset + count - 1) / 64];
+    uint64_t bits = low >> offset % 64 | high << 1 << (63 - offset % 64);
     return bits & ~UINT64_C(0) >> (64 - count);
 }
 
@@ -27,9 +27,9 @@ INLINE void write_run(bit_writer *out, bool value, int64_t count) {
         write_bits(out, value ? ~UINT64_C(0) >> (64 - MIN(count, 64)) : 0, MIN(count, 64));
 }
 
-INLINE void copy_bits(bit_writer *out, const uint64_t *words, int64_t position, int64_t count) {
-    for (; count > 0; count -= 64, position += 64)
-        write_bits(out, read_bits(words, position, MIN(count, 64)), MIN(count, 64));
+INLINE void copy_bits(bit_writer *out, const uint64_t *words, int64_t offset, int64_t count) {
+    for (; count > 0; count -= 64, offset += 64)
+        write_bits(out, read_bits(words, offset, MIN(count, 64)), MIN(count, 64));
 }
 
 INLINE void finish_bits(bit_writer *out) {
@@ -48,6 +48,6 @@ INLINE void spell_bits(const uint64_t *bits, uint64_t count, uint64_t *both) {
     }
 }
 
-INLINE bool bit_at(const uint64_t *words, uint64_t position) {
-    return words[position / 64] >> position % 64 & 1;
+INLINE bool bit_at(const uint64_t *words, uint64_t offset) {
+    return words[offset / 64] >> offset % 64 & 1;
 }

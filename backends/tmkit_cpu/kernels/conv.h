@@ -4,11 +4,11 @@
  * without a branch.
  */
 
-enum { HEAD = 16 };
+enum { HEAD_TESTS = 16 };
 
 typedef struct {
     int32_t size;
-    bool partial; /* the list is only a filter: what passes must be matched from the row */
+    bool partial; /* the list is only a filter: what passes must be matched on the automata */
 } list_summary;
 
 typedef struct {
@@ -39,8 +39,8 @@ static void compile_conv_clause(conv_matcher *c, int64_t cell, int64_t clause) {
     const int64_t capacity = c->bank->list_capacity;
     const pattern p = read_pattern(&c->reader, clause);
     uint32_t *list = c->lists + cell * capacity;
-    for (int64_t i = 0; i < capacity; i += WORD_LANES)
-        *(words *)(list + i) = (words){0} + (uint32_t)c->bank->n_literals * PLANE_BYTES;
+    for (int64_t i = 0; i < capacity; i += INT_LANES)
+        *(uints *)(list + i) = (uints){0} + (uint32_t)c->bank->n_literals * PLANE_BYTES;
     int64_t n_bounds = 0;
     for (int side = 0; side < 2 * AXES; side++)
         if (p.bounds[side] >= 0) list[n_bounds++] = (uint32_t)p.bounds[side] * PLANE_BYTES;
@@ -51,14 +51,14 @@ static void compile_conv_clause(conv_matcher *c, int64_t cell, int64_t clause) {
 
 INLINE plane match_head(const conv_matcher *c, const plane *planes, int64_t cell) {
     const uint32_t *list = c->lists + cell * c->bank->list_capacity;
-    return planes[c->bank->n_literals] & match_offsets(planes, list, HEAD, 1);
+    return planes[c->bank->n_literals] & match_offsets(planes, list, HEAD_TESTS, 1);
 }
 
 INLINE plane match_tail(const conv_matcher *c, const plane *planes, int64_t cell, int64_t clause) {
     const uint32_t *list = c->lists + cell * c->bank->list_capacity;
-    plane sites = match_offsets(planes, list + HEAD, c->summaries[cell].size - HEAD, 1);
+    plane sites = match_offsets(planes, list + HEAD_TESTS, c->summaries[cell].size - HEAD_TESTS, 1);
     if (c->summaries[cell].partial && has_any_site(sites))
-        match_row(c->bank, planes, clause, c->reader.counted, &sites);
+        match_automata(c->bank, planes, clause, c->reader.counted, &sites);
     return sites;
 }
 
@@ -74,10 +74,10 @@ static void fire_on_patches(conv_matcher *c, int64_t first_cell, int64_t first_c
             uint64_t alive = 0;
             for (int64_t i = 0; i < MIN(32, count - first); i++) {
                 __builtin_prefetch(lists + (i + 8) * capacity);
-                so_far[i] = patches & match_offsets(planes, lists + i * capacity, HEAD, 1);
+                so_far[i] = patches & match_offsets(planes, lists + i * capacity, HEAD_TESTS, 1);
                 alive |= (uint64_t)has_any_site(so_far[i]) << i;
             }
-            FOR_EACH_BIT(i, alive) __builtin_prefetch(lists + i * capacity + HEAD);
+            FOR_EACH_BIT(i, alive) __builtin_prefetch(lists + i * capacity + HEAD_TESTS);
             FOR_EACH_BIT(i, alive) {
                 if (fired[first + i]) continue;
                 plane rest =

@@ -72,23 +72,23 @@ static int64_t sum_weights(const int32_t *weights, int64_t count, const uint8_t 
     int64_t total = 0, i = 0;
     while (i + STEP_BITS <= count) {
         /* The high halves are summed exactly, and the wrapped sum then tells the low ones. */
-        words wrapped = {0};
+        uints wrapped = {0};
         ints high = {0};
         for (const int64_t end = MIN(count, i + WITHOUT_OVERFLOW); i + STEP_BITS <= end;
              i += STEP_BITS) {
             uint64_t bits;
             memcpy(&bits, ruled_out + (uint64_t)(first + i) / 8, sizeof bits);
             bits >>= (uint64_t)first % 8;
-            for (int lane = 0; lane < STEP_BITS; lane += WORD_LANES) {
+            for (int lane = 0; lane < STEP_BITS; lane += INT_LANES) {
                 ints some;
                 memcpy(&some, weights + i + lane, sizeof some);
                 some &= ~lanes_of((uint32_t)(bits >> lane));
-                wrapped += (words)some;
+                wrapped += (uints)some;
                 high += some >> 16;
             }
         }
         total +=
-            (int64_t)sum_lanes(high) * 65536 + sum_lanes((ints)(wrapped - ((words)high << 16)));
+            (int64_t)sum_lanes(high) * 65536 + sum_lanes((ints)(wrapped - ((uints)high << 16)));
     }
     for (; i < count; i++)
         total += weights[i] & ((ruled_out[(first + i) / 8] >> (first + i) % 8 & 1) - 1);

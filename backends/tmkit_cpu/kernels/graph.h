@@ -11,7 +11,7 @@ typedef struct {
     int64_t node_features, node_words, message_words;
 
     uint32_t *lists;    /* [clause][layer]: each layer's literals, as indices into `planes` */
-    int32_t *sizes;     /* likewise; -1 means matching from the row */
+    int32_t *sizes;     /* likewise; -1 means matching on the automata */
     plane *planes;      /* of one layer and one tile: the plain ones, the negated, all ones */
     plane *type_planes; /* by node type */
     plane *sent_planes; /* by message position */
@@ -77,14 +77,15 @@ static void compile_graph_clause(graph_matcher *g, int64_t clause) {
 }
 
 /* For a clause with too many literals for a list. */
-static void match_layer_from_row(const graph_matcher *g, int64_t clause, int64_t layer,
-                                 plane *sites) {
+static void match_layer_on_automata(const graph_matcher *g, int64_t clause, int64_t layer,
+                                    plane *sites) {
     const tmkit_bank *bank = g->bank;
     const int64_t width = layer_width(g, layer);
     for (int64_t half = 0; half < 2; half++) {
         int64_t first = half * bank->n_features + layer_start(g, layer);
         for (int64_t word = first / 64; 64 * word < first + width && has_any_site(*sites); word++)
-            FOR_EACH_BIT(bit, included_bits(bank, row_of(bank, clause), word) & g->counted[word]) {
+            FOR_EACH_BIT(bit,
+                         included_bits(bank, automata_of(bank, clause), word) & g->counted[word]) {
                 int64_t feature = 64 * word + bit - first;
                 if (feature >= 0 && feature < width) *sites &= g->planes[half * width + feature];
             }
@@ -110,7 +111,7 @@ static void match_layer(const graph_matcher *g, int64_t layer, plane *matches) {
         if (size >= 0)
             matches[clause] &=
                 match_list(g->planes, g->lists + (clause * depth + layer) * capacity, size);
-        else match_layer_from_row(g, clause, layer, &matches[clause]);
+        else match_layer_on_automata(g, clause, layer, &matches[clause]);
     }
 }
 
@@ -122,10 +123,10 @@ static void write_messages(graph_matcher *g, const plane *matches, int64_t n_nod
         for (int64_t i = 0; i < graphs->code_bits; i++)
             g->sent_planes[graphs->codes[clause * graphs->code_bits + i]] |= matches[clause];
     for (int64_t word = 0; word < g->message_words; word++) {
-        plane *block = g->sent_planes + 64 * word;
-        transpose(block);
+        plane *square = g->sent_planes + 64 * word;
+        transpose(square);
         for (int64_t node = 0; node < n_nodes; node++)
-            sent[node * g->message_words + word] = block[node % 64][node / 64];
+            sent[node * g->message_words + word] = square[node % 64][node / 64];
     }
 }
 
@@ -158,7 +159,7 @@ static const uint64_t *open_graph(graph_matcher *g, int64_t graph) {
                 start_by_node_type(g, graphs->node_types + first_node + first, count, matches);
             const uint64_t *rows = layer ? inboxes + first * pitch + (layer - 1) * g->message_words
                                          : g->geometry->bits + (first_node + first) * g->node_words;
-            slice_rows(rows, layer ? pitch : g->node_words, NULL, count, layer_width(g, layer),
+            plane_rows(rows, layer ? pitch : g->node_words, NULL, count, layer_width(g, layer),
                        g->planes);
             match_layer(g, layer, matches);
             if (sends) write_messages(g, matches, count, g->sent + first * g->message_words);

@@ -14,13 +14,13 @@ static plane *take_image_planes(scratch *memory, const tmkit_window *w) {
 static void plane_images(const tmkit_geometry *geometry, const int64_t *images, int64_t count,
                          plane *planes) {
     const int64_t n_bits = image_bits(geometry->window);
-    slice_rows(geometry->bits, CEIL_DIV(n_bits, 64), images, count, n_bits, planes);
-    /* Slicing works on whole words, which for a tiny image reach into the ones. */
+    plane_rows(geometry->bits, CEIL_DIV(n_bits, 64), images, count, n_bits, planes);
+    /* Transposing works on whole words, which for a tiny image reach into the ones. */
     for (int64_t bit = 2 * n_bits; bit < ROUND_UP(n_bits, 64); bit++) planes[bit] = ALL_SITES;
 }
 
-INLINE int64_t line_start(const tmkit_window *w, int64_t z, int64_t y) {
-    return (z * w->stride[DEPTH] * w->shape[ROW] + y * w->stride[ROW]) * w->shape[COLUMN];
+INLINE int64_t scanline_start(const tmkit_window *w, int64_t z, int64_t y) {
+    return (z * w->stride[DEPTH] * w->shape[HEIGHT] + y * w->stride[HEIGHT]) * w->shape[WIDTH];
 }
 
 /* The images in which a pattern, tabulated in bytes of planes, matches some patch. */
@@ -28,13 +28,13 @@ static plane match_images(const tmkit_window *w, const plane *planes, const patt
     enum { ABREAST = 4 };
     plane fired = NO_SITES;
     for (int64_t z = p->first[DEPTH]; z <= p->last[DEPTH]; z++)
-        for (int64_t y = p->first[ROW]; y <= p->last[ROW]; y++)
-            for (int64_t x = p->first[COLUMN]; x <= p->last[COLUMN]; x += ABREAST) {
+        for (int64_t y = p->first[HEIGHT]; y <= p->last[HEIGHT]; y++)
+            for (int64_t x = p->first[WIDTH]; x <= p->last[WIDTH]; x += ABREAST) {
                 const char *corner[ABREAST];
                 plane alive[ABREAST], any = ~fired;
                 for (int i = 0; i < ABREAST; i++) {
-                    int64_t column = MIN(x + i, p->last[COLUMN]) * w->stride[COLUMN];
-                    corner[i] = (const char *)(planes + line_start(w, z, y) + column);
+                    int64_t offset = MIN(x + i, p->last[WIDTH]) * w->stride[WIDTH];
+                    corner[i] = (const char *)(planes + scanline_start(w, z, y) + offset);
                     alive[i] = any;
                 }
                 for (int64_t done = 0; done < p->n_tests && has_any_site(any); done += TEST_GROUP) {

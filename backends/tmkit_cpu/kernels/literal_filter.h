@@ -44,15 +44,15 @@ static literal_filter survey_literals(scratch *memory, const tmkit_bank *bank,
     return f;
 }
 
-/* In two passes, so that reading the row never waits for the place of a write. */
-static int32_t filter_row(const literal_filter *f, int64_t clause, uint32_t *planes) {
+/* In two passes, so that reading the automata never waits for the place of a write. */
+static int32_t filter_automata(const literal_filter *f, int64_t clause, uint32_t *planes) {
     enum { AT_ONCE = 4 };
     const tmkit_bank *bank = f->bank;
-    const uint8_t *row = row_of(bank, clause);
+    const uint8_t *automata = automata_of(bank, clause);
     uint64_t never = 0;
     for (int64_t word = 0; word < bank->literal_words; word++) {
-        __builtin_prefetch(row + MIN(64 * word + 2048, bank->row_bytes));
-        const uint64_t bits = included_bits(bank, row, word);
+        __builtin_prefetch(automata + MIN(64 * word + 2048, bank->clause_bytes));
+        const uint64_t bits = included_bits(bank, automata, word);
         never |= bits & ~f->ever_true[word];
         f->included[word] = bits & f->ever_false[word];
     }
@@ -75,16 +75,16 @@ static int32_t list_varying_literals(const void *context, int64_t clause, uint32
     const tmkit_bank *bank = f->bank;
     const int32_t size = bank->sizes[clause];
     prefetch_literals(bank, MIN(clause + 16, bank->n_clauses - 1));
-    if (size > bank->list_capacity) return filter_row(f, clause, planes);
+    if (size > bank->list_capacity) return filter_automata(f, clause, planes);
     const uint32_t *list = list_of(bank, clause), *behaviour = f->behaviour;
     uint32_t count = 0, seen = 0;
-    for (const uint32_t *end = list + size; list < end; list += WORD_LANES) {
+    for (const uint32_t *end = list + size; list < end; list += INT_LANES) {
         uint32_t lanes = 0;
-        for (int i = WORD_LANES - 1; i >= 0; i--) {
+        for (int i = INT_LANES - 1; i >= 0; i--) {
             lanes = 2 * lanes + behaviour[list[i]];
             __asm__("" : "+r"(lanes)); /* or the compiler makes slow gathers */
         }
-        count += store_lanes(planes + count, *(const words *)list, lanes % NEVER_TRUE);
+        count += store_lanes(planes + count, *(const uints *)list, lanes % NEVER_TRUE);
         seen |= lanes;
     }
     return seen >= NEVER_TRUE ? NEVER_VOTES : (int32_t)count;

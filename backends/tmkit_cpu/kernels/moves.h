@@ -7,7 +7,7 @@ typedef struct {
     const uint64_t *literals;
 } event;
 
-/* The events of one clause, by kind. */
+/* The events of one clause, by type. */
 typedef struct {
     event *of[3];
     int64_t count[3];
@@ -29,7 +29,7 @@ typedef struct {
 static mover take_mover(scratch *memory, const tmkit_bank *bank, const tmkit_rule *rule,
                         int64_t most_events) {
     mover m = {0};
-    for (int kind = 0; kind < 3; kind++) m.events.of[kind] = TAKE(memory, event, most_events);
+    for (int type = 0; type < 3; type++) m.events.of[type] = TAKE(memory, event, most_events);
     m.crossings = TAKE(memory, crossing,
                        bank->literal_words + 2 * rule->n_ranges + 1); /* ranges share words */
     m.newcomers = TAKE(memory, uint64_t, rule->hard_budget ? bank->n_literals : 0);
@@ -46,13 +46,13 @@ INLINE bool over_budget(const tmkit_bank *bank, const tmkit_rule *rule, int64_t 
     return (uint64_t)bank->sizes[clause] > (uint64_t)rule->budget; /* none is -1, and so huge */
 }
 
-INLINE void add_event(mover *m, int kind, bool is_over_budget, event e) {
-    if (kind == TMKIT_TYPE_IA && is_over_budget) kind = TMKIT_TYPE_IB;
-    m->events.of[kind][m->events.count[kind]] = e;
-    m->events.count[kind] += kind != TMKIT_TYPE_IB || e.can_hit;
+INLINE void add_event(mover *m, int type, bool is_over_budget, event e) {
+    if (type == TMKIT_TYPE_IA && is_over_budget) type = TMKIT_TYPE_IB;
+    m->events.of[type][m->events.count[type]] = e;
+    m->events.count[type] += type != TMKIT_TYPE_IB || e.can_hit;
 }
 
-INLINE flags hits(const event *e, words salts) {
+INLINE flags hits(const event *e, uints salts) {
     return at_most((bytes)draw_words(salts, e->key_low, e->multiplier), all_bytes(e->highest_hit));
 }
 
@@ -72,29 +72,29 @@ INLINE void append_crossings(mover *m, int64_t end_word, int64_t count, uint64_t
 }
 
 /* Type Ib on the 64 states from `at`. Returns the literals lost. */
-INLINE uint64_t forget_word(uint8_t *row, const uint8_t *salts, int64_t at, const event *e,
+INLINE uint64_t forget_word(uint8_t *automata, const uint8_t *salts, int64_t at, const event *e,
                             bytes boundary) {
     uint64_t lost = 0;
     for (int lane = 0; lane < 64; lane += BYTE_LANES) {
-        bytes *states = (bytes *)(row + at + lane);
-        const flags hit = hits(e, *(const words *)(salts + at + lane));
+        bytes *states = (bytes *)(automata + at + lane);
+        const flags hit = hits(e, *(const uints *)(salts + at + lane));
         lost |= bits_of(equal_where(hit, *states, boundary)) << lane;
         *states = step_down(*states, hit);
     }
     return lost;
 }
 
-/* One Type Ib event, which is most of all feedback. `next_row` is fetched on the way. */
-INLINE void forget(const tmkit_bank *bank, mover *m, uint8_t *row, const uint8_t *next_row,
-                   event e) {
+/* One Type Ib event, which is most of all feedback. `next_automata` is fetched on the way. */
+INLINE void forget(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                   const uint8_t *next_automata, event e) {
     const bytes boundary = all_bytes(bank->n_states);
     const uint8_t *salts = (const uint8_t *)bank->salts;
     for (int64_t first = 0; first < bank->literal_words; first += 64) {
         const int64_t count = MIN(64, bank->literal_words - first);
         uint64_t lost[64], crossed = 0;
         for (int64_t i = 0, at = 64 * first; i < count; i++, at += 64) {
-            __builtin_prefetch(next_row + at, 0, 2);
-            lost[i] = forget_word(row, salts, at, &e, boundary);
+            __builtin_prefetch(next_automata + at, 0, 2);
+            lost[i] = forget_word(automata, salts, at, &e, boundary);
             crossed += crossed + (lost[i] != 0);
         }
         append_crossings(m, first + count, count, crossed, NULL, lost);
@@ -102,22 +102,22 @@ INLINE void forget(const tmkit_bank *bank, mover *m, uint8_t *row, const uint8_t
 }
 
 /* The same, for a caller that needs no crossings. Returns the number of literals lost. */
-INLINE int32_t forget_and_count(const tmkit_bank *bank, uint8_t *row, const uint8_t *next_row,
-                                event e) {
+INLINE int32_t forget_and_count(const tmkit_bank *bank, uint8_t *automata,
+                                const uint8_t *next_automata, event e) {
     const bytes boundary = all_bytes(bank->n_states);
     const uint8_t *salts = (const uint8_t *)bank->salts;
     int32_t n_lost = 0;
-    for (int64_t at = 0, end = bank->row_bytes; at < end; at += 64) {
-        __builtin_prefetch(next_row + at);
-        n_lost += __builtin_popcountll(forget_word(row, salts, at, &e, boundary));
+    for (int64_t at = 0, end = bank->clause_bytes; at < end; at += 64) {
+        __builtin_prefetch(next_automata + at);
+        n_lost += __builtin_popcountll(forget_word(automata, salts, at, &e, boundary));
     }
     return n_lost;
 }
 
 /* One Type Ia or Type II event, with no literal dropped. The clause fired, so it includes no false
  * literal: it can lose none, and a push cannot pass the boundary. */
-INLINE void reinforce(const tmkit_bank *bank, mover *m, uint8_t *row, const uint8_t *next_row,
-                      event e, const int type, const bool boost) {
+INLINE void reinforce(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                      const uint8_t *next_automata, event e, const int type, const bool boost) {
     const bytes edge = all_bytes(bank->n_states - 1), top = all_bytes(2 * bank->n_states - 1);
     const uint8_t *salts = (const uint8_t *)bank->salts;
     const uint64_t *real = bank->real_literals;
@@ -125,15 +125,15 @@ INLINE void reinforce(const tmkit_bank *bank, mover *m, uint8_t *row, const uint
         const int64_t count = MIN(64, bank->literal_words - first);
         uint64_t gained[64], crossed = 0;
         for (int64_t i = 0, at = 64 * first; i < count; i++, at += 64) {
-            __builtin_prefetch(next_row + at, 0, 2);
+            __builtin_prefetch(next_automata + at, 0, 2);
             const uint64_t truths = e.literals[first + i];
             const uint64_t rising = (type == TMKIT_TYPE_II ? ~truths : truths) & real[first + i];
             uint64_t bits = 0;
             for (int lane = 0; lane < 64; lane += BYTE_LANES) {
-                bytes *states = (bytes *)(row + at + lane), after = *states;
+                bytes *states = (bytes *)(automata + at + lane), after = *states;
                 flags rises = flags_of(rising >> lane);
                 if (type == TMKIT_TYPE_IA) {
-                    const flags hit = hits(&e, *(const words *)(salts + at + lane));
+                    const flags hit = hits(&e, *(const uints *)(salts + at + lane));
                     after = step_down(after, boost ? hit : hit & ~rises);
                     if (!boost) rises &= ~hit;
                     after =
@@ -165,7 +165,7 @@ INLINE bytes moved(bytes before, move_counts counts, bytes boundary, bytes top) 
 }
 
 /* For at most 255 events in all, so that a byte can count them. */
-INLINE move_counts count_moves(const event_lists *events, words salts, int64_t word, int lane,
+INLINE move_counts count_moves(const event_lists *events, uints salts, int64_t word, int lane,
                                bool boost) {
     move_counts counts = {{0}, {0}, {0}};
     for (int64_t i = 0; i < events->count[TMKIT_TYPE_IB]; i++)
@@ -185,19 +185,20 @@ INLINE move_counts count_moves(const event_lists *events, words salts, int64_t w
     return counts;
 }
 
-INLINE void move_bytes(const tmkit_bank *bank, mover *m, uint8_t *row, const uint8_t *next_row,
-                       const event_lists events, const uint64_t *movable, bool boost) {
+INLINE void move_bytes(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                       const uint8_t *next_automata, const event_lists events,
+                       const uint64_t *movable, bool boost) {
     const bytes boundary = all_bytes(bank->n_states), top = all_bytes(2 * bank->n_states - 1);
     const uint8_t *salts = (const uint8_t *)bank->salts;
     for (int64_t first = 0; first < bank->literal_words; first += 64) {
         const int64_t count = MIN(64, bank->literal_words - first);
         uint64_t gained[64], lost[64], crossed = 0;
         for (int64_t word = first; word < first + count; word++) {
-            __builtin_prefetch(next_row + 64 * word, 0, 2);
+            __builtin_prefetch(next_automata + 64 * word, 0, 2);
             uint64_t was = 0, now = 0, may_move = movable[word];
             for (int lane = 0; lane < 64; lane += BYTE_LANES) {
-                bytes *states = (bytes *)(row + 64 * word + lane), before = *states;
-                words some_salts = *(const words *)(salts + 64 * word + lane);
+                bytes *states = (bytes *)(automata + 64 * word + lane), before = *states;
+                uints some_salts = *(const uints *)(salts + 64 * word + lane);
                 move_counts counts = count_moves(&events, some_salts, word, lane, boost);
                 bytes after = moved(before, counts, boundary, top);
                 if (may_move != ~UINT64_C(0))
@@ -215,7 +216,7 @@ INLINE void move_bytes(const tmkit_bank *bank, mover *m, uint8_t *row, const uin
 }
 
 /* Any number of events and any state width. */
-INLINE void move_wide(const tmkit_bank *bank, mover *m, uint8_t *row, const int width,
+INLINE void move_wide(const tmkit_bank *bank, mover *m, uint8_t *automata, const int width,
                       const uint64_t *movable, bool boost) {
     enum { EVENTS_AT_A_TIME = 255 / 3 };
     const int64_t *count = m->events.count, most = MAX(count[0], MAX(count[1], count[2]));
@@ -224,16 +225,16 @@ INLINE void move_wide(const tmkit_bank *bank, mover *m, uint8_t *row, const int 
         int32_t net[64] = {0}, push[64] = {0};
         for (int64_t done = 0; done < most; done += EVENTS_AT_A_TIME) {
             event_lists some;
-            for (int kind = 0; kind < 3; kind++) {
-                some.of[kind] = m->events.of[kind] + MIN(done, count[kind]);
-                some.count[kind] = MIN(EVENTS_AT_A_TIME, count[kind] - done);
+            for (int type = 0; type < 3; type++) {
+                some.of[type] = m->events.of[type] + MIN(done, count[type]);
+                some.count[type] = MIN(EVENTS_AT_A_TIME, count[type] - done);
             }
             union {
                 bytes vectors[64 / BYTE_LANES];
                 uint8_t lanes[64];
             } up, down, pushed;
             for (int lane = 0; lane < 64; lane += BYTE_LANES) {
-                words salts = *(const words *)(bank->salts + 16 * word + lane / 4);
+                uints salts = *(const uints *)(bank->salts + 16 * word + lane / 4);
                 move_counts counts = count_moves(&some, salts, word, lane, boost);
                 flags may_move = flags_of(movable[word] >> lane);
                 up.vectors[lane / BYTE_LANES] = choose(may_move, counts.up, all_bytes(0));
@@ -245,9 +246,9 @@ INLINE void move_wide(const tmkit_bank *bank, mover *m, uint8_t *row, const int 
                 push[i] += pushed.lanes[i];
             }
         }
-        uint8_t *states = row + 64 * word * width;
+        uint8_t *states = automata + 64 * word * width;
         union {
-            ints vectors[64 / WORD_LANES];
+            ints vectors[64 / INT_LANES];
             int32_t lanes[64];
         } before, after;
         for (int i = 0; i < 64; i++) {
@@ -257,24 +258,24 @@ INLINE void move_wide(const tmkit_bank *bank, mover *m, uint8_t *row, const int 
             set_state(states, width, i, after.lanes[i]);
         }
         uint64_t was = 0, now = 0;
-        for (int i = 0; i < 64 / WORD_LANES; i++) {
-            was |= (uint64_t)sign_bits(before.vectors[i] >= boundary) << i * WORD_LANES;
-            now |= (uint64_t)sign_bits(after.vectors[i] >= boundary) << i * WORD_LANES;
+        for (int i = 0; i < 64 / INT_LANES; i++) {
+            was |= (uint64_t)sign_bits(before.vectors[i] >= boundary) << i * INT_LANES;
+            now |= (uint64_t)sign_bits(after.vectors[i] >= boundary) << i * INT_LANES;
         }
         if (was != now) m->crossings[m->n_crossings++] = (crossing){word, now & ~was, was & ~now};
     }
 }
 
 /* Carry out and clear the gathered events, on the literals in the bit set `movable`. */
-static void move_clause(const tmkit_bank *bank, mover *m, uint8_t *row, const uint8_t *next_row,
-                        const uint64_t *movable, bool boost) {
+static void move_clause(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                        const uint8_t *next_automata, const uint64_t *movable, bool boost) {
     int64_t *count = m->events.count, total = count[0] + count[1] + count[2];
     if (bank->state_bytes == 4) {
-        move_wide(bank, m, row, 4, movable, boost);
+        move_wide(bank, m, automata, 4, movable, boost);
     } else if (bank->state_bytes == 2) {
-        move_wide(bank, m, row, 2, movable, boost);
+        move_wide(bank, m, automata, 2, movable, boost);
     } else if (total > 255) {
-        move_wide(bank, m, row, 1, movable, boost);
+        move_wide(bank, m, automata, 1, movable, boost);
     } else if (total == 1) {
         /* Constant counts give each type a loop of its own. */
         const int type = count[TMKIT_TYPE_IB]   ? TMKIT_TYPE_IB
@@ -282,32 +283,32 @@ static void move_clause(const tmkit_bank *bank, mover *m, uint8_t *row, const ui
                                                 : TMKIT_TYPE_II;
         event e = *m->events.of[type];
 #define MOVE(type)                                                                                 \
-    move_bytes(bank, m, row, next_row, (event_lists){.of[type] = &e, .count[type] = 1}, movable,   \
-               boost)
+    move_bytes(bank, m, automata, next_automata, (event_lists){.of[type] = &e, .count[type] = 1},  \
+               movable, boost)
         if (type == TMKIT_TYPE_IB) MOVE(TMKIT_TYPE_IB);
         else if (type == TMKIT_TYPE_IA) MOVE(TMKIT_TYPE_IA);
         else MOVE(TMKIT_TYPE_II);
 #undef MOVE
     } else if (total) {
-        move_bytes(bank, m, row, next_row, m->events, movable, boost);
+        move_bytes(bank, m, automata, next_automata, m->events, movable, boost);
     }
     count[0] = count[1] = count[2] = 0;
 }
 
 /* A clause's only event in a commit, where states are bytes and all literals move alike. */
-static void move_once(const tmkit_bank *bank, mover *m, uint8_t *row, const uint8_t *next_row,
-                      const event *only, int type, bool boost) {
+static void move_once(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                      const uint8_t *next_automata, const event *only, int type, bool boost) {
     const event e = *only;
     if (type == TMKIT_TYPE_IB) {
-        if (e.can_hit) forget(bank, m, row, next_row, e);
+        if (e.can_hit) forget(bank, m, automata, next_automata, e);
     } else if (type == TMKIT_TYPE_II) {
-        reinforce(bank, m, row, next_row, e, TMKIT_TYPE_II, true);
+        reinforce(bank, m, automata, next_automata, e, TMKIT_TYPE_II, true);
     } else if (e.can_hit) {
-        if (boost) reinforce(bank, m, row, next_row, e, TMKIT_TYPE_IA, true);
-        else reinforce(bank, m, row, next_row, e, TMKIT_TYPE_IA, false);
+        if (boost) reinforce(bank, m, automata, next_automata, e, TMKIT_TYPE_IA, true);
+        else reinforce(bank, m, automata, next_automata, e, TMKIT_TYPE_IA, false);
     } else {
         add_event(m, type, false, e);
-        move_clause(bank, m, row, next_row, bank->real_literals, boost);
+        move_clause(bank, m, automata, next_automata, bank->real_literals, boost);
     }
 }
 
@@ -328,15 +329,15 @@ static void repair_budget(const tmkit_bank *bank, mover *m, int64_t clause, int6
         }
     if (room) qsort(m->newcomers, n, sizeof *m->newcomers, compare_keys);
     for (int64_t i = room; i < n; i++)
-        set_state(row_of(bank, clause), bank->state_bytes, (uint32_t)m->newcomers[i],
+        set_state(automata_of(bank, clause), bank->state_bytes, (uint32_t)m->newcomers[i],
                   bank->n_states - 1);
 }
 
 INLINE void unlist(uint32_t *list, int32_t size, uint32_t literal, uint32_t padding) {
     uint32_t last = list[size - 1];
-    for (int32_t i = 0; i < size; i += WORD_LANES) {
-        words *part = (words *)(list + i);
-        *part ^= (words)(*part == literal) & (literal ^ last);
+    for (int32_t i = 0; i < size; i += INT_LANES) {
+        uints *part = (uints *)(list + i);
+        *part ^= (uints)(*part == literal) & (literal ^ last);
     }
     list[size - 1] = padding;
 }

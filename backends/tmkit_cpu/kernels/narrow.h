@@ -30,7 +30,7 @@ static void make_lines(tmkit_bank *bank, int64_t clause) {
     if (n_lines * LINE_LITERALS > bank->list_capacity) {
         int64_t n = 0;
         for (int64_t word = 0; word < bank->literal_words && n < n_lines * LINE_LITERALS; word++)
-            FOR_EACH_BIT(bit, included_bits(bank, row_of(bank, clause), word))
+            FOR_EACH_BIT(bit, included_bits(bank, automata_of(bank, clause), word))
                 afresh[n++] = (uint32_t)(64 * word + bit);
         while (n < n_lines * LINE_LITERALS) afresh[n++] = (uint32_t)bank->n_literals;
         list = afresh;
@@ -56,13 +56,13 @@ INLINE uint64_t match_literals(const uint64_t *truths, const uint16_t *literals,
     return sites[0] & sites[1];
 }
 
-/* Those of `sites` where a clause matches, from its list or row. */
+/* Those of `sites` where a clause matches, from its list or automata. */
 INLINE uint64_t match_without_lines(const tmkit_bank *bank, const uint64_t *truths, int64_t clause,
                                     uint64_t sites) {
     const int32_t size = bank->sizes[clause];
     if (size > bank->list_capacity) {
         for (int64_t word = 0; word < bank->literal_words && sites; word++)
-            FOR_EACH_BIT(bit, included_bits(bank, row_of(bank, clause), word))
+            FOR_EACH_BIT(bit, included_bits(bank, automata_of(bank, clause), word))
                 sites &= truths[64 * word + bit];
         return sites;
     }

@@ -53,10 +53,10 @@ static void tabulate_input_bits(const pattern_reader *r, uint32_t scale) {
     for (int64_t half = 0; half < 2; half++)
         for (int64_t channel = half * w->channels; channel < (half + 1) * w->channels; channel++)
             for (int64_t z = 0; z < w->extent[DEPTH]; z++)
-                for (int64_t y = 0; y < w->extent[ROW]; y++)
-                    for (int64_t x = 0; x < w->extent[COLUMN]; x++) {
-                        int64_t line = (channel * w->shape[DEPTH] + z) * w->shape[ROW] + y;
-                        *entry++ = (uint32_t)(line * w->shape[COLUMN] + x) * scale;
+                for (int64_t y = 0; y < w->extent[HEIGHT]; y++)
+                    for (int64_t x = 0; x < w->extent[WIDTH]; x++) {
+                        int64_t scanline = (channel * w->shape[DEPTH] + z) * w->shape[HEIGHT] + y;
+                        *entry++ = (uint32_t)(scanline * w->shape[WIDTH] + x) * scale;
                     }
     *entry = (uint32_t)(2 * image_bits(w)) * scale;
 }
@@ -107,7 +107,7 @@ INLINE pattern read_pattern(const pattern_reader *r, int64_t clause) {
     const tmkit_bank *bank = r->bank;
     const tmkit_window *w = r->w;
     for (int64_t word = 0; word < bank->literal_words; word++)
-        r->included[word] = included_bits(bank, row_of(bank, clause), word) & r->counted[word];
+        r->included[word] = included_bits(bank, automata_of(bank, clause), word) & r->counted[word];
 
     pattern p = {.tests = r->tests};
     uint32_t *end = list_tests(r, r->ones_are_rare, list_tests(r, !r->ones_are_rare, p.tests));

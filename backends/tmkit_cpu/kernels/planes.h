@@ -1,4 +1,4 @@
-/* Matching, sliced across sites.
+/* Matching on many sites at once.
  *
  * A literal's plane has a bit for each of PLANE_SITES sites: whether the literal is true there.
  * A clause matches where all planes of its included literals are set, so one AND serves hundreds
@@ -49,12 +49,12 @@ INLINE plane first_sites(uint64_t count) {
     return (plane)(word < count / 64) | ((plane)(word == count / 64) & part);
 }
 
-/* Transpose a 64 x 64 bit matrix in every lane at once, by swapping ever smaller blocks. */
+/* Transpose a 64 x 64 bit matrix in every lane at once, by swapping ever smaller squares. */
 static void transpose(plane *rows) {
     uint64_t mask = UINT64_C(0xFFFFFFFF);
     for (int size = 32; size; size /= 2, mask ^= mask << size)
-        for (int block = 0; block < 64; block += 2 * size)
-            for (int i = block; i < block + size; i++) {
+        for (int square = 0; square < 64; square += 2 * size)
+            for (int i = square; i < square + size; i++) {
                 plane difference = (rows[i] >> size ^ rows[i + size]) & mask;
                 rows[i] ^= difference << size;
                 rows[i + size] ^= difference;
@@ -63,7 +63,7 @@ static void transpose(plane *rows) {
 
 /* The planes of up to PLANE_SITES rows of `n_bits` that lie `pitch` words apart: the rows listed
  * in `rows`, or else the first ones. Their negations follow, and then a plane of all ones. */
-static void slice_rows(const uint64_t *bits, int64_t pitch, const int64_t *rows, int64_t n_sites,
+static void plane_rows(const uint64_t *bits, int64_t pitch, const int64_t *rows, int64_t n_sites,
                        int64_t n_bits, plane *planes) {
     const int64_t n_words = CEIL_DIV(n_bits, 64);
     if (n_sites < 64) memset(planes, 0, 64 * n_words * sizeof(plane));
@@ -95,7 +95,7 @@ static void slice_rows(const uint64_t *bits, int64_t pitch, const int64_t *rows,
 /* The same for a bank's sites. Literals outside the bit set `counted` are true everywhere. */
 static void build_planes(const tmkit_bank *bank, const uint64_t *bits, const int64_t *rows,
                          int64_t n_sites, const uint64_t *counted, plane *planes) {
-    slice_rows(bits, bank->feature_words, rows, n_sites, bank->n_features, planes);
+    plane_rows(bits, bank->feature_words, rows, n_sites, bank->n_features, planes);
     for (int64_t word = 0; word < bank->literal_words; word++)
         FOR_EACH_BIT(bit, bank->real_literals[word] & ~counted[word])
             planes[64 * word + bit] = ALL_SITES;
@@ -115,12 +115,12 @@ INLINE plane match_list(const plane *planes, const uint32_t *literals, int64_t s
     return match_offsets(planes, literals, size, sizeof(plane));
 }
 
-static void match_row(const tmkit_bank *bank, const plane *planes, int64_t clause,
-                      const uint64_t *counted, plane *result) {
-    const uint8_t *row = row_of(bank, clause);
+static void match_automata(const tmkit_bank *bank, const plane *planes, int64_t clause,
+                           const uint64_t *counted, plane *result) {
+    const uint8_t *automata = automata_of(bank, clause);
     plane sites = ALL_SITES;
     for (int64_t word = 0; word < bank->literal_words && has_any_site(sites); word++)
-        FOR_EACH_BIT(bit, included_bits(bank, row, word) & counted[word])
+        FOR_EACH_BIT(bit, included_bits(bank, automata, word) & counted[word])
             sites &= planes[64 * word + bit];
     *result = sites;
 }
@@ -129,5 +129,5 @@ INLINE void match_clause(const tmkit_bank *bank, const plane *planes, int64_t cl
                          plane *result) {
     int32_t size = bank->sizes[clause];
     if (size <= bank->list_capacity) *result = match_list(planes, list_of(bank, clause), size);
-    else match_row(bank, planes, clause, bank->real_literals, result);
+    else match_automata(bank, planes, clause, bank->real_literals, result);
 }

@@ -26,13 +26,13 @@ static void predict_tile(const tmkit_bank *bank, const prediction_job *job, cons
         return;
     }
     plane_images(geometry, examples, n_sites, m->planes);
-    for (int64_t block = 0; block < count_blocks(job->table); block++) {
-        for (int64_t i = 0; i < p->blocks[block].n_voters; i++) {
-            const pattern it = read_pattern(&m->reader, column_zero(&p->blocks[block], job->table) +
-                                                            p->blocks[block].voters[i].column);
+    for (int64_t panel = 0; panel < count_panels(job->table); panel++) {
+        for (int64_t i = 0; i < p->panels[panel].n_voters; i++) {
+            const pattern it = read_pattern(&m->reader, column_zero(&p->panels[panel], job->table) +
+                                                            p->panels[panel].voters[i].column);
             m->matches[i] = match_images(geometry->window, m->planes, &it);
         }
-        tally_block(job, p, block, m->matches, first);
+        tally_panel(job, p, panel, m->matches, first);
     }
 }
 
@@ -78,10 +78,10 @@ static bool predict_in_tiles(const tmkit_bank *bank, const prediction_job *job) 
         int64_t n_tiles = CEIL_DIV(job->stop - job->start, PLANE_SITES);
         double cycles = n_tiles * (100 * matching_cycles(job->geometry) * bank->n_clauses +
                                    50.0 * bank->n_features);
-        int team = tmkit_cpu_team_size(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
+        int threads = tmkit_cpu_threads_for(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
         failed =
-            !share_pieces(team, (pieces){job->start, job->stop, PLANE_SITES,
-                                         predict_tiles_on_thread, &(prediction){bank, job, &p}});
+            !share_pieces(threads, (pieces){job->start, job->stop, PLANE_SITES,
+                                            predict_tiles_on_thread, &(prediction){bank, job, &p}});
     }
     release(&shared);
     return !failed;
@@ -127,9 +127,9 @@ static void predict_examples_on_thread(const void *context, pieces *examples) {
 static bool predict_one_by_one(const tmkit_bank *bank, const prediction_job *job) {
     const int64_t count = job->stop - job->start;
     double cycles = count * (1000 + matching_cycles(job->geometry) * bank->n_clauses);
-    int team = tmkit_cpu_team_size(bank->threads, count, cycles, CYCLES_WORTH_A_THREAD);
-    return share_pieces(team, (pieces){job->start, job->stop, piece_length(count, team),
-                                       predict_examples_on_thread, &(prediction){bank, job}});
+    int threads = tmkit_cpu_threads_for(bank->threads, count, cycles, CYCLES_WORTH_A_THREAD);
+    return share_pieces(threads, (pieces){job->start, job->stop, piece_length(count, threads),
+                                          predict_examples_on_thread, &(prediction){bank, job}});
 }
 
 static tmkit_status predict_span(tmkit_bank *bank, const tmkit_geometry *geometry, int64_t start,

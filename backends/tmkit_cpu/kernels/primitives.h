@@ -9,7 +9,7 @@ static void mark_literals(const tmkit_bank *bank, int64_t first_feature, int64_t
             marked[literal / 64] |= (uint64_t)!(dropped && dropped[literal]) << literal % 64;
 }
 
-/* Match a range of clauses on the tile of sites that starts at `done`. */
+/* Match a run of clauses on the tile of sites that starts at `done`. */
 static void match_tile(const tmkit_bank *bank, int64_t n_sites, const tmkit_evaluation *request,
                        int64_t first, int64_t end, int64_t done, const plane *planes) {
     const int64_t count = MIN(PLANE_SITES, n_sites - done);
@@ -29,12 +29,12 @@ static void match_tile(const tmkit_bank *bank, int64_t n_sites, const tmkit_eval
 static void fire_groups(const tmkit_bank *bank, const tmkit_sites *sites,
                         const tmkit_evaluation *request, int64_t first, int64_t end) {
     const int64_t n_sites = sites->n_sites;
-    /* In blocks of clauses, so that both the reads and the transposed writes stay in cache. */
-    for (int64_t block = first; block < end; block += 64)
+    /* 64 clauses at a time, so that both the reads and the transposed writes stay in cache. */
+    for (int64_t from = first; from < end; from += 64)
         for (int64_t group = 0; group < sites->n_groups; group++) {
             int64_t start = sites->group_starts[group],
                     count = sites->group_starts[group + 1] - start;
-            for (int64_t clause = block; clause < MIN(block + 64, end); clause++) {
+            for (int64_t clause = from; clause < MIN(from + 64, end); clause++) {
                 const uint8_t *matches = request->matches + clause * n_sites + start;
                 bool fired = count == 1 ? *matches : count && memchr(matches, 1, count);
                 request->outputs[group * bank->n_clauses + clause] =
@@ -43,15 +43,15 @@ static void fire_groups(const tmkit_bank *bank, const tmkit_sites *sites,
         }
 }
 
-/* A piece is one range of clauses on one tile. They come in the order of the tiles, so a thread
- * builds a tile's planes only once, however many ranges fall to it. */
+/* A piece is one part of the clauses on one tile. They come in the order of the tiles, so a thread
+ * builds a tile's planes only once, however many parts fall to it. */
 typedef struct {
     const tmkit_bank *bank;
     const tmkit_sites *sites;
     const tmkit_evaluation *request;
-    int64_t n_tiles, n_ranges, range_length;
+    int64_t n_tiles, n_parts, part_length;
     uint64_t *counted;
-    int64_t *tiles_matched; /* by range */
+    int64_t *tiles_matched; /* by part */
 } evaluation_plan;
 
 static void evaluate_on_thread(const void *context, pieces *work) {
@@ -61,9 +61,9 @@ static void evaluate_on_thread(const void *context, pieces *work) {
     scratch memory = {0};
     plane *planes = take_planes(&memory, bank->n_features);
     for (int64_t piece, next, built = -1; !memory.failed && claim_piece(work, &piece, &next);) {
-        const int64_t done = piece / plan->n_ranges * PLANE_SITES, range = piece % plan->n_ranges;
-        const int64_t first = range * plan->range_length;
-        const int64_t end = MIN(first + plan->range_length, bank->n_clauses);
+        const int64_t done = piece / plan->n_parts * PLANE_SITES, part = piece % plan->n_parts;
+        const int64_t first = part * plan->part_length;
+        const int64_t end = MIN(first + plan->part_length, bank->n_clauses);
         if (sites->n_sites) {
             if (built != done)
                 build_planes(bank, sites->bits + done * bank->feature_words, NULL,
@@ -71,7 +71,7 @@ static void evaluate_on_thread(const void *context, pieces *work) {
             built = done;
             match_tile(bank, sites->n_sites, plan->request, first, end, done, planes);
         }
-        if (__atomic_add_fetch(&plan->tiles_matched[range], 1, __ATOMIC_ACQ_REL) == plan->n_tiles)
+        if (__atomic_add_fetch(&plan->tiles_matched[part], 1, __ATOMIC_ACQ_REL) == plan->n_tiles)
             fire_groups(bank, sites, plan->request, first, end);
     }
     release(&memory);
@@ -80,22 +80,23 @@ static void evaluate_on_thread(const void *context, pieces *work) {
 static tmkit_status evaluate(tmkit_bank *bank, const tmkit_sites *sites,
                              const tmkit_evaluation *request) {
     double cycles = (double)bank->n_clauses * (50 + 2 * sites->n_sites);
-    int team = tmkit_cpu_team_size(bank->threads, bank->n_clauses, cycles, CYCLES_WORTH_A_THREAD);
+    int threads =
+        tmkit_cpu_threads_for(bank->threads, bank->n_clauses, cycles, CYCLES_WORTH_A_THREAD);
     evaluation_plan plan = {bank, sites, request, MAX(1, CEIL_DIV(sites->n_sites, PLANE_SITES))};
-    /* A range writes a byte a clause for each group, and should have those cache lines alone. */
-    plan.range_length = MIN(ROUND_UP(piece_length(bank->n_clauses, team), 2 * CACHE_LINE),
-                            MAX(1, CEIL_DIV(bank->n_clauses, team)));
-    plan.n_ranges = CEIL_DIV(bank->n_clauses, plan.range_length);
+    /* A part writes a byte a clause for each group, and should have those cache lines alone. */
+    plan.part_length = MIN(ROUND_UP(piece_length(bank->n_clauses, threads), 2 * CACHE_LINE),
+                           MAX(1, CEIL_DIV(bank->n_clauses, threads)));
+    plan.n_parts = CEIL_DIV(bank->n_clauses, plan.part_length);
     scratch shared = {0};
     plan.counted = TAKE(&shared, uint64_t, bank->literal_words);
-    plan.tiles_matched = TAKE(&shared, int64_t, plan.n_ranges);
+    plan.tiles_matched = TAKE(&shared, int64_t, plan.n_parts);
     bool failed = shared.failed;
     if (!failed) {
         mark_literals(bank, request->first_feature, request->end_feature, request->dropped_literals,
                       plan.counted);
-        memset(plan.tiles_matched, 0, plan.n_ranges * sizeof *plan.tiles_matched);
+        memset(plan.tiles_matched, 0, plan.n_parts * sizeof *plan.tiles_matched);
         failed = !share_pieces(
-            team, (pieces){0, plan.n_tiles * plan.n_ranges, 1, evaluate_on_thread, &plan});
+            threads, (pieces){0, plan.n_tiles * plan.n_parts, 1, evaluate_on_thread, &plan});
     }
     release(&shared);
     return failed ? TMKIT_NO_MEMORY : TMKIT_OK;
@@ -116,7 +117,8 @@ static void apply_run(tmkit_bank *bank, const commit_plan *plan, int64_t run, mo
     const tmkit_rule *rule = plan->rule;
     int64_t first = plan->run_starts[run], end = plan->run_starts[run + 1],
             clause = feedback->clause[first];
-    const uint8_t *next_row = row_of(bank, feedback->clause[MIN(end, feedback->n_events - 1)]);
+    const uint8_t *next_automata =
+        automata_of(bank, feedback->clause[MIN(end, feedback->n_events - 1)]);
     /* Literals move independently of each other, so each range can take a pass of its own. */
     for (int64_t range = 0; range < rule->n_ranges; range++) {
         for (int64_t i = first; i < end; i++) {
@@ -125,7 +127,7 @@ static void apply_run(tmkit_bank *bank, const commit_plan *plan, int64_t run, mo
             add_event(m, feedback->kind[i], over_budget(bank, rule, clause),
                       make_event(feedback->key[i], rule->forget_chances[range], literals));
         }
-        move_clause(bank, m, row_of(bank, clause), next_row,
+        move_clause(bank, m, automata_of(bank, clause), next_automata,
                     plan->movable + range * bank->literal_words, rule->boost);
     }
     unwatch(bank, clause);
@@ -164,9 +166,10 @@ static tmkit_status apply(tmkit_bank *bank, const tmkit_sites *sites,
                           feedback->dropped_literals, plan.movable + range * bank->literal_words);
 
         double cycles = (double)feedback->n_events * (100 + 10 * bank->literal_words);
-        int team = tmkit_cpu_team_size(bank->threads, plan.n_runs, cycles, CYCLES_WORTH_A_THREAD);
-        failed = !share_pieces(team, (pieces){0, plan.n_runs, piece_length(plan.n_runs, team),
-                                              apply_on_thread, &plan});
+        int threads =
+            tmkit_cpu_threads_for(bank->threads, plan.n_runs, cycles, CYCLES_WORTH_A_THREAD);
+        failed = !share_pieces(threads, (pieces){0, plan.n_runs, piece_length(plan.n_runs, threads),
+                                                 apply_on_thread, &plan});
     }
     release(&shared);
     return failed ? TMKIT_NO_MEMORY : TMKIT_OK;

@@ -13,13 +13,13 @@
 #define ROUND_UP(a, b) (CEIL_DIV(a, b) * (b))
 
 #define BYTE_LANES (16 << LEVEL)
-#define HALFWORD_LANES (BYTE_LANES / 2)
-#define WORD_LANES (BYTE_LANES / 4)
+#define SHORT_LANES (BYTE_LANES / 2)
+#define INT_LANES (BYTE_LANES / 4)
 
 /* Pointers to these must be aligned to the vector's size. */
 typedef uint8_t bytes __attribute__((vector_size(BYTE_LANES), may_alias));
-typedef uint16_t halfwords __attribute__((vector_size(BYTE_LANES), may_alias));
-typedef uint32_t words __attribute__((vector_size(BYTE_LANES), may_alias));
+typedef uint16_t ushorts __attribute__((vector_size(BYTE_LANES), may_alias));
+typedef uint32_t uints __attribute__((vector_size(BYTE_LANES), may_alias));
 typedef int32_t ints __attribute__((vector_size(BYTE_LANES), may_alias));
 
 INLINE bytes all_bytes(uint8_t value) { return (bytes){0} + value; }
@@ -145,9 +145,9 @@ INLINE ints lanes_of(uint32_t bits) {
 #if LEVEL == LEVEL_AVX512
     return (ints)_mm512_movm_epi32((__mmask16)bits);
 #elif LEVEL == LEVEL_AVX2
-    return ((words){1, 2, 4, 8, 16, 32, 64, 128} & bits) != 0;
+    return ((uints){1, 2, 4, 8, 16, 32, 64, 128} & bits) != 0;
 #else
-    return ((words){1, 2, 4, 8} & bits) != 0;
+    return ((uints){1, 2, 4, 8} & bits) != 0;
 #endif
 }
 
@@ -160,13 +160,13 @@ INLINE uint32_t equal_bits(ints a, int32_t value) {
 }
 
 /* The upper halves of the products. */
-INLINE halfwords multiply_high(halfwords a, halfwords b) {
+INLINE ushorts multiply_high(ushorts a, ushorts b) {
 #if LEVEL == LEVEL_AVX512
-    return (halfwords)_mm512_mulhi_epu16((__m512i)a, (__m512i)b);
+    return (ushorts)_mm512_mulhi_epu16((__m512i)a, (__m512i)b);
 #elif LEVEL == LEVEL_AVX2
-    return (halfwords)_mm256_mulhi_epu16((__m256i)a, (__m256i)b);
+    return (ushorts)_mm256_mulhi_epu16((__m256i)a, (__m256i)b);
 #else
-    for (int i = 0; i < HALFWORD_LANES; i++) a[i] = (uint16_t)((uint32_t)a[i] * b[i] >> 16);
+    for (int i = 0; i < SHORT_LANES; i++) a[i] = (uint16_t)((uint32_t)a[i] * b[i] >> 16);
     return a;
 #endif
 }
@@ -174,25 +174,25 @@ INLINE halfwords multiply_high(halfwords a, halfwords b) {
 /* A bit for each number modulo FILTER_BITS. */
 enum { FILTER_BITS = 1024 };
 typedef struct {
-    uint32_t words[FILTER_BITS / 32];
+    uint32_t bits[FILTER_BITS / 32];
 } bit_filter;
 
 /* The lanes whose numbers have their bit set. With AVX-512 the filter fits in two registers. */
 INLINE uint32_t filter_lanes(const bit_filter *filter, const int32_t *numbers) {
-    const words all = *(const words *)numbers;
+    const uints all = *(const uints *)numbers;
 #if LEVEL == LEVEL_AVX512
-    const words found =
-        (words)_mm512_permutex2var_epi32(_mm512_loadu_si512(filter->words), (__m512i)(all >> 5),
-                                         _mm512_loadu_si512(filter->words + 16));
+    const uints found =
+        (uints)_mm512_permutex2var_epi32(_mm512_loadu_si512(filter->bits), (__m512i)(all >> 5),
+                                         _mm512_loadu_si512(filter->bits + 16));
     return sign_bits((ints)(found << (~all & 31)));
 #elif LEVEL == LEVEL_AVX2
-    const words found = (words)_mm256_i32gather_epi32((const int *)filter->words,
+    const uints found = (uints)_mm256_i32gather_epi32((const int *)filter->bits,
                                                       (__m256i)(all % FILTER_BITS / 32), 4);
     return sign_bits((ints)(found << (~all & 31)));
 #else
     uint32_t bits = 0;
-    for (int i = 0; i < WORD_LANES; i++)
-        bits |= (filter->words[all[i] % FILTER_BITS / 32] >> all[i] % 32 & 1) << i;
+    for (int i = 0; i < INT_LANES; i++)
+        bits |= (filter->bits[all[i] % FILTER_BITS / 32] >> all[i] % 32 & 1) << i;
     return bits;
 #endif
 }
@@ -229,8 +229,8 @@ INLINE uint64_t gather_bits(uint64_t bits, uint64_t mask) {
 }
 
 /* tmkit_word for a vector of salts, with the key's halves split beforehand. */
-INLINE words draw_words(words salts, uint32_t key_low, uint32_t multiplier) {
-    words product = (salts ^ key_low) * multiplier;
+INLINE uints draw_words(uints salts, uint32_t key_low, uint32_t multiplier) {
+    uints product = (salts ^ key_low) * multiplier;
     return product ^ product >> 16;
 }
 
@@ -238,7 +238,7 @@ INLINE uint32_t multiplier_of(uint64_t key) { return (uint32_t)(key >> 32) | 1; 
 
 INLINE int32_t sum_lanes(ints lanes) {
     int32_t sum = 0;
-    for (int i = 0; i < WORD_LANES; i++) sum += lanes[i];
+    for (int i = 0; i < INT_LANES; i++) sum += lanes[i];
     return sum;
 }
 
@@ -247,13 +247,13 @@ INLINE int32_t sum_lanes(ints lanes) {
          rest_ &= rest_ - 1)
 
 /* Write the lanes whose bits are set one after another, and count them. A whole vector must fit. */
-INLINE int store_lanes(uint32_t *out, words lanes, uint32_t bits) {
+INLINE int store_lanes(uint32_t *out, uints lanes, uint32_t bits) {
     int count = 0;
 #if LEVEL == LEVEL_AVX512
     _mm512_storeu_si512(out, _mm512_maskz_compress_epi32((__mmask16)bits, (__m512i)lanes));
     count = __builtin_popcount(bits);
 #else
-    for (int i = 0; i < WORD_LANES; i++) out[count] = lanes[i], count += bits >> i & 1;
+    for (int i = 0; i < INT_LANES; i++) out[count] = lanes[i], count += bits >> i & 1;
 #endif
     return count;
 }

@@ -118,8 +118,8 @@ static void pick_sites(site_matcher *m, int64_t first_cell, int64_t first_clause
                 matches_in_tile(m, tile, first_cell + p->column, first_clause + p->column);
             int64_t count = count_sites(matched);
             if (p->to_skip < count) {
-                int64_t slot = tile * PLANE_SITES + nth_site(matched, p->to_skip);
-                sites[p->column] = (int32_t)(is_graph(m) ? slot : patch_at(&m->conv.tiles, slot));
+                int64_t spot = tile * PLANE_SITES + nth_site(matched, p->to_skip);
+                sites[p->column] = (int32_t)(is_graph(m) ? spot : patch_at(&m->conv.tiles, spot));
             }
             p->to_skip -= count;
         }

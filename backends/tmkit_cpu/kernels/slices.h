@@ -24,8 +24,9 @@ typedef struct {
 static bool learns_on_slices(const tmkit_geometry *geometry) {
     if (geometry->kind != TMKIT_GEOMETRY_PATCHES) return false;
     const tmkit_window *w = geometry->window;
-    bool has_regions = w->position_bits[DEPTH] || w->position_bits[ROW] || w->position_bits[COLUMN];
-    return w->stride[COLUMN] == 1 && image_bits(w) <= 1 << 14 &&
+    bool has_regions =
+        w->position_bits[DEPTH] || w->position_bits[HEIGHT] || w->position_bits[WIDTH];
+    return w->stride[WIDTH] == 1 && image_bits(w) <= 1 << 14 &&
            volume(w->grid) <= (has_regions ? 1024 : 128);
 }
 
@@ -92,22 +93,23 @@ INLINE void end_tests(const image_slice *s, pattern *p, int32_t count) {
 INLINE bool loosen_pattern(image_slice *s, int64_t cell, int64_t clause) {
     pattern *p = &s->patterns[cell];
     if (!p->tests) return true;
-    const uint8_t *row = row_of(s->reader.bank, clause);
+    const uint8_t *automata = automata_of(s->reader.bank, clause);
     const int32_t boundary = s->reader.bank->n_states, n_tests = p->n_tests;
     uint64_t lost_sides = 0;
     for (int side = 0; side < 2 * AXES; side++)
-        lost_sides |= ((p->bounds[side] >= 0) & (row[MAX(0, p->bounds[side])] < boundary)) << side;
+        lost_sides |= ((p->bounds[side] >= 0) & (automata[MAX(0, p->bounds[side])] < boundary))
+                      << side;
     int32_t count = 0;
     for (uint32_t *tests = p->tests, *test = tests; test < tests + n_tests; test++) {
         const uint32_t kept = tests[count] = *test;
-        count += row[kept >> 16] >= boundary;
+        count += automata[kept >> 16] >= boundary;
     }
     end_tests(s, p, count);
     FOR_EACH_BIT(side, lost_sides) {
         const int64_t first = s->reader.first_of_side[side], outwards = side % 2 ? 1 : -1;
         const int64_t end = side % 2 ? first + s->reader.w->position_bits[side / 2] : first - 1;
         int64_t literal = p->bounds[side];
-        while (literal != end && row[literal] < boundary) literal += outwards;
+        while (literal != end && automata[literal] < boundary) literal += outwards;
         set_bound(&s->reader, p, (int)side, literal == end ? -1 : literal);
     }
     return lost_sides || count != n_tests;
@@ -143,23 +145,23 @@ INLINE bool tighten_pattern(image_slice *s, int64_t cell, const crossing *crossi
     return differs;
 }
 
-/* `height` lines of a region that starts at `corner`, each with a register of its own. */
-INLINE void scan_lines(const uint32_t *corner, int64_t pitch, const int height, int64_t width,
-                       const pattern *p, slice_run *fired) {
+/* `height` scanlines of a region that starts at `corner`, each with a register of its own. */
+INLINE void match_scanlines(const uint32_t *corner, int64_t pitch, const int height, int64_t width,
+                            const pattern *p, slice_run *fired) {
     const slice_run lanes = {0, 1, 2, 3, 4, 5, 6, 7};
     const uint32_t *first = p->tests, *end = first + p->n_tests;
     for (int64_t x = 0; x < width; x += RUN) {
         slice_run alive[MOST_ABREAST];
-        const uint32_t *lines[MOST_ABREAST];
+        const uint32_t *scanlines[MOST_ABREAST];
         for (int i = 0; i < height; i++) {
             alive[i] = (slice_run)(lanes < (uint32_t)(width - x));
-            lines[i] = corner + x + i * pitch;
-            __asm__("" : "+r"(lines[i])); /* or the compiler adds them up again for each test */
+            scanlines[i] = corner + x + i * pitch;
+            __asm__("" : "+r"(scanlines[i])); /* or the compiler adds them up again for each test */
         }
         for (const uint32_t *test = first; test < end; test += 2)
             for (int i = 0; i < height; i++)
-                alive[i] &= *(const slice_run *)(lines[i] + (uint16_t)test[0]) &
-                            *(const slice_run *)(lines[i] + (uint16_t)test[1]);
+                alive[i] &= *(const slice_run *)(scanlines[i] + (uint16_t)test[0]) &
+                            *(const slice_run *)(scanlines[i] + (uint16_t)test[1]);
         for (int i = 0; i < height; i++) *fired |= alive[i];
     }
 }
@@ -169,16 +171,16 @@ static uint32_t match_slice(image_slice *s, int64_t cell, int64_t clause) {
     pattern spare;
     const pattern *p = pattern_of(s, cell, clause, &spare);
     const tmkit_window *w = s->reader.w;
-    const int64_t pitch = line_start(w, 0, 1), width = p->last[COLUMN] - p->first[COLUMN] + 1;
+    const int64_t pitch = scanline_start(w, 0, 1), width = p->last[WIDTH] - p->first[WIDTH] + 1;
     slice_run fired = {0};
     for (int64_t z = p->first[DEPTH]; z <= p->last[DEPTH]; z++)
-        for (int64_t y = p->first[ROW]; y <= p->last[ROW]; y += MOST_ABREAST) {
-            const uint32_t *corner = s->bits + line_start(w, z, y) + p->first[COLUMN];
+        for (int64_t y = p->first[HEIGHT]; y <= p->last[HEIGHT]; y += MOST_ABREAST) {
+            const uint32_t *corner = s->bits + scanline_start(w, z, y) + p->first[WIDTH];
 #define SCAN(height)                                                                               \
     case height:                                                                                   \
-        if (height <= MOST_ABREAST) scan_lines(corner, pitch, height, width, p, &fired);           \
+        if (height <= MOST_ABREAST) match_scanlines(corner, pitch, height, width, p, &fired);      \
         break;
-            switch (MIN(p->last[ROW] - y + 1, MOST_ABREAST)) {
+            switch (MIN(p->last[HEIGHT] - y + 1, MOST_ABREAST)) {
                 SCAN(1) SCAN(2) SCAN(3) SCAN(4) SCAN(5) SCAN(6) SCAN(7) SCAN(8) SCAN(9) SCAN(10)
             }
 #undef SCAN

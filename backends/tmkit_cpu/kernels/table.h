@@ -84,14 +84,14 @@ PRAGMA(GCC target(TARGET))
 #pragma clang attribute pop
 #endif
 
-#define HEAD sizeof(tmkit_backend), TMKIT_ABI_VERSION, TMKIT_DRAW_SCHEME
+#define VERSIONS sizeof(tmkit_backend), TMKIT_ABI_VERSION, TMKIT_DRAW_SCHEME
 
 const tmkit_backend TABLES[N_KINDS] = {
-    {HEAD, create_bank, destroy_bank, import_state, export_state, evaluate, apply, learn_span,
+    {VERSIONS, create_bank, destroy_bank, import_state, export_state, evaluate, apply, learn_span,
      predict_span, .learn_shard = learn_span},
-    {HEAD, create_sparse, destroy_sparse, import_sparse, export_sparse, evaluate_sparse,
+    {VERSIONS, create_sparse, destroy_sparse, import_sparse, export_sparse, evaluate_sparse,
      apply_sparse, learn_sparse_span, predict_sparse_span, .kind = "sparse", .reads_sparse = true,
      .learn_shard = learn_sparse_span},
-    {HEAD, create_fuzzy, destroy_fuzzy, import_fuzzy, export_fuzzy, evaluate_fuzzy, apply_fuzzy,
+    {VERSIONS, create_fuzzy, destroy_fuzzy, import_fuzzy, export_fuzzy, evaluate_fuzzy, apply_fuzzy,
      learn_fuzzy_span, predict_fuzzy_span, .kind = "fuzzy", .learn_shard = learn_fuzzy_span},
 };

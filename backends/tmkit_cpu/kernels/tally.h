@@ -1,6 +1,6 @@
 /* Adding up votes for a plane's worth of examples.
  *
- * The sum is kept in sliced form too: a counter is a stack of planes, one for each bit of the sum
+ * The sum is kept in planes too: a counter is a stack of planes, one for each bit of the sum
  * in two's complement. A weight is written with the fewest powers of two, as in 7 = 8 - 1. All the
  * planes that add or subtract one power are counted together, by carry-save adders that cost two
  * or three instructions a plane.
@@ -15,7 +15,7 @@ typedef struct {
     bool negative;
 } addition;
 
-/* How to get a block's votes for one output. */
+/* How to get a panel's votes for one output. */
 typedef struct {
     const addition *additions, *end;
     const uint32_t *terms; /* voters; the place after the last stands for a plane with no site */
@@ -32,16 +32,16 @@ INLINE void signed_digits(int32_t weight, uint32_t *up, uint32_t *down) {
 
 /* The places of the `digits` that have a bit, padded. It may write a vector further. */
 static int64_t list_terms(const uint32_t *digits, int64_t n_voters, int bit, uint32_t *terms) {
-    words places;
-    for (int i = 0; i < WORD_LANES; i++) places[i] = i;
+    uints places;
+    for (int i = 0; i < INT_LANES; i++) places[i] = i;
     int64_t count = 0;
     for (int64_t first = 0; first < n_voters; first += 64) {
         uint64_t found = 0; /* all reads before any write, whose place they would wait for */
-        for (int i = 0; i < 64; i += WORD_LANES)
-            found |= (uint64_t)sign_bits((ints)(*(const words *)(digits + first + i) << (31 - bit)))
+        for (int i = 0; i < 64; i += INT_LANES)
+            found |= (uint64_t)sign_bits((ints)(*(const uints *)(digits + first + i) << (31 - bit)))
                      << i;
-        for (int i = 0; i < 64; i += WORD_LANES, places += WORD_LANES)
-            count += store_lanes(terms + count, places, found >> i & ((1 << WORD_LANES) - 1));
+        for (int i = 0; i < 64; i += INT_LANES, places += INT_LANES)
+            count += store_lanes(terms + count, places, found >> i & ((1 << INT_LANES) - 1));
     }
     while (count % ADDER_INPUTS) terms[count++] = (uint32_t)n_voters;
     return count;
@@ -53,13 +53,13 @@ typedef struct {
     uint32_t *terms;
 } tally_room;
 
-static tally make_tally(const voter_block *block, const int32_t *weights, tally_room *room) {
-    const int64_t n_voters = block->n_voters;
-    _Alignas(words) uint32_t digits[2][BLOCK_CLAUSES]; /* those that add, and the others */
+static tally make_tally(const voter_panel *panel, const int32_t *weights, tally_room *room) {
+    const int64_t n_voters = panel->n_voters;
+    _Alignas(uints) uint32_t digits[2][PANEL_CLAUSES]; /* those that add, and the others */
     uint32_t any[2] = {0, 0};
     uint64_t reach = 1;
     for (int64_t i = 0; i < n_voters; i++) {
-        const int32_t weight = weights[block->voters[i].column];
+        const int32_t weight = weights[panel->voters[i].column];
         signed_digits(weight, &digits[0][i], &digits[1][i]);
         any[0] |= digits[0][i], any[1] |= digits[1][i];
         reach += llabs(weight);
@@ -78,11 +78,11 @@ static tally make_tally(const voter_block *block, const int32_t *weights, tally_
     return t;
 }
 
-/* A tally for each output of each block, in that order. */
-static tally *list_tallies(scratch *memory, const voter_block *blocks,
+/* A tally for each output of each panel, in that order. */
+static tally *list_tallies(scratch *memory, const voter_panel *panels,
                            const tmkit_vote_table *table) {
     const int64_t per_output = table->clauses_per_output,
-                  n_tallies = table->n_outputs * CEIL_DIV(per_output, BLOCK_CLAUSES);
+                  n_tallies = table->n_outputs * CEIL_DIV(per_output, PANEL_CLAUSES);
     int64_t n_terms = 0;
     uint32_t up, down, any = 0;
     for (int64_t i = 0; i < table->n_outputs * per_output; i++) {
@@ -93,11 +93,11 @@ static tally *list_tallies(scratch *memory, const voter_block *blocks,
     const int64_t n_powers = MIN(n_terms, 2 * __builtin_popcount(any) * n_tallies);
     tally *tallies = TAKE(memory, tally, n_tallies), *next = tallies;
     tally_room room = {TAKE(memory, addition, n_powers + n_terms / MOST_TERMS),
-                       TAKE(memory, uint32_t, n_terms + n_powers * ADDER_INPUTS + WORD_LANES)};
+                       TAKE(memory, uint32_t, n_terms + n_powers * ADDER_INPUTS + INT_LANES)};
     if (memory->failed) return NULL;
-    for (const voter_block *block = blocks; block < blocks + count_blocks(table); block++)
-        for (int64_t output = block->first_output; output < block->end_output; output++)
-            *next++ = make_tally(block, table->weights + output * per_output, &room);
+    for (const voter_panel *panel = panels; panel < panels + count_panels(table); panel++)
+        for (int64_t output = panel->first_output; output < panel->end_output; output++)
+            *next++ = make_tally(panel, table->weights + output * per_output, &room);
     return tallies;
 }
 
@@ -146,17 +146,17 @@ INLINE void add_terms(const addition *a, const uint32_t *terms, const plane *mat
         carry = carry_save(&counter[bit], flip, carry);
 }
 
-INLINE words lanes_at(const plane *sites, int64_t site) {
-    return (words)lanes_of(((const plane_slice *)sites)[site / 32] >> site % 32);
+INLINE uints lanes_at(const plane *sites, int64_t site) {
+    return (uints)lanes_of(((const plane_slice *)sites)[site / 32] >> site % 32);
 }
 
-/* Shift bits `end` - 1 down to `first` of the counter into a number for WORD_LANES sites. */
-INLINE words read_counter(words value, const plane *counter, int first, int end, int64_t site) {
+/* Shift bits `end` - 1 down to `first` of the counter into a number for INT_LANES sites. */
+INLINE uints read_counter(uints value, const plane *counter, int first, int end, int64_t site) {
     for (int bit = end - 1; bit >= first; bit--) value += value - lanes_at(&counter[bit], site);
     return value;
 }
 
-/* Add a block's votes for one output to every `pitch`-th entry of `votes`. */
+/* Add a panel's votes for one output to every `pitch`-th entry of `votes`. */
 static void tally_output(const tally *t, const plane *matches, int64_t n_sites, int64_t *votes,
                          int64_t pitch) {
     const int n_bits = t->counter_bits;
@@ -165,11 +165,11 @@ static void tally_output(const tally *t, const plane *matches, int64_t n_sites, 
     const uint32_t *terms = t->terms;
     for (const addition *a = t->additions; a < t->end; terms += a++->n_terms)
         add_terms(a, terms, matches, counter, n_bits);
-    for (int64_t site = 0; site < n_sites; site += WORD_LANES) {
-        const words sign = lanes_at(&counter[n_bits - 1], site);
-        const words low = read_counter(sign, counter, 0, MIN(n_bits, 32), site);
-        const words high = read_counter(sign, counter, 32, n_bits, site);
-        for (int64_t i = 0; i < MIN(WORD_LANES, n_sites - site); i++)
+    for (int64_t site = 0; site < n_sites; site += INT_LANES) {
+        const uints sign = lanes_at(&counter[n_bits - 1], site);
+        const uints low = read_counter(sign, counter, 0, MIN(n_bits, 32), site);
+        const uints high = read_counter(sign, counter, 32, n_bits, site);
+        for (int64_t i = 0; i < MIN(INT_LANES, n_sites - site); i++)
             votes[(site + i) * pitch] += (int64_t)((uint64_t)high[i] << 32 | low[i]);
     }
 }

@@ -36,7 +36,7 @@ int tmkit_cpu_default_threads(void) {
     return default_cap && default_cap < threads ? default_cap : threads;
 }
 
-int tmkit_cpu_team_size(int requested, int64_t pieces, double cycles, double cycles_per_thread) {
+int tmkit_cpu_threads_for(int requested, int64_t pieces, double cycles, double cycles_per_thread) {
     if (forked || !_OPENMP) return 1;
     int64_t threads = requested ? requested : tmkit_cpu_default_threads();
     if (threads > pieces) threads = pieces;

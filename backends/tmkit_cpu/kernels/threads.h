@@ -18,7 +18,7 @@ int tmkit_cpu_default_threads(void);
 
 /* The threads worth starting for `pieces` of work that take about `cycles` in all, if each
  * thread must get at least `cycles_per_thread`. `requested` is 0 for the default. */
-int tmkit_cpu_team_size(int requested, int64_t pieces, double cycles, double cycles_per_thread);
+int tmkit_cpu_threads_for(int requested, int64_t pieces, double cycles, double cycles_per_thread);
 
 /* After teams have `lost` some nanoseconds to waiting, none forms for a multiple of that. */
 void tmkit_cpu_rest_teams(int64_t lost);

@@ -10,43 +10,43 @@ typedef struct {
 
 /* The model compiled for one call, so that it cannot go stale. */
 typedef struct {
-    const voter_block *blocks;
+    const voter_panel *panels;
     const tally *tallies;
 } program;
 
 static program compile_program(scratch *memory, const clause_source *source,
                                const tmkit_vote_table *table) {
-    const voter_block *blocks = list_voters(memory, source, table);
-    return (program){blocks, list_tallies(memory, blocks, table)};
+    const voter_panel *panels = list_voters(memory, source, table);
+    return (program){panels, list_tallies(memory, panels, table)};
 }
 
 static plane *take_matches(scratch *memory, const tmkit_vote_table *table) {
-    return TAKE(memory, plane, MIN(table->clauses_per_output, BLOCK_CLAUSES) + 1);
+    return TAKE(memory, plane, MIN(table->clauses_per_output, PANEL_CLAUSES) + 1);
 }
 
 INLINE int64_t tile_sites(const prediction_job *job, int64_t first) {
     return MIN(PLANE_SITES, job->stop - first);
 }
 
-/* Add a block's votes, once `matches` has a plane for each of its voters. Blocks go in order. */
-static void tally_block(const prediction_job *job, const program *p, int64_t index, plane *matches,
+/* Add a panel's votes, once `matches` has a plane for each of its voters. Panels go in order. */
+static void tally_panel(const prediction_job *job, const program *p, int64_t index, plane *matches,
                         int64_t first) {
-    const voter_block *block = &p->blocks[index];
+    const voter_panel *panel = &p->panels[index];
     const int64_t n_outputs = job->table->n_outputs, n_sites = tile_sites(job, first),
-                  own = block->end_output - block->first_output;
+                  own = panel->end_output - panel->first_output;
     int64_t *votes = job->votes + (first - job->start) * n_outputs;
     if (index == 0) memset(votes, 0, n_sites * n_outputs * sizeof *votes);
-    matches[block->n_voters] = NO_SITES;
+    matches[panel->n_voters] = NO_SITES;
     for (int64_t i = 0; i < own; i++)
         tally_output(&p->tallies[index * own + i], matches, n_sites,
-                     votes + block->first_output + i, n_outputs);
+                     votes + panel->first_output + i, n_outputs);
 }
 
 /* The votes of the tile from example `first`, whose literals are in `planes`. */
 static void vote_on_tile(const prediction_job *job, const program *p, const plane *planes,
                          plane *matches, int64_t first) {
-    for (int64_t block = 0; block < count_blocks(job->table); block++) {
-        match_voters(&p->blocks[block], planes, matches);
-        tally_block(job, p, block, matches, first);
+    for (int64_t panel = 0; panel < count_panels(job->table); panel++) {
+        match_voters(&p->panels[panel], planes, matches);
+        tally_panel(job, p, panel, matches, first);
     }
 }

@@ -5,21 +5,21 @@
  */
 
 enum { VOTER_GROUP = 4, NEVER_VOTES = -1 };
-enum { BLOCK_CLAUSES = 2048 }; /* whose matches stay in the second-level cache */
+enum { PANEL_CLAUSES = 2048 }; /* whose matches stay in the second-level cache */
 
 typedef struct {
     int32_t column; /* among its output's clauses */
     int32_t length; /* of its list, a multiple of VOTER_GROUP */
 } voter;
 
-/* The voters among a run of clauses, which all vote for the same outputs. */
+/* A *panel*: the voters among a run of clauses, which all vote for the same outputs. */
 typedef struct {
     int64_t first_output, end_output;
     voter *voters;
     int64_t n_voters;
     void *lists;
-    bool narrow; /* a plane's number takes 16 bits instead of 32 */
-} voter_block;
+    bool in_16_bits; /* a plane's number takes 16 bits instead of 32 */
+} voter_panel;
 
 /* How a kind of bank shows its clauses. */
 typedef struct {
@@ -32,23 +32,23 @@ typedef struct {
     bool empty_clauses_vote;
 } clause_source;
 
-INLINE int64_t count_blocks(const tmkit_vote_table *table) {
+INLINE int64_t count_panels(const tmkit_vote_table *table) {
     return (table->shared ? 1 : table->n_outputs) *
-           CEIL_DIV(table->clauses_per_output, BLOCK_CLAUSES);
+           CEIL_DIV(table->clauses_per_output, PANEL_CLAUSES);
 }
 
-/* The clause that is column 0 of a block's outputs. */
-INLINE int64_t column_zero(const voter_block *block, const tmkit_vote_table *table) {
-    return block->first_output * table->clauses_per_output;
+/* The clause that is column 0 of a panel's outputs. */
+INLINE int64_t column_zero(const voter_panel *panel, const tmkit_vote_table *table) {
+    return panel->first_output * table->clauses_per_output;
 }
 
 typedef struct {
-    voter voters[BLOCK_CLAUSES];
+    voter voters[PANEL_CLAUSES];
     uint32_t lists[];
 } unsorted_voters;
 
-/* List a range of columns in a block, and return the end of its lists. */
-static void *fill_block(voter_block *block, const clause_source *source, int64_t first_clause,
+/* List a range of columns in a panel, and return the end of its lists. */
+static void *fill_panel(voter_panel *panel, const clause_source *source, int64_t first_clause,
                         int64_t first_column, int64_t end_column, unsorted_voters *unsorted) {
     enum { RANKS = 64 };
     int64_t next_voter[RANKS] = {0}, next_entry[RANKS] = {0}, n_voters = 0, n_entries = 0;
@@ -67,63 +67,63 @@ static void *fill_block(voter_block *block, const clause_source *source, int64_t
     }
     for (int rank = 0; rank < RANKS; rank++) {
         const int64_t voters_here = next_voter[rank], entries_here = next_entry[rank];
-        next_voter[rank] = block->n_voters, next_entry[rank] = n_entries;
-        block->n_voters += voters_here, n_entries += entries_here;
+        next_voter[rank] = panel->n_voters, next_entry[rank] = n_entries;
+        panel->n_voters += voters_here, n_entries += entries_here;
     }
-    const int64_t width = block->narrow ? 2 : 4;
-    if (block->narrow) /* in place: writing trails reading */
-        for (int64_t i = 0; i < n_entries; i += WORD_LANES) {
-            typedef uint16_t halves __attribute__((vector_size(2 * WORD_LANES)));
-            const halves some = __builtin_convertvector(*(words *)(unsorted->lists + i), halves);
+    const int64_t width = panel->in_16_bits ? 2 : 4;
+    if (panel->in_16_bits) /* in place: writing trails reading */
+        for (int64_t i = 0; i < n_entries; i += INT_LANES) {
+            typedef uint16_t halves __attribute__((vector_size(2 * INT_LANES)));
+            const halves some = __builtin_convertvector(*(uints *)(unsorted->lists + i), halves);
             memcpy((char *)unsorted->lists + 2 * i, &some, sizeof some);
         }
     const char *from = (const char *)unsorted->lists;
     for (const voter *it = unsorted->voters; it < unsorted->voters + n_voters; it++) {
         const int32_t rank = MIN(it->length / VOTER_GROUP, RANKS - 1);
-        block->voters[next_voter[rank]++] = *it;
-        memcpy((char *)block->lists + next_entry[rank] * width, from, it->length * width);
+        panel->voters[next_voter[rank]++] = *it;
+        memcpy((char *)panel->lists + next_entry[rank] * width, from, it->length * width);
         next_entry[rank] += it->length, from += it->length * width;
     }
-    return (char *)block->lists + n_entries * width;
+    return (char *)panel->lists + n_entries * width;
 }
 
-static voter_block *list_voters(scratch *memory, const clause_source *source,
+static voter_panel *list_voters(scratch *memory, const clause_source *source,
                                 const tmkit_vote_table *table) {
     const int64_t per_output = table->clauses_per_output,
                   n_clauses = per_output * (table->shared ? 1 : table->n_outputs);
-    int64_t n_entries = 0, most_in_a_block = 0;
+    int64_t n_entries = 0, most_in_a_panel = 0;
     for (int64_t zero = 0; zero < n_clauses; zero += per_output)
-        for (int64_t first = 0; first < per_output; first += BLOCK_CLAUSES) {
+        for (int64_t first = 0; first < per_output; first += PANEL_CLAUSES) {
             int64_t here = 0;
-            for (int64_t column = first; column < MIN(first + BLOCK_CLAUSES, per_output); column++)
+            for (int64_t column = first; column < MIN(first + PANEL_CLAUSES, per_output); column++)
                 here += source->sizes[zero + column] + VOTER_GROUP;
             n_entries += here;
-            most_in_a_block = MAX(most_in_a_block, here);
+            most_in_a_panel = MAX(most_in_a_panel, here);
         }
-    const bool narrow = source->last_plane <= UINT16_MAX;
-    voter_block *blocks = TAKE(memory, voter_block, count_blocks(table)), *block = blocks;
+    const bool in_16_bits = source->last_plane <= UINT16_MAX;
+    voter_panel *panels = TAKE(memory, voter_panel, count_panels(table)), *panel = panels;
     voter *voters = TAKE(memory, voter, n_clauses);
-    void *end = take_bytes(memory, n_entries, narrow ? 2 : 4);
+    void *end = take_bytes(memory, n_entries, in_16_bits ? 2 : 4);
     unsorted_voters *unsorted =
-        take_bytes(memory, 1, sizeof *unsorted + 4 * most_in_a_block + sizeof(words));
+        take_bytes(memory, 1, sizeof *unsorted + 4 * most_in_a_panel + sizeof(uints));
     for (int64_t output = 0; !memory->failed && output * per_output < n_clauses; output++)
-        for (int64_t first = 0; first < per_output; first += BLOCK_CLAUSES, block++) {
-            *block = (voter_block){output,
+        for (int64_t first = 0; first < per_output; first += PANEL_CLAUSES, panel++) {
+            *panel = (voter_panel){output,
                                    table->shared ? table->n_outputs : output + 1,
                                    voters + output * per_output + first,
                                    0,
                                    end,
-                                   narrow};
-            end = fill_block(block, source, column_zero(block, table), first,
-                             MIN(first + BLOCK_CLAUSES, per_output), unsorted);
+                                   in_16_bits};
+            end = fill_panel(panel, source, column_zero(panel, table), first,
+                             MIN(first + PANEL_CLAUSES, per_output), unsorted);
         }
-    return blocks;
+    return panels;
 }
 
-INLINE void match_lists(const voter_block *block, const plane *planes, plane *matches,
+INLINE void match_lists(const voter_panel *panel, const plane *planes, plane *matches,
                         const int width) {
-    const char *list = block->lists;
-    for (const voter *it = block->voters, *last = it + block->n_voters; it < last; it++) {
+    const char *list = panel->lists;
+    for (const voter *it = panel->voters, *last = it + panel->n_voters; it < last; it++) {
         plane sites = ALL_SITES;
         for (const char *end = list + (int64_t)it->length * width; list < end;
              list += VOTER_GROUP * width) {
@@ -140,7 +140,7 @@ INLINE void match_lists(const voter_block *block, const plane *planes, plane *ma
 }
 
 /* A plane of `matches` for each voter. */
-static void match_voters(const voter_block *block, const plane *planes, plane *matches) {
-    if (block->narrow) match_lists(block, planes, matches, 2);
-    else match_lists(block, planes, matches, 4);
+static void match_voters(const voter_panel *panel, const plane *planes, plane *matches) {
+    if (panel->in_16_bits) match_lists(panel, planes, matches, 2);
+    else match_lists(panel, planes, matches, 4);
 }

@@ -1,8 +1,8 @@
 /* A sliding window: its sizes, and one patch's features. */
 
-enum { DEPTH, ROW, COLUMN, AXES };
+enum { DEPTH, HEIGHT, WIDTH, AXES };
 
-INLINE int64_t volume(const int64_t *sizes) { return sizes[DEPTH] * sizes[ROW] * sizes[COLUMN]; }
+INLINE int64_t volume(const int64_t *sizes) { return sizes[DEPTH] * sizes[HEIGHT] * sizes[WIDTH]; }
 
 INLINE int64_t image_bits(const tmkit_window *w) { return w->channels * volume(w->shape); }
 
@@ -11,31 +11,32 @@ INLINE const uint64_t *image_at(const tmkit_geometry *geometry, int64_t image) {
     return geometry->bits + image * CEIL_DIV(image_bits(w), 64);
 }
 
-/* The grid index from which an axis's position bit is on. */
+/* The coordinate from which an axis's position bit is on. */
 INLINE int64_t position_threshold(const tmkit_window *w, int axis, int64_t bit) {
     if (w->position_bits[axis] == w->grid[axis] - 1) return bit + 1;
     return (bit + 1) * (w->grid[axis] - 1) / (w->position_bits[axis] + 1) + 1;
 }
 
-INLINE int64_t position_bits_on(const tmkit_window *w, int axis, int64_t cell) {
+INLINE int64_t position_bits_on(const tmkit_window *w, int axis, int64_t coordinate) {
     int64_t n_bits = w->position_bits[axis], last = w->grid[axis] - 1;
-    if (n_bits == last) return cell;
-    return n_bits && cell ? MIN(n_bits, (cell * (n_bits + 1) - 1) / last) : 0;
+    if (n_bits == last) return coordinate;
+    return n_bits && coordinate ? MIN(n_bits, (coordinate * (n_bits + 1) - 1) / last) : 0;
 }
 
 static void cut_patch(const tmkit_window *w, const uint64_t *image, uint32_t patch,
                       uint64_t *features) {
-    const uint32_t line = patch / (uint32_t)w->grid[COLUMN];
-    const int64_t cell[AXES] = {line / (uint32_t)w->grid[ROW], line % (uint32_t)w->grid[ROW],
-                                patch % (uint32_t)w->grid[COLUMN]};
+    const uint32_t scanline = patch / (uint32_t)w->grid[WIDTH];
+    const int64_t coordinates[AXES] = {scanline / (uint32_t)w->grid[HEIGHT],
+                                       scanline % (uint32_t)w->grid[HEIGHT],
+                                       patch % (uint32_t)w->grid[WIDTH]};
     int64_t corner[AXES], first[AXES], end[AXES]; /* the last two: offsets that are not padding */
     for (int axis = 0; axis < AXES; axis++) {
-        corner[axis] = cell[axis] * w->stride[axis] - w->padding[axis];
+        corner[axis] = coordinates[axis] * w->stride[axis] - w->padding[axis];
         first[axis] = MIN(MAX(0, -corner[axis]), w->extent[axis]);
         end[axis] = MAX(first[axis], MIN(w->extent[axis], w->shape[axis] - corner[axis]));
     }
-    const int64_t width = w->extent[COLUMN], height = w->extent[ROW], pitch = w->shape[COLUMN];
-    const int64_t before = first[COLUMN], inside = end[COLUMN] - before;
+    const int64_t width = w->extent[WIDTH], height = w->extent[HEIGHT], pitch = w->shape[WIDTH];
+    const int64_t before = first[WIDTH], inside = end[WIDTH] - before;
     bit_writer out = {features, 0, 0};
     for (int64_t channel = 0; channel < w->channels; channel++)
         for (int64_t z = 0; z < w->extent[DEPTH]; z++) {
@@ -43,11 +44,11 @@ static void cut_patch(const tmkit_window *w, const uint64_t *image, uint32_t pat
                 write_run(&out, 0, height * width);
                 continue;
             }
-            int64_t layer = channel * w->shape[DEPTH] + corner[DEPTH] + z;
-            int64_t at = (layer * w->shape[ROW] + corner[ROW] + first[ROW]) * pitch +
-                         corner[COLUMN] + before;
-            write_run(&out, 0, first[ROW] * width);
-            for (int64_t y = first[ROW]; y < end[ROW]; y++, at += pitch)
+            int64_t sheet = channel * w->shape[DEPTH] + corner[DEPTH] + z;
+            int64_t at = (sheet * w->shape[HEIGHT] + corner[HEIGHT] + first[HEIGHT]) * pitch +
+                         corner[WIDTH] + before;
+            write_run(&out, 0, first[HEIGHT] * width);
+            for (int64_t y = first[HEIGHT]; y < end[HEIGHT]; y++, at += pitch)
                 if (width <= 64) {
                     write_bits(&out, read_bits(image, at, inside) << before, width);
                 } else {
@@ -55,10 +56,10 @@ static void cut_patch(const tmkit_window *w, const uint64_t *image, uint32_t pat
                     copy_bits(&out, image, at, inside);
                     write_run(&out, 0, width - before - inside);
                 }
-            write_run(&out, 0, (height - end[ROW]) * width);
+            write_run(&out, 0, (height - end[HEIGHT]) * width);
         }
     for (int axis = 0; axis < AXES; axis++) {
-        int64_t on = position_bits_on(w, axis, cell[axis]);
+        int64_t on = position_bits_on(w, axis, coordinates[axis]);
         write_run(&out, 1, on);
         write_run(&out, 0, w->position_bits[axis] - on);
     }

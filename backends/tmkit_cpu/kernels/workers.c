@@ -18,8 +18,8 @@ enum { WORKER_ALIGNMENT = 128, STACK_BYTES = 8 << 20 };
 /* Waking a sleeper takes tens of microseconds, so a thread stays awake for a wait that may be
  * short. It never does so for long beside its work, which bounds the processor time that is lost.
  */
-#define SHORTEST_WATCH (50 * MICROSECOND)
-#define LONGEST_WATCH (2 * MILLISECOND)
+#define SHORTEST_POLL (50 * MICROSECOND)
+#define LONGEST_POLL (2 * MILLISECOND)
 
 typedef struct tmkit_cpu_worker {
     _Alignas(WORKER_ALIGNMENT) atomic_int state;
@@ -32,10 +32,10 @@ typedef struct tmkit_cpu_worker {
 /* Workers last as long as the process. Calls that overlap each reserve their own. */
 static worker *_Atomic pool;
 
-static int64_t end_of_watch(int64_t worked) {
-    return now() + (worked < SHORTEST_WATCH  ? SHORTEST_WATCH
-                    : worked > LONGEST_WATCH ? LONGEST_WATCH
-                                             : worked);
+static int64_t end_of_poll(int64_t worked) {
+    return now() + (worked < SHORTEST_POLL  ? SHORTEST_POLL
+                    : worked > LONGEST_POLL ? LONGEST_POLL
+                                            : worked);
 }
 
 static bool change_state(worker *w, int from, int to) {
@@ -46,7 +46,7 @@ static void *serve(void *self) {
     worker *w = self;
     tmkit_cpu_unbind_thread();
     for (int64_t worked = 0;;) {
-        for (const int64_t end = end_of_watch(worked); w->state != OFFERED && now() < end;)
+        for (const int64_t end = end_of_poll(worked); w->state != OFFERED && now() < end;)
             sched_yield();
         sleep_until(&w->offered, &w->state, OFFERED);
         worked = 0;
@@ -125,7 +125,7 @@ tmkit_cpu_crew tmkit_cpu_call_workers(int count, void (*work)(void *context), vo
 void tmkit_cpu_dismiss_workers(const tmkit_cpu_crew *crew) {
     if (!crew->size) return;
     for (worker *w = crew->first; w; w = w->next_in_crew) change_state(w, OFFERED, RESERVED);
-    const int64_t end = end_of_watch((now() - crew->called_at) / 2);
+    const int64_t end = end_of_poll((now() - crew->called_at) / 2);
     for (worker *w = crew->first, *next; w; w = next) {
         /* Without yielding, which would give a busy core away for a whole time slice. */
         while (w->state != RESERVED && now() < end) continue;

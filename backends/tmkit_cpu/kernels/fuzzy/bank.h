@@ -1,5 +1,6 @@
-/* The fuzzy bank in memory. A row of states has the plain literals and then the negated ones, each
- * half padded to whole words with state 0. A literal's place in the row is its *slot*. */
+/* The fuzzy bank in memory. A clause has the automata of the plain literals and then those of the
+ * negated ones, each half padded to whole words with state 0. An automaton's place is its *slot*.
+ */
 
 typedef struct {
     int64_t n_clauses, n_features, first_clause;
@@ -20,7 +21,7 @@ static bool read_fuzzy_rule(const fuzzy_bank *bank, const tmkit_rule *given, fuz
            read_setting(given->settings, "forget_count", 0, bank->n_features, &rule->forget_count);
 }
 
-INLINE uint8_t *fuzzy_row(const fuzzy_bank *bank, int64_t clause) {
+INLINE uint8_t *fuzzy_automata(const fuzzy_bank *bank, int64_t clause) {
     return bank->states + 2 * bank->half * clause;
 }
 

@@ -1,11 +1,11 @@
-/* The fuzzy bank's `learn_span`. A window keeps each clause's counter and each output's votes.
+/* The fuzzy bank's `learn_span`. A lookahead keeps each clause's counter and each output's votes.
  * A literal that comes or goes changes both by one where it is false, whatever the clause's size.
  */
 
 typedef struct {
     learner base;
     miss_planes misses;
-    int64_t n_rows;  /* of the window */
+    int64_t n_rows;  /* of the lookahead */
     plane *counters; /* by cell */
     int32_t *votes;  /* [output][place] */
     fuzzy_mover mover;
@@ -38,7 +38,7 @@ static void drop_fuzzy_literals(learner *l, uint64_t key) {
                      m->movable);
 }
 
-static void open_fuzzy_window(learner *l, const int64_t *rows, int64_t n_rows) {
+static void look_ahead_fuzzy(learner *l, const int64_t *rows, int64_t n_rows) {
     fuzzy_learner *f = (fuzzy_learner *)l;
     const miss_planes *m = &f->misses;
     f->n_rows = n_rows;
@@ -78,14 +78,15 @@ STEP void note_fuzzy_lesson(learner *l, const lesson *it, int64_t position, int6
         l->job.geometry->bits + l->job.span->rows[position] * f->mover.bank->feature_words;
 }
 
-static void count_crossings(fuzzy_learner *f, int64_t output, int64_t cell, const uint8_t *row) {
+static void count_crossings(fuzzy_learner *f, int64_t output, int64_t cell,
+                            const uint8_t *automata) {
     learner *l = &f->base;
     const fuzzy_bank *bank = f->mover.bank;
     const int n_bits = f->misses.counter_bits;
     plane *counter = counter_of(f, cell);
     for (int64_t i = 0; i < f->mover.n_crossings; i++) {
         const int64_t slot = f->mover.crossings[i];
-        const bool lost = row[slot] < bank->include_limit;
+        const bool lost = automata[slot] < bank->include_limit;
         const plane missed = f->misses.planes[miss_plane_of(bank, slot)];
         const plane fired = counter[n_bits - 1];
         ripple(counter, 0, n_bits, missed, NO_SITES - (uint64_t)lost);
@@ -100,21 +101,21 @@ STEP void teach_fuzzy(learner *l, int64_t block, int64_t column, int64_t next_co
                       const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key) {
     fuzzy_learner *f = (fuzzy_learner *)l;
     const int64_t clause = first_clause_of(l, block) + column;
-    uint8_t *row = fuzzy_row(f->mover.bank, clause);
+    uint8_t *automata = fuzzy_automata(f->mover.bank, clause);
     for (int64_t i = 0; i < n_lessons; i++)
         f->mover.events[i] =
             (fuzzy_event){event_type(l, lessons[i], column), event_key(l, lessons[i], clause),
                           f->features[lessons[i]->number]};
-    move_fuzzy_clause(&f->mover, row, n_lessons);
-    if (f->mover.n_crossings) count_crossings(f, block, block * l->stride + column, row);
+    move_fuzzy_clause(&f->mover, automata, n_lessons);
+    if (f->mover.n_crossings) count_crossings(f, block, block * l->stride + column, automata);
 }
 
 static const kind_steps FUZZY_STEPS = {
-    .window = PLANE_SITES,
-    .window_holds_votes = true,
+    .lookahead = PLANE_SITES,
+    .lookahead_holds_votes = true,
     .take_memory = take_fuzzy_memory,
     .drop_literals = drop_fuzzy_literals,
-    .open_window = open_fuzzy_window,
+    .look_ahead = look_ahead_fuzzy,
     .move_to = move_to_fuzzy,
     .votes = fuzzy_votes,
     .note_lesson = note_fuzzy_lesson,

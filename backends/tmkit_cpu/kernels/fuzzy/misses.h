@@ -10,7 +10,7 @@ enum { MISS_GROUP = 16, MOST_COUNTER_BITS = 32 };
 typedef struct {
     const fuzzy_bank *bank;
     int counter_bits;
-    plane *planes;  /* of the literals, as `slice_rows` leaves them; the last is all zero */
+    plane *planes;  /* of the literals, as `plane_rows` leaves them; the last is all zero */
     uint32_t *list; /* of one clause's planes of misses */
 } miss_planes;
 
@@ -24,7 +24,7 @@ static miss_planes take_miss_planes(scratch *memory, const fuzzy_bank *bank) {
 
 static void load_miss_planes(const miss_planes *m, const uint64_t *bits, const int64_t *rows,
                              int64_t n_rows) {
-    slice_rows(bits, m->bank->feature_words, rows, n_rows, m->bank->n_features, m->planes);
+    plane_rows(bits, m->bank->feature_words, rows, n_rows, m->bank->n_features, m->planes);
     m->planes[2 * m->bank->n_features] = NO_SITES;
 }
 
@@ -36,10 +36,10 @@ INLINE int64_t miss_plane_of(const fuzzy_bank *bank, int64_t slot) {
 /* Fill `list` and pad it to whole groups. Returns its padded length. */
 static int64_t list_misses(const fuzzy_bank *bank, int64_t clause, const uint64_t *movable,
                            uint32_t *list) {
-    const uint8_t *row = fuzzy_row(bank, clause);
+    const uint8_t *automata = fuzzy_automata(bank, clause);
     int64_t n = 0;
     for (int64_t word = 0; word < 2 * bank->feature_words; word++) {
-        uint64_t bits = states_from(row + 64 * word, bank->include_limit) & movable[word];
+        uint64_t bits = states_from(automata + 64 * word, bank->include_limit) & movable[word];
         const int64_t first = miss_plane_of(bank, 64 * word);
         /* Four at a time, writing past the last, so that the loop's length is predictable. */
         uint32_t *out = list + n;
@@ -112,7 +112,7 @@ INLINE void add_where(int32_t *numbers, const plane *where, int32_t amount, int6
                       int64_t end) {
     for (int64_t site = first; site < end; site += 32) {
         const uint32_t bits = ((const plane_slice *)where)[site / 32];
-        for (int lane = 0; lane < 32; lane += WORD_LANES)
+        for (int lane = 0; lane < 32; lane += INT_LANES)
             *(ints *)(numbers + site + lane) += lanes_of(bits >> lane) & amount;
     }
 }

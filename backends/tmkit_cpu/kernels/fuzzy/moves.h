@@ -40,26 +40,26 @@ INLINE int64_t drawn_slot(const fuzzy_bank *bank, uint64_t key, int64_t draw) {
            draw % 2 * bank->half;
 }
 
-INLINE void forget_at_random(fuzzy_mover *m, uint8_t *restrict row, uint64_t key) {
+INLINE void forget_at_random(fuzzy_mover *m, uint8_t *restrict automata, uint64_t key) {
     const fuzzy_bank *bank = m->bank;
     int64_t n = m->n_crossings;
     for (int64_t pair = 0; pair < m->rule.forget_count; pair++)
         for (int negated = 0; negated < 2; negated++) {
-            const int64_t slot = drawn_slot(bank, key, 2 * pair + negated), state = row[slot];
+            const int64_t slot = drawn_slot(bank, key, 2 * pair + negated), state = automata[slot];
             const bool falls = (m->movable[slot / 64] >> slot % 64 & 1) & (state != 0);
-            row[slot] = (uint8_t)(state - falls);
+            automata[slot] = (uint8_t)(state - falls);
             m->crossings[n] = (uint32_t)slot;
             n += falls & (state == bank->include_limit);
         }
     m->n_crossings = n;
 }
 
-INLINE bool may_grow(const fuzzy_mover *m, const uint8_t *row) {
+INLINE bool may_grow(const fuzzy_mover *m, const uint8_t *automata) {
     const fuzzy_bank *bank = m->bank;
     int64_t width = 0;
     for (int64_t at = 0; at < bank->half; at += 64)
-        width += __builtin_popcountll(states_from(row + at, bank->include_limit) |
-                                      states_from(row + bank->half + at, bank->include_limit));
+        width += __builtin_popcountll(states_from(automata + at, bank->include_limit) |
+                                      states_from(automata + bank->half + at, bank->include_limit));
     return width < m->rule.widest;
 }
 
@@ -81,15 +81,15 @@ INLINE move_counts count_fuzzy_moves(const fuzzy_event *events, int64_t n_events
 typedef enum { NOT_DRAWN, DRAWN, WIDE } fuzzy_sweep;
 
 /* Events on which the clause fired, together with what Type Ib has drawn. */
-INLINE void sweep_fuzzy_row(fuzzy_mover *m, uint8_t *restrict row, const fuzzy_event *events,
-                            int64_t n_events, bool grows, const fuzzy_sweep sweep) {
+INLINE void sweep_fuzzy(fuzzy_mover *m, uint8_t *restrict automata, const fuzzy_event *events,
+                        int64_t n_events, bool grows, const fuzzy_sweep sweep) {
     const fuzzy_bank *bank = m->bank;
     const int64_t half = bank->half;
     const bytes boundary = all_bytes(bank->include_limit), top = all_bytes(bank->states_num - 1);
     for (int64_t negated = 0; negated < 2; negated++)
         for (int64_t feature = 0; feature < half; feature += BYTE_LANES) {
             const int64_t slot = negated * half + feature;
-            bytes *states = (bytes *)(row + slot), before = *states, after = before;
+            bytes *states = (bytes *)(automata + slot), before = *states, after = before;
             const flags was = at_most(boundary, before);
             if (sweep == WIDE) {
                 wide_counts sums = {{0}, {0}};
@@ -111,20 +111,21 @@ INLINE void sweep_fuzzy_row(fuzzy_mover *m, uint8_t *restrict row, const fuzzy_e
         }
 }
 
-static void move_on_one_event(fuzzy_mover *m, uint8_t *row, int type, const uint64_t *features) {
+static void move_on_one_event(fuzzy_mover *m, uint8_t *automata, int type,
+                              const uint64_t *features) {
     /* Constant arguments give each case a loop of its own. */
     const fuzzy_event push = {TMKIT_TYPE_II, 0, features}, reinforce = {TMKIT_TYPE_IA, 0, features};
-    if (type == TMKIT_TYPE_II) sweep_fuzzy_row(m, row, &push, 1, false, NOT_DRAWN);
-    else if (may_grow(m, row)) sweep_fuzzy_row(m, row, &reinforce, 1, true, NOT_DRAWN);
-    else sweep_fuzzy_row(m, row, &reinforce, 1, false, NOT_DRAWN);
+    if (type == TMKIT_TYPE_II) sweep_fuzzy(m, automata, &push, 1, false, NOT_DRAWN);
+    else if (may_grow(m, automata)) sweep_fuzzy(m, automata, &reinforce, 1, true, NOT_DRAWN);
+    else sweep_fuzzy(m, automata, &reinforce, 1, false, NOT_DRAWN);
 }
 
-static void move_on_many_events(fuzzy_mover *m, uint8_t *row, int64_t n_events) {
+static void move_on_many_events(fuzzy_mover *m, uint8_t *automata, int64_t n_events) {
     const int64_t n_slots = 2 * m->bank->half, n_draws = 2 * m->rule.forget_count;
     int64_t n_fired = 0;
     for (int64_t i = 0; i < n_events; i++) n_fired += m->events[i].type != TMKIT_TYPE_IB;
     if (!n_fired) { /* all moves are down, so they can saturate one by one */
-        for (int64_t i = 0; i < n_events; i++) forget_at_random(m, row, m->events[i].key);
+        for (int64_t i = 0; i < n_events; i++) forget_at_random(m, automata, m->events[i].key);
         return;
     }
     const bool wide = n_fired + (n_events - n_fired) * m->rule.forget_count > MOST_IN_A_BYTE;
@@ -135,16 +136,16 @@ static void move_on_many_events(fuzzy_mover *m, uint8_t *row, int64_t n_events) 
             if (wide) m->often_drawn[drawn_slot(m->bank, e.key, draw)]++;
             else m->drawn[drawn_slot(m->bank, e.key, draw)]++;
     }
-    if (wide) sweep_fuzzy_row(m, row, m->events, n_fired, may_grow(m, row), WIDE);
-    else sweep_fuzzy_row(m, row, m->events, n_fired, may_grow(m, row), DRAWN);
+    if (wide) sweep_fuzzy(m, automata, m->events, n_fired, may_grow(m, automata), WIDE);
+    else sweep_fuzzy(m, automata, m->events, n_fired, may_grow(m, automata), DRAWN);
     if (wide) memset(m->often_drawn, 0, n_slots * sizeof *m->often_drawn);
     else memset(m->drawn, 0, n_slots);
 }
 
 /* Carry out the first of the mover's events, and list the crossings. */
-INLINE void move_fuzzy_clause(fuzzy_mover *m, uint8_t *row, int64_t n_events) {
+INLINE void move_fuzzy_clause(fuzzy_mover *m, uint8_t *automata, int64_t n_events) {
     m->n_crossings = 0;
-    if (n_events > 1) move_on_many_events(m, row, n_events);
-    else if (m->events->type == TMKIT_TYPE_IB) forget_at_random(m, row, m->events->key);
-    else move_on_one_event(m, row, m->events->type, m->events->features);
+    if (n_events > 1) move_on_many_events(m, automata, n_events);
+    else if (m->events->type == TMKIT_TYPE_IB) forget_at_random(m, automata, m->events->key);
+    else move_on_one_event(m, automata, m->events->type, m->events->features);
 }

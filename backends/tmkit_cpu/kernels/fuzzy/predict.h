@@ -42,8 +42,8 @@ static miss_lists list_all_misses(scratch *memory, const fuzzy_bank *bank) {
     return lists;
 }
 
-static void predict_fuzzy_window(const miss_planes *m, const miss_lists *lists,
-                                 const tmkit_vote_table *table, int64_t n_rows, int64_t *votes) {
+static void predict_fuzzy_tile(const miss_planes *m, const miss_lists *lists,
+                               const tmkit_vote_table *table, int64_t n_rows, int64_t *votes) {
     for (int64_t output = 0, clause = 0; output < table->n_outputs; output++) {
         vote_counter sum;
         clear_votes(&sum, m->bank, table->clauses_per_output);
@@ -53,7 +53,7 @@ static void predict_fuzzy_window(const miss_planes *m, const miss_lists *lists,
             count_misses(m, lists->planes + start[0], start[1] - start[0], counter);
             add_clause_votes(&sum, counter, m->counter_bits, table->weights[clause]);
         }
-        ints numbers[PLANE_SITES / WORD_LANES];
+        ints numbers[PLANE_SITES / INT_LANES];
         spell_votes(&sum, n_rows, (int32_t *)numbers);
         for (int64_t row = 0; row < n_rows; row++)
             votes[row * table->n_outputs + output] = ((int32_t *)numbers)[row];
@@ -68,14 +68,14 @@ typedef struct {
     int64_t *votes;
 } fuzzy_prediction;
 
-static void predict_fuzzy_on_thread(const void *context, pieces *windows) {
+static void predict_fuzzy_on_thread(const void *context, pieces *tiles) {
     const fuzzy_prediction *it = context;
     scratch memory = {0};
     const miss_planes m = take_miss_planes(&memory, it->bank);
-    for (int64_t first, end; !memory.failed && claim_piece(windows, &first, &end);) {
+    for (int64_t first, end; !memory.failed && claim_piece(tiles, &first, &end);) {
         load_miss_planes(&m, it->bits + first * it->bank->feature_words, NULL, end - first);
-        predict_fuzzy_window(&m, it->lists, it->table, end - first,
-                             it->votes + first * it->table->n_outputs);
+        predict_fuzzy_tile(&m, it->lists, it->table, end - first,
+                           it->votes + first * it->table->n_outputs);
     }
     release(&memory);
 }
@@ -88,18 +88,18 @@ static tmkit_status predict_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry 
     if (geometry->kind != TMKIT_GEOMETRY_FLAT || !votes_fit_counter(bank, table))
         return TMKIT_DECLINED;
     const uint64_t *bits = geometry->bits + start * bank->feature_words;
-    const int64_t n_rows = stop - start, n_windows = CEIL_DIV(n_rows, PLANE_SITES);
+    const int64_t n_rows = stop - start, n_tiles = CEIL_DIV(n_rows, PLANE_SITES);
     if (n_rows <= FEW_ROWS) return predict_few_fuzzy(bank, bits, n_rows, table, votes);
 
     scratch shared = {0};
     const miss_lists lists = list_all_misses(&shared, bank);
     bool failed = shared.failed;
     if (!failed) {
-        double cycles = 2.0 * n_windows * (lists.starts[bank->n_clauses] + 50 * bank->n_clauses);
-        int team = tmkit_cpu_team_size(bank->threads, n_windows, cycles, CYCLES_WORTH_A_THREAD);
+        double cycles = 2.0 * n_tiles * (lists.starts[bank->n_clauses] + 50 * bank->n_clauses);
+        int threads = tmkit_cpu_threads_for(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
         const fuzzy_prediction it = {bank, &lists, table, bits, votes};
         failed =
-            !share_pieces(team, (pieces){0, n_rows, PLANE_SITES, predict_fuzzy_on_thread, &it});
+            !share_pieces(threads, (pieces){0, n_rows, PLANE_SITES, predict_fuzzy_on_thread, &it});
     }
     release(&shared);
     return failed ? TMKIT_NO_MEMORY : TMKIT_OK;

@@ -1,11 +1,12 @@
 /* The fuzzy bank's `evaluate` and `apply`, which serve policies that have no fused kernel. */
 
-/* `included` has room for a row's bits. */
+/* `included` has room for a bit for each slot. */
 static void include_fuzzy_bits(const fuzzy_bank *bank, int64_t clause, const uint64_t *movable,
                                uint64_t *included) {
     for (int64_t word = 0; word < 2 * bank->feature_words; word++)
         included[word] =
-            states_from(fuzzy_row(bank, clause) + 64 * word, bank->include_limit) & movable[word];
+            states_from(fuzzy_automata(bank, clause) + 64 * word, bank->include_limit) &
+            movable[word];
 }
 
 INLINE int32_t fuzzy_output(const fuzzy_bank *bank, const uint64_t *included,
@@ -56,7 +57,7 @@ static tmkit_status apply_fuzzy(tmkit_bank *opaque, const tmkit_sites *sites,
                 m.events[i - first] = (fuzzy_event){feedback->kind[i], feedback->key[i],
                                                     sites->bits + site * bank->feature_words};
             }
-            move_fuzzy_clause(&m, fuzzy_row(bank, feedback->clause[first]), end - first);
+            move_fuzzy_clause(&m, fuzzy_automata(bank, feedback->clause[first]), end - first);
         }
     }
     release(&memory);

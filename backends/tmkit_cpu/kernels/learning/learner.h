@@ -1,7 +1,7 @@
 /* One thread's share of a span: some outputs, and the same range of each one's clauses.
  *
- * The learner looks ahead and stays exact. It matches its clauses on a *window* of coming
- * examples at once, and when feedback changes a clause's literals, matches that clause again.
+ * The learner looks ahead and stays exact. It matches its clauses at once on the coming examples,
+ * its *lookahead*, and when feedback changes a clause's literals, matches that clause again.
  * A *lesson* is one example teaching one output; lessons wait in a queue for their commit.
  *
  * All of this is the same for every kind of bank. A kind puts the learner at the start of a struct
@@ -10,7 +10,7 @@
 
 enum { FETCH_AHEAD = 6 };
 
-typedef uint64_t column_bits __attribute__((may_alias)); /* two words of a lesson's bits */
+typedef uint64_t column_bits __attribute__((may_alias)); /* two uint32 of a lesson's bits */
 
 typedef struct {
     int64_t number;    /* in the queue, for what a kind keeps beside it */
@@ -24,17 +24,17 @@ typedef struct {
 typedef struct learner {
     learning_job job;
     int64_t first_output, n_outputs, first_column, n_columns;
-    int64_t stride;   /* n_columns, padded to whole bit words */
+    int64_t stride;   /* n_columns, padded to a multiple of 32 */
     int64_t n_blocks; /* runs of clauses: one if outputs share them, else one per output */
     int64_t n_cells;  /* a cell is block * stride + column */
     int64_t longest_commit, most_lessons;
 
     int32_t *weights;    /* [output][column], a padded copy */
-    bool sums_fit_lanes; /* no vote sum can overflow 32 bits in this window */
+    bool sums_fit_lanes; /* no vote sum can overflow 32 bits in this lookahead */
     uint32_t *salts;     /* by cell */
     uint32_t *kept;      /* by cell: all ones, or 0 for padding and dropped clauses */
     uint32_t *fired;     /* by cell, over a slice of 32 examples, so that votes vectorise */
-    int64_t slice;       /* of the window; -1 while `fired` is out of date */
+    int64_t slice;       /* of the lookahead; -1 while `fired` is out of date */
 
     lesson *lessons;
     int64_t n_lessons;
@@ -54,15 +54,15 @@ typedef struct {
 
 /* Each kind's table is a constant, so the compiler makes a loop for it with no indirect calls. */
 typedef struct {
-    int64_t window;          /* examples, at most */
-    bool whole_commits;      /* a window that has a part of one commit must have no other */
-    bool window_holds_votes; /* and so cannot outlast a clause mask */
-    bool keeps_idle_lessons; /* so that all threads of a team number theirs alike */
+    int64_t lookahead;          /* examples, at most */
+    bool whole_commits;         /* a lookahead that has a part of one commit must have no other */
+    bool lookahead_holds_votes; /* and so cannot outlast a clause mask */
+    bool keeps_idle_lessons;    /* so that all threads of a team number theirs alike */
 
     void (*take_memory)(learner *l, scratch *memory);
     /* At the start of a share, and whenever the dropped literals change. */
     void (*drop_literals)(learner *l, uint64_t key);
-    /* Make `fired` cover an example of the window. Returns the place to find it at. */
+    /* Make `fired` cover an example of the lookahead. Returns the place to find it at. */
     int64_t (*move_to)(learner *l, int64_t place, int64_t row);
     /* Now, while the example is open, although the commit may be some examples away. */
     void (*note_lesson)(learner *l, const lesson *it, int64_t position, int64_t place,
@@ -73,7 +73,7 @@ typedef struct {
                   const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key);
 
     /* The rest are optional. */
-    void (*open_window)(learner *l, const int64_t *rows, int64_t n_rows);
+    void (*look_ahead)(learner *l, const int64_t *rows, int64_t n_rows);
     /* By default, the sum of the weights of the clauses in `fired`. */
     int64_t (*votes)(learner *l, int64_t output, int64_t place, bool first_of_example);
     void (*end_commit)(learner *l, team *t);
@@ -122,14 +122,14 @@ static learner take_learner(scratch *memory, const learning_job *job, int64_t n_
     l.touched = TAKE(memory, uint32_t, l.stride + 8);
     l.forgetting = TAKE(memory, uint32_t, l.stride + 8);
     l.weight_changes = TAKE(memory, int64_t, n_outputs);
-    const int64_t bit_words = 2 * CEIL_DIV(l.stride, 64);
-    l.taught = TAKE(memory, uint32_t, bit_words);
-    uint32_t *bits = take_bytes(memory, l.most_lessons, 8 * bit_words);
+    const int64_t bit_uints = 2 * CEIL_DIV(l.stride, 64);
+    l.taught = TAKE(memory, uint32_t, bit_uints);
+    uint32_t *bits = take_bytes(memory, l.most_lessons, 8 * bit_uints);
     if (memory->failed) return l;
     for (int64_t i = 0; i < l.most_lessons; i++) {
-        uint32_t *own = bits + 2 * i * bit_words;
-        l.lessons[i] = (lesson){.number = i, .chosen = own, .fired = own + bit_words};
-        own[bit_words - 1] = own[2 * bit_words - 1] = 0;
+        uint32_t *own = bits + 2 * i * bit_uints;
+        l.lessons[i] = (lesson){.number = i, .chosen = own, .fired = own + bit_uints};
+        own[bit_uints - 1] = own[2 * bit_uints - 1] = 0;
     }
     memset(l.weight_changes, 0, n_outputs * sizeof *l.weight_changes);
     return l;
@@ -168,7 +168,7 @@ static void end_share(const learner *l) {
 }
 
 /* All ones in the lanes where tmkit_happens. */
-INLINE ints happens(words salts, uint64_t key, int32_t chance) {
+INLINE ints happens(uints salts, uint64_t key, int32_t chance) {
     return (ints)(draw_words(salts, (uint32_t)key, multiplier_of(key)) >> 2) < chance;
 }
 
@@ -182,15 +182,15 @@ INLINE uint64_t mask_key(const learner *l, uint64_t purpose, int64_t round) {
 }
 
 static void drop_clauses(learner *l, uint64_t key) {
-    for (int64_t cell = 0; cell < l->n_cells; cell += WORD_LANES)
+    for (int64_t cell = 0; cell < l->n_cells; cell += INT_LANES)
         *(ints *)(l->kept + cell) =
-            ~happens(*(words *)(l->salts + cell), key, (int32_t)l->job.span->drop_clause_chance);
+            ~happens(*(uints *)(l->salts + cell), key, (int32_t)l->job.span->drop_clause_chance);
     for (int64_t block = 0; block < l->n_blocks; block++)
         memset(l->kept + block * l->stride + l->n_columns, 0, 4 * (l->stride - l->n_columns));
     l->slice = -1;
 }
 
-/* A weight moves by at most 1 for each example of the window and each lesson still queued. */
+/* A weight moves by at most 1 for each example of the lookahead and each lesson still queued. */
 static void bound_sums(learner *l, int64_t n_rows) {
     uint32_t heaviest = 0;
     for (int64_t i = 0; i < l->n_outputs * l->stride; i++)
@@ -199,7 +199,7 @@ static void bound_sums(learner *l, int64_t n_rows) {
 }
 
 INLINE ints fired_lanes(const uint32_t *fired, int64_t place) {
-    return (*(const words *)fired & UINT32_C(1) << place % 32) != 0;
+    return (*(const uints *)fired & UINT32_C(1) << place % 32) != 0;
 }
 
 INLINE int64_t partial_votes(const learner *l, int64_t output, int64_t place) {
@@ -207,7 +207,7 @@ INLINE int64_t partial_votes(const learner *l, int64_t output, int64_t place) {
     const uint32_t *fired = l->fired + block_of(l, output) * l->stride;
     if (l->sums_fit_lanes) {
         ints sums = {0};
-        for (int64_t column = 0; column < l->n_columns; column += WORD_LANES)
+        for (int64_t column = 0; column < l->n_columns; column += INT_LANES)
             sums += *(const ints *)(weights + column) & fired_lanes(fired + column, place);
         return sum_lanes(sums);
     }

@@ -14,13 +14,13 @@ INLINE void queue_lesson(const kind_steps *kind, learner *l, int64_t position, i
     uint32_t *chosen_bits = next->chosen, *fired_bits = next->fired, any = 0, any_firing = 0;
     for (int64_t first = 0; first < stride; first += 32) {
         uint32_t chosen = 0, firing = 0;
-        for (int lane = 0; lane < 32 && first + lane < n_columns; lane += WORD_LANES) {
+        for (int lane = 0; lane < 32 && first + lane < n_columns; lane += INT_LANES) {
             int64_t column = first + lane;
             /* Only the sign bits count. A silent clause has nothing to learn from Type II. */
-            ints fires = (ints)(*(const words *)(fired + column) << (31 - place % 32));
+            ints fires = (ints)(*(const uints *)(fired + column) << (31 - place % 32));
             ints type_one = *(const ints *)(weights + column) ^ flip;
-            words draws =
-                draw_words(*(const words *)(salts + column), (uint32_t)key, multiplier_of(key));
+            uints draws =
+                draw_words(*(const uints *)(salts + column), (uint32_t)key, multiplier_of(key));
             ints selected = (ints)(draws >> 2) - wanted.chance;
             chosen |= sign_bits(selected & (type_one | fires) & *(const ints *)(kept + column))
                       << lane;
@@ -109,7 +109,7 @@ INLINE void commit_block(const kind_steps *kind, learner *l, int64_t block, int6
             l->forgetting[count + ahead] = ahead < n_touched ? touched[ahead] : 0;
         kind->forget(l, block, l->of_block[i], l->forgetting, count);
     }
-    /* One clause's feedback is over sooner than the next one's row can come from memory. */
+    /* One clause's feedback is over sooner than the next one's automata can come from memory. */
     enum { AHEAD = 2 };
     for (int i = 0; i < AHEAD; i++) touched[n_touched + i] = touched[0];
 

@@ -41,14 +41,14 @@ INLINE bool teaches_every_output(const tmkit_teaching *teaching) {
     return teaching->method == TMKIT_EVERY_OUTPUT || teaching->method == TMKIT_EVERY_CLASS;
 }
 
-INLINE int64_t level_of(const tmkit_teaching *teaching, int64_t votes) {
+INLINE int64_t vote_level(const tmkit_teaching *teaching, int64_t votes) {
     int64_t size =
         MIN(votes < 0 ? -votes : votes, teaching->margin_cap) * teaching->margin_reciprocal >> 30;
     return votes < 0 ? -MIN(size, TMKIT_ONE) : MIN(size, TMKIT_ONE);
 }
 
 INLINE int64_t chance_of(const tmkit_teaching *teaching, int64_t votes, int32_t direction) {
-    return (TMKIT_ONE - direction * level_of(teaching, votes)) >> 1;
+    return (TMKIT_ONE - direction * vote_level(teaching, votes)) >> 1;
 }
 
 INLINE uint64_t negative_key(const learning_job *job, int64_t position) {
@@ -81,7 +81,7 @@ INLINE correction correction_of(const learning_job *job, int64_t position, int64
     const tmkit_teaching *teaching = job->teaching;
     const int32_t *targets = job->span->targets;
     if (teaching->method == TMKIT_REGRESSION) {
-        int64_t error = targets[position] - MAX(0, level_of(teaching, votes));
+        int64_t error = targets[position] - MAX(0, vote_level(teaching, votes));
         return (correction){error > 0 ? 1 : -1, (int32_t)(error * error >> 30)};
     }
     if (teaches_every_output(teaching)) {

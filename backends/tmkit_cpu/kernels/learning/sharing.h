@@ -22,14 +22,14 @@ static thread_plan plan_threads(const learning_job *job, int requested, double p
     const tmkit_vote_table *table = job->table;
     double per_lesson = 100 + table->clauses_per_output * per_clause;
     double in_all = per_lesson * job->span->n_examples;
-    const int largest_team = tmkit_cpu_team_size(
+    const int largest_team = tmkit_cpu_threads_for(
         requested, table->clauses_per_output,
         MIN(per_lesson / cycles_worth_a_wait, in_all / CYCLES_WORTH_A_THREAD), 1);
     if (table->shared || job->teaching->method == TMKIT_FOCUSED_NEGATIVE)
         return (thread_plan){largest_team, 1, .together = table->n_outputs, .cycles = in_all};
 
-    const int most = tmkit_cpu_team_size(requested, table->n_outputs * largest_team, in_all,
-                                         CYCLES_WORTH_A_THREAD);
+    const int most = tmkit_cpu_threads_for(requested, table->n_outputs * largest_team, in_all,
+                                           CYCLES_WORTH_A_THREAD);
     const int lone = (int)MIN(most, table->n_outputs);
     thread_plan plan = {lone, lone, .apart = true, .together = 1, .cycles = in_all};
     const double team_efficiency = 0.8;

@@ -57,10 +57,10 @@ INLINE int64_t start_of_commit(const tmkit_span *span, int64_t position) {
                                   : position - position % span->step_size % span->commit_size;
 }
 
-/* The end of the window that starts at `visit` on the agenda, and stops short of `horizon`. */
-INLINE int64_t end_of_window(const kind_steps *kind, const tmkit_span *span, const agenda *a,
-                             int64_t visit, int64_t horizon, int64_t commit_end) {
-    int64_t end = MIN(visit + kind->window, a->count);
+/* The end of the lookahead that starts at `visit` on the agenda, and stops short of `horizon`. */
+INLINE int64_t end_of_lookahead(const kind_steps *kind, const tmkit_span *span, const agenda *a,
+                                int64_t visit, int64_t horizon, int64_t commit_end) {
+    int64_t end = MIN(visit + kind->lookahead, a->count);
     if (kind->whole_commits) {
         if (visit && a->positions[visit - 1] >= start_of_commit(span, a->positions[visit]))
             horizon = commit_end;
@@ -72,13 +72,13 @@ INLINE int64_t end_of_window(const kind_steps *kind, const tmkit_span *span, con
 }
 
 /* Returns the position that it has learned up to, which is the end unless the team leaves. */
-INLINE int64_t walk_windows(const kind_steps *kind, learner *l, team *t, const agenda *a) {
+INLINE int64_t walk_examples(const kind_steps *kind, learner *l, team *t, const agenda *a) {
     const tmkit_span *span = l->job.span;
     const bool clauses_change = span->new_masks_per_step && span->drop_clause_chance,
                literals_change = span->new_masks_per_step && span->drop_literal_chance;
-    const bool window_ends_with_step =
-        literals_change || (clauses_change && kind->window_holds_votes);
-    int64_t step_end = 0, commit_start = 0, commit_end = 0, window_start = 0, window_end = 0;
+    const bool lookahead_ends_with_step =
+        literals_change || (clauses_change && kind->lookahead_holds_votes);
+    int64_t step_end = 0, commit_start = 0, commit_end = 0, lookahead_start = 0, lookahead_end = 0;
     for (int64_t visit = 0;; visit++) {
         if (visit && (visit == a->count || a->positions[visit] >= commit_end))
             commit(kind, l, t, commit_start);
@@ -97,18 +97,18 @@ INLINE int64_t walk_windows(const kind_steps *kind, learner *l, team *t, const a
             commit_start = start_of_commit(span, position);
             commit_end = MIN(commit_start + span->commit_size, step_end);
         }
-        if (visit == window_end) {
+        if (visit == lookahead_end) {
             int64_t rows[PLANE_SITES];
-            int64_t horizon = window_ends_with_step ? step_end : span->n_examples;
-            window_start = visit;
-            window_end = end_of_window(kind, span, a, visit, horizon, commit_end);
-            for (int64_t i = visit; i < window_end; i++)
+            int64_t horizon = lookahead_ends_with_step ? step_end : span->n_examples;
+            lookahead_start = visit;
+            lookahead_end = end_of_lookahead(kind, span, a, visit, horizon, commit_end);
+            for (int64_t i = visit; i < lookahead_end; i++)
                 rows[i - visit] = span->rows[a->positions[i]];
             l->slice = -1;
-            if (kind->open_window) kind->open_window(l, rows, window_end - visit);
-            bound_sums(l, window_end - visit);
+            if (kind->look_ahead) kind->look_ahead(l, rows, lookahead_end - visit);
+            bound_sums(l, lookahead_end - visit);
         }
-        int64_t place = kind->move_to(l, visit - window_start, span->rows[position]);
+        int64_t place = kind->move_to(l, visit - lookahead_start, span->rows[position]);
         learn_example(kind, l, t, a, position, place);
         if (t->leaving) return commit_start; /* queued lessons have changed nothing yet */
     }
@@ -121,7 +121,7 @@ INLINE int64_t learn_share(const kind_steps *kind, learner *l, team *t, agenda *
     begin_share(l, first_output);
     list_examples(l, a, start);
     if (kind->walk) kind->walk(l, a);
-    else reached = walk_windows(kind, l, t, a);
+    else reached = walk_examples(kind, l, t, a);
     /* The team may still be reading this thread's lessons, unless it has just voted to leave. */
     if (reached == l->job.span->n_examples) wait_for_team(t);
     if (kind->end_share) kind->end_share(l);

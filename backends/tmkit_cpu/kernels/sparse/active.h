@@ -40,14 +40,14 @@ INLINE void open_sparse_lesson(sparse_lesson *it, sparse_rows data, int64_t row,
     it->n_held = it->n_false[0] = -1;
     it->filter = (bit_filter){{0}};
     for (const int32_t *f = it->features; f < it->features + it->n_features; f++)
-        it->filter.words[*f % FILTER_BITS / 32] |= UINT32_C(1) << *f % 32;
+        it->filter.bits[*f % FILTER_BITS / 32] |= UINT32_C(1) << *f % 32;
 }
 
 /* Which of the `asked` among `count` features the example has. The filter rules most out. */
 INLINE uint64_t present_bits(const sparse_lesson *it, const int32_t *features, int64_t count,
                              uint64_t asked) {
     uint64_t maybe = 0, present = 0;
-    for (int64_t i = 0; i < count; i += WORD_LANES)
+    for (int64_t i = 0; i < count; i += INT_LANES)
         maybe |= (uint64_t)filter_lanes(&it->filter, features + i) << i;
     if (it->filter_is_exact) return maybe;
     FOR_EACH_BIT(bit, maybe & asked)
@@ -56,7 +56,7 @@ INLINE uint64_t present_bits(const sparse_lesson *it, const int32_t *features, i
 }
 
 /* For a clause that gets Type Ia, before it moves. Soon nothing is left, and this is free. */
-static void narrow_held(const sparse_bank *bank, int64_t clause, sparse_lesson *it) {
+static void reduce_held(const sparse_bank *bank, int64_t clause, sparse_lesson *it) {
     const int64_t first = first_slot(bank, clause, 0);
     const int32_t *candidates = it->n_held < 0 ? it->features : it->held;
     const int64_t count = it->n_held < 0 ? it->n_features : it->n_held;

@@ -45,7 +45,7 @@ INLINE void prefetch_lists(const sparse_bank *bank, int64_t clause) {
 INLINE void tidy_list(const sparse_bank *bank, int64_t first) {
     for (int64_t slot = first; slot < first + bank->capacity; slot += 64) {
         const uint64_t free_bits = ~states_from(bank->states + slot, 1);
-        for (int lane = 0; lane < 64 && slot + lane < first + bank->capacity; lane += WORD_LANES)
+        for (int lane = 0; lane < 64 && slot + lane < first + bank->capacity; lane += INT_LANES)
             *(ints *)(bank->features + slot + lane) |= lanes_of((uint32_t)(free_bits >> lane));
     }
 }
@@ -53,7 +53,7 @@ INLINE void tidy_list(const sparse_bank *bank, int64_t first) {
 /* Whether a tidy list or a ring has a feature. */
 INLINE bool holds(const int32_t *features, int64_t length, int32_t feature) {
     uint32_t found = 0;
-    for (int64_t at = 0; at < length; at += WORD_LANES)
+    for (int64_t at = 0; at < length; at += INT_LANES)
         found |= equal_bits(*(const ints *)(features + at), feature);
     return found;
 }
@@ -73,7 +73,7 @@ static tmkit_status create_sparse(const tmkit_bank_spec *spec, tmkit_bank **crea
         !read_setting(spec->settings, "lower_threshold", HEAD_START + 1, 126, &b.threshold))
         return TMKIT_FAILED;
     b.list_slots = ROUND_UP(b.capacity, 64);
-    b.ring_slots = ROUND_UP(b.n_active, WORD_LANES);
+    b.ring_slots = ROUND_UP(b.n_active, INT_LANES);
     b.states = TAKE(&b.memory, uint8_t, first_slot(&b, b.n_clauses, 0));
     b.features = TAKE(&b.memory, int32_t, first_slot(&b, b.n_clauses, 0));
     b.sizes = TAKE(&b.memory, int32_t, b.n_clauses);

@@ -13,57 +13,57 @@ typedef struct {
 
 typedef struct {
     int32_t feature;
-    uint32_t rows; /* 0 in an empty cell */
-} index_cell;
+    uint32_t rows; /* 0 in an empty bucket */
+} index_bucket;
 
 typedef struct {
     uint32_t *by_feature; /* or NULL */
-    index_cell *cells;
+    index_bucket *buckets;
     int shift;
 } row_index;
 
 /* Memory for the indexes that are in use at one time. */
 typedef struct {
-    uint32_t *words;
-    int64_t used, words_per_entry, n_features;
+    uint32_t *room;
+    int64_t used, room_per_entry, n_features;
 } index_pool;
 
-enum { SPARE_ENTRIES = 16 }; /* so that an index of empty rows has cells too */
+enum { SPARE_ENTRIES = 16 }; /* so that an index of empty rows has buckets too */
 
 static index_pool take_index_pool(scratch *memory, int64_t n_features, int64_t n_entries,
                                   int64_t n_indexes) {
     /* Probes seldom collide in a roomy table, which only a huge commit cannot afford. */
-    const int64_t words_per_entry = n_entries <= 1 << 18 ? 64 : 8;
-    const int64_t room = MIN(words_per_entry * (n_entries + n_indexes * SPARE_ENTRIES),
-                             n_indexes * ROUND_UP(n_features, 2));
-    return (index_pool){TAKE(memory, uint32_t, room), 0, words_per_entry, n_features};
+    const int64_t room_per_entry = n_entries <= 1 << 18 ? 64 : 8;
+    const int64_t length = MIN(room_per_entry * (n_entries + n_indexes * SPARE_ENTRIES),
+                               n_indexes * ROUND_UP(n_features, 2));
+    return (index_pool){TAKE(memory, uint32_t, length), 0, room_per_entry, n_features};
 }
 
-INLINE index_cell *cell_of(const row_index *index, int32_t feature) {
+INLINE index_bucket *bucket_of(const row_index *index, int32_t feature) {
     uint32_t at = (uint32_t)feature * 0x9E3779B1u >> index->shift;
     /* One branch, which hardly ever repeats, whether the feature is there or not. */
-    while ((index->cells[at].feature != feature) & (index->cells[at].rows != 0))
+    while ((index->buckets[at].feature != feature) & (index->buckets[at].rows != 0))
         at = (at + 1) & UINT32_MAX >> index->shift;
-    return &index->cells[at];
+    return &index->buckets[at];
 }
 
 INLINE uint32_t rows_with(const row_index *index, int32_t feature) {
-    return index->by_feature ? index->by_feature[feature] : cell_of(index, feature)->rows;
+    return index->by_feature ? index->by_feature[feature] : bucket_of(index, feature)->rows;
 }
 
 /* With room for `n_entries` features. */
 static row_index empty_index(index_pool *pool, int64_t n_entries) {
     n_entries += SPARE_ENTRIES;
-    uint32_t *words = pool->words + pool->used;
-    int64_t n_words = ROUND_UP(pool->n_features, 2);
-    row_index index = {.by_feature = words};
-    if (n_words > pool->words_per_entry * n_entries) {
-        int cell_bits = 62 - __builtin_clzll(MIN(pool->words_per_entry, 32) * n_entries);
-        index = (row_index){.cells = (index_cell *)words, .shift = 32 - cell_bits};
-        n_words = INT64_C(2) << cell_bits;
+    uint32_t *room = pool->room + pool->used;
+    int64_t length = ROUND_UP(pool->n_features, 2);
+    row_index index = {.by_feature = room};
+    if (length > pool->room_per_entry * n_entries) {
+        int bucket_bits = 62 - __builtin_clzll(MIN(pool->room_per_entry, 32) * n_entries);
+        index = (row_index){.buckets = (index_bucket *)room, .shift = 32 - bucket_bits};
+        length = INT64_C(2) << bucket_bits;
     }
-    pool->used += n_words;
-    memset(words, 0, 4 * n_words);
+    pool->used += length;
+    memset(room, 0, 4 * length);
     return index;
 }
 
@@ -83,8 +83,8 @@ static row_index index_rows(index_pool *pool, sparse_rows data, const int64_t *r
             if (index.by_feature) {
                 index.by_feature[*f] |= UINT32_C(1) << i;
             } else {
-                index_cell *cell = cell_of(&index, *f);
-                *cell = (index_cell){*f, cell->rows | UINT32_C(1) << i};
+                index_bucket *bucket = bucket_of(&index, *f);
+                *bucket = (index_bucket){*f, bucket->rows | UINT32_C(1) << i};
             }
     }
     return index;

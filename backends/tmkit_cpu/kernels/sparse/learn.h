@@ -1,4 +1,5 @@
-/* The sparse bank's `learn_span`. A window is one index, which lasts until its lessons' commit. */
+/* The sparse bank's `learn_span`. A lookahead is one index, which lasts until its lessons' commit.
+ */
 
 typedef struct {
     learner base;
@@ -29,7 +30,7 @@ static void drop_sparse_literals(learner *l, uint64_t key) {
         (literal_dropout){NULL, key, l->job.span->drop_literal_chance};
 }
 
-static void open_sparse_window(learner *l, const int64_t *rows, int64_t n_rows) {
+static void look_ahead_sparse(learner *l, const int64_t *rows, int64_t n_rows) {
     sparse_learner *s = (sparse_learner *)l;
     if (!l->n_lessons) s->pool.used = 0;
     s->index = index_rows(&s->pool, s->data, rows, 0, n_rows);
@@ -82,12 +83,12 @@ STEP void end_sparse_commit(learner *l, team *t) {
 }
 
 static const kind_steps SPARSE_STEPS = {
-    .window = INDEX_ROWS,
+    .lookahead = INDEX_ROWS,
     .whole_commits = true,
     .keeps_idle_lessons = true,
     .take_memory = take_sparse_memory,
     .drop_literals = drop_sparse_literals,
-    .open_window = open_sparse_window,
+    .look_ahead = look_ahead_sparse,
     .move_to = move_to_sparse,
     .note_lesson = note_sparse_lesson,
     .teach = teach_sparse,

@@ -29,10 +29,10 @@ INLINE sparse_event make_sparse_event(const sparse_mover *m, int64_t clause, int
 /* A vector of slots of one list. */
 typedef struct {
     const int32_t *features;
-    int64_t count; /* of those that can be in use, rounded up to WORD_LANES */
+    int64_t count; /* of those that can be in use, rounded up to INT_LANES */
     int64_t negated;
     uint64_t movable, included;
-    words salts;
+    uints salts;
 } slot_group;
 
 INLINE move_counts count_sparse_moves(const sparse_event *events, int64_t n_events,
@@ -74,19 +74,19 @@ INLINE bool sweep_slots(const sparse_mover *m, int64_t clause, const sparse_even
     const bytes boundary = all_bytes(SPARSE_BOUNDARY), top = all_bytes(UINT8_MAX), none = {0};
     const bytes lowest = all_bytes(SPARSE_BOUNDARY - bank->threshold);
     const int64_t first = first_slot(bank, clause, 0), n_lists = bank->n_lists;
-    const int64_t used = ROUND_UP(bank->capacity, WORD_LANES), list_slots = bank->list_slots;
+    const int64_t used = ROUND_UP(bank->capacity, INT_LANES), list_slots = bank->list_slots;
     const bool boost = m->rule.boost, drops = drops_any(&m->dropout);
     const int64_t chance = m->rule.forget_chance;
     const int32_t *all_features = bank->features + first;
     const uint32_t *salts = bank->salts;
-    uint8_t *restrict row = bank->states + first;
+    uint8_t *restrict automata = bank->states + first;
     uint64_t crossed = 0;
     int32_t size = 0;
     for (int64_t negated = 0; negated < n_lists; negated++)
         for (int64_t slot = 0; slot < used; slot += BYTE_LANES) {
             const int64_t at = negated * list_slots + slot;
             const int32_t *features = all_features + at;
-            bytes before = *(bytes *)(row + at), after = before;
+            bytes before = *(bytes *)(automata + at), after = before;
             flags movable = at_most(all_bytes(1), before);
             if (drops) movable &= ~flags_of(dropped_slots(m, features, negated, bits_of(movable)));
             const slot_group slots = {features,
@@ -94,7 +94,7 @@ INLINE bool sweep_slots(const sparse_mover *m, int64_t clause, const sparse_even
                                       negated,
                                       bits_of(movable),
                                       bits_of(at_most(boundary, before)),
-                                      *(const words *)(salts + at / 4)};
+                                      *(const uints *)(salts + at / 4)};
             if (n_events <= MOST_IN_A_BYTE) {
                 after = moved(before, count_sparse_moves(events, n_events, &slots, boost, chance),
                               boundary, top);
@@ -107,7 +107,7 @@ INLINE bool sweep_slots(const sparse_mover *m, int64_t clause, const sparse_even
                 move_widely(&after, &sums, SPARSE_BOUNDARY, UINT8_MAX);
             }
             after = choose(movable, after, before);
-            *(bytes *)(row + at) = choose(at_most(lowest, after), after, none);
+            *(bytes *)(automata + at) = choose(at_most(lowest, after), after, none);
             const uint64_t included = bits_of(at_most(boundary, after));
             crossed |= included ^ slots.included;
             size += __builtin_popcountll(included);
@@ -130,7 +130,7 @@ static bool sweep_for_events(const sparse_mover *m, int64_t clause, int64_t n_ev
 /* Carry out the first of the mover's events. Returns whether the clause must be matched again. */
 INLINE bool move_sparse_clause(const sparse_mover *m, int64_t clause, int64_t n_events) {
     for (const sparse_event *e = m->events; e < m->events + n_events; e++)
-        if (e->type == TMKIT_TYPE_IA && e->lesson->n_held) narrow_held(m->bank, clause, e->lesson);
+        if (e->type == TMKIT_TYPE_IA && e->lesson->n_held) reduce_held(m->bank, clause, e->lesson);
     const bool crossed = sweep_for_events(m, clause, n_events);
     for (const sparse_event *e = m->events; e < m->events + n_events; e++)
         if (e->type == TMKIT_TYPE_II)

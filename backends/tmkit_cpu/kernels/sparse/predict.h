@@ -41,8 +41,8 @@ INLINE uint32_t number_feature(const feature_numbers *f, int32_t feature) {
     if (f->numbers.by_feature) {
         number = &f->numbers.by_feature[feature];
     } else {
-        index_cell *cell = cell_of(&f->numbers, feature);
-        cell->feature = feature, number = &cell->rows;
+        index_bucket *bucket = bucket_of(&f->numbers, feature);
+        bucket->feature = feature, number = &bucket->rows;
     }
     return *number ? *number : (*number = ++*f->count);
 }
@@ -110,10 +110,10 @@ static bool predict_sparse_tiles(const sparse_bank *bank, const prediction_job *
     if (!failed) {
         const int64_t n_tiles = CEIL_DIV(job->stop - job->start, PLANE_SITES);
         const double cycles = n_tiles * (2.0 * n_literals + 20.0 * (bank->n_clauses + PLANE_SITES));
-        int team = tmkit_cpu_team_size(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
-        failed = !share_pieces(team, (pieces){job->start, job->stop, PLANE_SITES,
-                                              predict_sparse_on_thread,
-                                              &(sparse_prediction){&numbers, job, &p}});
+        int threads = tmkit_cpu_threads_for(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
+        failed = !share_pieces(threads, (pieces){job->start, job->stop, PLANE_SITES,
+                                                 predict_sparse_on_thread,
+                                                 &(sparse_prediction){&numbers, job, &p}});
     }
     release(&shared);
     return !failed;

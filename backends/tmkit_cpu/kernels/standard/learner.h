@@ -95,8 +95,8 @@ static void spell_site(const standard_learner *s, const teacher *t, int64_t site
 enum { MIXED_TYPES = -1 };
 
 static void move_by_range(standard_learner *s, int64_t clause, int64_t column,
-                          const uint8_t *next_row, const lesson *const *lessons, int64_t n_lessons,
-                          bool many_sites) {
+                          const uint8_t *next_automata, const lesson *const *lessons,
+                          int64_t n_lessons, bool many_sites) {
     learner *l = &s->base;
     tmkit_bank *bank = l->job.bank;
     const tmkit_rule *rule = l->job.rule;
@@ -110,18 +110,19 @@ static void move_by_range(standard_learner *s, int64_t clause, int64_t column,
             add_event(&s->mover, type, over_budget(bank, rule, clause),
                       make_event(key, rule->forget_chances[range], t->literals));
         }
-        move_clause(bank, &s->mover, row_of(bank, clause), next_row,
+        move_clause(bank, &s->mover, automata_of(bank, clause), next_automata,
                     s->movable_by_range + range * bank->literal_words, rule->boost);
     }
     learn_weights(l, column, lessons, n_lessons);
 }
 
-/* Give a clause's row and weights their events, leaving crossings to settle. Returns their type. */
+/* Give a clause's automata and weights their events, leaving crossings to settle. Returns their
+ * type. */
 INLINE int move_automata(standard_learner *s, int64_t clause, int64_t column,
-                         const uint8_t *next_row, const lesson *const *lessons, int64_t n_lessons,
-                         const bool many_sites) {
+                         const uint8_t *next_automata, const lesson *const *lessons,
+                         int64_t n_lessons, const bool many_sites) {
     if (n_lessons > 1 || !s->moves_evenly) {
-        move_by_range(s, clause, column, next_row, lessons, n_lessons, many_sites);
+        move_by_range(s, clause, column, next_automata, lessons, n_lessons, many_sites);
         return MIXED_TYPES;
     }
     learner *l = &s->base;
@@ -134,6 +135,6 @@ INLINE int move_automata(standard_learner *s, int64_t clause, int64_t column,
     if (type != TMKIT_TYPE_IB) learn_weights(l, column, lessons, 1);
     if (over_budget(bank, rule, clause) && type == TMKIT_TYPE_IA) type = TMKIT_TYPE_IB;
     if (many_sites && type != TMKIT_TYPE_IB) spell_site(s, t, t->sites[column]);
-    move_once(bank, &s->mover, row_of(bank, clause), next_row, &e, type, rule->boost);
+    move_once(bank, &s->mover, automata_of(bank, clause), next_automata, &e, type, rule->boost);
     return rule->hard_budget ? MIXED_TYPES : type;
 }

@@ -34,8 +34,8 @@ STEP int64_t votes_on_sites(learner *l, int64_t output, int64_t place, bool firs
         const int64_t block = block_of(l, output), first = block * l->stride;
         fire_clauses(&((site_learner *)l)->sites, first, first_clause_of(l, block), l->n_columns,
                      l->fired + first);
-        for (int64_t cell = first; cell < first + l->n_columns; cell += WORD_LANES)
-            *(words *)(l->fired + cell) &= *(const words *)(l->kept + cell);
+        for (int64_t cell = first; cell < first + l->n_columns; cell += INT_LANES)
+            *(uints *)(l->fired + cell) &= *(const uints *)(l->kept + cell);
     }
     return partial_votes(l, output, place);
 }
@@ -55,7 +55,7 @@ STEP void teach_on_sites(learner *l, int64_t block, int64_t column, int64_t next
     tmkit_bank *bank = l->job.bank;
     const int64_t clause = first_clause_of(l, block) + column, next = clause - column + next_column;
     for (int line = 0; line < 3; line++) __builtin_prefetch(list_of(bank, next) + 16 * line);
-    move_automata(&s->base, clause, column, row_of(bank, next), lessons, n_lessons, true);
+    move_automata(&s->base, clause, column, automata_of(bank, next), lessons, n_lessons, true);
     if (!s->base.mover.n_crossings) return;
     settle_clause(bank, &s->base.mover, clause, l->job.rule, repair_key);
     compile_clause(&s->sites, block * l->stride + column, clause);
@@ -64,7 +64,7 @@ STEP void teach_on_sites(learner *l, int64_t block, int64_t column, int64_t next
 STEP void end_site_commit(learner *l, team *t) { close_examples(&((site_learner *)l)->sites); }
 
 static const kind_steps SITE_STEPS = {
-    .window = PLANE_SITES,
+    .lookahead = PLANE_SITES,
     .take_memory = take_site_memory,
     .drop_literals = drop_site_literals,
     .move_to = move_to_sites,

@@ -1,13 +1,13 @@
-/* Learning from examples with one site each, rows and pixels: the sites of the window's planes. */
+/* Learning from examples with one site each, rows and pixels. Planes run across the lookahead. */
 
 typedef struct {
     standard_learner base;
     plane *planes;
-    uint64_t *patches;   /* the window's features, where they must be cut out */
-    plane *matches;      /* by cell, over the window; only a word each while it is narrow */
+    uint64_t *patches;   /* the lookahead's features, where they must be cut out */
+    plane *matches;      /* by cell, over the lookahead; only a word each while it is narrow */
     narrow_sites narrow; /* has no sites unless matching goes 64 examples at a time */
     int64_t narrow_rows[64], n_narrow_rows;
-    int64_t n_rows, n_changes; /* in this window */
+    int64_t n_rows, n_changes; /* in this lookahead */
 } row_learner;
 
 static bool uses_backlog(const learning_job *job) {
@@ -38,7 +38,7 @@ INLINE bool is_watched(const learner *l, int64_t clause) {
     return l->forgets_apart && l->job.bank->accounts[clause].watch != UNWATCHED;
 }
 
-/* A cell's matches in one slice of the window. */
+/* A cell's matches in one slice of the lookahead. */
 INLINE uint32_t slice_of(const row_learner *r, int64_t cell, uint64_t slice) {
     const plane_slice *slices = (plane_slice *)r->matches;
     return r->narrow.all ? slices[2 * cell + slice % 2] : slices[PLANE_SITES / 32 * cell + slice];
@@ -79,13 +79,13 @@ static void match_cells(row_learner *r) {
     }
 }
 
-/* Take the window's 64 sites of one word as the narrow ones. */
+/* Take the lookahead's 64 sites of one word as the narrow ones. */
 static void narrow_to(row_learner *r, int64_t word) {
     for (int64_t literal = 0; literal <= r->base.base.job.bank->n_literals; literal++)
         r->narrow.truths[literal] = r->planes[literal][word];
 }
 
-static void open_rows(learner *l, const int64_t *rows, int64_t n_rows) {
+static void look_ahead_on_rows(learner *l, const int64_t *rows, int64_t n_rows) {
     row_learner *r = (row_learner *)l;
     const tmkit_bank *bank = l->job.bank;
     /* Where the planes overflow the cache, a match on one word is far cheaper. While clauses change
@@ -95,7 +95,7 @@ static void open_rows(learner *l, const int64_t *rows, int64_t n_rows) {
     r->narrow.all = n_rows <= 64 || restless ? ~UINT64_C(0) >> (64 - MIN(n_rows, 64)) : 0;
     r->n_rows = n_rows;
     r->n_changes = 0;
-    /* A small batch is the same window for one share after another. */
+    /* A small batch is the same lookahead for one share after another. */
     if (n_rows != r->n_narrow_rows || memcmp(rows, r->narrow_rows, n_rows * sizeof *rows)) {
         plane_examples(bank, l->job.geometry, rows, n_rows, r->base.movable, r->patches, r->planes);
         if (r->narrow.all) narrow_to(r, 0);
@@ -130,9 +130,9 @@ STEP void note_row_lesson(learner *l, const lesson *it, int64_t position, int64_
     spell_literals(bank, features, r->base.teachers[it->number].literals);
 }
 
-/* After moves of this type on a clause's row: bring its lists and matches up to date. */
-INLINE void settle_row(row_learner *r, int64_t cell, int64_t clause, int type,
-                       uint64_t repair_key) {
+/* After moves of this type on a clause's automata: bring its lists and matches up to date. */
+INLINE void settle_cell(row_learner *r, int64_t cell, int64_t clause, int type,
+                        uint64_t repair_key) {
     learner *l = (learner *)r;
     tmkit_bank *bank = l->job.bank;
     const tmkit_rule *rule = l->job.rule;
@@ -160,13 +160,13 @@ STEP void teach_on_rows(learner *l, int64_t block, int64_t column, int64_t next_
     if (l->forgets_apart) {
         prefetch_account(bank, next);
         __builtin_prefetch(bank->owed + next * MOST_OWED);
-        pay(bank, clause, l->job.rule->forget_chances[0], row_of(bank, next));
+        pay(bank, clause, l->job.rule->forget_chances[0], automata_of(bank, next));
     } else {
         for (int line = 0; line < 3; line++) __builtin_prefetch(list_of(bank, next) + 16 * line);
     }
     const int type =
-        move_automata(&r->base, clause, column, row_of(bank, next), lessons, n_lessons, false);
-    settle_row(r, block * l->stride + column, clause, type, repair_key);
+        move_automata(&r->base, clause, column, automata_of(bank, next), lessons, n_lessons, false);
+    settle_cell(r, block * l->stride + column, clause, type, repair_key);
 }
 
 /* For a clause that is too long to watch, or owes all that it may. */
@@ -174,9 +174,10 @@ static void forget_now(row_learner *r, int64_t cell, int64_t clause, int64_t nex
     const learning_job *job = &r->base.base.job;
     tmkit_bank *bank = job->bank;
     const event e = make_event(key, job->rule->forget_chances[0], NULL);
-    pay(bank, clause, job->rule->forget_chances[0], row_of(bank, clause));
-    move_once(bank, &r->base.mover, row_of(bank, clause), row_of(bank, next), &e, TMKIT_TYPE_IB, 0);
-    settle_row(r, cell, clause, TMKIT_TYPE_IB, 0); /* with no gains there is nothing to repair */
+    pay(bank, clause, job->rule->forget_chances[0], automata_of(bank, clause));
+    move_once(bank, &r->base.mover, automata_of(bank, clause), automata_of(bank, next), &e,
+              TMKIT_TYPE_IB, 0);
+    settle_cell(r, cell, clause, TMKIT_TYPE_IB, 0); /* with no gains there is nothing to repair */
 }
 
 STEP void forget_on_rows(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
@@ -195,10 +196,10 @@ STEP void forget_on_rows(learner *l, int64_t block, const lesson *it, const uint
             const account a = bank->accounts[clause];
             const uint64_t key = event_key(l, it, clause);
             prefetch_account(bank, first_clause + columns[i + FETCH_AHEAD]);
-            /* Meanwhile, the rows that will be taught first. */
+            /* Meanwhile, the automata that will be taught first. */
             const int64_t at = MIN(i, bank->literal_words - 1) * 64;
-            __builtin_prefetch(row_of(bank, first_clause + columns[count]) + at, 0, 2);
-            __builtin_prefetch(row_of(bank, first_clause + columns[count + 1]) + at, 0, 2);
+            __builtin_prefetch(automata_of(bank, first_clause + columns[count]) + at, 0, 2);
+            __builtin_prefetch(automata_of(bank, first_clause + columns[count + 1]) + at, 0, 2);
             if (a.watch != UNWATCHED ? a.n_owed < MOST_OWED : watch(l->job.bank, clause))
                 shrunk[i - first] = forget_later(bank, clause, key, chance);
             else forget_now(r, first_cell + columns[i], clause, first_clause + columns[i + 1], key);
@@ -221,10 +222,10 @@ static void end_row_share(learner *l) {
 }
 
 static const kind_steps ROW_STEPS = {
-    .window = PLANE_SITES,
+    .lookahead = PLANE_SITES,
     .take_memory = take_row_memory,
     .drop_literals = drop_row_literals,
-    .open_window = open_rows,
+    .look_ahead = look_ahead_on_rows,
     .move_to = move_to_row,
     .note_lesson = note_row_lesson,
     .teach = teach_on_rows,

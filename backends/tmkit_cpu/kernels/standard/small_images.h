@@ -28,7 +28,7 @@ static void drop_slice_literals(learner *l, uint64_t key) {
     for (int64_t cell = 0; cell < l->n_cells; cell++) discard_pattern(&s->images, cell);
 }
 
-static void open_images(learner *l, const int64_t *rows, int64_t n_rows) {
+static void look_ahead_on_images(learner *l, const int64_t *rows, int64_t n_rows) {
     plane_images(l->job.geometry, rows, n_rows, ((slice_learner *)l)->planes);
 }
 
@@ -73,8 +73,9 @@ STEP void teach_on_images(learner *l, int64_t block, int64_t column, int64_t nex
     mover *m = &s->base.mover;
     const int64_t clause = first_clause_of(l, block) + column, cell = block * l->stride + column;
     prefetch_pattern(&s->images, cell - column + next_column);
-    const uint8_t *next_row = row_of(bank, clause - column + next_column);
-    const int type = move_automata(&s->base, clause, column, next_row, lessons, n_lessons, true);
+    const uint8_t *next_automata = automata_of(bank, clause - column + next_column);
+    const int type =
+        move_automata(&s->base, clause, column, next_automata, lessons, n_lessons, true);
     if (!m->n_crossings) return;
     resize_clause(bank, m, clause, l->job.rule, repair_key);
     s->unlisted[cell] = true;
@@ -98,8 +99,8 @@ STEP void forget_on_images(learner *l, int64_t block, const lesson *it, const ui
         const int64_t clause = first_clause + columns[i];
         const event e = make_event(event_key(l, it, clause), chance, NULL);
         if (!e.can_hit) continue;
-        const uint8_t *next_row = row_of(bank, first_clause + columns[i + FETCH_AHEAD]);
-        const int32_t n_lost = forget_and_count(bank, row_of(bank, clause), next_row, e);
+        const uint8_t *next_automata = automata_of(bank, first_clause + columns[i + FETCH_AHEAD]);
+        const int32_t n_lost = forget_and_count(bank, automata_of(bank, clause), next_automata, e);
         bank->sizes[clause] -= n_lost;
         changed[n_shrunk] = columns[i];
         n_shrunk += n_lost != 0;
@@ -126,10 +127,10 @@ static void end_image_share(learner *l) {
 }
 
 static const kind_steps SLICE_STEPS = {
-    .window = PLANE_SITES,
+    .lookahead = PLANE_SITES,
     .take_memory = take_slice_memory,
     .drop_literals = drop_slice_literals,
-    .open_window = open_images,
+    .look_ahead = look_ahead_on_images,
     .move_to = move_to_image,
     .note_lesson = note_image_lesson,
     .teach = teach_on_images,

@@ -1,8 +1,8 @@
 /* Sequential learning for a class whose clauses, literals and patches each fit the bits of a word.
  *
- * Such a lesson has a few events of a few instructions each, so windows, lists and a queue would
- * cost more than the learning. Here a clause is a word of included literals, and each example is
- * matched when its turn comes.
+ * Such a lesson has a few events of a few instructions each, so a lookahead, lists and a queue
+ * would cost more than the learning. Here a clause is a word of included literals, and each example
+ * is matched when its turn comes.
  */
 
 /* Up to 64 words, split so that a vector holds as many as it can. */
@@ -44,9 +44,9 @@ INLINE uint64_t word_at(const word_set *set, int64_t index) {
 /* Which of the first `count` words share no bit with `word`. Higher bits are arbitrary. */
 INLINE uint64_t disjoint_words(const word_set *set, int64_t count, uint64_t word) {
     uint64_t found = 0;
-    for (int64_t i = 0; i < count; i += WORD_LANES) {
-        const words shared = (*(const words *)(set->low + i) & (uint32_t)word) |
-                             (*(const words *)(set->high + i) & (uint32_t)(word >> 32));
+    for (int64_t i = 0; i < count; i += INT_LANES) {
+        const uints shared = (*(const uints *)(set->low + i) & (uint32_t)word) |
+                             (*(const uints *)(set->high + i) & (uint32_t)(word >> 32));
         found |= (uint64_t)equal_bits((ints)shared, 0) << i;
     }
     return found;
@@ -103,7 +103,7 @@ static int64_t sum_fired(const int32_t *weights, uint64_t fired) {
 
 /* One event, and the literals included after it. A wrong guess at its type would cost more than the
  * moves, so masks take the place of branches. */
-INLINE uint64_t move_word(const tmkit_bank *bank, uint8_t *row, event e, uint64_t truths,
+INLINE uint64_t move_word(const tmkit_bank *bank, uint8_t *automata, event e, uint64_t truths,
                           uint64_t real, bool is_ia, bool is_ii, bool boost) {
     const uint64_t rewarded = truths & -(uint64_t)is_ia, pushed = ~truths & -(uint64_t)is_ii;
     const uint64_t rising = (rewarded | pushed) & real;
@@ -111,9 +111,9 @@ INLINE uint64_t move_word(const tmkit_bank *bank, uint8_t *row, event e, uint64_
     const bytes boundary = all_bytes(bank->n_states), top = all_bytes(2 * bank->n_states - 1);
     uint64_t included = 0;
     for (int lane = 0; lane < 64; lane += BYTE_LANES) {
-        bytes *states = (bytes *)(row + lane);
+        bytes *states = (bytes *)(automata + lane);
         const flags rises = flags_of(rising >> lane);
-        const flags hit = hits(&e, *(words *)(bank->salts + lane / 4)) & flags_of(drawn >> lane);
+        const flags hit = hits(&e, *(uints *)(bank->salts + lane / 4)) & flags_of(drawn >> lane);
         *states = step_up_to(step_down(*states, hit & ~rises), rises & ~hit, top);
         included |= bits_of(at_most(boundary, *states)) << lane;
     }
@@ -131,27 +131,27 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
     const int64_t chance = rule.forget_chances[0];
     const uint64_t real = bank.real_literals[0];
     const bool weighted = job.table->max_weight > 1 || !job.table->keep_sign;
-    uint8_t *rows = row_of(&bank, first_clause_of(l, 0));
+    uint8_t *automata = automata_of(&bank, first_clause_of(l, 0));
     int32_t *weights = l->weights;
     for (int64_t visit = 0; visit < a->count; visit++) {
         const int64_t position = a->positions[visit];
         const uint64_t example = job.span->first_example + position;
         const uint64_t fired = fire_tiny(s, job.geometry->bits[job.span->rows[position]],
                                          bank.n_features, n_columns, has_patches);
-        words sums = {0}; /* unsigned, as they wrap where they are not used */
+        uints sums = {0}; /* unsigned, as they wrap where they are not used */
         uint64_t against = 0, selected = 0;
-        for (int64_t i = 0; i < n_columns; i += WORD_LANES) {
+        for (int64_t i = 0; i < n_columns; i += INT_LANES) {
             const ints some = *(ints *)(weights + i);
-            sums += (words)(some & lanes_of((uint32_t)(fired >> i)));
+            sums += (uints)(some & lanes_of((uint32_t)(fired >> i)));
             against |= (uint64_t)sign_bits(some) << i;
         }
         const int64_t votes = l->sums_fit_lanes ? sum_lanes((ints)sums) : sum_fired(weights, fired);
         const correction wanted = correction_of(&job, position, output, votes,
                                                 a->negatives ? a->negatives[position] : -1);
         const uint64_t select_key = lesson_key(job.select_stream, example, output);
-        for (int64_t i = 0; i < n_columns; i += WORD_LANES)
+        for (int64_t i = 0; i < n_columns; i += INT_LANES)
             selected |=
-                (uint64_t)sign_bits(happens(*(words *)(l->salts + i), select_key, wanted.chance))
+                (uint64_t)sign_bits(happens(*(uints *)(l->salts + i), select_key, wanted.chance))
                 << i;
         const uint64_t type_one = against ^ -(uint64_t)(wanted.direction > 0);
         const uint64_t chosen = selected & (type_one | fired) & ~UINT64_C(0) >> (64 - n_columns);
@@ -164,7 +164,7 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
             const uint64_t truths = has_patches ? s->teachers[column] : s->truths[0];
             const bool in_budget = (uint64_t)__builtin_popcountll(before) <= (uint64_t)rule.budget;
             const uint64_t after =
-                move_word(&bank, rows + 64 * column,
+                move_word(&bank, automata + 64 * column,
                           make_event(tmkit_derive(move_key, first_clause + column), chance, NULL),
                           truths, real, (type_one & fired) >> column & in_budget,
                           ~type_one >> column & 1, rule.boost);
@@ -180,7 +180,7 @@ static void learn_tiny_share(learner *l, const agenda *a) {
     tmkit_bank *bank = l->job.bank;
     const int64_t first = first_clause_of(l, 0);
     for (int64_t column = 0; column < l->n_columns; column++)
-        put_word(&s->included, column, included_bits(bank, row_of(bank, first + column), 0));
+        put_word(&s->included, column, included_bits(bank, automata_of(bank, first + column), 0));
     bound_sums(l, a->count);
     if (l->job.geometry->kind == TMKIT_GEOMETRY_FLAT) walk_tiny(s, a, false);
     else walk_tiny(s, a, true);
