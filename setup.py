@@ -46,7 +46,7 @@ native_bytes = Extension(
 )
 cpu_kernels = Extension(
     "tmkit_cpu._kernels",
-    ["backends/tmkit_cpu/_kernels.pyx", *sorted(map(str, KERNELS.glob("*.c")))],
+    ["backends/tmkit_cpu/_kernels.pyx", *sorted(map(str, KERNELS.rglob("*.c")))],
     include_dirs=[ABI_FOLDER, str(KERNELS)],
     depends=[ABI_HEADER, *sorted(map(str, KERNELS.rglob("*.h")))],
     # No -march: each kernel file names its own instruction set, and one is chosen at run time.

@@ -1,16 +1,6 @@
 /* The least that Type I feedback must do, with the cpu backend's own vector operations. */
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
-#if defined(__x86_64__)
-#include <immintrin.h>
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#endif
-
-#include "levels.h"
-#include "simd.h"
+#include "base/simd.h"
 
 /* Draw a byte for each automaton of one row, which stays in L1, for `n_events` events. */
 void draw_only(uint8_t *row, const uint8_t *salts, int64_t row_bytes, int64_t n_events) {

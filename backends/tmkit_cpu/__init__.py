@@ -19,7 +19,7 @@ from tmkit_cpu import _kernels
 
 TMKIT_ABI_VERSION = 1
 
-_LEVELS = ("baseline", "avx2", "avx512")  # numbered as in kernels/levels.h
+_LEVELS = ("baseline", "avx2", "avx512")  # numbered as in kernels/base/levels.h
 _KINDS = ("standard", "sparse", "fuzzy")  # likewise
 
 

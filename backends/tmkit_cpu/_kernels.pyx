@@ -3,11 +3,11 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 
-cdef extern from "levels.h":
+cdef extern from "base/levels.h":
     const char *TMKIT_CAPSULE_NAME
     const void *tmkit_cpu_table(int level, int kind)
 
-cdef extern from "threads.h":
+cdef extern from "threads/threads.h":
     int tmkit_cpu_always_split
     int tmkit_cpu_stall_at
     long long tmkit_cpu_count_rests()

@@ -1,10 +1,9 @@
-/* All kernels for one LEVEL, and their TABLES. Each header builds on those before it. */
+/* All kernels for one LEVEL, and their TABLES. */
+#ifndef TMKIT_CPU_TABLE_H
+#define TMKIT_CPU_TABLE_H
 
 /* System headers come first, so that TARGET applies to the kernels alone. */
 #include <sched.h>
-#include <stdbool.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -12,10 +11,9 @@
 #include <arm_neon.h>
 #endif
 
-#include "clock.h"
-#include "levels.h"
-#include "threads.h"
-#include "workers.h"
+#include "base/common.h"
+#include "base/levels.h"
+#include "threads/clock.h"
 
 /* A pragma, not a compiler flag, so that one command line builds every level. */
 #define PRAGMA_TEXT(text) _Pragma(#text)
@@ -26,59 +24,18 @@ PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function
 PRAGMA(GCC target(TARGET))
 #endif
 
-#include "simd.h"
-#include "scratch.h"
-#include "pieces.h"
-#include "bitfields.h"
-#include "bank.h"
-#include "planes.h"
-#include "narrow.h"
-#include "moves.h"
-#include "backlog.h"
-#include "primitives.h"
-#include "window.h"
-#include "pattern.h"
-#include "images.h"
-#include "slices.h"
-#include "picker.h"
-#include "patches.h"
-#include "conv.h"
-#include "graph.h"
-#include "sites.h"
-#include "learning/policy.h"
-#include "learning/team.h"
-#include "learning/gathering.h"
-#include "learning/learner.h"
-#include "learning/lessons.h"
-#include "learning/span.h"
-#include "learning/sharing.h"
-#include "standard/learner.h"
-#include "standard/rows.h"
-#include "standard/small_images.h"
-#include "standard/one_by_one.h"
-#include "standard/tiny.h"
-#include "learn.h"
-#include "voters.h"
-#include "tally.h"
-#include "tiles.h"
-#include "literal_filter.h"
-#include "few_rows.h"
-#include "predict.h"
-
-#include "kinds.h"
-#include "sparse/bank.h"
-#include "sparse/index.h"
-#include "sparse/active.h"
-#include "sparse/moves.h"
-#include "sparse/primitives.h"
-#include "sparse/learn.h"
-#include "sparse/predict.h"
 #include "fuzzy/bank.h"
-#include "fuzzy/misses.h"
-#include "fuzzy/moves.h"
-#include "fuzzy/primitives.h"
 #include "fuzzy/learn.h"
 #include "fuzzy/predict.h"
+#include "fuzzy/primitives.h"
+#include "sparse/bank.h"
+#include "sparse/learn.h"
+#include "sparse/predict.h"
+#include "sparse/primitives.h"
+#include "standard/bank.h"
+#include "standard/learn.h"
+#include "standard/predict.h"
+#include "standard/primitives.h"
 
 #if defined(TARGET) && defined(__clang__)
 #pragma clang attribute pop
@@ -95,3 +52,5 @@ const tmkit_backend TABLES[N_KINDS] = {
     {VERSIONS, create_fuzzy, destroy_fuzzy, import_fuzzy, export_fuzzy, evaluate_fuzzy, apply_fuzzy,
      learn_fuzzy_span, predict_fuzzy_span, .kind = "fuzzy", .learn_shard = learn_fuzzy_span},
 };
+
+#endif

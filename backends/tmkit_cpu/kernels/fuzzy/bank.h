@@ -1,6 +1,12 @@
 /* The fuzzy bank in memory. A clause has the automata of the plain literals and then those of the
  * negated ones, each half padded to whole words with state 0. An automaton's place is its *slot*.
  */
+#ifndef TMKIT_CPU_FUZZY_BANK_H
+#define TMKIT_CPU_FUZZY_BANK_H
+
+#include "base/dropout.h"
+#include "base/requests.h"
+#include "base/scratch.h"
 
 typedef struct {
     int64_t n_clauses, n_features, first_clause;
@@ -85,3 +91,5 @@ static tmkit_status export_fuzzy(tmkit_bank *opaque, void *arrays) {
         memcpy(states + i * used, bank->states + i * bank->half, used);
     return TMKIT_OK;
 }
+
+#endif

@@ -1,6 +1,18 @@
 /* The fuzzy bank's `learn_span`. A lookahead keeps each clause's counter and each output's votes.
  * A literal that comes or goes changes both by one where it is false, whatever the clause's size.
  */
+#ifndef TMKIT_CPU_FUZZY_LEARN_H
+#define TMKIT_CPU_FUZZY_LEARN_H
+
+#include "fuzzy/bank.h"
+#include "fuzzy/misses.h"
+#include "fuzzy/moves.h"
+#include "learning/learner.h"
+#include "learning/lessons.h"
+#include "learning/policy.h"
+#include "learning/sharing.h"
+#include "learning/team.h"
+#include "sites/examples.h"
 
 typedef struct {
     learner base;
@@ -25,7 +37,7 @@ static void take_fuzzy_memory(learner *l, scratch *memory) {
     const fuzzy_bank *bank = (fuzzy_bank *)l->job.bank;
     fuzzy_rule rule;
     read_fuzzy_rule(bank, l->job.rule, &rule);
-    f->misses = take_miss_planes(memory, bank);
+    f->misses = take_miss_planes(memory, bank, l->job.geometry);
     f->counters = TAKE(memory, plane, l->n_cells * f->misses.counter_bits);
     f->votes = TAKE(memory, int32_t, l->n_outputs *PLANE_SITES);
     f->mover = take_fuzzy_mover(memory, bank, rule, l->most_lessons);
@@ -42,7 +54,7 @@ static void look_ahead_fuzzy(learner *l, const int64_t *rows, int64_t n_rows) {
     fuzzy_learner *f = (fuzzy_learner *)l;
     const miss_planes *m = &f->misses;
     f->n_rows = n_rows;
-    load_miss_planes(m, l->job.geometry->bits, rows, n_rows);
+    load_miss_planes(m, rows, 0, n_rows);
     for (int64_t output = 0; output < l->n_outputs; output++) {
         vote_counter votes;
         clear_votes(&votes, m->bank, l->n_columns);
@@ -58,7 +70,7 @@ static void look_ahead_fuzzy(learner *l, const int64_t *rows, int64_t n_rows) {
     }
 }
 
-STEP int64_t move_to_fuzzy(learner *l, int64_t place, int64_t row) {
+STEP int64_t move_to_fuzzy(learner *l, int64_t place, UNUSED int64_t row) {
     if (l->slice == place / 32) return place;
     l->slice = place / 32;
     for (int64_t first = 0; first < l->n_cells; first += l->stride)
@@ -67,15 +79,15 @@ STEP int64_t move_to_fuzzy(learner *l, int64_t place, int64_t row) {
     return place;
 }
 
-STEP int64_t fuzzy_votes(learner *l, int64_t output, int64_t place, bool first_of_example) {
+STEP int64_t fuzzy_votes(learner *l, int64_t output, int64_t place, UNUSED bool first_of_example) {
     return ((fuzzy_learner *)l)->votes[output * PLANE_SITES + place];
 }
 
 STEP void note_fuzzy_lesson(learner *l, const lesson *it, int64_t position, int64_t place,
-                            bool any_firing) {
+                            UNUSED bool any_firing) {
     fuzzy_learner *f = (fuzzy_learner *)l;
     f->features[it->number] =
-        l->job.geometry->bits + l->job.span->rows[position] * f->mover.bank->feature_words;
+        example_features(&f->misses.examples, l->job.span->rows[position], place);
 }
 
 static void count_crossings(fuzzy_learner *f, int64_t output, int64_t cell,
@@ -87,7 +99,7 @@ static void count_crossings(fuzzy_learner *f, int64_t output, int64_t cell,
     for (int64_t i = 0; i < f->mover.n_crossings; i++) {
         const int64_t slot = f->mover.crossings[i];
         const bool lost = automata[slot] < bank->include_limit;
-        const plane missed = f->misses.planes[miss_plane_of(bank, slot)];
+        const plane missed = f->misses.examples.planes[miss_plane_of(bank, slot)];
         const plane fired = counter[n_bits - 1];
         ripple(counter, 0, n_bits, missed, NO_SITES - (uint64_t)lost);
         const plane changed = missed & (fired | counter[n_bits - 1]);
@@ -97,8 +109,8 @@ static void count_crossings(fuzzy_learner *f, int64_t output, int64_t cell,
     l->fired[cell] = firing_in_slice(f, cell);
 }
 
-STEP void teach_fuzzy(learner *l, int64_t block, int64_t column, int64_t next_column,
-                      const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key) {
+STEP void teach_fuzzy(learner *l, int64_t block, int64_t column, UNUSED int64_t next_column,
+                      const lesson *const *lessons, int64_t n_lessons, UNUSED uint64_t repair_key) {
     fuzzy_learner *f = (fuzzy_learner *)l;
     const int64_t clause = first_clause_of(l, block) + column;
     uint8_t *automata = fuzzy_automata(f->mover.bank, clause);
@@ -142,3 +154,5 @@ static tmkit_status learn_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *g
     group_outputs(&plan, &job, 2 * bank->half + 12 * sizeof(plane));
     return run_threads(&job, plan, learn_fuzzy);
 }
+
+#endif

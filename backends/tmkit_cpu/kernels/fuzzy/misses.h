@@ -4,28 +4,37 @@
  * clause's counter holds its misses less LF. So its top plane says where the clause fires, and
  * there the counter is minus the clause's output.
  */
+#ifndef TMKIT_CPU_FUZZY_MISSES_H
+#define TMKIT_CPU_FUZZY_MISSES_H
+
+#include "base/adders.h"
+#include "base/automata.h"
+#include "fuzzy/bank.h"
+#include "sites/examples.h"
 
 enum { MISS_GROUP = 16, MOST_COUNTER_BITS = 32 };
 
 typedef struct {
     const fuzzy_bank *bank;
     int counter_bits;
-    plane *planes;  /* of the literals, as `plane_rows` leaves them; the last is all zero */
-    uint32_t *list; /* of one clause's planes of misses */
+    example_planes examples; /* but the last plane is all zero */
+    uint32_t *list;          /* of one clause's planes of misses */
 } miss_planes;
 
 INLINE int bits_to_hold(int64_t magnitude) { return 65 - __builtin_clzll(magnitude); }
 
-static miss_planes take_miss_planes(scratch *memory, const fuzzy_bank *bank) {
+static miss_planes take_miss_planes(scratch *memory, const fuzzy_bank *bank,
+                                    const tmkit_geometry *geometry) {
     return (miss_planes){bank, MAX(5, bits_to_hold(MAX(bank->n_features, bank->full_output))),
-                         take_planes(memory, bank->n_features),
+                         take_example_planes(memory, geometry, bank->n_features),
                          TAKE(memory, uint32_t, 2 * bank->n_features + MISS_GROUP)};
 }
 
-static void load_miss_planes(const miss_planes *m, const uint64_t *bits, const int64_t *rows,
+/* The rows are given as to `plane_examples`. */
+static void load_miss_planes(const miss_planes *m, const int64_t *rows, int64_t first,
                              int64_t n_rows) {
-    plane_rows(bits, m->bank->feature_words, rows, n_rows, m->bank->n_features, m->planes);
-    m->planes[2 * m->bank->n_features] = NO_SITES;
+    plane_examples(&m->examples, rows, first, n_rows);
+    m->examples.planes[2 * m->bank->n_features] = NO_SITES;
 }
 
 /* A literal is missed where its negation is true. */
@@ -71,7 +80,7 @@ static void count_misses(const miss_planes *m, const uint32_t *list, int64_t len
     for (int bit = 4; bit < m->counter_bits; bit++)
         counter[bit] = NO_SITES - (uint64_t)(start >> bit & 1);
     for (int64_t done = 0; done < length; done += MISS_GROUP) {
-        plane carry = add_sixteen(low, m->planes, list + done);
+        plane carry = add_sixteen(low, m->examples.planes, list + done);
         ripple(counter, 4, m->counter_bits, carry, NO_SITES);
     }
     for (int bit = 0; bit < 4; bit++) counter[bit] = low[bit];
@@ -124,3 +133,5 @@ static void spell_votes(const vote_counter *votes, int64_t n_rows, int32_t *numb
         add_where(numbers, &votes->bits[bit], (int32_t)worth, 0, n_rows);
     }
 }
+
+#endif

@@ -1,4 +1,9 @@
 /* Feedback to one fuzzy clause. */
+#ifndef TMKIT_CPU_FUZZY_MOVES_H
+#define TMKIT_CPU_FUZZY_MOVES_H
+
+#include "base/automata.h"
+#include "fuzzy/bank.h"
 
 typedef struct {
     int type;
@@ -21,7 +26,7 @@ typedef struct {
 static fuzzy_mover take_fuzzy_mover(scratch *memory, const fuzzy_bank *bank, fuzzy_rule rule,
                                     int64_t most_events) {
     const int64_t n_slots = 2 * bank->half;
-    fuzzy_mover m = {bank, rule};
+    fuzzy_mover m = {.bank = bank, .rule = rule};
     m.movable = TAKE(memory, uint64_t, 2 * bank->feature_words);
     m.events = TAKE(memory, fuzzy_event, most_events);
     m.drawn = TAKE(memory, uint8_t, n_slots);
@@ -149,3 +154,5 @@ INLINE void move_fuzzy_clause(fuzzy_mover *m, uint8_t *automata, int64_t n_event
     else if (m->events->type == TMKIT_TYPE_IB) forget_at_random(m, automata, m->events->key);
     else move_on_one_event(m, automata, m->events->type, m->events->features);
 }
+
+#endif

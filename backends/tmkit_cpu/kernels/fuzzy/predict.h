@@ -1,4 +1,12 @@
 /* The fuzzy bank's `predict_span`. An empty clause outputs LF, whether learning or not. */
+#ifndef TMKIT_CPU_FUZZY_PREDICT_H
+#define TMKIT_CPU_FUZZY_PREDICT_H
+
+#include "fuzzy/bank.h"
+#include "fuzzy/misses.h"
+#include "fuzzy/primitives.h"
+#include "threads/pieces.h"
+#include "threads/threads.h"
 
 /* A few rows do not repay their planes. */
 static tmkit_status predict_few_fuzzy(const fuzzy_bank *bank, const uint64_t *bits, int64_t n_rows,
@@ -28,7 +36,7 @@ typedef struct {
 } miss_lists;
 
 static miss_lists list_all_misses(scratch *memory, const fuzzy_bank *bank) {
-    miss_lists lists = {TAKE(memory, int64_t, bank->n_clauses + 1)};
+    miss_lists lists = {.starts = TAKE(memory, int64_t, bank->n_clauses + 1)};
     uint64_t *movable = TAKE(memory, uint64_t, 2 * bank->feature_words);
     int64_t room = (bank->n_clauses + 1) * MISS_GROUP;
     for (int64_t at = 0; at < 2 * bank->half * bank->n_clauses; at += 64)
@@ -64,16 +72,17 @@ typedef struct {
     const fuzzy_bank *bank;
     const miss_lists *lists;
     const tmkit_vote_table *table;
-    const uint64_t *bits;
+    const tmkit_geometry *geometry;
+    int64_t start;
     int64_t *votes;
 } fuzzy_prediction;
 
 static void predict_fuzzy_on_thread(const void *context, pieces *tiles) {
     const fuzzy_prediction *it = context;
     scratch memory = {0};
-    const miss_planes m = take_miss_planes(&memory, it->bank);
+    const miss_planes m = take_miss_planes(&memory, it->bank, it->geometry);
     for (int64_t first, end; !memory.failed && claim_piece(tiles, &first, &end);) {
-        load_miss_planes(&m, it->bits + first * it->bank->feature_words, NULL, end - first);
+        load_miss_planes(&m, NULL, it->start + first, end - first);
         predict_fuzzy_tile(&m, it->lists, it->table, end - first,
                            it->votes + first * it->table->n_outputs);
     }
@@ -82,7 +91,7 @@ static void predict_fuzzy_on_thread(const void *context, pieces *tiles) {
 
 static tmkit_status predict_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *geometry,
                                        int64_t start, int64_t stop, const tmkit_vote_table *table,
-                                       int32_t learning, int64_t *votes) {
+                                       UNUSED int32_t learning, int64_t *votes) {
     enum { FEW_ROWS = 16 };
     const fuzzy_bank *bank = (fuzzy_bank *)opaque;
     if (geometry->kind != TMKIT_GEOMETRY_FLAT || !votes_fit_counter(bank, table))
@@ -97,10 +106,12 @@ static tmkit_status predict_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry 
     if (!failed) {
         double cycles = 2.0 * n_tiles * (lists.starts[bank->n_clauses] + 50 * bank->n_clauses);
         int threads = tmkit_cpu_threads_for(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
-        const fuzzy_prediction it = {bank, &lists, table, bits, votes};
+        const fuzzy_prediction it = {bank, &lists, table, geometry, start, votes};
         failed =
             !share_pieces(threads, (pieces){0, n_rows, PLANE_SITES, predict_fuzzy_on_thread, &it});
     }
     release(&shared);
     return failed ? TMKIT_NO_MEMORY : TMKIT_OK;
 }
+
+#endif

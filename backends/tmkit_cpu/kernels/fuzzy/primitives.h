@@ -1,4 +1,9 @@
 /* The fuzzy bank's `evaluate` and `apply`, which serve policies that have no fused kernel. */
+#ifndef TMKIT_CPU_FUZZY_PRIMITIVES_H
+#define TMKIT_CPU_FUZZY_PRIMITIVES_H
+
+#include "fuzzy/bank.h"
+#include "fuzzy/moves.h"
 
 /* `included` has room for a bit for each slot. */
 static void include_fuzzy_bits(const fuzzy_bank *bank, int64_t clause, const uint64_t *movable,
@@ -26,7 +31,7 @@ static tmkit_status evaluate_fuzzy(tmkit_bank *opaque, const tmkit_sites *sites,
     uint64_t *movable = TAKE(&memory, uint64_t, 2 * bank->feature_words);
     uint64_t *included = TAKE(&memory, uint64_t, 2 * bank->feature_words);
     if (!memory.failed) {
-        mark_fuzzy_slots(bank, &(literal_dropout){request->dropped_literals}, movable);
+        mark_fuzzy_slots(bank, &(literal_dropout){.listed = request->dropped_literals}, movable);
         for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
             include_fuzzy_bits(bank, clause, movable, included);
             for (int64_t site = 0; site < sites->n_sites; site++) {
@@ -49,7 +54,7 @@ static tmkit_status apply_fuzzy(tmkit_bank *opaque, const tmkit_sites *sites,
     scratch memory = {0};
     fuzzy_mover m = take_fuzzy_mover(&memory, bank, rule, feedback->n_events);
     if (!memory.failed) {
-        mark_fuzzy_slots(bank, &(literal_dropout){feedback->dropped_literals}, m.movable);
+        mark_fuzzy_slots(bank, &(literal_dropout){.listed = feedback->dropped_literals}, m.movable);
         for (int64_t first = 0, end; first < feedback->n_events; first = end) {
             end = end_of_run(feedback, first);
             for (int64_t i = first; i < end; i++) {
@@ -63,3 +68,5 @@ static tmkit_status apply_fuzzy(tmkit_bank *opaque, const tmkit_sites *sites,
     release(&memory);
     return memory.failed ? TMKIT_NO_MEMORY : TMKIT_OK;
 }
+
+#endif

@@ -1,4 +1,12 @@
 /* Forming teams from the workers that come in time, and doing without them on busy cores. */
+#ifndef TMKIT_CPU_LEARNING_GATHERING_H
+#define TMKIT_CPU_LEARNING_GATHERING_H
+
+#include "base/scratch.h"
+#include "learning/team.h"
+#include "threads/clock.h"
+#include "threads/threads.h"
+#include "threads/workers.h"
 
 enum { ROLL_CLOSED = 1 << 30 };
 
@@ -82,3 +90,5 @@ static void try_teams(int threads, int n_teams, int64_t n_votes, double cycles,
     }
     release(&memory);
 }
+
+#endif

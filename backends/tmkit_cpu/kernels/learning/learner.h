@@ -7,6 +7,16 @@
  * All of this is the same for every kind of bank. A kind puts the learner at the start of a struct
  * of its own, and supplies the matching and the moves as `kind_steps`.
  */
+#ifndef TMKIT_CPU_LEARNING_LEARNER_H
+#define TMKIT_CPU_LEARNING_LEARNER_H
+
+#include "base/scratch.h"
+#include "base/simd.h"
+#include "learning/policy.h"
+#include "learning/team.h"
+
+/* For a function that is called through a constant table, which `always_inline` may refuse. */
+#define STEP static inline
 
 enum { FETCH_AHEAD = 6 };
 
@@ -216,3 +226,5 @@ INLINE int64_t partial_votes(const learner *l, int64_t output, int64_t place) {
         sum += fired[column] >> place % 32 & 1 ? weights[column] : 0;
     return sum;
 }
+
+#endif

@@ -1,4 +1,10 @@
 /* Lessons: which clauses an example's feedback reaches, and the commit that carries it out. */
+#ifndef TMKIT_CPU_LEARNING_LESSONS_H
+#define TMKIT_CPU_LEARNING_LESSONS_H
+
+#include "learning/learner.h"
+#include "learning/policy.h"
+#include "learning/team.h"
 
 /* Select clauses for the example at `position` in the span. */
 INLINE void queue_lesson(const kind_steps *kind, learner *l, int64_t position, int64_t place,
@@ -139,3 +145,5 @@ INLINE void commit(const kind_steps *kind, learner *l, team *t, int64_t position
     if (kind->end_commit) kind->end_commit(l, t);
     l->n_lessons = 0;
 }
+
+#endif

@@ -1,4 +1,8 @@
 /* The standard feedback policy: which outputs an example teaches, which way, and how likely. */
+#ifndef TMKIT_CPU_LEARNING_POLICY_H
+#define TMKIT_CPU_LEARNING_POLICY_H
+
+#include "base/common.h"
 
 typedef struct {
     tmkit_bank *bank; /* of any kind */
@@ -95,3 +99,5 @@ INLINE correction correction_of(const learning_job *job, int64_t position, int64
     int32_t direction = (output == targets[position]) - (output == negative);
     return (correction){direction, direction ? (int32_t)chance_of(teaching, votes, direction) : 0};
 }
+
+#endif

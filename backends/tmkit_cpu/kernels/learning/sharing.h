@@ -6,6 +6,17 @@
  * one team if the outputs cannot learn apart, and teams form too if threads outnumber the outputs.
  * Lone threads finish whatever the teams leave.
  */
+#ifndef TMKIT_CPU_LEARNING_SHARING_H
+#define TMKIT_CPU_LEARNING_SHARING_H
+
+#include "learning/gathering.h"
+#include "learning/learner.h"
+#include "learning/policy.h"
+#include "learning/span.h"
+#include "learning/team.h"
+#include "threads/pieces.h"
+#include "threads/threads.h"
+#include "threads/workers.h"
 
 typedef struct {
     int threads;
@@ -148,3 +159,5 @@ static tmkit_status run_threads(const learning_job *job, thread_plan plan,
     release(&memory);
     return shared.begun ? TMKIT_OK : TMKIT_NO_MEMORY;
 }
+
+#endif

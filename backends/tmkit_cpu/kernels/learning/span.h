@@ -1,4 +1,12 @@
 /* One thread's walk through a span, for one share of the outputs. */
+#ifndef TMKIT_CPU_LEARNING_SPAN_H
+#define TMKIT_CPU_LEARNING_SPAN_H
+
+#include "base/planes.h"
+#include "learning/learner.h"
+#include "learning/lessons.h"
+#include "learning/policy.h"
+#include "learning/team.h"
 
 /* Whether the share has an output, by its number in the whole machine. */
 INLINE bool has_output(const learner *l, int64_t output) {
@@ -46,7 +54,7 @@ static void list_examples(const learner *l, agenda *a, int64_t start) {
         bool teaches = !span->takes_part || span->takes_part[position];
         if (some_classes)
             teaches &=
-                has_output(l, span->targets[position]) | has_output(l, a->negatives[position]);
+                (int)has_output(l, span->targets[position]) | has_output(l, a->negatives[position]);
         a->positions[a->count] = position;
         a->count += teaches | (span->votes != NULL);
     }
@@ -128,3 +136,5 @@ INLINE int64_t learn_share(const kind_steps *kind, learner *l, team *t, agenda *
     end_share(l);
     return reached;
 }
+
+#endif

@@ -3,6 +3,15 @@
  * A member that loses its core holds up all the others. The leader therefore times its waits, and
  * gives up once the team has fallen behind what one thread would have done.
  */
+#ifndef TMKIT_CPU_LEARNING_TEAM_H
+#define TMKIT_CPU_LEARNING_TEAM_H
+
+#include <sched.h>
+#include <time.h>
+
+#include "base/common.h"
+#include "threads/clock.h"
+#include "threads/threads.h"
 
 /* A thread's partial votes, behind the number of the turn that they belong to. */
 typedef struct {
@@ -75,3 +84,5 @@ static void add_up_votes(team *t, int64_t *votes, int64_t count) {
 INLINE void wait_for_team(team *t) {
     if (t->size > 1) add_up_votes(t, NULL, 0);
 }
+
+#endif

@@ -1,5 +1,11 @@
 /* Active literals: what an example offers to an output's ring, and what Type II takes from it.
  * The rings change only when a commit's clauses are done, so the order of those does not matter. */
+#ifndef TMKIT_CPU_SPARSE_ACTIVE_H
+#define TMKIT_CPU_SPARSE_ACTIVE_H
+
+#include "base/dropout.h"
+#include "sites/sparse_index.h"
+#include "sparse/bank.h"
 
 /* One example teaching one output. */
 typedef struct {
@@ -145,3 +151,5 @@ static void insert_literals(const sparse_bank *bank, int64_t clause, sparse_less
             }
     }
 }
+
+#endif

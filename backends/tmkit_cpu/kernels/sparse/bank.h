@@ -4,6 +4,12 @@
  * the standard bank's. Forgetting then touches nothing but states: a freed slot keeps its old
  * feature until `tidy_list` is called.
  */
+#ifndef TMKIT_CPU_SPARSE_BANK_H
+#define TMKIT_CPU_SPARSE_BANK_H
+
+#include "base/automata.h"
+#include "base/requests.h"
+#include "base/scratch.h"
 
 enum { FREE_SLOT = -1, SPARSE_BOUNDARY = 128, HEAD_START = 5, MOST_SLOTS = 1 << 16 };
 
@@ -160,3 +166,5 @@ static tmkit_status export_sparse(tmkit_bank *opaque, void *arrays) {
     memcpy(a.cursors, bank->cursors, 4 * bank->n_outputs);
     return TMKIT_OK;
 }
+
+#endif

@@ -1,5 +1,18 @@
 /* The sparse bank's `learn_span`. A lookahead is one index, which lasts until its lessons' commit.
  */
+#ifndef TMKIT_CPU_SPARSE_LEARN_H
+#define TMKIT_CPU_SPARSE_LEARN_H
+
+#include "learning/learner.h"
+#include "learning/lessons.h"
+#include "learning/policy.h"
+#include "learning/sharing.h"
+#include "learning/team.h"
+#include "sites/sparse_index.h"
+#include "sparse/active.h"
+#include "sparse/bank.h"
+#include "sparse/match.h"
+#include "sparse/moves.h"
 
 typedef struct {
     learner base;
@@ -36,7 +49,7 @@ static void look_ahead_sparse(learner *l, const int64_t *rows, int64_t n_rows) {
     s->index = index_rows(&s->pool, s->data, rows, 0, n_rows);
 }
 
-STEP int64_t move_to_sparse(learner *l, int64_t place, int64_t row) {
+STEP int64_t move_to_sparse(learner *l, int64_t place, UNUSED int64_t row) {
     const sparse_learner *s = (sparse_learner *)l;
     for (int64_t block = 0; l->slice < 0 && block < l->n_blocks; block++)
         for (int64_t column = 0, cell = block * l->stride; column < l->n_columns; column++, cell++)
@@ -48,14 +61,15 @@ STEP int64_t move_to_sparse(learner *l, int64_t place, int64_t row) {
 }
 
 STEP void note_sparse_lesson(learner *l, const lesson *it, int64_t position, int64_t place,
-                             bool any_firing) {
+                             UNUSED bool any_firing) {
     sparse_learner *s = (sparse_learner *)l;
     open_sparse_lesson(&s->lessons[it->number], s->data, l->job.span->rows[position],
                        l->first_output + it->output, s->index, place);
 }
 
 STEP void teach_sparse(learner *l, int64_t block, int64_t column, int64_t next_column,
-                       const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key) {
+                       const lesson *const *lessons, int64_t n_lessons,
+                       UNUSED uint64_t repair_key) {
     sparse_learner *s = (sparse_learner *)l;
     const sparse_mover *m = &s->mover;
     const int64_t clause = first_clause_of(l, block) + column;
@@ -112,3 +126,5 @@ static tmkit_status learn_sparse_span(tmkit_bank *opaque, const tmkit_geometry *
     const double per_clause = 2 + 0.1 * bank->n_lists * bank->capacity;
     return run_threads(&job, plan_threads(&job, bank->threads, per_clause), learn_sparse);
 }
+
+#endif

@@ -1,4 +1,9 @@
 /* Feedback to one sparse clause. */
+#ifndef TMKIT_CPU_SPARSE_MOVES_H
+#define TMKIT_CPU_SPARSE_MOVES_H
+
+#include "sparse/active.h"
+#include "sparse/bank.h"
 
 typedef struct {
     int type;
@@ -21,9 +26,9 @@ static sparse_mover take_sparse_mover(scratch *memory, const sparse_bank *bank, 
 }
 
 INLINE sparse_event make_sparse_event(const sparse_mover *m, int64_t clause, int type, uint64_t key,
-                                      sparse_lesson *lesson) {
+                                      sparse_lesson *it) {
     const bool over = (uint64_t)m->bank->sizes[clause] > (uint64_t)m->rule.budget;
-    return (sparse_event){type == TMKIT_TYPE_IA && over ? TMKIT_TYPE_IB : type, key, lesson};
+    return (sparse_event){type == TMKIT_TYPE_IA && over ? TMKIT_TYPE_IB : type, key, it};
 }
 
 /* A vector of slots of one list. */
@@ -137,3 +142,5 @@ INLINE bool move_sparse_clause(const sparse_mover *m, int64_t clause, int64_t n_
             insert_literals(m->bank, clause, e->lesson, &m->dropout, m->newcomers);
     return crossed;
 }
+
+#endif

@@ -3,6 +3,17 @@
  * Only the features that some clause includes get planes, so the size of the vocabulary costs
  * nothing. A few rows do not repay even those, and are matched on one index.
  */
+#ifndef TMKIT_CPU_SPARSE_PREDICT_H
+#define TMKIT_CPU_SPARSE_PREDICT_H
+
+#include "sites/sparse_index.h"
+#include "sites/sparse_rows.h"
+#include "sparse/bank.h"
+#include "sparse/match.h"
+#include "threads/pieces.h"
+#include "threads/threads.h"
+#include "voting/tiles.h"
+#include "voting/voters.h"
 
 static bool predict_few_sparse(const sparse_bank *bank, const prediction_job *job) {
     const tmkit_vote_table *table = job->table;
@@ -28,51 +39,23 @@ static bool predict_few_sparse(const sparse_bank *bank, const prediction_job *jo
     return true;
 }
 
-/* Numbers from 1 for the included features, in an index that gives 0 for any other. The planes of
- * number n are 2 n and, for its negation, 2 n + 1. */
 typedef struct {
     const sparse_bank *bank;
-    row_index numbers;
-    uint32_t *count;
-} feature_numbers;
-
-INLINE uint32_t number_feature(const feature_numbers *f, int32_t feature) {
-    uint32_t *number;
-    if (f->numbers.by_feature) {
-        number = &f->numbers.by_feature[feature];
-    } else {
-        index_bucket *bucket = bucket_of(&f->numbers, feature);
-        bucket->feature = feature, number = &bucket->rows;
-    }
-    return *number ? *number : (*number = ++*f->count);
-}
+    feature_numbers *numbers;
+} numbered_bank;
 
 static int32_t list_numbered_literals(const void *context, int64_t clause, uint32_t *planes) {
-    const feature_numbers *f = context;
-    const sparse_bank *bank = f->bank;
+    const numbered_bank *it = context;
+    const sparse_bank *bank = it->bank;
     int32_t count = 0;
     for (uint32_t negated = 0; negated < bank->n_lists; negated++) {
         const int64_t first = first_slot(bank, clause, negated);
         for (int64_t slot = first; slot < first + bank->list_slots; slot += 64)
             FOR_EACH_BIT(bit, states_from(bank->states + slot, SPARSE_BOUNDARY))
-                planes[count++] = 2 * number_feature(f, bank->features[slot + bit]) + negated;
+                planes[count++] =
+                    2 * number_feature(it->numbers, bank->features[slot + bit]) + negated;
     }
     return count;
-}
-
-/* Plane 0 collects the features that no clause includes, and plane 1 is all ones. */
-static void plane_sparse_rows(const feature_numbers *f, const prediction_job *job, int64_t first,
-                              plane *planes) {
-    const int64_t *starts = job->geometry->feature_starts + first, n_planes = 2 * *f->count + 2;
-    const row_index numbers = f->numbers;
-    for (int64_t i = 0; i < n_planes; i += 2) planes[i] = NO_SITES;
-    for (int64_t site = 0; site < tile_sites(job, first); site++) {
-        const int32_t *feature = job->geometry->features + starts[site];
-        for (const int32_t *end = feature + (starts[site + 1] - starts[site]); feature < end;)
-            add_site(&planes[2 * rows_with(&numbers, *feature++)], site);
-    }
-    for (int64_t i = 2; i < n_planes; i += 2) planes[i + 1] = ~planes[i];
-    planes[1] = ALL_SITES;
 }
 
 typedef struct {
@@ -83,11 +66,12 @@ typedef struct {
 
 static void predict_sparse_on_thread(const void *context, pieces *tiles) {
     const sparse_prediction *it = context;
+    const sparse_rows data = {it->job->geometry->feature_starts, it->job->geometry->features};
     scratch memory = {0};
-    plane *planes = TAKE(&memory, plane, 2 * (int64_t)*it->numbers->count + 2);
+    plane *planes = TAKE(&memory, plane, count_sparse_planes(it->numbers));
     plane *matches = take_matches(&memory, it->job->table);
     for (int64_t first, end; !memory.failed && claim_piece(tiles, &first, &end);) {
-        plane_sparse_rows(it->numbers, it->job, first, planes);
+        plane_sparse_rows(it->numbers, data, first, end - first, planes);
         vote_on_tile(it->job, it->program, planes, matches, first);
     }
     release(&memory);
@@ -100,11 +84,10 @@ static bool predict_sparse_tiles(const sparse_bank *bank, const prediction_job *
     scratch shared = {0};
     index_pool pool = take_index_pool(&shared, bank->n_features, most_features, 1);
     if (shared.failed) return false;
-    uint32_t count = 0;
-    const feature_numbers numbers = {bank, empty_index(&pool, most_features), &count};
+    feature_numbers numbers = {empty_index(&pool, most_features), 0};
     const clause_source source = {
-        list_numbered_literals, &numbers, bank->sizes, 1, (uint32_t)(2 * most_features + 1),
-        job->learning};
+        list_numbered_literals, &(numbered_bank){bank, &numbers},  bank->sizes,
+        SPARSE_TRUE_PLANE,      (uint32_t)(2 * most_features + 1), job->learning};
     const program p = compile_program(&shared, &source, job->table);
     bool failed = shared.failed;
     if (!failed) {
@@ -129,3 +112,5 @@ static tmkit_status predict_sparse_span(tmkit_bank *opaque, const tmkit_geometry
                                                  : predict_sparse_tiles(bank, &job);
     return done ? TMKIT_OK : TMKIT_NO_MEMORY;
 }
+
+#endif

@@ -1,12 +1,20 @@
 /* The sparse bank's `evaluate` and `apply`, which serve layers and policies with no fused kernel.
  */
+#ifndef TMKIT_CPU_SPARSE_PRIMITIVES_H
+#define TMKIT_CPU_SPARSE_PRIMITIVES_H
+
+#include "sites/sparse_index.h"
+#include "sparse/active.h"
+#include "sparse/bank.h"
+#include "sparse/match.h"
+#include "sparse/moves.h"
 
 static tmkit_status evaluate_sparse(tmkit_bank *opaque, const tmkit_sites *sites,
                                     const tmkit_evaluation *request) {
     const sparse_bank *bank = (sparse_bank *)opaque;
     if (!is_flat_request(sites, request, bank->n_features)) return TMKIT_FAILED;
     const sparse_rows data = {sites->feature_starts, sites->features};
-    const literal_dropout dropout = {request->dropped_literals};
+    const literal_dropout dropout = {.listed = request->dropped_literals};
     const int64_t n_sites = sites->n_sites;
     scratch memory = {0};
     index_pool pool = take_index_pool(&memory, bank->n_features,
@@ -99,3 +107,5 @@ static tmkit_status apply_sparse(tmkit_bank *opaque, const tmkit_sites *sites,
     release(&memory);
     return memory.failed ? TMKIT_NO_MEMORY : TMKIT_OK;
 }
+
+#endif

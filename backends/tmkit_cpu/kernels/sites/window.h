@@ -1,0 +1,89 @@
+/* A sliding window: its sizes, and one patch's features. */
+#ifndef TMKIT_CPU_SITES_WINDOW_H
+#define TMKIT_CPU_SITES_WINDOW_H
+
+#include "base/bitfields.h"
+
+enum { DEPTH, HEIGHT, WIDTH, AXES };
+
+INLINE int64_t volume(const int64_t *sizes) { return sizes[DEPTH] * sizes[HEIGHT] * sizes[WIDTH]; }
+
+INLINE int64_t image_bits(const tmkit_window *w) { return w->channels * volume(w->shape); }
+
+INLINE int64_t window_bits(const tmkit_window *w) { return w->channels * volume(w->extent); }
+
+INLINE const uint64_t *image_at(const tmkit_geometry *geometry, int64_t image) {
+    const tmkit_window *w = geometry->window;
+    return geometry->bits + image * CEIL_DIV(image_bits(w), 64);
+}
+
+/* Where the patches of one scanline of the grid start, in an image's bits. */
+INLINE int64_t scanline_start(const tmkit_window *w, int64_t z, int64_t y) {
+    return (z * w->stride[DEPTH] * w->shape[HEIGHT] + y * w->stride[HEIGHT]) * w->shape[WIDTH];
+}
+
+/* A guess from the first images. */
+static bool ones_are_rare(const tmkit_geometry *geometry) {
+    int64_t n_words = MIN(1024, image_at(geometry, geometry->n_examples) - geometry->bits),
+            ones = 0;
+    for (int64_t word = 0; word < n_words; word++)
+        ones += __builtin_popcountll(geometry->bits[word]);
+    return ones <= 32 * n_words;
+}
+
+/* The coordinate from which an axis's position bit is on. */
+INLINE int64_t position_threshold(const tmkit_window *w, int axis, int64_t bit) {
+    if (w->position_bits[axis] == w->grid[axis] - 1) return bit + 1;
+    return (bit + 1) * (w->grid[axis] - 1) / (w->position_bits[axis] + 1) + 1;
+}
+
+INLINE int64_t position_bits_on(const tmkit_window *w, int axis, int64_t coordinate) {
+    int64_t n_bits = w->position_bits[axis], last = w->grid[axis] - 1;
+    if (n_bits == last) return coordinate;
+    return n_bits && coordinate ? MIN(n_bits, (coordinate * (n_bits + 1) - 1) / last) : 0;
+}
+
+static void cut_patch(const tmkit_window *w, const uint64_t *image, uint32_t patch,
+                      uint64_t *features) {
+    const uint32_t scanline = patch / (uint32_t)w->grid[WIDTH];
+    const int64_t coordinates[AXES] = {scanline / (uint32_t)w->grid[HEIGHT],
+                                       scanline % (uint32_t)w->grid[HEIGHT],
+                                       patch % (uint32_t)w->grid[WIDTH]};
+    int64_t corner[AXES], first[AXES], end[AXES]; /* the last two: offsets that are not padding */
+    for (int axis = 0; axis < AXES; axis++) {
+        corner[axis] = coordinates[axis] * w->stride[axis] - w->padding[axis];
+        first[axis] = MIN(MAX(0, -corner[axis]), w->extent[axis]);
+        end[axis] = MAX(first[axis], MIN(w->extent[axis], w->shape[axis] - corner[axis]));
+    }
+    const int64_t width = w->extent[WIDTH], height = w->extent[HEIGHT], pitch = w->shape[WIDTH];
+    const int64_t before = first[WIDTH], inside = end[WIDTH] - before;
+    bit_writer out = {features, 0, 0};
+    for (int64_t channel = 0; channel < w->channels; channel++)
+        for (int64_t z = 0; z < w->extent[DEPTH]; z++) {
+            if (z < first[DEPTH] || z >= end[DEPTH] || !inside) {
+                write_run(&out, 0, height * width);
+                continue;
+            }
+            int64_t sheet = channel * w->shape[DEPTH] + corner[DEPTH] + z;
+            int64_t at = (sheet * w->shape[HEIGHT] + corner[HEIGHT] + first[HEIGHT]) * pitch +
+                         corner[WIDTH] + before;
+            write_run(&out, 0, first[HEIGHT] * width);
+            for (int64_t y = first[HEIGHT]; y < end[HEIGHT]; y++, at += pitch)
+                if (width <= 64) {
+                    write_bits(&out, read_bits(image, at, inside) << before, width);
+                } else {
+                    write_run(&out, 0, before);
+                    copy_bits(&out, image, at, inside);
+                    write_run(&out, 0, width - before - inside);
+                }
+            write_run(&out, 0, (height - end[HEIGHT]) * width);
+        }
+    for (int axis = 0; axis < AXES; axis++) {
+        int64_t on = position_bits_on(w, axis, coordinates[axis]);
+        write_run(&out, 1, on);
+        write_run(&out, 0, w->position_bits[axis] - on);
+    }
+    finish_bits(&out);
+}
+
+#endif

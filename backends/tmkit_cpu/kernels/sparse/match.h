@@ -1,0 +1,33 @@
+/* Matching a sparse clause on an index: the AND of its included literals' entries. */
+#ifndef TMKIT_CPU_SPARSE_MATCH_H
+#define TMKIT_CPU_SPARSE_MATCH_H
+
+#include "base/dropout.h"
+#include "sites/sparse_index.h"
+#include "sparse/bank.h"
+
+INLINE uint32_t match_slots(const sparse_bank *bank, int64_t clause, const row_index *index,
+                            const literal_dropout *dropout) {
+    uint32_t rows = UINT32_MAX;
+    for (int64_t negated = 0; negated < bank->n_lists && rows; negated++) {
+        const int64_t first = first_slot(bank, clause, negated);
+        for (int64_t slot = first; slot < first + bank->list_slots; slot += 64)
+            FOR_EACH_BIT(bit, states_from(bank->states + slot, SPARSE_BOUNDARY)) {
+                const int32_t feature = bank->features[slot + bit];
+                if (!is_dropped(dropout, negated * bank->n_features + feature))
+                    rows &= rows_with(index, feature) ^ (uint32_t)-negated;
+            }
+    }
+    return rows;
+}
+
+static uint32_t match_sparse(const sparse_bank *bank, int64_t clause, const row_index *index,
+                             const literal_dropout *dropout) {
+    /* Constant arguments give the common case a loop that asks nothing for each literal. */
+    if (index->by_feature && !drops_any(dropout))
+        return match_slots(bank, clause, &(row_index){.by_feature = index->by_feature},
+                           &(literal_dropout){0});
+    return match_slots(bank, clause, index, dropout);
+}
+
+#endif

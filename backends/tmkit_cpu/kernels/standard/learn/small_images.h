@@ -1,0 +1,165 @@
+/* Learning from small images, which are matched a slice of 32 at a time. */
+#ifndef TMKIT_CPU_STANDARD_LEARN_SMALL_IMAGES_H
+#define TMKIT_CPU_STANDARD_LEARN_SMALL_IMAGES_H
+
+#include "learning/learner.h"
+#include "learning/lessons.h"
+#include "learning/sharing.h"
+#include "learning/team.h"
+#include "sites/images.h"
+#include "sites/regions.h"
+#include "sites/rows.h"
+#include "sites/slices.h"
+#include "sites/window.h"
+#include "standard/bank.h"
+#include "standard/learn/learner.h"
+#include "standard/match/many_sites.h"
+#include "standard/match/pattern.h"
+#include "standard/match/picker.h"
+#include "standard/match/slices.h"
+#include "standard/moves.h"
+
+typedef struct {
+    standard_learner base;
+    plane *planes;
+    slice_matcher matcher;
+    patch_picker picker;
+    bool *unlisted;    /* by cell: patterns serve here, so its list waits for the share's end */
+    uint32_t *changed; /* columns */
+} slice_learner;
+
+static void take_slice_memory(learner *l, scratch *memory) {
+    slice_learner *s = (slice_learner *)l;
+    const tmkit_geometry *geometry = l->job.geometry;
+    take_standard_memory(&s->base, memory);
+    s->planes = take_planes(memory, image_bits(geometry->window));
+    s->matcher = take_slice_matcher(memory, l->job.bank, geometry, s->base.movable, l->n_cells);
+    s->picker = take_patch_picker(memory, geometry->window);
+    s->changed = TAKE(memory, uint32_t, l->n_columns);
+    s->unlisted = TAKE(memory, bool, l->n_cells);
+    if (s->unlisted) memset(s->unlisted, 0, l->n_cells);
+    l->forgets_apart = s->base.moves_evenly;
+}
+
+static void drop_slice_literals(learner *l, uint64_t key) {
+    slice_learner *s = (slice_learner *)l;
+    draw_movable_literals(&s->base, key);
+    for (int64_t cell = 0; cell < l->n_cells; cell++) discard_pattern(&s->matcher, cell);
+}
+
+static void look_ahead_on_images(learner *l, const int64_t *rows, int64_t n_rows) {
+    plane_images(l->job.geometry, rows, n_rows, ((slice_learner *)l)->planes);
+}
+
+STEP int64_t move_to_image(learner *l, int64_t place, int64_t row) {
+    slice_learner *s = (slice_learner *)l;
+    s->base.example.row = row;
+    if (l->slice == place / 32) return place;
+    l->slice = place / 32;
+    load_slice(&s->matcher.images, s->planes, l->slice);
+    for (int64_t block = 0; block < l->n_blocks; block++) {
+        const int64_t first = block * l->stride, end = first + l->n_columns;
+        for (int64_t cell = first, clause = first_clause_of(l, block); cell < end;
+             cell++, clause++) {
+            prefetch_pattern(&s->matcher, MIN(cell + 4, end - 1));
+            l->fired[cell] = l->kept[cell] ? match_slice(&s->matcher, cell, clause) : 0;
+        }
+    }
+    return place;
+}
+
+STEP void note_image_lesson(learner *l, const lesson *it, int64_t position, UNUSED int64_t place,
+                            bool any_firing) {
+    slice_learner *s = (slice_learner *)l;
+    if (!any_firing) return;
+    const int64_t block = block_of(l, it->output), first_cell = block * l->stride;
+    const site_pick *picks = s->base.picks, *end = picks + list_picks(&s->base, it, position);
+    for (const site_pick *p = picks; p < end; p++)
+        prefetch_pattern(&s->matcher, first_cell + p->column);
+    show_image(&s->picker.image, l->job.geometry, s->base.example.row);
+    for (const site_pick *p = picks; p < end; p++) {
+        pattern spare;
+        const int64_t clause = first_clause_of(l, block) + p->column;
+        const pattern *region = pattern_of(&s->matcher, first_cell + p->column, clause, &spare);
+        s->base.teachers[it->number].sites[p->column] = pick_patch(&s->picker, region, p->key);
+    }
+}
+
+STEP void teach_on_images(learner *l, int64_t block, int64_t column, int64_t next_column,
+                          const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key) {
+    slice_learner *s = (slice_learner *)l;
+    tmkit_bank *bank = l->job.bank;
+    mover *m = &s->base.mover;
+    const int64_t clause = first_clause_of(l, block) + column, cell = block * l->stride + column;
+    prefetch_pattern(&s->matcher, cell - column + next_column);
+    const uint8_t *next_automata = automata_of(bank, clause - column + next_column);
+    const int type =
+        move_automata(&s->base, clause, column, next_automata, lessons, n_lessons, true);
+    if (!m->n_crossings) return;
+    resize_clause(bank, m, clause, l->job.rule, repair_key);
+    s->unlisted[cell] = true;
+    if (type == MIXED_TYPES) discard_pattern(&s->matcher, cell);
+    if (type == TMKIT_TYPE_IB ? loosen_pattern(&s->matcher, cell, clause)
+                              : tighten_pattern(&s->matcher, cell, m->crossings, m->n_crossings))
+        l->fired[cell] = match_slice(&s->matcher, cell, clause);
+    m->n_crossings = 0;
+}
+
+/* Three short loops, each on the clauses that the one before has changed. */
+STEP void forget_on_images(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
+                           int64_t count) {
+    slice_learner *s = (slice_learner *)l;
+    tmkit_bank *bank = l->job.bank;
+    const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
+    const int64_t chance = l->job.rule->forget_chances[0];
+    uint32_t *changed = s->changed;
+    int64_t n_shrunk = 0, n_changed = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t clause = first_clause + columns[i];
+        const event e = make_event(event_key(l, it, clause), chance, NULL);
+        if (!e.can_hit) continue;
+        const uint8_t *next_automata = automata_of(bank, first_clause + columns[i + FETCH_AHEAD]);
+        const int32_t n_lost = forget_and_count(bank, automata_of(bank, clause), next_automata, e);
+        bank->sizes[clause] -= n_lost;
+        changed[n_shrunk] = columns[i];
+        n_shrunk += n_lost != 0;
+    }
+    for (int64_t i = 0; i < n_shrunk; i++) {
+        const uint32_t column = changed[i];
+        prefetch_pattern(&s->matcher, first_cell + changed[MIN(i + 3, n_shrunk - 1)]);
+        s->unlisted[first_cell + column] = true;
+        changed[n_changed] = column;
+        n_changed += loosen_pattern(&s->matcher, first_cell + column, first_clause + column);
+    }
+    for (int64_t i = 0; i < n_changed; i++)
+        l->fired[first_cell + changed[i]] =
+            match_slice(&s->matcher, first_cell + changed[i], first_clause + changed[i]);
+}
+
+static void end_image_share(learner *l) {
+    bool *unlisted = ((slice_learner *)l)->unlisted;
+    for (int64_t block = 0; block < l->n_blocks; block++)
+        for (int64_t column = 0; column < l->n_columns; column++)
+            if (unlisted[block * l->stride + column])
+                relist(l->job.bank, first_clause_of(l, block) + column);
+    memset(unlisted, 0, l->n_cells);
+}
+
+static const kind_steps SLICE_STEPS = {
+    .lookahead = PLANE_SITES,
+    .take_memory = take_slice_memory,
+    .drop_literals = drop_slice_literals,
+    .look_ahead = look_ahead_on_images,
+    .move_to = move_to_image,
+    .note_lesson = note_image_lesson,
+    .teach = teach_on_images,
+    .forget = forget_on_images,
+    .end_share = end_image_share,
+};
+
+static void learn_on_small_images(shared_span *shared, team *t) {
+    slice_learner s = {0};
+    learn_on_thread(&SLICE_STEPS, (learner *)&s, shared, t);
+}
+
+#endif

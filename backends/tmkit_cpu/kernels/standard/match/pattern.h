@@ -1,0 +1,106 @@
+/* A conv clause as a *pattern*: the window bits that it tests, and the region that its position
+ * literals leave. Matching then skips those literals, and the patches outside the region. */
+#ifndef TMKIT_CPU_STANDARD_MATCH_PATTERN_H
+#define TMKIT_CPU_STANDARD_MATCH_PATTERN_H
+
+#include "sites/window.h"
+#include "standard/bank.h"
+
+typedef struct {
+    uint32_t *tests; /* by the reader's table, padded to TEST_GROUP with the table's last entry */
+    int32_t n_tests;
+    int32_t first[AXES], last[AXES];
+    int32_t bounds[2 * AXES]; /* the tightest position literal on each side, or -1 */
+} pattern;
+
+enum { TEST_GROUP = 4 };
+
+typedef struct {
+    const tmkit_bank *bank;
+    const tmkit_window *w;
+    const uint64_t *counted; /* the literals that are not dropped */
+    int64_t n_window_bits;
+    int64_t first_of_side[2 * AXES]; /* by axis: its position literals, and then their negations */
+    bool ones_are_rare;              /* tests that are likely to fail go first */
+    /* What to list for a window bit, then for its negation, and last for a test that passes. */
+    uint32_t *table;
+    uint64_t *included;
+    uint32_t *tests;
+} pattern_reader;
+
+static pattern_reader take_pattern_reader(scratch *memory, const tmkit_bank *bank,
+                                          const tmkit_geometry *geometry, const uint64_t *counted) {
+    const tmkit_window *w = geometry->window;
+    pattern_reader r = {bank, w, counted, .n_window_bits = window_bits(w)};
+    for (int64_t axis = 0, feature = r.n_window_bits; axis < AXES; axis++) {
+        r.first_of_side[2 * axis] = feature;
+        r.first_of_side[2 * axis + 1] = bank->n_features + feature;
+        feature += w->position_bits[axis];
+    }
+    r.table = TAKE(memory, uint32_t, 2 * r.n_window_bits + 65);
+    r.included = TAKE(memory, uint64_t, bank->literal_words);
+    r.tests = TAKE(memory, uint32_t, 2 * r.n_window_bits + 2 * LIST_GROUP);
+    if (r.table) memset(r.table, 0, 4 * (2 * r.n_window_bits + 65));
+    r.ones_are_rare = ones_are_rare(geometry); /* the order changes the speed alone */
+    return r;
+}
+
+INLINE uint32_t *list_tests(const pattern_reader *r, bool negated, uint32_t *out) {
+    const int64_t n_bits = r->n_window_bits, first = negated ? r->bank->n_features : 0;
+    for (int64_t done = 0; done < n_bits; done += 64) {
+        const uint32_t *table = r->table + negated * n_bits + done;
+        uint64_t bits = read_bits(r->included, first + done, MIN(64, n_bits - done));
+        uint32_t *next = out;
+        out += __builtin_popcountll(bits);
+        do { /* in groups, writing past the last, so that the loop's length is predictable */
+            for (int i = 0; i < LIST_GROUP; i++, bits &= bits - 1)
+                *next++ = table[lowest_bit(bits)];
+        } while (bits);
+    }
+    return out;
+}
+
+/* The highest or lowest included one of `count` literals, counted from `first`; or -1. */
+INLINE int64_t outermost(const pattern_reader *r, int64_t first, int64_t count, bool highest) {
+    int64_t found = -1;
+    for (int64_t done = 0; done < count; done += 64) {
+        uint64_t bits = read_bits(r->included, first + done, MIN(64, count - done));
+        int64_t place = done + (highest ? 63 - __builtin_clzll(bits | 1) : lowest_bit(bits));
+        int64_t take = -(int64_t)((bits != 0) & (highest | (found < 0)));
+        found = (place & take) | (found & ~take);
+    }
+    return found;
+}
+
+/* Make a position literal the tightest on its side, or with -1 leave that side open. */
+INLINE void set_bound(const pattern_reader *r, pattern *p, int side, int64_t literal) {
+    const int axis = side / 2;
+    const int64_t threshold =
+        literal < 0 ? side % 2 * r->w->grid[axis]
+                    : position_threshold(r->w, axis, literal - r->first_of_side[side]);
+    p->bounds[side] = (int32_t)literal;
+    if (side % 2) p->last[axis] = (int32_t)threshold - 1;
+    else p->first[axis] = (int32_t)threshold;
+}
+
+/* The tests are valid until the reader's next use. */
+INLINE pattern read_pattern(const pattern_reader *r, int64_t clause) {
+    const tmkit_bank *bank = r->bank;
+    const tmkit_window *w = r->w;
+    for (int64_t word = 0; word < bank->literal_words; word++)
+        r->included[word] = included_bits(bank, automata_of(bank, clause), word) & r->counted[word];
+
+    pattern p = {.tests = r->tests};
+    uint32_t *end = list_tests(r, r->ones_are_rare, list_tests(r, !r->ones_are_rare, p.tests));
+    for (int i = 0; i < TEST_GROUP; i++) end[i] = r->table[2 * r->n_window_bits];
+    p.n_tests = (int32_t)(end - p.tests);
+
+    for (int side = 0; side < 2 * AXES; side++) {
+        const int64_t first = r->first_of_side[side], count = w->position_bits[side / 2];
+        const int64_t found = outermost(r, first, count, side % 2 == 0);
+        set_bound(r, &p, side, found < 0 ? -1 : first + found);
+    }
+    return p;
+}
+
+#endif

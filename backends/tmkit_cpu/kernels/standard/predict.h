@@ -1,0 +1,32 @@
+/* The standard bank's `predict_span`.
+ *
+ * Planes run across examples wherever they can, images included: a clause then visits only the
+ * positions that it allows. Graphs, and images that are too few or too large, go one at a time.
+ */
+#ifndef TMKIT_CPU_STANDARD_PREDICT_H
+#define TMKIT_CPU_STANDARD_PREDICT_H
+
+#include "sites/window.h"
+#include "standard/bank.h"
+#include "standard/match/many_sites.h"
+#include "standard/predict/few_rows.h"
+#include "standard/predict/one_by_one.h"
+#include "standard/predict/tiles.h"
+#include "voting/tiles.h"
+
+static tmkit_status predict_span(tmkit_bank *bank, const tmkit_geometry *geometry, int64_t start,
+                                 int64_t stop, const tmkit_vote_table *table, int32_t learning,
+                                 int64_t *votes) {
+    enum { MOST_PIXEL_PLANE_BYTES = 8 << 20 };
+    if (!knows_geometry(bank, geometry)) return TMKIT_DECLINED;
+    const prediction_job job = {geometry, table, start, stop, learning, votes};
+    if (predict_few_rows(bank, &job)) return TMKIT_OK;
+    bool one_by_one = geometry->kind == TMKIT_GEOMETRY_GRAPHS;
+    if (geometry->kind == TMKIT_GEOMETRY_PATCHES)
+        one_by_one = stop - start < PLANE_SITES / 8 ||
+                     3 * image_bits(geometry->window) * PLANE_BYTES > MOST_PIXEL_PLANE_BYTES;
+    const bool done = one_by_one ? predict_one_by_one(bank, &job) : predict_in_tiles(bank, &job);
+    return done ? TMKIT_OK : TMKIT_NO_MEMORY;
+}
+
+#endif

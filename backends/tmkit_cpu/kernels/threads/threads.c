@@ -1,0 +1,75 @@
+#define _GNU_SOURCE /* for sched_setaffinity */
+#include "threads/threads.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include "threads/clock.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#else
+#define _OPENMP 0
+static int omp_get_max_threads(void) { return 1; }
+static int omp_get_num_procs(void) { return 1; }
+static int omp_get_thread_limit(void) { return 1; }
+#endif
+
+int tmkit_cpu_always_split;
+_Atomic int tmkit_cpu_stall_at = -1;
+static int default_cap, forked;
+static _Atomic int64_t end_of_rest, n_rests;
+
+/* Workers do not survive a fork, and a child is usually one of many, so it keeps to one thread. */
+static void note_fork(void) { forked = 1; }
+
+void tmkit_cpu_init_threads(int quota) {
+    default_cap = quota;
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+int tmkit_cpu_openmp_version(void) { return _OPENMP; }
+
+/* Asked anew on every call, because threadpoolctl changes the answer. */
+int tmkit_cpu_default_threads(void) {
+    int threads = forked ? 1 : omp_get_max_threads();
+    return default_cap && default_cap < threads ? default_cap : threads;
+}
+
+int tmkit_cpu_threads_for(int requested, int64_t pieces, double cycles, double cycles_per_thread) {
+    if (forked || !_OPENMP) return 1;
+    int64_t threads = requested ? requested : tmkit_cpu_default_threads();
+    if (threads > pieces) threads = pieces;
+    if (threads > omp_get_thread_limit()) threads = omp_get_thread_limit();
+    if (!tmkit_cpu_always_split) {
+        if (threads > cycles / cycles_per_thread) threads = (int64_t)(cycles / cycles_per_thread);
+        if (threads > 1 && threads > omp_get_num_procs()) threads = omp_get_num_procs();
+    }
+    return threads > 1 ? (int)threads : 1;
+}
+
+/* So trying again and again on busy cores costs a small part of the time. The cap is for a process
+ * that was suspended, whose loss says nothing about the cores. */
+void tmkit_cpu_rest_teams(int64_t lost) {
+    const int64_t rest = 12 * lost, longest = 1000 * MILLISECOND;
+    end_of_rest = now() + (rest < longest ? rest : longest);
+    n_rests++;
+}
+
+int tmkit_cpu_teams_are_resting(void) { return !tmkit_cpu_always_split && now() < end_of_rest; }
+int64_t tmkit_cpu_count_rests(void) { return n_rests; }
+
+void tmkit_cpu_unbind_thread(void) {
+#if defined(__linux__) && _OPENMP >= 201511
+    if (omp_get_proc_bind() == omp_proc_bind_false) return;
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    for (int place = 0, ids[CPU_SETSIZE]; place < omp_get_num_places(); place++) {
+        const int count = omp_get_place_num_procs(place);
+        if (count > CPU_SETSIZE) return;
+        omp_get_place_proc_ids(place, ids);
+        for (int i = 0; i < count; i++) CPU_SET(ids[i], &cores);
+    }
+    if (CPU_COUNT(&cores)) sched_setaffinity(0, sizeof cores, &cores);
+#endif
+}
