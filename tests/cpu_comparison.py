@@ -6,13 +6,18 @@ from unittest import mock
 import numpy as np
 
 import tmkit
+from tests.backends.checked_kernels import EXTENSION_CHECKS, checked_kernels
 from tests.helpers import assert_same_state
 from tmkit_cpu import supported_levels
 
-CPU_VARIANTS = [(level, threads) for level in supported_levels() for threads in (1, 2, 5)]
+CPU_VARIANTS = [] if EXTENSION_CHECKS else [("checked", 2)]
+CPU_VARIANTS += [(level, threads) for level in supported_levels() for threads in (1, 2, 5)]
 
 
 def on_cpu(config, level, threads):
+    if level == "checked":
+        with checked_kernels():
+            return tmkit.build(config, {"type": "cpu", "threads": threads})
     with mock.patch.dict(os.environ, TMKIT_SIMD=level):
         return tmkit.build(config, {"type": "cpu", "threads": threads})
 

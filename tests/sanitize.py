@@ -1,6 +1,7 @@
 """`make sanitize`: the C code under AddressSanitizer and UndefinedBehaviorSanitizer, with GCC.
 
 The packages are built into build/sanitize and tested there, so the normal build is left alone.
+That build also checks the cpu kernels' caches after every commit.
 Arguments go to pytest in place of the usual tests.
 """
 
@@ -16,6 +17,7 @@ COPY = BUILD / "lib"
 
 # Python's own flags can have -fwrapv, under which no signed overflow is reported.
 FLAGS = "-O1 -g1 -fno-wrapv -fsanitize=address,undefined -fno-sanitize-recover=undefined"
+FLAGS += " -DTMKIT_CHECK_CACHES"
 TESTS = [
     "tests/sanitized_cases.py",
     "tests/test_cpu_equals_reference.py",
@@ -55,7 +57,6 @@ def run_tests(arguments):
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:abort_on_error=1"
         ":malloc_context_size=2:quarantine_size_mb=16",
         "UBSAN_OPTIONS": "print_stacktrace=1:abort_on_error=1",
-        "OMP_WAIT_POLICY": "passive",
         "OMP_NUM_THREADS": "2",
     }
     # A report goes to the descriptor as the process dies, so pytest must not capture that.

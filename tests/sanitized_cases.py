@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from threadpoolctl import threadpool_limits
 
+from tests.backends.checked_kernels import EXTENSION_CHECKS
 from tmkit.core import _native, _native_bytes
 from tmkit.testing import _machine_run
 from tmkit.testing.__main__ import main as conformance
@@ -18,6 +19,10 @@ def test_the_loaded_code_is_instrumented(extension):
     code = Path(extension.__file__).read_bytes()
     assert b"__asan_report_store" in code
     assert b"__ubsan_handle_add_overflow_abort" in code
+
+
+def test_the_loaded_kernels_check_their_caches():
+    assert EXTENSION_CHECKS
 
 
 @pytest.mark.long

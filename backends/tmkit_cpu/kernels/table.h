@@ -4,6 +4,7 @@
 
 /* System headers come first, so that TARGET applies to the kernels alone. */
 #include <sched.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #if defined(__x86_64__)
 #include <immintrin.h>

@@ -122,6 +122,31 @@ STEP void teach_fuzzy(learner *l, int64_t block, int64_t column, UNUSED int64_t 
     if (f->mover.n_crossings) count_crossings(f, block, block * l->stride + column, automata);
 }
 
+/* The bank itself has no cache. Votes are kept up only from the slice at hand on. */
+static void check_fuzzy(learner *l, int64_t block) {
+    const fuzzy_learner *f = (fuzzy_learner *)l;
+    const miss_planes *m = &f->misses;
+    vote_counter votes;
+    clear_votes(&votes, m->bank, l->n_columns);
+    for (int64_t column = 0; column < l->n_columns; column++) {
+        const int64_t clause = first_clause_of(l, block) + column,
+                      cell = block * l->stride + column;
+        if (!l->kept[cell]) continue;
+        plane counter[MOST_COUNTER_BITS];
+        count_misses(m, m->list, list_misses(m->bank, clause, f->mover.movable, m->list), counter);
+        expect_fresh(!memcmp(counter, counter_of(f, cell), m->counter_bits * sizeof(plane)),
+                     "counter of clause", clause);
+        expect_fresh(l->fired[cell] == firing_in_slice(f, cell), "matches of clause", clause);
+        add_clause_votes(&votes, counter, m->counter_bits, l->weights[cell]);
+    }
+    _Alignas(ints) int32_t numbers[PLANE_SITES];
+    spell_votes(&votes, f->n_rows, numbers);
+    const int64_t first = 32 * l->slice;
+    expect_fresh(
+        !memcmp(numbers + first, f->votes + block * PLANE_SITES + first, 4 * (f->n_rows - first)),
+        "votes of output", l->first_output + block);
+}
+
 static const kind_steps FUZZY_STEPS = {
     .lookahead = PLANE_SITES,
     .lookahead_holds_votes = true,
@@ -132,6 +157,7 @@ static const kind_steps FUZZY_STEPS = {
     .votes = fuzzy_votes,
     .note_lesson = note_fuzzy_lesson,
     .teach = teach_fuzzy,
+    .check = IF_CHECKING(check_fuzzy),
 };
 
 static void learn_fuzzy(shared_span *shared, team *t) {

@@ -82,6 +82,9 @@ typedef struct {
     void (*teach)(learner *l, int64_t block, int64_t column, int64_t next_column,
                   const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key);
 
+    /* After every commit, in a build that checks caches: all that is kept for a block's clauses. */
+    void (*check)(learner *l, int64_t block);
+
     /* The rest are optional. */
     void (*look_ahead)(learner *l, const int64_t *rows, int64_t n_rows);
     /* By default, the sum of the weights of the clauses in `fired`. */

@@ -2,6 +2,7 @@
 #ifndef TMKIT_CPU_LEARNING_LESSONS_H
 #define TMKIT_CPU_LEARNING_LESSONS_H
 
+#include "base/checks.h"
 #include "learning/learner.h"
 #include "learning/policy.h"
 #include "learning/team.h"
@@ -144,6 +145,7 @@ INLINE void commit(const kind_steps *kind, learner *l, team *t, int64_t position
     }
     if (kind->end_commit) kind->end_commit(l, t);
     l->n_lessons = 0;
+    for (int64_t block = 0; CHECKS_CACHES && block < l->n_blocks; block++) kind->check(l, block);
 }
 
 #endif

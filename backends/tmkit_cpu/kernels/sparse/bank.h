@@ -8,6 +8,7 @@
 #define TMKIT_CPU_SPARSE_BANK_H
 
 #include "base/automata.h"
+#include "base/checks.h"
 #include "base/requests.h"
 #include "base/scratch.h"
 
@@ -62,6 +63,17 @@ INLINE bool holds(const int32_t *features, int64_t length, int32_t feature) {
     for (int64_t at = 0; at < length; at += INT_LANES)
         found |= equal_bits(*(const ints *)(features + at), feature);
     return found;
+}
+
+/* Sizes are this bank's only cache. */
+static void check_sparse_sizes(const sparse_bank *bank, int64_t first, int64_t end) {
+    for (int64_t clause = first; clause < end; clause++) {
+        int32_t size = 0;
+        for (int64_t at = first_slot(bank, clause, 0); at < first_slot(bank, clause + 1, 0);
+             at += 64)
+            size += __builtin_popcountll(states_from(bank->states + at, SPARSE_BOUNDARY));
+        expect_fresh(bank->sizes[clause] == size, "size of clause", clause);
+    }
 }
 
 static void destroy_sparse(tmkit_bank *opaque) {

@@ -96,6 +96,17 @@ STEP void end_sparse_commit(learner *l, team *t) {
     }
 }
 
+static void check_sparse(learner *l, int64_t block) {
+    const sparse_learner *s = (sparse_learner *)l;
+    for (int64_t column = 0; column < l->n_columns; column++) {
+        const int64_t clause = first_clause_of(l, block) + column,
+                      cell = block * l->stride + column;
+        check_sparse_sizes(s->mover.bank, clause, clause + 1);
+        const uint32_t rows = match_sparse(s->mover.bank, clause, &s->index, &s->mover.dropout);
+        expect_fresh(l->fired[cell] == (rows & l->kept[cell]), "matches of clause", clause);
+    }
+}
+
 static const kind_steps SPARSE_STEPS = {
     .lookahead = INDEX_ROWS,
     .whole_commits = true,
@@ -106,6 +117,7 @@ static const kind_steps SPARSE_STEPS = {
     .move_to = move_to_sparse,
     .note_lesson = note_sparse_lesson,
     .teach = teach_sparse,
+    .check = IF_CHECKING(check_sparse),
     .end_commit = end_sparse_commit,
 };
 

@@ -107,6 +107,7 @@ static tmkit_status predict_sparse_span(tmkit_bank *opaque, const tmkit_geometry
                                         int32_t learning, int64_t *votes) {
     const sparse_bank *bank = (sparse_bank *)opaque;
     const prediction_job job = {geometry, table, start, stop, learning, votes};
+    if (CHECKS_CACHES) check_sparse_sizes(bank, 0, bank->n_clauses);
     if (start == stop) return TMKIT_OK;
     const bool done = stop - start <= INDEX_ROWS ? predict_few_sparse(bank, &job)
                                                  : predict_sparse_tiles(bank, &job);

@@ -12,6 +12,7 @@
 static tmkit_status evaluate_sparse(tmkit_bank *opaque, const tmkit_sites *sites,
                                     const tmkit_evaluation *request) {
     const sparse_bank *bank = (sparse_bank *)opaque;
+    if (CHECKS_CACHES) check_sparse_sizes(bank, 0, bank->n_clauses);
     if (!is_flat_request(sites, request, bank->n_features)) return TMKIT_FAILED;
     const sparse_rows data = {sites->feature_starts, sites->features};
     const literal_dropout dropout = {.listed = request->dropped_literals};
@@ -103,6 +104,7 @@ static tmkit_status apply_sparse(tmkit_bank *opaque, const tmkit_sites *sites,
                                site - first);
         }
         apply_sparse_events(&m, feedback, keys, lessons, n_lessons);
+        if (CHECKS_CACHES) check_sparse_sizes(bank, 0, bank->n_clauses);
     }
     release(&memory);
     return memory.failed ? TMKIT_NO_MEMORY : TMKIT_OK;

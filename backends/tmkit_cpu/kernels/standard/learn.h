@@ -8,6 +8,7 @@
 #include "sites/slices.h"
 #include "standard/backlog.h"
 #include "standard/bank.h"
+#include "standard/checks.h"
 #include "standard/learn/one_by_one.h"
 #include "standard/learn/rows.h"
 #include "standard/learn/small_images.h"
@@ -34,11 +35,13 @@ static tmkit_status learn_span(tmkit_bank *bank, const tmkit_geometry *geometry,
     if (has_many_sites(geometry))
         for (int64_t clause = 0; bank->accounts && clause < bank->n_clauses; clause++)
             unwatch(bank, clause);
-    return run_threads(&job, plan,
-                       is_tiny(&job, &plan)         ? learn_tiny
-                       : learns_on_slices(geometry) ? learn_on_small_images
-                       : has_many_sites(geometry)   ? learn_one_by_one
-                                                    : learn_on_rows);
+    const tmkit_status status = run_threads(&job, plan,
+                                            is_tiny(&job, &plan)         ? learn_tiny
+                                            : learns_on_slices(geometry) ? learn_on_small_images
+                                            : has_many_sites(geometry)   ? learn_one_by_one
+                                                                         : learn_on_rows);
+    if (CHECKS_CACHES) check_bank(bank);
+    return status;
 }
 
 #endif

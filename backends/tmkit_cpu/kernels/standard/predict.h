@@ -8,6 +8,7 @@
 
 #include "sites/window.h"
 #include "standard/bank.h"
+#include "standard/checks.h"
 #include "standard/match/many_sites.h"
 #include "standard/predict/few_rows.h"
 #include "standard/predict/one_by_one.h"
@@ -18,6 +19,7 @@ static tmkit_status predict_span(tmkit_bank *bank, const tmkit_geometry *geometr
                                  int64_t stop, const tmkit_vote_table *table, int32_t learning,
                                  int64_t *votes) {
     enum { MOST_PIXEL_PLANE_BYTES = 8 << 20 };
+    if (CHECKS_CACHES) check_bank(bank);
     if (!knows_geometry(bank, geometry)) return TMKIT_DECLINED;
     const prediction_job job = {geometry, table, start, stop, learning, votes};
     if (predict_few_rows(bank, &job)) return TMKIT_OK;

@@ -4,6 +4,7 @@
 
 #include "sites/rows.h"
 #include "standard/bank.h"
+#include "standard/checks.h"
 #include "standard/match/planes.h"
 #include "standard/moves.h"
 #include "threads/pieces.h"
@@ -81,6 +82,7 @@ static void evaluate_on_thread(const void *context, pieces *work) {
 
 static tmkit_status evaluate(tmkit_bank *bank, const tmkit_sites *sites,
                              const tmkit_evaluation *request) {
+    if (CHECKS_CACHES) check_bank(bank);
     double cycles = (double)bank->n_clauses * (50 + 2 * sites->n_sites);
     int threads =
         tmkit_cpu_threads_for(bank->threads, bank->n_clauses, cycles, CYCLES_WORTH_A_THREAD);
@@ -175,6 +177,7 @@ static tmkit_status apply(tmkit_bank *bank, const tmkit_sites *sites,
                                                  apply_on_thread, &plan});
     }
     release(&shared);
+    if (CHECKS_CACHES) check_bank(bank);
     return failed ? TMKIT_NO_MEMORY : TMKIT_OK;
 }
 

@@ -8,8 +8,10 @@
 #include "learning/team.h"
 #include "sites/many_sites.h"
 #include "standard/bank.h"
+#include "standard/checks.h"
 #include "standard/learn/learner.h"
 #include "standard/match/many_sites.h"
+#include "standard/match/patches.h"
 #include "standard/moves.h"
 
 typedef struct {
@@ -79,6 +81,33 @@ STEP void end_site_commit(learner *l, UNUSED team *t) {
     close_examples(&((site_learner *)l)->sites.tiles);
 }
 
+static uint64_t digest_compiled(const site_matcher *m, int64_t cell, int64_t clause) {
+    const int64_t capacity = m->bank->list_capacity;
+    if (!is_graph(&m->tiles)) {
+        const list_summary summary = m->conv.summaries[cell];
+        return digest_list(m->conv.lists + cell * capacity, summary.size) + summary.partial;
+    }
+    const int64_t depth = m->tiles.geometry->graphs->depth;
+    uint64_t digest = 0;
+    for (int64_t list = clause * depth; list < (clause + 1) * depth; list++) {
+        const int32_t size = m->graph.sizes[list];
+        digest = digest_of(digest + size) + digest_list(m->graph.lists + list * capacity, size);
+    }
+    return digest;
+}
+
+static void check_on_sites(learner *l, int64_t block) {
+    site_matcher *m = &((site_learner *)l)->sites;
+    for (int64_t column = 0; column < l->n_columns; column++) {
+        const int64_t clause = first_clause_of(l, block) + column,
+                      cell = block * l->stride + column;
+        check_clause(l->job.bank, clause, 0, false);
+        const uint64_t before = digest_compiled(m, cell, clause);
+        compile_clause(m, cell, clause);
+        expect_fresh(digest_compiled(m, cell, clause) == before, "compiled list of clause", clause);
+    }
+}
+
 static const kind_steps SITE_STEPS = {
     .lookahead = PLANE_SITES,
     .take_memory = take_site_memory,
@@ -87,6 +116,7 @@ static const kind_steps SITE_STEPS = {
     .votes = votes_on_sites,
     .note_lesson = note_site_lesson,
     .teach = teach_on_sites,
+    .check = IF_CHECKING(check_on_sites),
     .end_commit = end_site_commit,
 };
 

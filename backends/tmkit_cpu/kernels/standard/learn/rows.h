@@ -10,6 +10,7 @@
 #include "sites/examples.h"
 #include "standard/backlog.h"
 #include "standard/bank.h"
+#include "standard/checks.h"
 #include "standard/learn/learner.h"
 #include "standard/match/narrow.h"
 #include "standard/match/planes.h"
@@ -233,6 +234,26 @@ static void end_row_share(learner *l) {
                  l->job.rule->forget_chances[0]);
 }
 
+static void check_on_rows(learner *l, int64_t block) {
+    const row_learner *r = (row_learner *)l;
+    const tmkit_bank *bank = l->job.bank;
+    const int64_t chance = l->job.rule->forget_chances[0];
+    for (int64_t column = 0; column < l->n_columns; column++) {
+        const int64_t clause = first_clause_of(l, block) + column,
+                      cell = block * l->stride + column;
+        check_clause(bank, clause, chance, false);
+        plane sites = ALL_SITES;
+        for (int64_t word = 0; word < bank->literal_words; word++)
+            FOR_EACH_BIT(bit, paid_bits(bank, clause, word, chance))
+                sites &= r->examples.planes[64 * word + bit];
+        const bool differs =
+            r->narrow.all ? (sites[l->slice / 2] ^ ((uint64_t *)r->matches)[cell]) & r->narrow.all
+                          : has_any_site(sites ^ r->matches[cell]);
+        expect_fresh(!differs && l->fired[cell] == (slice_of(r, cell, l->slice) & l->kept[cell]),
+                     "matches of clause", clause);
+    }
+}
+
 static const kind_steps ROW_STEPS = {
     .lookahead = PLANE_SITES,
     .take_memory = take_row_memory,
@@ -241,6 +262,7 @@ static const kind_steps ROW_STEPS = {
     .move_to = move_to_row,
     .note_lesson = note_row_lesson,
     .teach = teach_on_rows,
+    .check = IF_CHECKING(check_on_rows),
     .forget = forget_on_rows,
     .end_share = end_row_share,
 };

@@ -12,6 +12,7 @@
 #include "sites/slices.h"
 #include "sites/window.h"
 #include "standard/bank.h"
+#include "standard/checks.h"
 #include "standard/learn/learner.h"
 #include "standard/match/many_sites.h"
 #include "standard/match/pattern.h"
@@ -145,6 +146,28 @@ static void end_image_share(learner *l) {
     memset(unlisted, 0, l->n_cells);
 }
 
+static bool patterns_agree(const pattern *a, const pattern *b) {
+    return digest_list(a->tests, a->n_tests) == digest_list(b->tests, b->n_tests) &&
+           !memcmp(a->first, b->first, sizeof a->first) &&
+           !memcmp(a->last, b->last, sizeof a->last) &&
+           !memcmp(a->bounds, b->bounds, sizeof a->bounds);
+}
+
+static void check_on_images(learner *l, int64_t block) {
+    const slice_learner *s = (slice_learner *)l;
+    for (int64_t column = 0; column < l->n_columns; column++) {
+        const int64_t clause = first_clause_of(l, block) + column,
+                      cell = block * l->stride + column;
+        check_clause(l->job.bank, clause, 0, s->unlisted[cell]);
+        const pattern fresh = read_pattern(&s->matcher.reader, clause);
+        const pattern *kept = &s->matcher.patterns[cell];
+        expect_fresh(!kept->tests || patterns_agree(kept, &fresh), "pattern of clause", clause);
+        expect_fresh(l->fired[cell] ==
+                         (match_pattern_on_slice(&s->matcher, &fresh) & l->kept[cell]),
+                     "matches of clause", clause);
+    }
+}
+
 static const kind_steps SLICE_STEPS = {
     .lookahead = PLANE_SITES,
     .take_memory = take_slice_memory,
@@ -153,6 +176,7 @@ static const kind_steps SLICE_STEPS = {
     .move_to = move_to_image,
     .note_lesson = note_image_lesson,
     .teach = teach_on_images,
+    .check = IF_CHECKING(check_on_images),
     .forget = forget_on_images,
     .end_share = end_image_share,
 };

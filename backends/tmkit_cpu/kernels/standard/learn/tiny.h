@@ -119,6 +119,16 @@ INLINE uint64_t move_word(const tmkit_bank *bank, uint8_t *automata, event e, ui
     return included;
 }
 
+/* The bank's own caches wait for the share's end. */
+static void check_tiny(const tiny_learner *s) {
+    const tmkit_bank *bank = s->base.job.bank;
+    for (int64_t column = 0; column < s->base.n_columns; column++) {
+        const int64_t clause = first_clause_of(&s->base, 0) + column;
+        const uint64_t included = included_bits(bank, automata_of(bank, clause), 0);
+        expect_fresh(word_at(&s->included, column) == included, "word of clause", clause);
+    }
+}
+
 INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) {
     learner *l = &s->base;
     /* With copies, the compiler need not read their fields again after every store. */
@@ -171,6 +181,7 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
         }
         FOR_EACH_BIT(column, weighted ? chosen & fired : 0)
             weights[column] = changed_weight(job.table, weights[column], wanted.direction);
+        if (CHECKS_CACHES) check_tiny(s);
     }
 }
 

@@ -150,10 +150,8 @@ INLINE void match_scanlines(const uint32_t *corner, int64_t pitch, const int hei
     }
 }
 
-/* The images of the slice in which a clause matches some patch. */
-static uint32_t match_slice(slice_matcher *s, int64_t cell, int64_t clause) {
-    pattern spare;
-    const pattern *p = pattern_of(s, cell, clause, &spare);
+/* The images of the slice in which a pattern matches some patch. */
+INLINE uint32_t match_pattern_on_slice(const slice_matcher *s, const pattern *p) {
     const tmkit_window *w = s->reader.w;
     const int64_t pitch = scanline_start(w, 0, 1), width = p->last[WIDTH] - p->first[WIDTH] + 1;
     slice_run fired = {0};
@@ -172,6 +170,11 @@ static uint32_t match_slice(slice_matcher *s, int64_t cell, int64_t clause) {
     uint32_t images = 0;
     for (int i = 0; i < RUN; i++) images |= fired[i];
     return images;
+}
+
+static uint32_t match_slice(slice_matcher *s, int64_t cell, int64_t clause) {
+    pattern spare;
+    return match_pattern_on_slice(s, pattern_of(s, cell, clause, &spare));
 }
 
 #endif
