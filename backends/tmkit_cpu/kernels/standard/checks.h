@@ -43,7 +43,8 @@ static bool lines_are_fresh(const tmkit_bank *bank, int64_t clause, int64_t size
     for (int64_t i = 0; i < MIN(room, ROUND_UP(MAX(1, size), LINE_LITERALS)); i++) {
         const int64_t literal = line_of(bank, clause, i / LINE_LITERALS)[i % LINE_LITERALS];
         if (literal == bank->n_literals) continue;
-        if (paid_state(bank, clause, literal, 0) < bank->n_states) return false;
+        if (literal > bank->n_literals || paid_state(bank, clause, literal, 0) < bank->n_states)
+            return false;
         digest -= digest_of(literal);
     }
     return !digest || size > room;
