@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from threadpoolctl import threadpool_limits
 
+from tests.support.checked_kernels import EXTENSION_CHECKS
 from tmkit.abi import _native
 from tmkit.data import _pack_bytes
 from tmkit.testing import _machine_run
@@ -19,6 +20,10 @@ def test_the_loaded_code_is_instrumented(extension):
     code = Path(extension.__file__).read_bytes()
     assert b"__asan_report_store" in code
     assert b"__ubsan_handle_add_overflow_abort" in code
+
+
+def test_the_loaded_kernels_check_their_caches():
+    assert EXTENSION_CHECKS
 
 
 @pytest.mark.long

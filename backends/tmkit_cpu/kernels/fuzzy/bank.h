@@ -1,5 +1,12 @@
-/* The fuzzy bank in memory. A row of states has the plain literals and then the negated ones, each
- * half padded to whole words with state 0. A literal's place in the row is its *slot*. */
+/* The fuzzy bank in memory. A clause has the automata of the plain literals and then those of the
+ * negated ones, each half padded to whole words with state 0. An automaton's place is its *slot*.
+ */
+#ifndef TMKIT_CPU_FUZZY_BANK_H
+#define TMKIT_CPU_FUZZY_BANK_H
+
+#include "base/dropout.h"
+#include "base/requests.h"
+#include "base/scratch.h"
 
 typedef struct {
     int64_t n_clauses, n_features, first_clause;
@@ -20,7 +27,7 @@ static bool read_fuzzy_rule(const fuzzy_bank *bank, const tmkit_rule *given, fuz
            read_setting(given->settings, "forget_count", 0, bank->n_features, &rule->forget_count);
 }
 
-INLINE uint8_t *fuzzy_row(const fuzzy_bank *bank, int64_t clause) {
+INLINE uint8_t *fuzzy_automata(const fuzzy_bank *bank, int64_t clause) {
     return bank->states + 2 * bank->half * clause;
 }
 
@@ -84,3 +91,5 @@ static tmkit_status export_fuzzy(tmkit_bank *opaque, void *arrays) {
         memcpy(states + i * used, bank->states + i * bank->half, used);
     return TMKIT_OK;
 }
+
+#endif

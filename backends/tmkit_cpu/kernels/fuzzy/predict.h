@@ -1,4 +1,12 @@
 /* The fuzzy bank's `predict_span`. An empty clause outputs LF, whether learning or not. */
+#ifndef TMKIT_CPU_FUZZY_PREDICT_H
+#define TMKIT_CPU_FUZZY_PREDICT_H
+
+#include "fuzzy/bank.h"
+#include "fuzzy/misses.h"
+#include "fuzzy/primitives.h"
+#include "threads/pieces.h"
+#include "threads/threads.h"
 
 /* A few rows do not repay their planes. */
 static tmkit_status predict_few_fuzzy(const fuzzy_bank *bank, const uint64_t *bits, int64_t n_rows,
@@ -28,7 +36,7 @@ typedef struct {
 } miss_lists;
 
 static miss_lists list_all_misses(scratch *memory, const fuzzy_bank *bank) {
-    miss_lists lists = {TAKE(memory, int64_t, bank->n_clauses + 1)};
+    miss_lists lists = {.starts = TAKE(memory, int64_t, bank->n_clauses + 1)};
     uint64_t *movable = TAKE(memory, uint64_t, 2 * bank->feature_words);
     int64_t room = (bank->n_clauses + 1) * MISS_GROUP;
     for (int64_t at = 0; at < 2 * bank->half * bank->n_clauses; at += 64)
@@ -42,8 +50,8 @@ static miss_lists list_all_misses(scratch *memory, const fuzzy_bank *bank) {
     return lists;
 }
 
-static void predict_fuzzy_window(const miss_planes *m, const miss_lists *lists,
-                                 const tmkit_vote_table *table, int64_t n_rows, int64_t *votes) {
+static void predict_fuzzy_tile(const miss_planes *m, const miss_lists *lists,
+                               const tmkit_vote_table *table, int64_t n_rows, int64_t *votes) {
     for (int64_t output = 0, clause = 0; output < table->n_outputs; output++) {
         vote_counter sum;
         clear_votes(&sum, m->bank, table->clauses_per_output);
@@ -53,7 +61,7 @@ static void predict_fuzzy_window(const miss_planes *m, const miss_lists *lists,
             count_misses(m, lists->planes + start[0], start[1] - start[0], counter);
             add_clause_votes(&sum, counter, m->counter_bits, table->weights[clause]);
         }
-        ints numbers[PLANE_SITES / WORD_LANES];
+        ints numbers[PLANE_SITES / INT_LANES];
         spell_votes(&sum, n_rows, (int32_t *)numbers);
         for (int64_t row = 0; row < n_rows; row++)
             votes[row * table->n_outputs + output] = ((int32_t *)numbers)[row];
@@ -64,43 +72,46 @@ typedef struct {
     const fuzzy_bank *bank;
     const miss_lists *lists;
     const tmkit_vote_table *table;
-    const uint64_t *bits;
+    const tmkit_geometry *geometry;
+    int64_t start;
     int64_t *votes;
 } fuzzy_prediction;
 
-static void predict_fuzzy_on_thread(const void *context, pieces *windows) {
+static void predict_fuzzy_on_thread(const void *context, pieces *tiles) {
     const fuzzy_prediction *it = context;
     scratch memory = {0};
-    const miss_planes m = take_miss_planes(&memory, it->bank);
-    for (int64_t first, end; !memory.failed && claim_piece(windows, &first, &end);) {
-        load_miss_planes(&m, it->bits + first * it->bank->feature_words, NULL, end - first);
-        predict_fuzzy_window(&m, it->lists, it->table, end - first,
-                             it->votes + first * it->table->n_outputs);
+    const miss_planes m = take_miss_planes(&memory, it->bank, it->geometry);
+    for (int64_t first, end; !memory.failed && claim_piece(tiles, &first, &end);) {
+        load_miss_planes(&m, NULL, it->start + first, end - first);
+        predict_fuzzy_tile(&m, it->lists, it->table, end - first,
+                           it->votes + first * it->table->n_outputs);
     }
     release(&memory);
 }
 
 static tmkit_status predict_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *geometry,
                                        int64_t start, int64_t stop, const tmkit_vote_table *table,
-                                       int32_t learning, int64_t *votes) {
+                                       UNUSED int32_t learning, int64_t *votes) {
     enum { FEW_ROWS = 16 };
     const fuzzy_bank *bank = (fuzzy_bank *)opaque;
     if (geometry->kind != TMKIT_GEOMETRY_FLAT || !votes_fit_counter(bank, table))
         return TMKIT_DECLINED;
     const uint64_t *bits = geometry->bits + start * bank->feature_words;
-    const int64_t n_rows = stop - start, n_windows = CEIL_DIV(n_rows, PLANE_SITES);
+    const int64_t n_rows = stop - start, n_tiles = CEIL_DIV(n_rows, PLANE_SITES);
     if (n_rows <= FEW_ROWS) return predict_few_fuzzy(bank, bits, n_rows, table, votes);
 
     scratch shared = {0};
     const miss_lists lists = list_all_misses(&shared, bank);
     bool failed = shared.failed;
     if (!failed) {
-        double cycles = 2.0 * n_windows * (lists.starts[bank->n_clauses] + 50 * bank->n_clauses);
-        int team = tmkit_cpu_team_size(bank->threads, n_windows, cycles, CYCLES_WORTH_A_THREAD);
-        const fuzzy_prediction it = {bank, &lists, table, bits, votes};
+        double cycles = 2.0 * n_tiles * (lists.starts[bank->n_clauses] + 50 * bank->n_clauses);
+        int threads = tmkit_cpu_threads_for(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
+        const fuzzy_prediction it = {bank, &lists, table, geometry, start, votes};
         failed =
-            !share_pieces(team, (pieces){0, n_rows, PLANE_SITES, predict_fuzzy_on_thread, &it});
+            !share_pieces(threads, (pieces){0, n_rows, PLANE_SITES, predict_fuzzy_on_thread, &it});
     }
     release(&shared);
     return failed ? TMKIT_NO_MEMORY : TMKIT_OK;
 }
+
+#endif

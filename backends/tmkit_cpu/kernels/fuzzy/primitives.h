@@ -1,11 +1,17 @@
 /* The fuzzy bank's `evaluate` and `apply`, which serve policies that have no fused kernel. */
+#ifndef TMKIT_CPU_FUZZY_PRIMITIVES_H
+#define TMKIT_CPU_FUZZY_PRIMITIVES_H
 
-/* `included` has room for a row's bits. */
+#include "fuzzy/bank.h"
+#include "fuzzy/moves.h"
+
+/* `included` has room for a bit for each slot. */
 static void include_fuzzy_bits(const fuzzy_bank *bank, int64_t clause, const uint64_t *movable,
                                uint64_t *included) {
     for (int64_t word = 0; word < 2 * bank->feature_words; word++)
         included[word] =
-            states_from(fuzzy_row(bank, clause) + 64 * word, bank->include_limit) & movable[word];
+            states_from(fuzzy_automata(bank, clause) + 64 * word, bank->include_limit) &
+            movable[word];
 }
 
 INLINE int32_t fuzzy_output(const fuzzy_bank *bank, const uint64_t *included,
@@ -25,7 +31,7 @@ static tmkit_status evaluate_fuzzy(tmkit_bank *opaque, const tmkit_sites *sites,
     uint64_t *movable = TAKE(&memory, uint64_t, 2 * bank->feature_words);
     uint64_t *included = TAKE(&memory, uint64_t, 2 * bank->feature_words);
     if (!memory.failed) {
-        mark_fuzzy_slots(bank, &(literal_dropout){request->dropped_literals}, movable);
+        mark_fuzzy_slots(bank, &(literal_dropout){.listed = request->dropped_literals}, movable);
         for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
             include_fuzzy_bits(bank, clause, movable, included);
             for (int64_t site = 0; site < sites->n_sites; site++) {
@@ -48,7 +54,7 @@ static tmkit_status apply_fuzzy(tmkit_bank *opaque, const tmkit_sites *sites,
     scratch memory = {0};
     fuzzy_mover m = take_fuzzy_mover(&memory, bank, rule, feedback->n_events);
     if (!memory.failed) {
-        mark_fuzzy_slots(bank, &(literal_dropout){feedback->dropped_literals}, m.movable);
+        mark_fuzzy_slots(bank, &(literal_dropout){.listed = feedback->dropped_literals}, m.movable);
         for (int64_t first = 0, end; first < feedback->n_events; first = end) {
             end = end_of_run(feedback, first);
             for (int64_t i = first; i < end; i++) {
@@ -56,9 +62,11 @@ static tmkit_status apply_fuzzy(tmkit_bank *opaque, const tmkit_sites *sites,
                 m.events[i - first] = (fuzzy_event){feedback->kind[i], feedback->key[i],
                                                     sites->bits + site * bank->feature_words};
             }
-            move_fuzzy_clause(&m, fuzzy_row(bank, feedback->clause[first]), end - first);
+            move_fuzzy_clause(&m, fuzzy_automata(bank, feedback->clause[first]), end - first);
         }
     }
     release(&memory);
     return memory.failed ? TMKIT_NO_MEMORY : TMKIT_OK;
 }
+
+#endif
