@@ -2,6 +2,9 @@
 
 from tmkit.abi._native import NativeBank
 from tmkit.abi.records import (
+    CHANCE_STEPS,
+    FIRST_OWN_KIND,
+    Ability,
     ArraySpec,
     BankRule,
     BankSpec,
@@ -9,9 +12,11 @@ from tmkit.abi.records import (
     Events,
     Feedback,
     FlatGeometry,
+    GatherGeometry,
     GraphGeometry,
     Kind,
     KindSpec,
+    Masks,
     Matches,
     Method,
     Settings,
@@ -22,6 +27,7 @@ from tmkit.abi.records import (
     Whole,
     WindowGeometry,
 )
+from tmkit.abi.site_tables import ALWAYS_OFF, ALWAYS_ON
 from tmkit.abi.windows import Window
 from tmkit.base.errors import BackendError, ConfigError, DataError, TooLargeError
 from tmkit.base.fixed_point import ONE, SCALE_BITS, Margin, to_chance
@@ -58,16 +64,26 @@ from tmkit.descriptions.clauses import ClauseForm, Clauses
 from tmkit.descriptions.layout import Layout, observed_layout
 from tmkit.descriptions.problem import Problem
 from tmkit.descriptions.readout import Readout
+from tmkit.layers.gather_input import GatherInput, GatherOptions
+from tmkit.layers.many_sites import PatchExamples
 from tmkit.layers.selection import select_clauses
+from tmkit.layers.standard_automata import StandardAutomata
+from tmkit.layers.standard_kind import StandardKind, StandardOptions
+from tmkit.layers.standard_policy import PolicyOptions, StandardPolicy
 from tmkit.layers.table_output import ClassifierOptions, TableClassifier, TableOptions, TableOutput
 from tmkit.layers.window_input import Length, Lengths, WindowInput, WindowOptions
 
 __all__ = [
     "ABI_VERSION",
+    "ALWAYS_OFF",
+    "ALWAYS_ON",
+    "CHANCE_STEPS",
     "CHUNK_CELLS",
+    "FIRST_OWN_KIND",
     "MAX_STATES",
     "ONE",
     "SCALE_BITS",
+    "Ability",
     "Array",
     "ArraySpec",
     "Backend",
@@ -94,6 +110,9 @@ __all__ = [
     "Flags",
     "FlatGeometry",
     "FusedBank",
+    "GatherGeometry",
+    "GatherInput",
+    "GatherOptions",
     "GraphGeometry",
     "InputLayer",
     "Integers",
@@ -104,6 +123,7 @@ __all__ = [
     "Length",
     "Lengths",
     "Margin",
+    "Masks",
     "Matches",
     "Method",
     "NativeBank",
@@ -111,6 +131,8 @@ __all__ = [
     "OutputLayer",
     "PackedBits",
     "Packer",
+    "PatchExamples",
+    "PolicyOptions",
     "Problem",
     "Readout",
     "Settings",
@@ -120,6 +142,10 @@ __all__ = [
     "Sites",
     "Span",
     "SparseBits",
+    "StandardAutomata",
+    "StandardKind",
+    "StandardOptions",
+    "StandardPolicy",
     "State",
     "TableClassifier",
     "TableOptions",

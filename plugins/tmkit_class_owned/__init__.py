@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tmkit.plugin import (
     Array,
@@ -24,8 +24,16 @@ TMKIT_ABI_VERSION = 1
 class ClassOwnedOptions(ClassifierOptions):
     n_classes: int | None = Field(None, ge=2)
     weighted: bool = False
+    one_team: bool = False  # of clauses, for two classes: class 1 gets the opposite of its votes
 
-    fixed = inferred = frozenset({"n_classes"})
+    fixed = frozenset({"n_classes", "one_team"})
+    inferred = frozenset({"n_classes"})
+
+    @model_validator(mode="after")
+    def _two_classes(self) -> "ClassOwnedOptions":
+        if self.one_team and self.n_classes not in (None, 2):
+            raise ValueError(f"one_team decides between 2 classes, not {self.n_classes}")
+        return self
 
 
 class ClassOwnedOutput(TableClassifier):
@@ -33,6 +41,10 @@ class ClassOwnedOutput(TableClassifier):
     Options = ClassOwnedOptions
     shared = False
     keep_sign = True
+
+    def __init__(self, options: ClassOwnedOptions, n_clauses: int) -> None:
+        super().__init__(options, n_clauses)
+        self.mirrored = options.one_team
 
     @classmethod
     def check_clauses(cls, options: ClassOwnedOptions, n_clauses: int) -> None:
@@ -50,6 +62,8 @@ class ClassOwnedOutput(TableClassifier):
     def infer_from_state(
         cls, options: ClassOwnedOptions, n_clauses: int, state: State
     ) -> dict[str, Any]:
+        if options.one_team:
+            return {"n_classes": 2}
         shape = shape_of(state.get("weights", ()), "weights")
         return {"n_classes": shape[0] // n_clauses} if shape and shape[0] else {}
 
@@ -62,17 +76,19 @@ class ClassOwnedOutput(TableClassifier):
         return np.where(np.arange(n) < (n + 1) // 2, 1, -1).astype(np.int32)
 
     def reset(self, seed: int) -> None:
-        self.weights = np.tile(self._polarity(), (self.n_outputs, 1))
+        self.weights = np.tile(self._polarity(), (self.n_clauses // self.clauses_per_output, 1))
 
     def state(self) -> State:
         return {"weights": np.abs(self.weights).ravel()}
 
     def load_state(self, state: State) -> None:
         magnitudes = self.checked_weights(state, (self.n_clauses,))
-        self.weights = magnitudes.reshape(self.n_outputs, -1) * self._polarity()
+        self.weights = magnitudes.reshape(-1, self.clauses_per_output) * self._polarity()
 
     def clause_info(self, clause: int, names: Sequence[str]) -> dict[str, Any]:
         owner, weight = clause // self.clauses_per_output, int(self.weights.flat[clause])
+        if self.mirrored:
+            owner, weight = int(weight < 0), abs(weight)
         verdict = names[owner] if weight > 0 else f"NOT {names[owner]}"
         return {
             "class": owner,

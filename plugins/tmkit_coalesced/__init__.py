@@ -11,11 +11,13 @@ from tmkit.plugin import (
     Array,
     ClassifierOptions,
     DataError,
+    Flags,
     Integers,
     OutputLayer,
     State,
     TableClassifier,
     Task,
+    as_array,
     count_classes,
     draws,
     hookimpl,
@@ -29,6 +31,7 @@ TMKIT_ABI_VERSION = 1
 class CoalescedOptions(ClassifierOptions):
     n_outputs: PositiveInt | None = None
     multi_label: bool = False
+    partly_labelled: bool = False
 
     fixed = frozenset({"n_outputs", "multi_label"})
     inferred = frozenset({"n_outputs"})
@@ -37,6 +40,8 @@ class CoalescedOptions(ClassifierOptions):
     def _enough_classes(self) -> "CoalescedOptions":
         if self.n_outputs == 1 and not self.multi_label:
             raise ValueError("n_outputs must be at least 2 unless multi_label is set")
+        if self.partly_labelled and not self.multi_label:
+            raise ValueError("partly_labelled needs multi_label")
         return self
 
 
@@ -85,13 +90,23 @@ class CoalescedOutput(TableClassifier):
             return super().encode_targets(y)
         if (n_labels := _count_labels(y)) != self.n_outputs:
             raise DataError(f"y has {n_labels} labels, but this machine has {self.n_outputs}.")
-        return pack_bits(y, "y").unpack()
+        if not self.options.partly_labelled:
+            return pack_bits(y, "y").unpack()
+        unknown = np.isnan(values := as_array(y, "y"))
+        return np.where(unknown, -1, pack_bits(np.where(unknown, 0, values), "y").unpack()).astype(
+            "i1"
+        )
+
+    def known_targets(self, targets: Array) -> Flags | None:
+        return targets >= 0 if self.options.partly_labelled else None
 
     def score(self, votes: Integers, y: Any) -> dict[str, float]:
         if not self.options.multi_label:
             return super().score(votes, y)
-        right = self.predict(votes) == self.encode_targets(y)
-        return {"accuracy": float(right.all(axis=1).mean()), "label_accuracy": float(right.mean())}
+        targets = self.encode_targets(y)
+        right, known = self.predict(votes) == targets, targets >= 0
+        whole_rows = (right | ~known).all(axis=1)
+        return {"accuracy": float(whole_rows.mean()), "label_accuracy": float(right[known].mean())}
 
     def clause_info(self, clause: int, names: Sequence[str]) -> dict[str, Any]:
         weights = self.weights[:, clause].tolist()

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from tmkit.plugin import (
+    Ability,
     Array,
     ArraySpec,
     Backend,
@@ -20,6 +21,7 @@ from tmkit.plugin import (
     Clauses,
     ConfigError,
     Flags,
+    InputLayer,
     KindSpec,
     Problem,
     Settings,
@@ -47,8 +49,6 @@ class FuzzyOptions(BankOptions):
     def _consistent(self) -> "FuzzyOptions":
         if self.include_limit >= self.states_num:
             raise ValueError("include_limit must be below states_num, or nothing is ever included")
-        if self.n_clauses % 2:
-            raise ValueError("n_clauses must be even: empty clauses vote, and so must cancel out")
         return self
 
 
@@ -80,19 +80,13 @@ class FuzzyKind(BankKind):
         cls, options: FuzzyOptions, input: Any, output: Any, output_options: Any
     ) -> None:
         owned = not getattr(output, "shared", True) and output.task(output_options) == "multi_class"
-        for fits, needed, layer in (
-            (input.site == "row", "flat input", input),
-            (owned, "class_owned output", output),
-        ):
-            if not fits:
-                raise ConfigError(
-                    f"The fuzzy bank needs the {needed}, not {layer.name}. It learns one class for "
-                    "each row of features."
-                )
-        if getattr(output_options, "weighted", True):
+        if owned and options.n_clauses % 2:
             raise ConfigError(
-                "The fuzzy bank cannot be weighted: a clause's output is already its weight."
+                "bank: n_clauses must be even: empty clauses vote, and so must cancel out."
             )
+
+    def kernels_need(self, input: InputLayer) -> Ability:
+        return Ability(0) if input.site == "row" else Ability.MANY_SITES
 
     @classmethod
     def count_features(cls, state: State) -> int:

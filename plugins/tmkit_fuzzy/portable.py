@@ -41,10 +41,13 @@ class PortableFuzzyBank(ClauseBank):
         included, false = self.states >= self.settings["include_limit"], ~_literals(sites)
         if dropped_literals is not None:
             false &= ~dropped_literals
+        if features is not None:
+            feature = np.arange(false.shape[1]) % self.n_features
+            false &= (features[0] <= feature) & (feature < features[1])
         # Floats count exactly up to 2**24, and every count past LF gives the same output.
-        misses = false.astype(np.float32) @ included.T.astype(np.float32)
-        outputs = np.maximum(self.settings["LF"] - misses, 0).astype(np.int32)
-        return Matches(outputs.T > 0, outputs)
+        misses = included.astype(np.float32) @ false.T.astype(np.float32)
+        scores = np.maximum(self.settings["LF"] - misses, 0).astype(np.int32)
+        return Matches.of_scores(scores if start is None else scores * start, sites.group_starts)
 
     def apply(self, sites: Sites, feedback: Feedback, rule: Settings) -> None:
         n_features, limit = self.n_features, self.settings["include_limit"]
@@ -60,7 +63,8 @@ class PortableFuzzyBank(ClauseBank):
         for first in range(0, len(row_of_event), step):
             part = slice(first, first + step)
             row, kind = row_of_event[part], feedback.kind[part]
-            true = literals[feedback.site[part]]
+            true, fired = np.zeros((len(row), 2 * n_features), np.bool_), kind != Kind.TYPE_IB
+            true[fired] = literals[feedback.site[part][fired]]
             reinforced = (kind == Kind.TYPE_IA)[:, None]
             up = reinforced & true & (widths[row, None] < rule["L"])
             np.add.at(moves, row, up.astype(np.int64) - (reinforced & ~true & excluded[row]))

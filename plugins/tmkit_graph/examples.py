@@ -87,14 +87,14 @@ class GraphExamples(Examples):
         clause_types = np.arange(n_clauses) % graphs.n_node_types
         np.equal(clause_types[:, None], graphs.node_types[nodes], out=alive)
 
-        first = 0
+        # A bank whose sites have scores counts the misses of every layer so far.
         while True:
             sites = Sites(pack_bits(features), starts)
             matches = bank.evaluate(
                 sites,
                 learning=learning,
                 dropped_literals=dropped_literals,
-                features=(first, end),
+                features=(0, end),
                 start=alive,
             )
             if end == n_features:

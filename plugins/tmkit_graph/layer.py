@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.graphs import Label, arrays_of, node_rows
+from tmkit.graphs import GraphBatch, Label, arrays_of, node_rows
 from tmkit.plugin import (
     Array,
     ConfigError,
@@ -146,6 +146,9 @@ class GraphInput(InputLayer):
             shared_node_draw=self.options.shared_node_draw,
         )
         return GraphExamples(geometry)
+
+    def sample_row(self) -> GraphBatch:
+        return GraphBatch.from_symbols([[]])
 
     def layout(self) -> Layout:
         return Layout(period=len(self._node_types), coupled=self.options.depth > 1)

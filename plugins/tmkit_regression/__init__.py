@@ -1,16 +1,20 @@
-"""Regression: every clause votes upwards, and votes from 0 to T span the range of the targets."""
+"""Regression: every clause votes upwards, and votes from 0 to T span the range of a target.
+
+With several targets, each owns a run of clauses.
+"""
 
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from tmkit.plugin import (
     Array,
     DataError,
+    Flags,
     Integers,
     OutputLayer,
     Readout,
@@ -21,24 +25,30 @@ from tmkit.plugin import (
     as_array,
     finite_column,
     hookimpl,
+    shape_of,
     to_chance,
 )
 
 TMKIT_ABI_VERSION = 1
 
 
+Range = tuple[float, float]
+
+
 class RegressionOptions(TableOptions):
     weighted: bool = False
-    y_range: tuple[float, float] | None = None
+    y_range: Range | Annotated[tuple[Range, ...], Field(min_length=2)] | None = None
     empty_clauses_vote: bool = True
+    partly_labelled: bool = False
 
     fixed = inferred = frozenset({"y_range"})
 
     @field_validator("y_range")
     @classmethod
-    def _rising(cls, y_range: tuple[float, float] | None) -> tuple[float, float] | None:
-        if y_range is not None and not 0 < y_range[1] - y_range[0] < math.inf:
-            raise ValueError("must be [lowest, highest], a finite distance apart")
+    def _rising(cls, y_range: Any) -> Any:
+        for low, high in np.reshape(y_range or (), (-1, 2)).tolist():
+            if not 0 < high - low < math.inf:
+                raise ValueError("must be [lowest, highest], a finite distance apart")
         return y_range
 
 
@@ -47,6 +57,11 @@ class RegressionOutput(TableOutput):
     Options = RegressionOptions
     shared = True
     keep_sign = True
+
+    def __init__(self, options: RegressionOptions, n_clauses: int) -> None:
+        super().__init__(options, n_clauses)
+        self.lows, self.highs = np.reshape(options.y_range or (), (-1, 2)).T
+        self.shared = len(self.lows) == 1  # type: ignore[misc]
 
     @classmethod
     def task(cls, options: RegressionOptions) -> Task:
@@ -60,15 +75,20 @@ class RegressionOutput(TableOutput):
     def infer(cls, options: RegressionOptions, y: Any) -> dict[str, Any]:
         if options.y_range:
             return {}
-        values = _values(y)
+        values = _values(y, options.partly_labelled)
         if not len(values):
             raise DataError("y has no rows.")
-        if values.min() == values.max():
-            raise DataError(
-                f"Every target is {values[0]:g}, so their range is unknown. Set output.y_range to "
-                "[lowest, highest]."
-            )
-        return {"y_range": (values.min(), values.max())}
+        ranges = []
+        for number, column in enumerate(values.T):
+            known = column[~np.isnan(column)]
+            if not len(known) or known.min() == known.max():
+                raise DataError(
+                    f"Every target{f' in column {number}' * (values.shape[1] > 1)} is "
+                    f"{known[0] if len(known) else math.nan:g}, so their range is unknown. Set "
+                    "output.y_range to [lowest, highest]."
+                )
+            ranges.append((known.min(), known.max()))
+        return {"y_range": ranges if len(ranges) > 1 else ranges[0]}
 
     @classmethod
     def infer_from_state(
@@ -78,31 +98,36 @@ class RegressionOutput(TableOutput):
 
     @property
     def n_outputs(self) -> int:
-        return 1
+        return len(self.lows)
 
     def reset(self, seed: int) -> None:
-        self.weights = np.ones((1, self.n_clauses), np.int32)
+        self.weights = np.ones((self.n_outputs, self.clauses_per_output), np.int32)
 
     def state(self) -> State:
-        return {"weights": self.weights[0].copy(), "y_range": np.array(self.options.y_range)}
+        return {"weights": self.weights.flatten(), "y_range": np.array(self.options.y_range)}
 
     def load_state(self, state: State) -> None:
-        own = list(self.options.y_range)
+        own = np.array(self.options.y_range).tolist()
         if (given := as_array(state.get("y_range", own), "y_range").tolist()) != own:
             raise DataError(f"The state has y_range {given}, but this machine has {own}.")
-        self.weights = self.checked_weights(state, (self.n_clauses,))[None].copy()
+        weights = self.checked_weights(state, (self.n_clauses,))
+        self.weights = weights.reshape(self.n_outputs, -1).copy()
 
     def encode_targets(self, y: Any) -> Array:
-        values, (low, high) = _values(y), self.options.y_range
+        values, low, high = self._targets(y), self.lows, self.highs
         limited = values.clip(low, high)
         # A float32 target misses a range end such as 0.1 by rounding alone, which is no news.
-        if (np.abs(values - limited) > 1e-6 * (high - low)).any():
+        for k in np.flatnonzero((np.abs(values - limited) > 1e-6 * (high - low)).any(axis=0))[:1]:
             warnings.warn(
-                f"Some targets lie outside y_range, {low:g} to {high:g}. The machine can neither "
-                "learn nor predict past its ends; set output.y_range to widen it.",
+                f"Some targets lie outside y_range, {low[k]:g} to {high[k]:g}. The machine can "
+                "neither learn nor predict past its ends; set output.y_range to widen it.",
                 stacklevel=2,
             )
-        return to_chance((limited - low) / (high - low)).astype(np.int32)[:, None]
+        levels = to_chance(np.nan_to_num((limited - low) / (high - low)))
+        return np.where(np.isnan(values), -1, levels).astype(np.int32)
+
+    def known_targets(self, targets: Array) -> Flags | None:
+        return targets >= 0 if self.options.partly_labelled else None
 
     def readout(self) -> Readout:
         return Readout("regression", self.margin, y_range=self.options.y_range)
@@ -111,16 +136,35 @@ class RegressionOutput(TableOutput):
         return self.readout().predict(votes)
 
     def score(self, votes: Integers, y: Any) -> dict[str, float]:
-        error = self.predict(votes) - _values(y)
+        error = self.predict(votes).reshape(len(votes), self.n_outputs) - self._targets(y)
+        error = error[~np.isnan(error)]
         return {"rmse": float(np.sqrt(np.mean(error**2))), "mae": float(np.abs(error).mean())}
 
     def clause_info(self, clause: int, names: Sequence[str]) -> dict[str, Any]:
-        weight, (low, high) = int(self.weights[0, clause]), self.options.y_range
-        return {"weight": weight, "verdict": f"+{weight * (high - low) / self.margin:.4g}"}
+        target, weight = clause // self.clauses_per_output, int(self.weights.flat[clause])
+        verdict = f"+{weight * (self.highs[target] - self.lows[target]) / self.margin:.4g}"
+        if self.n_outputs == 1:
+            return {"weight": weight, "verdict": verdict}
+        return {"target": target, "weight": weight, "verdict": f"{names[target]} {verdict}"}
+
+    def _targets(self, y: Any) -> Array:
+        values = _values(y, self.options.partly_labelled)
+        if values.shape[1] != self.n_outputs:
+            raise DataError(
+                f"y has shape {shape_of(y, 'y')}, but must hold "
+                f"{'one value' if self.n_outputs == 1 else f'{self.n_outputs} values'} per example."
+            )
+        return values
 
 
-def _values(y: Any) -> Array:
-    return finite_column(y, "y", "one value per example").astype(np.float64)
+def _values(y: Any, with_gaps: bool) -> Array:
+    """(examples, targets). NaN is a target that is not known."""
+    values = as_array(y, "y")
+    columns = values.T if values.ndim == 2 and values.shape[1] else [values]
+    for column in columns:
+        known = np.where(np.isnan(column), 0, column) if with_gaps else column
+        finite_column(known, "y", "one value, or one row of values, per example")
+    return np.asarray(values.reshape(len(values), len(columns)), np.float64)
 
 
 @hookimpl

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from tmkit.plugin import (
+    Ability,
     Array,
     ArraySpec,
     Backend,
@@ -18,6 +19,7 @@ from tmkit.plugin import (
     ConfigError,
     DataError,
     Flags,
+    InputLayer,
     KindSpec,
     Problem,
     Settings,
@@ -94,10 +96,10 @@ class SparseKind(BankKind):
     def check_neighbours(
         cls, options: SparseOptions, input: Any, output: Any, output_options: Any
     ) -> None:
-        if input.site != "row":
+        if getattr(output_options, "one_team", False):
             raise ConfigError(
-                "The sparse bank reads a row as a set of features, so it needs the flat input, "
-                f"not {input.name}."
+                "The sparse bank keeps active literals for each class, so it cannot have one team "
+                "for both. Leave one_team out, or use the coalesced output."
             )
         n_clauses, weighted = options.n_clauses, getattr(output_options, "weighted", True)
         only_upwards = output.task(output_options) == "regression" and getattr(
@@ -109,6 +111,9 @@ class SparseKind(BankKind):
                 f"{n_clauses}. Otherwise the empty clauses overshoot every target, and no literal "
                 "ever becomes active."
             )
+
+    def kernels_need(self, input: InputLayer) -> Ability:
+        return Ability(0) if input.site == "row" else Ability.MANY_SITES
 
     def automata_per_clause(self) -> int:
         return self.options.max_clause_size * self.spec.settings["n_lists"]

@@ -56,6 +56,10 @@ class PortableSparseBank(ClauseBank):
 
         rows, included = SparseBits.of(sites.bits), self.state["ta_state"] >= 0
         tested = included & self._movable(self.state["features"], dropped_literals)
+        if features is not None:
+            tested &= (features[0] <= self.state["features"]) & (
+                self.state["features"] < features[1]
+            )
         clause, negated, _ = tested.nonzero()
         # Only features that some clause tests get a column, so no cost follows the vocabulary.
         vocabulary, column = np.unique(self.state["features"][tested], return_inverse=True)
@@ -65,8 +69,8 @@ class PortableSparseBank(ClauseBank):
         signs = csr_array((1 - 2 * negated, (clause, column)), (len(tested), len(vocabulary)))
         # The sum reaches the number of plain literals only with all of them and no negated one.
         matches = (signs @ present).toarray() == tested[:, 0].sum(axis=1)[:, None]
-        fired = matches.T & (learning | included.any(axis=(1, 2)))
-        return Matches(matches, fired.astype(np.int32))
+        found = Matches.of_scores(matches if start is None else matches & start, sites.group_starts)
+        return Matches(found.per_site, found.outputs * (learning | included.any(axis=(1, 2))))
 
     def apply(self, sites: Sites, feedback: Feedback, rule: Settings) -> None:
         rows, kinds = SparseBits.of(sites.bits), feedback.kind.copy()

@@ -1,9 +1,14 @@
 """The defaults of three slots: flat input, the standard bank and the standard feedback policy."""
 
-from tmkit.plugin import BankKind, FeedbackPolicy, InputLayer, hookimpl
-from tmkit_standard.bank import StandardBank
+from tmkit.plugin import (
+    BankKind,
+    FeedbackPolicy,
+    InputLayer,
+    StandardKind,
+    StandardPolicy,
+    hookimpl,
+)
 from tmkit_standard.flat import FlatInput
-from tmkit_standard.policy import StandardPolicy
 
 TMKIT_ABI_VERSION = 1
 
@@ -15,7 +20,7 @@ def tmkit_inputs() -> list[type[InputLayer]]:
 
 @hookimpl
 def tmkit_banks() -> list[type[BankKind]]:
-    return [StandardBank]
+    return [StandardKind]
 
 
 @hookimpl

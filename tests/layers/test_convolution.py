@@ -289,7 +289,7 @@ def test_the_generic_loop_cuts_few_patches_at_a_time(monkeypatch):
         return patches(window, bits, rows, numbers)
 
     monkeypatch.setattr(Window, "patches", counting)
-    monkeypatch.setattr("tmkit_conv.examples.CHUNK_CELLS", 27 * 100)
+    monkeypatch.setattr("tmkit.layers.many_sites.CHUNK_CELLS", 27 * 100)
     machine = small(conv([1, 12, 12, 12], 3, position_encoding=False)).to("reference")
     x = random_bits(2, 12, 12, 12)
     machine.update(x, [0, 1], sequential=False)

@@ -103,9 +103,6 @@ def test_an_s_that_turns_forgetting_off_warns():
 @pytest.mark.parametrize(
     ("slots", "message"),
     [
-        ({"input": {"type": "conv", "patch_size": 2}}, "flat input"),
-        ({"output": "coalesced"}, "class_owned output"),
-        ({"output": {"weighted": True}}, "cannot be weighted"),
         ({"bank": {"type": "fuzzy", "n_clauses": 5}}, "must be even"),
         ({"bank": {"type": "fuzzy", "include_limit": 256}}, "below states_num"),
         ({"bank": {"type": "fuzzy", "s": 3}}, "'S'"),

@@ -250,7 +250,7 @@ def test_an_impossible_state_is_refused(name, place, value, message):
 @pytest.mark.parametrize(
     ("slots", "message"),
     [
-        ({"input": {"type": "conv", "patch_size": 2}}, "flat input"),
+        ({"output": {"type": "class_owned", "one_team": True}}, "one team"),
         ({"output": {"type": "regression", "weighted": False}}, "weighted clauses and a T above"),
         ({"output": {"type": "regression", "weighted": True, "T": 100}}, "T above"),
         ({"bank": {"type": "sparse", "lower_threshold": 5}}, "lower_threshold"),

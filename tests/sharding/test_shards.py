@@ -17,10 +17,9 @@ from tmkit.core.backend_choice import start_backend
 from tmkit.core.reader import Reader
 from tmkit.core.schedule import Learner
 from tmkit.data.names import Names
-from tmkit.plugin import Dropout, Span, Whole
+from tmkit.layers import many_sites
+from tmkit.plugin import Dropout, Span, StandardPolicy, Whole
 from tmkit.sources.resuming import WholeEpoch
-from tmkit_conv import examples as conv_examples
-from tmkit_standard.policy import StandardPolicy
 
 SPLITTABLE = [name for name in CONFIGS if name not in ("sparse", "graph")]
 N_ROWS = 27
@@ -78,7 +77,7 @@ def test_on_the_fused_kernel(name, n_shards, threads, monkeypatch, threads_for_t
 @pytest.mark.parametrize("name", SPLITTABLE)
 def test_a_generic_shard_beside_a_fused_one(name, monkeypatch):
     machine, x, y, expected = started(name)
-    monkeypatch.setattr(conv_examples, "CHUNK_CELLS", 100)
+    monkeypatch.setattr(many_sites, "CHUNK_CELLS", 100)
     sharded_epoch(machine, x, y, [{"type": "cpu", "threads": 1}, {"type": "reference"}])
     assert_same_state(machine, expected)
 

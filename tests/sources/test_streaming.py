@@ -19,8 +19,8 @@ from tests.support.machines import assert_same_state, trained
 from tmkit.core import draws, schedule
 from tmkit.core.protocols import Examples
 from tmkit.data import mapped_rows
+from tmkit.plugin import PatchExamples
 from tmkit.sources import permutation_parts
-from tmkit_conv.examples import ConvExamples
 from tmkit_standard.flat import FlatExamples
 
 WEIGHTS = np.linspace(0, 1, N_ROWS)
@@ -62,7 +62,7 @@ def test_each_chunk_is_shuffled_by_the_documented_key():
 def test_an_input_layer_need_not_know_how_to_join(monkeypatch):
     config, x, y = task("coalesced, batch")
     monkeypatch.setattr(FlatExamples, "join", Examples.join)
-    monkeypatch.setattr(ConvExamples, "join", Examples.join)
+    monkeypatch.setattr(PatchExamples, "join", Examples.join)
     expected = trained(config, x, y, shuffle=False)
     assert_same_state(trained(config, cut([13, 2], x, y), shuffle=False), expected)
     config, x, y = task("conv, coalesced")  # which matches in a way of its own

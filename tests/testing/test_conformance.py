@@ -9,7 +9,15 @@ import tmkit
 from tests.support.machines import xor_data
 from tests.support.paths import ROOT
 from tests.support.plugins import plugin_of
-from tmkit.plugin import Events, Kind, NativeBank, PackedBits, Sites
+from tmkit.plugin import (
+    Events,
+    Kind,
+    NativeBank,
+    PackedBits,
+    Sites,
+    StandardAutomata,
+    StandardPolicy,
+)
 from tmkit.testing import check_backend, check_layer
 from tmkit.testing.__main__ import main
 from tmkit.testing._machine_cases import MACHINE_CASES
@@ -18,8 +26,7 @@ from tmkit.testing._primitive_cases import PRIMITIVE_CASES
 from tmkit_class_owned import ClassOwnedOutput
 from tmkit_coalesced import CoalescedOutput
 from tmkit_cpu import _kernels, supported_levels
-from tmkit_reference import ReferenceBackend, ReferenceBank
-from tmkit_standard.policy import StandardPolicy
+from tmkit_reference import ReferenceBackend
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 
@@ -70,12 +77,12 @@ def test_every_machine_case_teaches_something():
 # Broken backends: each is right but for one slip.
 
 
-class WrongDraw(ReferenceBank):
+class WrongDraw(StandardAutomata):
     def apply(self, sites, feedback, rule):
         super().apply(sites, replace(feedback, key=feedback.key & np.uint64(2**32 - 1)), rule)
 
 
-class LostTailWord(ReferenceBank):
+class LostTailWord(StandardAutomata):
     def evaluate(self, sites, **options):
         words = sites.bits.words.copy()
         if words.shape[1] > 1 and self.spec.n_features % 64:
@@ -84,81 +91,81 @@ class LostTailWord(ReferenceBank):
         return super().evaluate(Sites(bits, sites.group_starts), **options)
 
 
-class StaleAfterApply(ReferenceBank):
+class StaleAfterApply(StandardAutomata):
     def import_state(self, state):
         super().import_state(state)
-        self.cache = ReferenceBank(self.spec)
+        self.cache = StandardAutomata(self.spec)
         self.cache.import_state(state)
 
     def evaluate(self, sites, **options):
         return self.cache.evaluate(sites, **options)
 
 
-class StaleAfterImport(ReferenceBank):
+class StaleAfterImport(StandardAutomata):
     cache = None
 
     def apply(self, sites, feedback, rule):
         super().apply(sites, feedback, rule)
-        self.cache = ReferenceBank(self.spec)
+        self.cache = StandardAutomata(self.spec)
         self.cache.import_state(self.export_state())
 
     def evaluate(self, sites, **options):
-        return ReferenceBank.evaluate(self.cache or self, sites, **options)
+        return StandardAutomata.evaluate(self.cache or self, sites, **options)
 
 
-class KeepsTheCallersArray(ReferenceBank):
+class KeepsTheCallersArray(StandardAutomata):
     def import_state(self, state):
         self.states = state["ta_state"]
 
 
-class HandsOutItsOwnArray(ReferenceBank):
+class HandsOutItsOwnArray(StandardAutomata):
     def export_state(self):
         return {"ta_state": self.states}
 
 
-class WritesToItsArguments(ReferenceBank):
+class WritesToItsArguments(StandardAutomata):
     def apply(self, sites, feedback, rule):
         super().apply(sites, feedback, rule)
         feedback.kind[:] = Kind.TYPE_IB
 
 
-class IgnoresItsShard(ReferenceBank):
+class IgnoresItsShard(StandardAutomata):
     def __init__(self, spec):
         super().__init__(replace(spec, first_clause=0))
 
 
-class OneRangeOfS(ReferenceBank):
+class OneRangeOfS(StandardAutomata):
     def apply(self, sites, feedback, rule):
         super().apply(sites, feedback, replace(rule, forget=rule.forget[-1:]))
 
 
-class CountsEventsInAByte(ReferenceBank):
+class CountsEventsInAByte(StandardAutomata):
     def apply(self, sites, feedback, rule):
         before = self.states.astype(np.int64)
         super().apply(sites, feedback, rule)
         self.states[:] = before + np.fmod(self.states - before, 256)
 
 
-class ByteStates(ReferenceBank):
+class ByteStates(StandardAutomata):
     def import_state(self, state):
         self.states[:] = state["ta_state"].astype(np.uint8)
 
 
-class NeverLearns(ReferenceBank):
+class NeverLearns(StandardAutomata):
     def apply(self, sites, feedback, rule):
         pass
 
 
-class Raises(ReferenceBank):
+class Raises(StandardAutomata):
     def apply(self, sites, feedback, rule):
         raise IndexError("off the end")
 
 
 def ignoring(argument):
     def evaluate(self, sites, **options):
-        return ReferenceBank.evaluate(self, sites, **options | {argument: None})
+        return StandardAutomata.evaluate(self, sites, **options | {argument: None})
 
-    return type(f"Ignores_{argument}", (ReferenceBank,), {"evaluate": evaluate})
+    return type(f"Ignores_{argument}", (StandardAutomata,), {"evaluate": evaluate})
 
 
 class CpuBank(NativeBank):
@@ -231,7 +238,7 @@ def test_a_broken_backend_is_caught(bank, report, quick):
         check_backend("broken", quick=quick, only=only)
 
 
-@pytest.mark.parametrize("bank", [ReferenceBank, CpuBank])
+@pytest.mark.parametrize("bank", [StandardAutomata, CpuBank])
 def test_the_same_backends_pass_without_their_slips(bank):
     register_backend(bank)
     check_backend("broken", quick=True)
@@ -244,7 +251,7 @@ def test_misuse_is_not_reported_as_a_failed_check():
         check_backend("cpu", only="no such case")
     with pytest.raises(tmkit.ConfigError, match="both x and y"):
         check_layer({}, x=[[0]])
-    register_backend(ReferenceBank, unavailable=classmethod(lambda _: "no card"))
+    register_backend(StandardAutomata, unavailable=classmethod(lambda _: "no card"))
     with pytest.raises(tmkit.BackendError, match="no card"):
         check_backend("broken")
 

@@ -9,6 +9,7 @@ cdef extern from "tmkit_abi.h" nogil:
         TMKIT_OK, TMKIT_DECLINED, TMKIT_NO_MEMORY
         TMKIT_TYPE_IB, TMKIT_TYPE_II, TMKIT_FOCUSED_NEGATIVE, TMKIT_EVERY_OUTPUT, TMKIT_REGRESSION, TMKIT_EVERY_CLASS
         TMKIT_GEOMETRY_FLAT, TMKIT_GEOMETRY_PATCHES, TMKIT_GEOMETRY_PIXELS, TMKIT_GEOMETRY_GRAPHS
+        TMKIT_GEOMETRY_GATHER, TMKIT_ALWAYS_OFF, TMKIT_CHANCE_STEPS
 
     ctypedef struct tmkit_bank:
         pass
@@ -53,6 +54,7 @@ cdef extern from "tmkit_abi.h" nogil:
         int64_t budget
         int32_t hard_budget, boost
         const tmkit_setting *settings
+        int32_t absorbs_low, low_barrier, absorbs_high, high_barrier, plain_only, reserved
 
     ctypedef struct tmkit_feedback:
         uint64_t size
@@ -65,6 +67,8 @@ cdef extern from "tmkit_abi.h" nogil:
         const uint64_t *key
         uint64_t repair_key
         const uint8_t *dropped_literals
+        const int32_t *hidden
+        int64_t n_hidden
 
     ctypedef struct tmkit_window:
         uint64_t size
@@ -81,6 +85,11 @@ cdef extern from "tmkit_abi.h" nogil:
         int64_t code_bits, depth, message_size, n_node_types
         int32_t shared_node_draw, reserved
 
+    ctypedef struct tmkit_gather:
+        uint64_t size
+        int64_t n_bits, n_sites
+        const int32_t *positions
+
     ctypedef struct tmkit_geometry:
         uint64_t size
         int32_t kind, reserved
@@ -90,6 +99,7 @@ cdef extern from "tmkit_abi.h" nogil:
         const tmkit_graphs *graphs
         const int64_t *feature_starts
         const int32_t *features
+        const tmkit_gather *gather
 
     ctypedef struct tmkit_vote_table:
         uint64_t size
@@ -102,6 +112,7 @@ cdef extern from "tmkit_abi.h" nogil:
         uint64_t size
         int32_t method, reserved
         int64_t margin_cap, margin_reciprocal, negative_scale
+        const int32_t *chances
 
     ctypedef struct tmkit_span:
         uint64_t size, seed
@@ -114,6 +125,10 @@ cdef extern from "tmkit_abi.h" nogil:
         int64_t *votes
         int64_t first_output, all_outputs
         const int64_t *all_votes
+        const uint8_t *taught
+        const uint8_t *frozen
+        const int32_t *hidden
+        int64_t n_hidden
 
     ctypedef struct tmkit_backend:
         uint64_t size
@@ -140,3 +155,4 @@ cdef extern from "tmkit_abi.h" nogil:
             tmkit_bank *, const tmkit_geometry *, const tmkit_span *, const tmkit_rule *,
             const tmkit_vote_table *, const tmkit_teaching *
         ) noexcept nogil
+        uint64_t abilities

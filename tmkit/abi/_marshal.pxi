@@ -147,6 +147,7 @@ cdef struct geometry_structs:
     tmkit_geometry geometry
     tmkit_window window
     tmkit_graphs graphs
+    tmkit_gather gather
 
 
 cdef bint to_geometry(
@@ -156,7 +157,7 @@ cdef bint to_geometry(
     memset(out, 0, sizeof(geometry_structs))
     cdef tmkit_geometry *c = &out.geometry
     c.size = sizeof(tmkit_geometry)
-    if type(geometry) not in (FlatGeometry, WindowGeometry, GraphGeometry):
+    if type(geometry) not in (FlatGeometry, WindowGeometry, GraphGeometry, GatherGeometry):
         return False
     cdef int64_t n_rows = len(geometry.bits), n_bits = n_features
     c.kind, c.n_examples = TMKIT_GEOMETRY_FLAT, n_rows
@@ -168,6 +169,14 @@ cdef bint to_geometry(
     elif type(geometry) is GraphGeometry:
         c.kind, c.graphs, c.n_examples = TMKIT_GEOMETRY_GRAPHS, &out.graphs, len(geometry.node_starts) - 1
         n_bits = fill_graphs(geometry, c.n_examples, n_rows, n_clauses, n_features, &out.graphs, loans)
+    elif type(geometry) is GatherGeometry:
+        n_bits = whole(geometry.bits.n_bits, 1, 2**31 - 1, "a row's bit count")
+        shape = whole(len(geometry.table), 1, MAX_INPUT_BITS, "a site count"), n_features
+        c.kind, c.gather = TMKIT_GEOMETRY_GATHER, &out.gather
+        out.gather = tmkit_gather(
+            sizeof(tmkit_gather), n_bits, shape[0],
+            <int32_t *>lend(loans, geometry.table, np.int32, shape, "a site table", (TMKIT_ALWAYS_OFF, n_bits - 1)),
+        )
     c.bits = to_bits(geometry.bits, n_rows, n_bits, loans)
     return True
 
@@ -181,13 +190,14 @@ cdef bint to_sparse_geometry(
     cdef feature_lists lists = to_lists(geometry.bits, rows, n_features, loans)
     out.geometry = tmkit_geometry(
         sizeof(tmkit_geometry), TMKIT_GEOMETRY_FLAT, 0, len(geometry.bits), NULL, NULL, NULL,
-        lists.starts, lists.features,
+        lists.starts, lists.features, NULL,
     )
     return True
 
 
 cdef int64_t fill_window(window, int64_t n_features, tmkit_window *out) except -1:
     """Returns the bits in an image."""
+    require(not window.is_dilated, "a dilated window, which needs a table")
     lead = 3 - len(window.shape)
     shape, extent, stride, grid = [
         [1] * lead + list(map(operator.index, sizes))
@@ -248,12 +258,13 @@ cdef int64_t fill_graphs(
     return own_bits
 
 
-cdef tmkit_rule to_rule(rule, int64_t n_features, list loans) except *:
+cdef tmkit_rule to_rule(rule, int64_t n_features, int64_t n_states, list loans) except *:
     ends, chances = [0], []
     for end, chance in rule.forget:
         ends.append(whole(end, ends[-1] + 1, n_features, "a range of forgetting"))
         chances.append(whole(chance, 0, TMKIT_ONE, "a chance of forgetting"))
     require(ends[-1] == n_features, "ranges of forgetting that do not cover the features")
+    low, high = rule.low_barrier, rule.high_barrier
     cdef int64_t n_ranges = len(chances)
     cdef int64_t *columns = <int64_t *>lend(
         loans, [ends[1:], chances], np.int64, (2, n_ranges), "ranges"
@@ -262,6 +273,9 @@ cdef tmkit_rule to_rule(rule, int64_t n_features, list loans) except *:
         sizeof(tmkit_rule), n_ranges, columns, columns + n_ranges,
         -1 if rule.budget is None else whole(rule.budget, 0, 2**62, "a budget"),
         bool(rule.hard_budget), bool(rule.boost), NULL,
+        low is not None, 0 if low is None else whole(low, 0, n_states - 2, "a barrier"),
+        high is not None, 0 if high is None else whole(high, n_states, 2 * n_states - 1, "a barrier"),
+        not rule.negated_literals, 0,
     )
 
 
@@ -280,17 +294,22 @@ cdef tmkit_vote_table to_table(table, int64_t n_clauses, list loans) except *:
     )
 
 
-cdef tmkit_teaching to_teaching(teaching, int64_t n_outputs) except *:
+cdef tmkit_teaching to_teaching(teaching, int64_t n_outputs, list loans) except *:
     method = whole(teaching.method, 0, TMKIT_EVERY_CLASS, "a teaching method")
     require(
-        method == TMKIT_EVERY_OUTPUT or (n_outputs == 1) == (method == TMKIT_REGRESSION),
+        method in (TMKIT_EVERY_OUTPUT, TMKIT_REGRESSION) or n_outputs > 1,
         "a teaching method for another number of outputs",
     )
+    cdef int32_t *chances = NULL
+    if teaching.chances is not None:
+        shape = 2, 2, TMKIT_CHANCE_STEPS + 1
+        chances = <int32_t *>lend(loans, teaching.chances, np.int32, shape, "chances", (0, TMKIT_ONE))
     cdef int64_t cap = whole(teaching.margin.cap, 1, 2**62, "a margin")
     return tmkit_teaching(
         sizeof(tmkit_teaching), method, 0, cap,
         whole(teaching.margin.reciprocal, 1, (2**62 - 1) // cap, "a margin"),
         whole(teaching.negative_scale, 0, 2**32, "a negative scale"),
+        chances,
     )
 
 
@@ -301,7 +320,7 @@ cdef tmkit_span to_span(
     if method == TMKIT_EVERY_OUTPUT:
         width, top = n_outputs, 1
     elif method == TMKIT_REGRESSION:
-        top = TMKIT_ONE
+        width, top = n_outputs, TMKIT_ONE
     dropout = span.dropout
     return tmkit_span(
         sizeof(tmkit_span), span.seed, span.first_example, n,
@@ -313,8 +332,24 @@ cdef tmkit_span to_span(
         dropout.round,
         whole(dropout.clause_chance, 0, TMKIT_ONE, "a dropout chance"),
         whole(dropout.literal_chance, 0, TMKIT_ONE, "a dropout chance"),
-        bool(dropout.per_step), 0, NULL, 0, 0, NULL,
+        bool(dropout.per_step), 0, NULL, 0, 0, NULL, NULL, NULL, NULL, 0,
     )
+
+
+cdef int32_t *to_hidden(hidden, int64_t n_examples, int64_t n_features, list loans) except? NULL:
+    shape, bounds = (n_examples, hidden.shape[-1]), (-1, 2 * n_features - 1)
+    return <int32_t *>lend(loans, hidden, np.int32, shape, "hidden literals", bounds)
+
+
+cdef int add_masks(
+    masks, tmkit_span *span, int64_t n_outputs, int64_t n_clauses, int64_t n_features, list loans
+) except -1:
+    span.taught = lend_flags(loans, masks.taught, (span.n_examples, n_outputs), "taught outputs")
+    span.frozen = lend_flags(loans, masks.frozen, (n_clauses,), "frozen clauses")
+    if masks.hidden is not None:
+        span.hidden = to_hidden(masks.hidden, span.n_examples, n_features, loans)
+        span.n_hidden = masks.hidden.shape[-1]
+    return 0
 
 
 cdef int place_shard(

@@ -1,6 +1,7 @@
 from typing import Any
 
 from tmkit.abi.records import (
+    Ability,
     BankSpec,
     Feedback,
     KindSpec,
@@ -21,6 +22,8 @@ class NativeBank:
     ) -> None: ...
     @staticmethod
     def mismatch(capsule: object) -> str | None: ...
+    @property
+    def abilities(self) -> Ability: ...
     def import_state(self, state: State) -> None: ...
     def export_state(self) -> State: ...
     def evaluate(

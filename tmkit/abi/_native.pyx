@@ -28,8 +28,10 @@ from tmkit.base.limits import (
     MAX_CLAUSES, MAX_FEATURES, MAX_INPUT_BITS, MAX_OUTPUTS, MAX_STATES, MAX_THREADS, MAX_WEIGHT,
 )
 from tmkit.abi.records import (
-    ArraySpec, FlatGeometry, GraphGeometry, KindSpec, Matches, WindowGeometry,
+    Ability, ArraySpec, FlatGeometry, GatherGeometry, GraphGeometry, KindSpec, Matches,
+    WindowGeometry,
 )
+from tmkit.abi.abilities import needs_of_rule, needs_of_span
 from tmkit.data.sparse_bits import SparseBits
 
 
@@ -63,7 +65,7 @@ cdef class NativeBank:
 
     cdef tmkit_backend table
     cdef tmkit_bank *bank
-    cdef int64_t n_clauses, n_features
+    cdef int64_t n_clauses, n_features, n_states
     cdef object capsule, lock, name
     cdef dict arrays
     cdef bint standard, imported
@@ -93,7 +95,7 @@ cdef class NativeBank:
         if self.standard:
             dtype = np.dtype(spec.state_dtype)
             require(dtype in (np.uint8, np.int16, np.int32), "an unknown state type")
-            c_spec.n_states = whole(spec.n_states, 1, MAX_STATES, "a state count")
+            self.n_states = c_spec.n_states = whole(spec.n_states, 1, MAX_STATES, "a state count")
             c_spec.state_bytes = dtype.itemsize
             shape, top = (self.n_clauses, 2 * self.n_features), 2 * <int64_t>c_spec.n_states - 1
             self.arrays = {"ta_state": ArraySpec(shape, dtype.type, (0, top))}
@@ -138,6 +140,10 @@ cdef class NativeBank:
             return "its table lacks a primitive."
         return None
 
+    @property
+    def abilities(self):
+        return Ability(self.table.abilities & sum(Ability))
+
     cdef int check(self, int32_t status, str function) except -1:
         if status == TMKIT_NO_MEMORY:
             raise MemoryError(f"The {self.name} backend ran out of memory in {function}.")
@@ -155,8 +161,11 @@ cdef class NativeBank:
 
     cdef tmkit_rule rule(self, rule, list loans) except *:
         if self.standard:
-            return to_rule(rule, self.n_features, loans)
-        return tmkit_rule(sizeof(tmkit_rule), 0, NULL, NULL, 0, 0, 0, to_settings(rule, loans))
+            require(not needs_of_rule(rule) & ~self.abilities, "a rule that it cannot follow")
+            return to_rule(rule, self.n_features, self.n_states, loans)
+        return tmkit_rule(
+            sizeof(tmkit_rule), 0, NULL, NULL, 0, 0, 0, to_settings(rule, loans), 0, 0, 0, 0, 0, 0
+        )
 
     cdef bint geometry(self, geometry, rows, geometry_structs *out, list loans) except -1:
         if self.table.reads_sparse:
@@ -216,7 +225,12 @@ cdef class NativeBank:
             <uint64_t *>lend(loans, feedback.key, np.uint64, shape, "keys"),
             feedback.repair_key,
             lend_flags(loans, feedback.dropped_literals, (2 * self.n_features,), "dropped literals"),
+            NULL, 0,
         )
+        if feedback.hidden is not None:
+            require(Ability.HIDDEN in self.abilities, "hidden literals, which it cannot take")
+            events.hidden = to_hidden(feedback.hidden, c_sites.n_groups, self.n_features, loans)
+            events.n_hidden = feedback.hidden.shape[-1]
         cdef int64_t i
         for i in range(events.n_events):
             require(i == 0 or events.clause[i - 1] <= events.clause[i], "events out of order")
@@ -247,8 +261,11 @@ cdef class NativeBank:
         cdef int64_t n_outputs = c_table.n_outputs
         if machine is not None:
             n_outputs = whole(machine.n_outputs, n_outputs, MAX_OUTPUTS, "an output count")
-        cdef tmkit_teaching c_teaching = to_teaching(teaching, n_outputs)
+        cdef tmkit_teaching c_teaching = to_teaching(teaching, n_outputs, loans)
         cdef tmkit_span c_span = to_span(span, &c.geometry, n_outputs, c_teaching.method, loans)
+        if needs_of_span(teaching, span.masks, n_outputs) & ~self.abilities:
+            return False
+        add_masks(span.masks, &c_span, n_outputs, self.n_clauses, self.n_features, loans)
         if machine is not None:
             c_span.all_outputs = n_outputs
             place_shard(machine, &c_span, &c_table, c_teaching.method, loans)
@@ -294,7 +311,7 @@ cdef class NativeBank:
                 return None
             geometry = tmkit_geometry(
                 sizeof(tmkit_geometry), TMKIT_GEOMETRY_FLAT, 0, view.shape[0], words,
-                NULL, NULL, NULL, NULL,
+                NULL, NULL, NULL, NULL, NULL,
             )
             return self.predict(&geometry, 0, view.shape[0], table, learning, loans)
         finally:

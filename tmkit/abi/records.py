@@ -4,21 +4,36 @@ tmkit_abi.h has a C struct for each record that reaches a backend.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, replace
+from enum import IntEnum, IntFlag
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tmkit.abi.windows import Window
-from tmkit.base.errors import ConfigError
 from tmkit.base.fixed_point import Margin
 from tmkit.base.types import Array, Flags, Integers, State
-from tmkit.data.arrays import state_array
+from tmkit.data.arrays import state_array, whole_numbers
 from tmkit.data.bits import PackedBits
 
 Settings = Mapping[str, int]
+
+CHANCE_STEPS = 1024
+FIRST_OWN_KIND = 16  # of event, up to 255
+
+
+class Ability(IntFlag):
+    """What a bank can do beyond the first release of the ABI. It is asked only for what it has."""
+
+    CHANCES = 1  # Teaching.chances
+    TARGETS = 2  # Method.REGRESSION with several outputs
+    TAUGHT = 4  # Masks.taught
+    FROZEN = 8  # Masks.frozen
+    HIDDEN = 16  # Masks.hidden and Feedback.hidden
+    ABSORBING = 32  # the barriers of BankRule
+    PLAIN_ONLY = 64  # BankRule.negated_literals false
+    MANY_SITES = 128  # the kernels of another kind take any sites, `features` and `start`
 
 
 @dataclass(frozen=True)
@@ -45,6 +60,9 @@ class BankRule:
     boost: bool
     budget: int | None = None
     hard_budget: bool = False
+    low_barrier: int | None = None  # an automaton stops there, and never moves again
+    high_barrier: int | None = None
+    negated_literals: bool = True  # if not, they never move
 
 
 @dataclass(frozen=True)
@@ -83,8 +101,18 @@ class Sites:
 
 @dataclass(frozen=True)
 class Matches:
-    per_site: Flags  # (clauses, sites)
+    per_site: Flags  # (clauses, sites): those that earn a clause its output, and so may teach it
     outputs: NDArray[np.int32]  # (examples, clauses)
+
+    @classmethod
+    def of_scores(cls, scores: Array, group_starts: Integers) -> "Matches":
+        """From (clauses, sites): a clause outputs its best score, if that is above 0."""
+        scores = whole_numbers(scores, "The scores of sites")
+        sizes = np.diff(group_starts)
+        best = np.zeros((len(scores), len(sizes)), np.int32)
+        if (filled := sizes > 0).any():
+            best[:, filled] = np.maximum.reduceat(scores, group_starts[:-1][filled], axis=1).clip(0)
+        return cls((scores == np.repeat(best, sizes, axis=1)) & (scores > 0), best.T.copy())
 
 
 @dataclass(frozen=True)
@@ -95,10 +123,23 @@ class Events:
     output: Integers
     clause: Integers
     type_one: Flags  # otherwise Type II
+    own_kind: Integers | None = None  # where not 0, one of the bank's `event_kinds` instead
 
     def where(self, keep: Array) -> "Events":
         """The events that a mask or an index array picks."""
-        return Events(self.example[keep], self.output[keep], self.clause[keep], self.type_one[keep])
+        usual = self.example[keep], self.output[keep], self.clause[keep], self.type_one[keep]
+        return Events(*usual, None if self.own_kind is None else self.own_kind[keep])
+
+    def joined(self, other: "Events") -> "Events":
+        mine, theirs = (
+            (e.example, e.output, e.clause, e.type_one, e.own_kinds) for e in (self, other)
+        )
+        columns: list[Array] = [np.concatenate(pair) for pair in zip(mine, theirs, strict=True)]
+        return Events(*columns)
+
+    @property
+    def own_kinds(self) -> Integers:
+        return np.zeros(len(self.clause), np.int64) if self.own_kind is None else self.own_kind
 
 
 class Kind(IntEnum):
@@ -121,6 +162,14 @@ class Feedback:
     key: NDArray[np.uint64]  # of the event's literal draws
     repair_key: int  # of the commit's hard-budget draws
     dropped_literals: Flags | None = None
+    hidden: Integers | None = None  # (examples, any): literals that their events leave alone, or -1
+    fired: Flags | None = None  # by event, which the bank's own kinds do not tell
+
+    def where(self, keep: Any) -> "Feedback":
+        """The events that a mask, an index array or a slice picks."""
+        names = "example", "output", "clause", "kind", "site", "key"
+        picked = {name: getattr(self, name)[keep] for name in names}
+        return replace(self, **picked, fired=None if self.fired is None else self.fired[keep])
 
 
 @dataclass(frozen=True)
@@ -131,10 +180,15 @@ class VoteTable:
     shared: bool  # all outputs read the same clauses; otherwise each owns the next run of them
     keep_sign: bool  # a weight stops at 1 or -1 instead of passing through zero
     max_weight: int
+    mirrored: bool = False  # the one row is output 0's, and output 1 gets the opposite votes
 
     @property
     def n_clauses(self) -> int:
         return int(self.weights.shape[1] if self.shared else self.weights.size)
+
+    def by_output(self, values: Array) -> Array:
+        """Votes, or anything else with a column for each row of the weights."""
+        return np.hstack([values, -values]) if self.mirrored else values
 
 
 class Method(IntEnum):
@@ -154,6 +208,7 @@ class Teaching:
     method: Method
     margin: Margin
     negative_scale: int  # with SCALE_BITS fractional bits
+    chances: NDArray[np.int32] | None = None  # (turn on, Type I, CHANCE_STEPS + 1)
 
 
 @dataclass(frozen=True)
@@ -162,6 +217,19 @@ class Dropout:
     per_step: bool  # every later step takes the next round
     clause_chance: int
     literal_chance: int
+
+
+@dataclass(frozen=True)
+class Masks:
+    """What the examples of a span leave out. None leaves out nothing."""
+
+    taught: Flags | None = None  # (examples, outputs): elsewhere an output gets no lesson
+    hidden: Integers | None = None  # (examples, any): literals that are dropped for it, or -1
+    frozen: Flags | None = None  # (clauses,): these vote, and get no events
+
+    def of(self, examples: slice) -> "Masks":
+        taught = None if self.taught is None else self.taught[examples]
+        return Masks(taught, None if self.hidden is None else self.hidden[examples], self.frozen)
 
 
 @dataclass(frozen=True)
@@ -176,6 +244,12 @@ class Span:
     step_size: int
     commit_size: int
     dropout: Dropout
+    masks: Masks = Masks()
+
+    @property
+    def counters(self) -> Integers:
+        """Each example's number since training began, for keying draws."""
+        return self.first_example + np.arange(len(self.rows))
 
 
 @dataclass(frozen=True)
@@ -204,6 +278,14 @@ class WindowGeometry:
 
 
 @dataclass(frozen=True)
+class GatherGeometry:
+    """Every row is an example, whose sites a table lists."""
+
+    bits: PackedBits
+    table: NDArray[np.int32]  # (sites, features): positions in a row, ALWAYS_ON or ALWAYS_OFF
+
+
+@dataclass(frozen=True)
 class GraphGeometry:
     """Every graph is an example, whose nodes are sites. Node and edge arrays cover all graphs."""
 
@@ -226,19 +308,3 @@ def commit_parts(span: Span) -> Iterator[tuple[int, slice]]:
         step_end = min(first + span.step_size, n_examples)
         for start in range(first, step_end, span.commit_size):
             yield step, slice(start, min(start + span.commit_size, step_end))
-
-
-def checked_events(events: Events, bounds: tuple[int, int, int], policy: str) -> Events:
-    """A third party's slip must be an error here, not a wrapped index or a stray write later."""
-    type_one = np.asarray(events.type_one, np.bool_)
-    columns = []
-    for name, bound in zip(("example", "output", "clause"), bounds, strict=True):
-        column = np.asarray(getattr(events, name), np.int64)
-        if column.ndim != 1 or column.shape != type_one.shape:
-            raise ConfigError(f"The feedback policy {policy!r} gave arrays of unequal shapes.")
-        if len(column) and not 0 <= column.min() <= column.max() < bound:
-            raise ConfigError(
-                f"The feedback policy {policy!r} named a {name} outside 0..{bound - 1}."
-            )
-        columns.append(column)
-    return Events(columns[0], columns[1], columns[2], type_one)

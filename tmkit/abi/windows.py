@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tmkit.abi.site_tables import ALWAYS_OFF, ALWAYS_ON
+from tmkit.base.limits import require_memory
 from tmkit.data.bits import PackedBits, pack_bits
 
 _BITS_AT_A_TIME = 1 << 20
@@ -28,6 +30,11 @@ class Window:
     padding: tuple[int, ...]  # zeros before the input; those after it follow from `grid`
     grid: tuple[int, ...]
     position_bits: tuple[int, ...]
+    dilation: tuple[int, ...] | None = None  # cells from one offset to the next; None is 1
+
+    @property
+    def is_dilated(self) -> bool:
+        return max(self.dilation or (1,)) > 1
 
     @property
     def n_patches(self) -> int:
@@ -49,7 +56,9 @@ class Window:
     @cached_property
     def _offsets(self) -> NDArray[np.int64]:
         """The channel and the spatial offsets of each window bit."""
-        return np.indices((self.channels, *self.size)).reshape(len(self.size) + 1, -1)
+        offsets = np.indices((self.channels, *self.size)).reshape(len(self.size) + 1, -1)
+        offsets[1:] *= np.array(self.dilation or (1,))[:, None]
+        return offsets
 
     def patches(
         self, bits: PackedBits, rows: NDArray[np.int64], patches: NDArray[np.int64]
@@ -57,14 +66,27 @@ class Window:
         """The features of patch `patches[i]` of the input in row `rows[i]`."""
         words = np.empty((len(rows), -(-self.n_features // 64)), np.uint64)
         step = max(1, _BITS_AT_A_TIME // self.n_features)
+        needed, row_of = np.unique(rows, return_inverse=True)
+        octets = bits.take(needed).words.view(np.uint8)
         for start in range(0, len(rows), step):
             part = slice(start, start + step)
-            words[part] = pack_bits(self._features(bits, rows[part], patches[part])).words
+            index, inside, positions = self._cells(patches[part])
+            window = (octets[row_of[part, None], index >> 3] >> (index & 7) & inside) != 0
+            words[part] = pack_bits(np.concatenate([window, *positions], axis=1)).words
         return PackedBits(words, self.n_features)
 
-    def _features(
-        self, bits: PackedBits, rows: NDArray[np.int64], patches: NDArray[np.int64]
-    ) -> NDArray[np.bool_]:
+    @cached_property
+    def site_table(self) -> NDArray[np.int32]:
+        """The same patches as the table of a `GatherGeometry`."""
+        require_memory(
+            32 * self.n_patches * self.n_features, "A dilated window", "Raise the stride."
+        )
+        index, inside, positions = self._cells(np.arange(self.n_patches))
+        constants = [np.where(bits, ALWAYS_ON, ALWAYS_OFF) for bits in positions]
+        return np.hstack([np.where(inside, index, ALWAYS_OFF), *constants]).astype(np.int32)
+
+    def _cells(self, patches: NDArray[np.int64]) -> tuple[Any, Any, list[Any]]:
+        """Where the window bits lie, which of them are inside the input, and the position bits."""
         index: Any = self._offsets[0]
         inside: Any = True
         positions = []
@@ -75,6 +97,4 @@ class Window:
             inside = inside & (at >= 0) & (at < self.shape[axis])
             index = index * self.shape[axis] + at
             positions.append(cell >= self.thresholds(axis))
-        index *= inside
-        octets = bits.words.view(np.uint8)[rows[:, None], index >> 3]
-        return np.concatenate([(octets >> (index & 7) & inside) != 0, *positions], axis=1)
+        return index * inside, inside, positions

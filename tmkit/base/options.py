@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from tmkit.base.errors import ConfigError
 from tmkit.base.limits import MAX_THREADS
@@ -51,6 +51,7 @@ class FeedbackOptions(Options):
     drop_clause_p: float = Field(0.0, ge=0, lt=1)
     drop_literal_p: float = Field(0.0, ge=0, lt=1)
     drop_granularity: Literal["epoch", "batch"] = "epoch"
+    frozen_clauses: tuple[NonNegativeInt, ...] = ()
 
 
 class BackendOptions(Options):

@@ -108,7 +108,7 @@ class ClauseModel(Predictor):
         kept[clauses] = True
         weights[~kept] = 0
         kept[0] |= not kept.any()  # a bank needs a clause
-        stay = np.flatnonzero(kept | (self.layout.period != 1 or bool(self.input_state)))
+        stay = np.flatnonzero(kept | (self.layout.shape is None))
         return replace(self, clauses=self.clauses.take(stay), weights=weights[stay].T, shared=True)
 
     def save(self, path: PathLike) -> None:
@@ -146,7 +146,7 @@ class ClauseModel(Predictor):
     def _on_backend(self) -> Voting:
         backend, kind = start_backend(self.backend, "sequential").backend, self._layers.kind
         if kind is not None:
-            bank, state = create_bank(kind, backend), kind.holding(self.clauses)
+            bank, state = create_bank(kind, self._layers.input, backend), kind.holding(self.clauses)
         else:
             cells = len(self.clauses) * 2 * self.clauses.n_features
             require_memory(2 * cells, "Matching these clauses", "Keep fewer of them.")
@@ -198,7 +198,10 @@ def described(model: Model, names: Names, backend: dict[str, Any]) -> ClauseMode
             f"A clause of the {kind.name} bank is not the AND of its literals, and the bank has "
             "no `clause_form` to say what it is. Machine.rules() lists the clauses."
         )
-    found = table and (table.weights.copy(), np.zeros(output.n_outputs, np.int64))
+    found = table and (
+        table.by_output(table.weights.T).T.copy(),
+        np.zeros(output.n_outputs, np.int64),
+    )
     if (found := found or observed_weights(output, form.full_output)) is None:
         raise ConfigError(
             f"The votes of the {output.name} output are not a sum of clauses times 32-bit weights. "
@@ -207,7 +210,7 @@ def described(model: Model, names: Names, backend: dict[str, Any]) -> ClauseMode
     return ClauseModel(
         clauses,
         found[0],
-        table is None or table.shared,
+        table is None or table.shared or table.mirrored,
         found[1],
         replace(form, empty_clauses_vote=form.empty_clauses_vote or layers.empty_clauses_vote),
         layers.readout,

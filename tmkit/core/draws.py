@@ -35,6 +35,7 @@ class Purpose(IntEnum):
     SHUFFLE_STEP = 12
     MESSAGE_CODE = 13
     SYMBOL_CODE = 14
+    SAMPLE_LITERAL = 15
 
 
 def derive(key: ArrayLike, *path: ArrayLike) -> Keys:

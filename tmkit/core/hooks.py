@@ -1,10 +1,10 @@
 """The hooks of a plugin. Each returns the classes that it adds to one slot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pluggy
 
+from tmkit.abi.contracts import Contract
 from tmkit.base.options import BackendOptions, BankOptions, FeedbackOptions, Options
 from tmkit.core.protocols import Backend, BankKind, FeedbackPolicy, InputLayer, Kernels, OutputLayer
 
@@ -46,16 +46,6 @@ def tmkit_backends() -> Sequence[type[Backend]]:
 def tmkit_kernels() -> Sequence[type[Kernels]]:
     """Fast banks, each for one bank kind on one backend."""
     raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class Contract:
-    """What a slot asks of its components."""
-
-    hook: str
-    protocol: type
-    options: type[Options] | None  # None for kernels, which no config names
-    required: str  # the protocol's members that have no default, which would do nothing
 
 
 CONTRACTS = {

@@ -7,8 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tmkit.abi.records import Events, Feedback, Kind, Span, checked_events, commit_parts
-from tmkit.base.errors import ConfigError
+from tmkit.abi.abilities import learned_by_kernel
+from tmkit.abi.hiding import EachApart, hiding, require_hiding
+from tmkit.abi.plugin_results import checked_events, masked, sorted_events
+from tmkit.abi.records import Events, Feedback, Kind, Span, commit_parts
 from tmkit.base.limits import require_memory
 from tmkit.base.types import Flags, Integers
 from tmkit.core import draws
@@ -32,15 +34,14 @@ def learn_span(model: Model, examples: Examples, span: Span, votes: Integers | N
     held = most_events // 4 + 4 * most_events * (examples.sites_per_example() > 1)
     held += commit_size * taught_outputs * (layers.automata_per_clause // 8 + 200)
     require_memory(held, f"A commit of {commit_size:,} examples", "Use smaller batches.")
+    span = masked(span, layers.policy, layers.output, layers.input.n_features, layers.frozen)
     table, geometry = layers.output.table(), examples.geometry()
-    if (
-        model.fused is not None
-        and geometry is not None
-        and table
-        and layers.teaching
-        and model.fused.learn_span(geometry, span, layers.rule, table, layers.teaching, votes)
-    ):
-        return
+    if model.fused is not None and geometry is not None and table and layers.teaching:
+        work = geometry, span, layers.rule, table, layers.teaching, votes
+        if learned_by_kernel(model.fused, *work):
+            return
+    if span.masks.hidden is not None and commit_size > 1:
+        require_hiding(model.bank, layers.kind.name)
 
     require_memory(
         commit_size * layers.output.n_clauses * 16 + most_events * _BYTES_PER_EVENT,
@@ -75,54 +76,53 @@ def _commit(
     dropped_clauses: Flags | None,
     dropped_literals: Flags | None,
 ) -> Integers:
-    layers, output = model.layers, model.layers.output
-    evaluation = examples.match(model.bank, span.rows[part], True, dropped_literals)
-    outputs = evaluation.outputs
+    layers, output, masks = model.layers, model.layers.output, span.masks.of(part)
+    rows, hidden, n_features = span.rows[part], masks.hidden, layers.input.n_features
+    if hidden is not None and len(rows) == 1:
+        dropped_literals, hidden = hiding(dropped_literals, hidden[0], n_features), None
+    if hidden is None:
+        evaluation = examples.match(model.bank, rows, True, dropped_literals)
+    else:
+        each = zip(
+            rows[:, None], (hiding(dropped_literals, h, n_features) for h in hidden), strict=True
+        )
+        evaluation = EachApart([examples.match(model.bank, row, True, mask) for row, mask in each])
+    outputs = layers.clause_outputs(evaluation)
     if dropped_clauses is not None:
         outputs = outputs * ~dropped_clauses
     votes = model.commit_votes(outputs)
 
     counters = span.first_example + np.arange(part.start, part.stop)
-    commit = Commit(
-        span.seed, counters, votes, outputs, span.targets[part], output, layers.config.task
-    )
-    bounds = len(counters), output.n_outputs, output.n_clauses
-    events = checked_events(layers.policy.select(commit), bounds, layers.policy.name)
-    keep = events.type_one | (outputs[events.example, events.clause] > 0)
-    if dropped_clauses is not None:
-        keep &= ~dropped_clauses[events.clause]
+    targets, task = span.targets[part], layers.config.task
+    commit = Commit(span.seed, counters, votes, outputs, targets, output, task)
+    bounds, policy = (len(rows), output.n_outputs, output.n_clauses), layers.policy
+    events = checked_events(policy.select(commit), bounds, layers.kind.event_kinds, policy.name)
+    keep = events.type_one | (outputs[events.example, events.clause] > 0) | (events.own_kinds > 0)
+    for left_out in dropped_clauses, masks.frozen:
+        if left_out is not None:
+            keep &= ~left_out[events.clause]
     if span.takes_part is not None:
         keep &= span.takes_part[part][events.example]
-    events = events.where(keep)
-    if not len(events.clause):
+    if masks.taught is not None:
+        keep &= masks.taught[events.example, events.output]
+    if not keep.any():
         return votes
 
-    events = events.where(np.lexsort((events.output, events.example, events.clause)))
-    if not (np.diff(events.clause) | np.diff(events.example) | np.diff(events.output)).all():
-        raise ConfigError(
-            f"The feedback policy {layers.policy.name!r} gave a clause two events for the same "
-            "example and output, which would share their draws."
-        )
-    fired = outputs[events.example, events.clause] > 0
-    firing = events.where(fired)
-    site = np.zeros(len(fired), np.int64)
+    events = sorted_events(events.where(keep), policy.name)
+    fired, own = outputs[events.example, events.clause] > 0, events.own_kinds
+    firing, site = events.where(fired), np.zeros(len(fired), np.int64)
     sites, site[fired] = evaluation.teachers(
-        firing,
-        lambda by: _event_keys(replace(firing, output=by), commit, Purpose.SITE),
+        firing, lambda by: _event_keys(replace(firing, output=by), commit, Purpose.SITE)
     )
     kind = np.where(events.type_one, np.where(fired, Kind.TYPE_IA, Kind.TYPE_IB), Kind.TYPE_II)
-    feedback = Feedback(
-        events.example,
-        events.output,
-        events.clause,
-        kind.astype(np.uint8),
-        site,
-        _event_keys(events, commit, Purpose.MOVE),
-        int(draws.stream(span.seed, Purpose.REPAIR, counters[0])),
-        dropped_literals,
-    )
+    keys = _event_keys(events, commit, Purpose.MOVE)
+    if own.any():
+        kind, keys = np.where(own, own, kind), np.where(own, draws.derive(keys, own), keys)
+    repair_key = int(draws.stream(span.seed, Purpose.REPAIR, counters[0]))
+    parallel = events.example, events.output, events.clause, kind.astype(np.uint8), site, keys
+    feedback = Feedback(*parallel, repair_key, dropped_literals, hidden, fired)
     model.bank.apply(sites, feedback, layers.rule)
-    output.learn(firing)
+    output.learn(firing.where(own[fired] == 0))
     return votes
 
 

@@ -39,6 +39,7 @@ from tmkit.data.arrays import gather
 from tmkit.data.names import Names, checked_names
 from tmkit.descriptions.listing import Listing
 from tmkit.fitting.epochs import Callback, Record, check_fit_arguments, run_epochs
+from tmkit.fitting.execution import Execution, execution_of
 from tmkit.fitting.runs import Run
 from tmkit.fitting.validation import HeldOut, Validation
 from tmkit.sources import open_source
@@ -80,6 +81,12 @@ class Machine(Predictor):
         kinds = [slot.component.name for slot in self._config.slots[:3]]
         fitted = "" if self._fitted else ", not fitted"
         return f"<tmkit.Machine {'/'.join(kinds)} on {self._running.slot.component.name}{fitted}>"
+
+    @property
+    def execution(self) -> Execution:
+        """Whether learning and prediction run in fused kernels here, and if not, why."""
+        with self._lock:
+            return execution_of(self._shaped())
 
     # Learning
 

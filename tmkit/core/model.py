@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tmkit.abi.abilities import abilities_of
 from tmkit.abi.records import Method
 from tmkit.base.errors import ConfigError, DataError
 from tmkit.base.interruptions import perform
@@ -18,9 +19,10 @@ from tmkit.base.limits import (
 )
 from tmkit.base.types import Array, Integers, State
 from tmkit.core.config import Config
-from tmkit.core.protocols import Backend, BankKind, ClauseBank, FusedBank, OutputLayer
+from tmkit.core.protocols import Backend, BankKind, ClauseBank, FusedBank, InputLayer, OutputLayer
 from tmkit.core.registry import get_registry
 from tmkit.core.voting import Voting, VotingLayers
+from tmkit.data.arrays import marked
 from tmkit.descriptions.clauses import Clauses
 from tmkit.descriptions.readout import Readout, observed_readout
 from tmkit.sources.resuming import Progress
@@ -40,14 +42,15 @@ class Layers(VotingLayers):
         self.kind = config.bank.component(
             config.bank.options, self.output.n_clauses, self.input.n_features, self.output.n_outputs
         )
-        self.reads_sparse = self.kind.reads_sparse
+        self.reads_sparse, self.bank_name = self.kind.reads_sparse, self.kind.name
         self.empty_clauses_vote = config.output.component.empty_clauses_vote(config.output.options)
         self.automata_per_clause = self.kind.automata_per_clause() or 2 * self.input.n_features
         self.rule = self.kind.rule(self.input.part_ends())
         self.teaching = self.policy.teaching(self.output, config.task)
         every_class = self.teaching is not None and self.teaching.method == Method.EVERY_CLASS
-        every_output = every_class or config.task == "multi_label"
+        every_output = every_class or config.task in ("multi_label", "regression")
         self.taught_outputs = self.output.n_outputs if every_output else 2  # by one example
+        self.frozen = marked(config.feedback.options.frozen_clauses, self.output.n_clauses)
 
     @cached_property
     def readout(self) -> Readout | None:
@@ -69,24 +72,27 @@ class Layers(VotingLayers):
         require_at_most(features, MAX_FEATURES, "features")
 
     def state(self) -> State:
-        return {**self.output.state(), **self.input.state()}
+        return {**self.output.state(), **self.input.state(), **self.policy.state()}
 
     def load_state(self, state: State) -> None:
         self.output.load_state(state)
         self.input.load_state(state)
+        self.policy.load_state(state)
+        self.teaching = self.policy.teaching(self.output, self.config.task)
 
     def score(self, votes: Integers, y: Any) -> dict[str, float]:
         return self.unfolding.score(self.output, self.config.task, votes, y)
 
 
-def create_bank(kind: BankKind, backend: Backend) -> ClauseBank:
+def create_bank(kind: BankKind, input: InputLayer, backend: Backend) -> ClauseBank:
     """On the kind's kernels, or on those of an ancestor whose portable bank it has kept."""
     spec = kind.kernel_spec()
     for cls in type(kind).__mro__ if spec else ():
         kernels = get_registry().kernels(getattr(cls, "name", ""), backend.name)
         if spec and kernels and getattr(cls, "create", None) is type(kind).create:
             bank: ClauseBank = kernels.create(backend, replace(spec, kind=kernels.bank))
-            return bank
+            if not kind.kernels_need(input) & ~abilities_of(bank):
+                return bank
     return kind.create(backend)
 
 
@@ -116,7 +122,7 @@ class Model(Voting):
                 )
             if "progress" in state:
                 progress = Progress.of(state)
-        bank = create_bank(layers.kind, backend)
+        bank = create_bank(layers.kind, layers.input, backend)
         perform(partial(bank.import_state, automata), slow=layers.is_huge)
         return cls(layers, backend, bank, bank if isinstance(bank, FusedBank) else None, progress)
 
@@ -138,7 +144,7 @@ class Model(Voting):
 
     def commit_votes(self, clause_outputs: Array) -> Integers:
         """The votes that a commit learns by."""
-        return self.layers.output.votes(clause_outputs)
+        return self.layers.votes(clause_outputs)
 
     def reconfigured(self, config: Config) -> "Model":
         """The same bank and weights under other options."""

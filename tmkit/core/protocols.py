@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
 
+import numpy as np
+
 from tmkit.abi.records import (
+    Ability,
     BankRule,
     BankSpec,
     Events,
     Feedback,
     KindSpec,
+    Masks,
     Matches,
     Sites,
     Span,
@@ -235,6 +239,10 @@ class InputLayer(Component, Protocol):
         """How its features lie in a row of `x`, for rules, pictures and exports."""
         return observed_layout(self, (self.n_features,))
 
+    def sample_row(self) -> Any:
+        """An `x` of one row, with which `Machine.execution` tries the kernels."""
+        return np.zeros((1, *(self.layout().shape or (self.n_features,))), np.bool_)
+
     def by_node(self, examples: Any, found: Iterable[Evaluation], inbox: int | None) -> Array:
         """Where each clause matches, or else the bits of that inbox, with a row per node."""
         raise ConfigError(f"Only a graph input has nodes, and this is {self.name}.")
@@ -294,6 +302,7 @@ class BankKind(Component, Protocol):
     default_output: ClassVar[str] = "class_owned"
     reads_sparse: ClassVar[bool] = False  # its banks get `SparseBits`, and nothing is ever packed
     arrays_by_output: ClassVar[frozenset[str]] = frozenset()  # the others have a row per clause
+    event_kinds: ClassVar[frozenset[int]] = frozenset()  # of its own, that its banks can apply
 
     def __init__(self, options: Any, n_clauses: int, n_features: int, n_outputs: int) -> None: ...
 
@@ -340,6 +349,10 @@ class BankKind(Component, Protocol):
     def kernel_spec(self) -> KindSpec | None:
         """What `Kernels` get. With None, none are used."""
         return None
+
+    def kernels_need(self, input: InputLayer) -> Ability:
+        """With kernels that lack any of this, the portable bank is used."""
+        return Ability(0)
 
     def shard(self, clauses: range, outputs: range | None) -> "BankKind":
         """The kind for those clauses alone. `outputs` own them, or is None if all share them."""
@@ -451,6 +464,10 @@ class OutputLayer(Component, Protocol):
     def encode_targets(self, y: Any) -> Array:
         """Checked targets with a row per example, as the policy will see them."""
 
+    def known_targets(self, targets: Array) -> Flags | None:
+        """Of encoded targets with a column per output: where there is one. None is everywhere."""
+        return None
+
     def votes(self, clause_outputs: Array) -> Integers:
         """(examples, outputs), unclipped. Must be a sum over clauses."""
 
@@ -513,4 +530,15 @@ class FeedbackPolicy(Component, Protocol):
 
     def teaching(self, output: OutputLayer, task: Task) -> Teaching | None:
         """`select` as data for fused kernels, or None."""
+        return None
+
+    def masks(self, span: Span, output: OutputLayer, n_features: int) -> Masks | None:
+        """An example's must follow from its target and its counter alone."""
+        return None
+
+    def state(self) -> State:
+        """Copies of any arrays that belong in the model file. Learning must not change them."""
+        return {}
+
+    def load_state(self, state: State) -> None:
         return None

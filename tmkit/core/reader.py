@@ -7,6 +7,7 @@ from tmkit.base.errors import DataError
 from tmkit.base.types import Array
 from tmkit.core.model import Layers
 from tmkit.core.protocols import Backend
+from tmkit.data.arrays import whole_numbers
 from tmkit.data.mapped_rows import rows_per_block
 from tmkit.data.names import Names
 from tmkit.data.targets import participation_chances
@@ -35,6 +36,8 @@ class Reader(Reading):
             raise DataError("x has no rows.")
         by_example, counted = unfolded(layers.unfolding, y, layers.config.task)
         targets, n_rows = layers.output.encode_targets(by_example), len(examples) // per_row
+        if layers.config.task != "other":
+            whole_numbers(targets, f"The encoded targets of the {layers.output.name} output")
         if len(targets) != len(examples):
             raise DataError(f"x has {n_rows} rows but y has {len(targets) // per_row}.")
         chances = None

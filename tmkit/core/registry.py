@@ -1,6 +1,5 @@
 """Finds plugins through the `tmkit` entry points and keeps their components by slot and name."""
 
-import inspect
 import os
 import threading
 import warnings
@@ -8,10 +7,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import EntryPoint, entry_points
+from types import SimpleNamespace
 from typing import Any
 
 import pluggy
 
+from tmkit.abi.contracts import check_members, checked_name, kernels_name
 from tmkit.base.errors import ConfigError, PluginWarning
 from tmkit.core import hooks
 from tmkit.core.protocols import ABI_VERSION
@@ -42,7 +43,7 @@ class Registry:
         }
 
     def kernels(self, bank: str, backend: str) -> Any:
-        return self.components("kernels").get(_pair(bank, backend))
+        return self.components("kernels").get(kernels_name(bank, backend))
 
     def owner(self, slot: str, name: str) -> Plugin:
         """Also of a type that was withdrawn since, so that its machines can still be saved."""
@@ -134,60 +135,14 @@ def _collect(name: str, namespace: object) -> dict[tuple[str, str], Any]:
             if not isinstance(classes, Iterable):
                 raise ConfigError(f"{contract.hook} of the plugin {name!r} must return a list.")
             for component in classes:
-                key = slot, _checked_name(component, slot, name)
-                _check_members(component, *key, name)
+                key = slot, checked_name(component, contract, slot, name)
+                check_members(component, contract, *key, name)
                 if key in components:
                     raise ConfigError(f"The plugin {name!r} adds the {slot} type {key[1]!r} twice.")
                 components[key] = component
     if not components:
         raise ConfigError(f"The plugin {name!r} adds nothing. Mark its hooks with @hookimpl.")
     return components
-
-
-def _pair(bank: str, backend: str) -> str:
-    return f"{bank} on {backend}"
-
-
-def _checked_name(component: Any, slot: str, plugin: str) -> str:
-    contract = hooks.CONTRACTS[slot]
-    if contract.options is None:
-        bank, backend = getattr(component, "bank", None), getattr(component, "backend", None)
-        if isinstance(component, type) and isinstance(bank, str) and isinstance(backend, str):
-            return _pair(bank, backend)
-        raise ConfigError(
-            f"{contract.hook} of the plugin {plugin!r} returned {component!r}. It must return "
-            "classes whose `bank` and `backend` are names."
-        )
-    name, options = getattr(component, "name", None), getattr(component, "Options", None)
-    if not (
-        isinstance(component, type)
-        and isinstance(name, str)
-        and name
-        and isinstance(options, type)
-        and issubclass(options, contract.options)
-    ):
-        raise ConfigError(
-            f"{contract.hook} of the plugin {plugin!r} returned {component!r}. It must return "
-            f"classes with a `name` and with `Options` that extend {contract.options.__name__}."
-        )
-    if (slot, name) == ("backend", "auto"):
-        raise ConfigError(f"The plugin {plugin!r} names a backend 'auto', which is reserved.")
-    return name
-
-
-def _check_members(component: type, slot: str, name: str, plugin: str) -> None:
-    contract = hooks.CONTRACTS[slot]
-
-    def lacks(member: str, declared: object) -> bool:
-        own = inspect.getattr_static(component, member, None)
-        return own is None or (own is declared and member in contract.required.split())
-
-    members = vars(contract.protocol).items()
-    if missing := [m for m, declared in members if not m.startswith("_") and lacks(m, declared)]:
-        raise ConfigError(
-            f"The {slot} type {name!r} of the plugin {plugin!r} lacks {', '.join(missing)}. It "
-            f"must inherit from {contract.protocol.__name__} and define what has no default there."
-        )
 
 
 _lock = threading.RLock()
@@ -217,6 +172,12 @@ def get_registry() -> Registry:
 
 
 def register_plugin(plugin: object, name: str | None = None) -> None:
-    """Add a plugin (a module or an object with hooks) to this process, without installing it."""
+    """Add a class for one slot, or a module or an object with hooks, without installing it."""
+    for slot, contract in hooks.CONTRACTS.items() if isinstance(plugin, type) else ():
+        if contract.protocol in getattr(plugin, "__mro__", ()):
+            classes, own = [plugin], checked_name(plugin, contract, slot, repr(plugin))
+            hook = {contract.hook: hooks.hookimpl(lambda: classes)}  # noqa: B023
+            plugin = SimpleNamespace(TMKIT_ABI_VERSION=ABI_VERSION, **hook)
+            name = name or f"{own} ({slot})"
     with _lock:
         get_registry().register(plugin, name or getattr(plugin, "__name__", type(plugin).__name__))

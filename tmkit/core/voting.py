@@ -10,9 +10,10 @@ import numpy as np
 from tmkit.abi._native import NativeBank
 from tmkit.base.interruptions import perform
 from tmkit.base.pacing import voting_spans
-from tmkit.base.types import Integers
+from tmkit.base.types import Array, Integers
 from tmkit.core.evaluation import CHUNK_CELLS, Evaluation
 from tmkit.core.protocols import Backend, ClauseBank, Examples, FusedBank, InputLayer, Unfolding
+from tmkit.data.arrays import whole_numbers
 from tmkit.data.bits import PackedBits, pack_bits
 from tmkit.data.sparse_bits import list_bits
 from tmkit.descriptions.layout import Layout
@@ -30,6 +31,7 @@ class VotingLayers:
     reads_sparse: bool
     empty_clauses_vote: bool
     automata_per_clause: int
+    bank_name = "standard"
     bias: Integers | None = None  # that `output.table()` lacks
 
     @cached_property
@@ -43,6 +45,13 @@ class VotingLayers:
     @property
     def is_huge(self) -> bool:
         return bool(self.output.n_clauses * self.automata_per_clause > _HUGE_AUTOMATA)
+
+    def clause_outputs(self, evaluation: Evaluation) -> Array:
+        return whole_numbers(evaluation.outputs, f"The clause outputs of the {self.bank_name} bank")
+
+    def votes(self, clause_outputs: Array) -> Integers:
+        name = getattr(self.output, "name", "")
+        return whole_numbers(self.output.votes(clause_outputs), f"The votes of the {name} output")
 
     def prepare(self, x: Any, backend: Backend) -> Examples:
         def pack(array: Any) -> PackedBits:
@@ -81,6 +90,7 @@ class Voting:
         if x.ndim != 2 or not 0 < len(x) <= _FEW_ROWS or (table := layers.output.table()) is None:
             return None
         votes = bank._predict_bytes(x, table, layers.empty_clauses_vote)
+        votes = None if votes is None else table.by_output(votes)
         return votes if votes is None or layers.bias is None else votes + layers.bias
 
     def _span_votes(self, examples: Examples, start: int, stop: int, learning: bool) -> Integers:
@@ -90,7 +100,8 @@ class Voting:
             empty_vote = learning or layers.empty_clauses_vote
             predict = partial(self.fused.predict_span, geometry, start, stop, table, empty_vote)
             votes = perform(predict, slow=layers.is_huge)
+            votes = None if votes is None else table.by_output(votes)
         if votes is None:
             found = self.evaluations(examples, range(start, stop), learning)
-            votes = np.concatenate([layers.output.votes(part.outputs) for part in found])
+            votes = np.concatenate([layers.votes(layers.clause_outputs(part)) for part in found])
         return votes if layers.bias is None else votes + layers.bias

@@ -2,13 +2,13 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from tmkit.base.errors import DataError
+from tmkit.base.errors import ConfigError, DataError
 from tmkit.base.limits import require_memory
 from tmkit.base.types import Array, Flags, Integers
 
@@ -118,6 +118,26 @@ def row_chunks(x: Any, shape: tuple[int, ...], what: str) -> Iterator[tuple[int,
                 f"has shape {chunk.shape[1:]}."
             )
         yield start, chunk.reshape(len(chunk), width)
+
+
+def marked(frozen_clauses: Sequence[int], n_clauses: int) -> NDArray[np.bool_] | None:
+    if frozen_clauses and max(frozen_clauses) >= n_clauses:
+        raise ConfigError(
+            f"feedback.frozen_clauses names clause {max(frozen_clauses)}, and the clauses run from "
+            f"0 to {n_clauses - 1}."
+        )
+    return np.isin(np.arange(n_clauses), frozen_clauses) if frozen_clauses else None
+
+
+def whole_numbers(values: Any, what: str) -> NDArray[Any]:
+    """What a plugin hands back where integers are due. A cast would cut a chance of 0.5 to 0."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biu" and array.size:
+        raise ConfigError(
+            f"{what} must be integers, not {array.dtype}. Round them with care: `to_chance` does "
+            "it for a probability."
+        )
+    return array
 
 
 def state_array(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.abi.records import FlatGeometry, WindowGeometry
+from tmkit.abi.records import FlatGeometry, GatherGeometry, WindowGeometry
 from tmkit.abi.windows import Window
 from tmkit.base.errors import ConfigError
 from tmkit.base.types import Array, Integers
@@ -15,7 +15,7 @@ from tmkit.data.bits import PackedBits, pack_bits
 AXIS_NAMES = {1: ("position",), 2: ("row", "column"), 3: ("depth", "row", "column")}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
     """With the defaults, only the input layer itself can tell what a clause asks of a row."""
 
@@ -24,10 +24,11 @@ class Layout:
     per_patch: bool = False  # each patch is an example, as in segmentation
     period: int | None = None  # equal clauses act alike if their numbers differ by a multiple
     coupled: bool = False  # what one clause matches depends on the others
+    table: Array | None = None  # of a `GatherGeometry`; a dilated window has one too
 
     @property
     def is_row(self) -> bool:
-        return self.shape is not None and self.window is None
+        return self.shape is not None and self.window is None and self.table is None
 
 
 def observed_layout(layer: Any, shape: tuple[int, ...]) -> Layout:
@@ -48,6 +49,8 @@ def observed_layout(layer: Any, shape: tuple[int, ...]) -> Layout:
         return Layout(shape, period=1)
     if type(geometry) is WindowGeometry and geometry.bits is packed:
         return Layout(shape, geometry.window, geometry.dense, period=1)
+    if type(geometry) is GatherGeometry and geometry.bits is packed:
+        return Layout(shape, period=1, table=geometry.table)
     try:
         layer.check_sharding()
     except ConfigError:

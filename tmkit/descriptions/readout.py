@@ -26,7 +26,7 @@ class Readout:
     task: Task
     margin: float  # T
     clamp: bool = False  # votes past ±T count as ±T
-    y_range: tuple[float, float] = (0.0, 1.0)  # what 0 and T votes of a regression stand for
+    y_range: Any = (0.0, 1.0)  # what 0 and T votes of a regression stand for, or a pair for each
 
     def __post_init__(self) -> None:
         if not self.margin > 0:
@@ -35,11 +35,12 @@ class Readout:
     @property
     def vote_value(self) -> float:
         """What one vote adds to a regression's prediction."""
-        return (self.y_range[1] - self.y_range[0]) / self.margin
+        return float(self.y_range[1] - self.y_range[0]) / self.margin
 
     def predict(self, votes: Integers) -> Array:
         if self.task == "regression":
-            (low, high), share = self.y_range, np.minimum(votes[:, 0], self.margin) / self.margin
+            low, high = np.transpose(self.y_range)
+            share = np.minimum(votes if np.ndim(low) else votes[:, 0], self.margin) / self.margin
             return np.asarray(np.minimum(low + share * (high - low), high))
         if self.task == "multi_label":
             return votes > 0
@@ -98,8 +99,7 @@ def observed_readout(output: Any, task: Task, signed: bool) -> Readout | None:
         guesses = [Readout(task, margin, y_range=(low, high))]
     expected = np.asarray(output.predict(votes))
     for guess in filter(None, [output.readout(), *guesses]):
-        found, (low, high) = guess.predict(votes), guess.y_range
-        slack = 1e-12 * max(abs(low), abs(high))
+        found, slack = guess.predict(votes), 1e-12 * np.abs(guess.y_range).max()
         if found.shape == expected.shape and np.allclose(found, expected, 0, slack):
             return guess
     return None

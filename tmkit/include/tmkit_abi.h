@@ -17,7 +17,8 @@
  *            fields and functions are only ever added at the end, and zero or NULL there means
  *            the earlier behaviour. Read a later field only if TMKIT_HAS says it is there. tmkit
  *            never asks for something that an older backend would get wrong by ignoring a field:
- *            that takes a new function, or a new enum value, which fused functions must decline.
+ *            that takes a new function, one of the backend's `abilities`, or a new enum value,
+ *            which fused functions must decline.
  *            Any other change raises TMKIT_ABI_VERSION.
  *
  * Literal k < F is feature k, and literal F + k is its negation. A chance is a probability in
@@ -38,6 +39,7 @@ extern "C" {
 #define TMKIT_CAPSULE_NAME "tmkit.backend"
 #define TMKIT_ONE (1 << 30)
 #define TMKIT_SCALE_BITS 24
+#define TMKIT_CHANCE_STEPS 1024
 
 #define TMKIT_HAS(type, pointer, field)                                                            \
     ((pointer)->size >= offsetof(type, field) + sizeof((pointer)->field))
@@ -51,6 +53,19 @@ enum {
 };
 
 enum { TMKIT_TYPE_IA = 0, TMKIT_TYPE_IB = 1, TMKIT_TYPE_II = 2 };
+
+/* What a backend can do beyond the first release of this header. tmkit asks for each only of a
+ * backend that has it in `abilities`. Fused functions may still decline. */
+enum {
+    TMKIT_CAN_CHANCES = 1,     /* tmkit_teaching.chances */
+    TMKIT_CAN_TARGETS = 2,     /* TMKIT_REGRESSION with several outputs */
+    TMKIT_CAN_TAUGHT = 4,      /* tmkit_span.taught */
+    TMKIT_CAN_FROZEN = 8,      /* tmkit_span.frozen */
+    TMKIT_CAN_HIDDEN = 16,     /* the hidden literals of tmkit_span and of tmkit_feedback */
+    TMKIT_CAN_ABSORBING = 32,  /* the barriers of tmkit_rule */
+    TMKIT_CAN_PLAIN_ONLY = 64, /* tmkit_rule.plain_only */
+    TMKIT_CAN_MANY_SITES = 128 /* other kinds: any tmkit_sites and tmkit_evaluation */
+};
 
 typedef struct tmkit_bank tmkit_bank; /* the backend defines it */
 
@@ -117,6 +132,13 @@ typedef struct {
     int32_t hard_budget;
     int32_t boost;
     const tmkit_setting *settings; /* other kinds: up to a NULL name; all above is 0 */
+    /* An automaton stops at a barrier, and one that is at or past it before a commit stays. */
+    int32_t absorbs_low; /* 1 if there is a low barrier, which is below N - 1 */
+    int32_t low_barrier;
+    int32_t absorbs_high; /* likewise; the high barrier is N or above */
+    int32_t high_barrier;
+    int32_t plain_only; /* negated literals never move, and none is included */
+    int32_t reserved;
 } tmkit_rule;
 
 /* One commit. The arrays have n_events entries, sorted by clause. */
@@ -131,6 +153,9 @@ typedef struct {
     const uint64_t *key;   /* for tmkit_literal_hit */
     uint64_t repair_key;
     const uint8_t *dropped_literals; /* [2F] or NULL: these do not move */
+    /* [n_groups][n_hidden] literals, or -1 for none: an event leaves its example's alone. */
+    const int32_t *hidden;
+    int64_t n_hidden;
 } tmkit_feedback;
 
 /* Fused operations */
@@ -139,7 +164,8 @@ enum {
     TMKIT_GEOMETRY_FLAT = 0,    /* bits: a row per example, as in tmkit_sites */
     TMKIT_GEOMETRY_PATCHES = 1, /* a row per image, which is an example; its patches are sites */
     TMKIT_GEOMETRY_PIXELS = 2,  /* a row per image, whose every patch is an example */
-    TMKIT_GEOMETRY_GRAPHS = 3   /* a row per node, with the features of layer 0 */
+    TMKIT_GEOMETRY_GRAPHS = 3,  /* a row per node, with the features of layer 0 */
+    TMKIT_GEOMETRY_GATHER = 4   /* a row per example, whose sites a table lists */
 };
 
 /* An image is [channels][depth][row][column] bits. With fewer axes, the first have length 1.
@@ -172,6 +198,16 @@ typedef struct {
     int32_t reserved;
 } tmkit_graphs;
 
+enum { TMKIT_ALWAYS_ON = -1, TMKIT_ALWAYS_OFF = -2 };
+
+/* Feature f of site s is bit positions[s][f] of the row, unless that is one of the two above. */
+typedef struct {
+    uint64_t size;
+    int64_t n_bits; /* of a row */
+    int64_t n_sites;
+    const int32_t *positions; /* [n_sites][F] */
+} tmkit_gather;
+
 /* Later kinds of geometry add their fields at the end. */
 typedef struct {
     uint64_t size;
@@ -183,6 +219,7 @@ typedef struct {
     const tmkit_graphs *graphs;
     const int64_t *feature_starts; /* for flat, with reads_sparse: as in tmkit_sites */
     const int32_t *features;
+    const tmkit_gather *gather;
 } tmkit_geometry;
 
 typedef struct {
@@ -199,7 +236,7 @@ enum {
     TMKIT_UNIFORM_NEGATIVE = 0, /* targets: [n][1] labels */
     TMKIT_FOCUSED_NEGATIVE = 1, /* likewise */
     TMKIT_EVERY_OUTPUT = 2,     /* [n][n_outputs], 0 or 1 */
-    TMKIT_REGRESSION = 3,       /* [n][1] levels from 0 to TMKIT_ONE; one output */
+    TMKIT_REGRESSION = 3,       /* [n][n_outputs] levels from 0 to TMKIT_ONE */
     TMKIT_EVERY_CLASS = 4       /* [n][1] labels */
 };
 
@@ -210,6 +247,9 @@ typedef struct {
     int64_t margin_cap; /* level(v) = sign(v) min(ONE, min(|v|, cap) reciprocal >> 30) */
     int64_t margin_reciprocal;
     int64_t negative_scale; /* with TMKIT_SCALE_BITS fractional bits */
+    /* NULL, or [turn on][Type I][TMKIT_CHANCE_STEPS + 1]. A lesson's clauses then get their events
+     * with tmkit_chance of the lesson's own chance, even if that is 0. */
+    const int32_t *chances;
 } tmkit_teaching;
 
 /* Examples to learn in order: cut into steps, and each step into commits. */
@@ -237,6 +277,13 @@ typedef struct {
     /* [n_examples][all_outputs]: the machine's votes, which take the place of the table's own.
      * NULL if those are whole, and no lesson depends on the votes of another output. */
     const int64_t *all_votes;
+
+    /* Masks, each of which may be NULL. */
+    const uint8_t *taught; /* [n_examples][the machine's outputs]: where 0, there is no lesson */
+    const uint8_t *frozen; /* [n_clauses]: these vote, and get no events */
+    /* [n_examples][n_hidden] literals, or -1 for none: dropped for that example alone. */
+    const int32_t *hidden;
+    int64_t n_hidden;
 } tmkit_span;
 
 typedef struct {
@@ -272,7 +319,16 @@ typedef struct {
     tmkit_status (*learn_shard)(tmkit_bank *bank, const tmkit_geometry *geometry,
                                 const tmkit_span *span, const tmkit_rule *rule,
                                 const tmkit_vote_table *table, const tmkit_teaching *teaching);
+
+    uint64_t abilities; /* TMKIT_CAN_... */
 } tmkit_backend;
+
+/* `steps` is one of the four rows of tmkit_teaching.chances. */
+static inline int32_t tmkit_chance(const int32_t *steps, int32_t chance) {
+    int64_t at = chance >> 20, part = chance & 0xFFFFF;
+    if (!part) return steps[at];
+    return (int32_t)((steps[at] * (0x100000 - part) + steps[at + 1] * part) >> 20);
+}
 
 /* Draw scheme 1 */
 

@@ -11,7 +11,7 @@ from tmkit.base.limits import MAX_MARGIN, MAX_WEIGHT
 from tmkit.base.options import Options
 from tmkit.base.types import Array, Flags, Integers, State, Task
 from tmkit.core import OutputLayer
-from tmkit.data.arrays import state_array
+from tmkit.data.arrays import state_array, whole_numbers
 from tmkit.data.targets import class_labels
 from tmkit.descriptions.readout import Readout
 from tmkit.descriptions.weights import weighted_sums
@@ -32,6 +32,7 @@ class TableOutput(OutputLayer):
 
     shared: ClassVar[bool]
     keep_sign: ClassVar[bool]
+    mirrored = False  # as in `VoteTable`
 
     @classmethod
     def derived_options(cls, options: Any, n_clauses: int) -> dict[str, Any]:
@@ -54,7 +55,7 @@ class TableOutput(OutputLayer):
 
     @property
     def n_clauses(self) -> int:
-        return self.clauses_per_output * (1 if self.shared else self.n_outputs)
+        return self.clauses_per_output * (1 if self.shared or self.mirrored else self.n_outputs)
 
     @property
     def margin(self) -> float:
@@ -70,14 +71,17 @@ class TableOutput(OutputLayer):
         return state_array(state, "weights", shape, bounds, np.int32)
 
     def votes(self, clause_outputs: Array) -> Integers:
-        return weighted_sums(clause_outputs, self.weights, self.shared)
+        votes = weighted_sums(clause_outputs, self.weights, self.shared)
+        return np.hstack([votes, -votes]) if self.mirrored else votes
 
     def voters(self, output: int) -> tuple[Integers, Flags]:
+        if self.mirrored:
+            return np.arange(self.n_clauses), (self.weights[0] >= 0) != bool(output)
         first = 0 if self.shared else output * self.clauses_per_output
         return np.arange(first, first + self.clauses_per_output), self.weights[output] >= 0
 
     def learn(self, firing: Events) -> None:
-        cells = firing.output, firing.clause % self.clauses_per_output
+        cells = firing.output * (not self.mirrored), firing.clause % self.clauses_per_output
         positive = self.weights[cells] >= 0
         # Type I strengthens a clause's vote, and Type II pulls it the other way.
         total = self.weights.astype(np.int64)
@@ -94,7 +98,10 @@ class TableOutput(OutputLayer):
         for method in ("votes", "voters", "learn"):
             if getattr(type(self), method) is not getattr(TableOutput, method):
                 return None
-        self._table = VoteTable(self.weights, self.shared, self.keep_sign, self.max_weight)
+        whole_numbers(self.weights, f"The weights of the {self.name} output")
+        self._table = VoteTable(
+            self.weights, self.shared, self.keep_sign, self.max_weight, self.mirrored
+        )
         return self._table
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -31,7 +32,8 @@ class WindowOptions(Options):
     inferred: ClassVar[frozenset[str]] = frozenset({"input_shape"})
 
     def _axes_by_option(self) -> dict[str, int]:
-        per_axis = {key: getattr(self, key, None) for key in ("patch_size", "stride", "padding")}
+        keys = "patch_size", "stride", "padding", "dilation"
+        per_axis = {key: getattr(self, key, None) for key in keys}
         return {key: len(value) for key, value in per_axis.items() if isinstance(value, tuple)}
 
     def n_axes(self) -> int | None:
@@ -52,6 +54,10 @@ class WindowOptions(Options):
         """The zeros before and after the input on each axis."""
         return [(0, 0) for _ in self.each_axis(0)]
 
+    def dilations(self) -> tuple[int, ...]:
+        """On each axis, the cells from one offset of the window to the next."""
+        return self.each_axis(1)
+
     def position_bits(self, cells: int) -> int:
         """How many an axis with that many grid positions gets."""
         return 0
@@ -62,15 +68,18 @@ class WindowOptions(Options):
         size, stride = self.each_axis(self.patch_size), self.each_axis(self.stride)
         margins = self.margins()
         padded = [length + sum(margin) for length, margin in zip(shape, margins, strict=True)]
-        grid = tuple((d - k) // r + 1 for d, k, r in zip(padded, size, stride, strict=True))
+        dilation = self.dilations()
+        reach = tuple((k - 1) * gap + 1 for k, gap in zip(size, dilation, strict=True))
+        grid = tuple((d - k) // r + 1 for d, k, r in zip(padded, reach, stride, strict=True))
         if min(grid) < 1:
             raise ValueError(
-                f"a patch of size {size} does not fit an input of size {tuple(shape)} with "
+                f"a patch of size {reach} does not fit an input of size {tuple(shape)} with "
                 f"{channels} channel(s). Rows have channels first: (channels, height, width)"
             )
         before = tuple(margin[0] for margin in margins)
         positions = tuple(map(self.position_bits, grid))
-        return Window(channels, tuple(shape), size, stride, before, grid, positions)
+        dilated = dilation if reach != size else None
+        return Window(channels, tuple(shape), size, stride, before, grid, positions, dilated)
 
     @model_validator(mode="after")
     def _fit_together(self) -> "WindowOptions":
@@ -138,12 +147,16 @@ class WindowInput(InputLayer):
         return pack(x)
 
     def layout(self) -> Layout:
-        return observed_layout(self, self.options.input_shape)
+        layout = observed_layout(self, self.options.input_shape)
+        is_own = self.window.is_dilated and layout.table is self.window.site_table
+        return replace(layout, window=self.window) if is_own else layout
 
     def feature_names(self) -> list[str]:
         window = self.window
         shape = window.size if window.channels == 1 else (window.channels, *window.size)
-        names = [f"x[{','.join(map(str, offset))}]" for offset in np.ndindex(*shape)]
+        offsets = np.argwhere(np.ones(shape))
+        offsets[:, -len(window.size) :] *= window.dilation or 1
+        names = [f"x[{','.join(map(str, offset))}]" for offset in offsets.tolist()]
         for axis, name in enumerate(self._axes):
             names += [f"{name} >= {start}" for start in window.thresholds(axis)]
         return names

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tmkit.abi.abilities import abilities_of
 from tmkit.abi.records import (
+    Ability,
     Feedback,
     Matches,
     Sites,
@@ -31,6 +33,10 @@ class WidenedBank(ClauseBank, FusedBank):
     n_clauses: int  # of the machine
     add_votes: AddVotes | None  # if the shard must wait for the others
 
+    @property
+    def abilities(self) -> Ability:
+        return abilities_of(self.own)
+
     def import_state(self, state: State) -> None:
         self.own.import_state(state)
 
@@ -49,14 +55,11 @@ class WidenedBank(ClauseBank, FusedBank):
         clauses = self.shard.clauses
         own = slice(*np.searchsorted(feedback.clause, (clauses.start, clauses.stop)))
         if own.start < own.stop:
+            events = feedback.where(own)
             events = replace(
-                feedback,
-                output=feedback.output[own] - self.shard.outputs.start,
-                clause=feedback.clause[own] - clauses.start,
-                **{
-                    name: getattr(feedback, name)[own]
-                    for name in ("example", "kind", "site", "key")
-                },
+                events,
+                output=events.output - self.shard.outputs.start,
+                clause=events.clause - clauses.start,
             )
             self.own.apply(sites, events, rule)
 
@@ -76,6 +79,9 @@ class WidenedBank(ClauseBank, FusedBank):
         bank, shard, n_outputs = self.own, self.shard, len(table.weights)
         if not isinstance(bank, ShardBank) or votes is not None:
             return False
+        if span.masks.frozen is not None:
+            frozen = span.masks.frozen[shard.clause_rows]
+            span = replace(span, masks=replace(span.masks, frozen=frozen))
         own = replace(table, weights=table.weights[shard.cells].copy())
 
         def learn(part: Span, all_votes: Integers | None, votes: Integers | None = None) -> bool:
@@ -111,6 +117,7 @@ def _commits(span: Span) -> Iterator[Span]:
             first_example=span.first_example + part.start,
             rows=span.rows[part],
             targets=span.targets[part],
+            masks=span.masks.of(part),
             takes_part=None if span.takes_part is None else span.takes_part[part],
             dropout=replace(dropout, round=dropout.round + step * dropout.per_step),
         )

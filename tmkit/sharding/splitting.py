@@ -26,7 +26,7 @@ class ShardState:
         layers = _layers_of(config, self.shard)
         layers.require_room()
         layers.load_state(self.of_layers)
-        bank = create_bank(layers.kind, backend)
+        bank = create_bank(layers.kind, layers.input, backend)
         bank.import_state(self.automata)
         if self.shard:
             bank = WidenedBank(bank, self.shard, layers.output.n_clauses, add_votes)
@@ -60,6 +60,8 @@ def plan_shards(layers: Layers, most: int) -> list[Shard]:
         return []
     layers.input.check_sharding()
     table, output = _table(layers), layers.output
+    if table.mirrored:
+        raise ConfigError("One team of clauses for two classes is not split.")
     if layers.teaching is None:
         raise ConfigError(
             f"The {layers.policy.name} feedback policy has no `teaching`, so it may read the "

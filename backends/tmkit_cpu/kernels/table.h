@@ -29,6 +29,7 @@ PRAGMA(GCC target(TARGET))
 #include "fuzzy/learn.h"
 #include "fuzzy/predict.h"
 #include "fuzzy/primitives.h"
+#include "learning/policy.h"
 #include "sparse/bank.h"
 #include "sparse/learn.h"
 #include "sparse/predict.h"
@@ -46,12 +47,13 @@ PRAGMA(GCC target(TARGET))
 
 const tmkit_backend TABLES[N_KINDS] = {
     {VERSIONS, create_bank, destroy_bank, import_state, export_state, evaluate, apply, learn_span,
-     predict_span, .learn_shard = learn_span},
+     predict_span, .learn_shard = learn_span, .abilities = LESSON_ABILITIES | STANDARD_ABILITIES},
     {VERSIONS, create_sparse, destroy_sparse, import_sparse, export_sparse, evaluate_sparse,
      apply_sparse, learn_sparse_span, predict_sparse_span, .kind = "sparse", .reads_sparse = true,
-     .learn_shard = learn_sparse_span},
+     .learn_shard = learn_sparse_span, .abilities = LESSON_ABILITIES | SPARSE_ABILITIES},
     {VERSIONS, create_fuzzy, destroy_fuzzy, import_fuzzy, export_fuzzy, evaluate_fuzzy, apply_fuzzy,
-     learn_fuzzy_span, predict_fuzzy_span, .kind = "fuzzy", .learn_shard = learn_fuzzy_span},
+     learn_fuzzy_span, predict_fuzzy_span, .kind = "fuzzy", .learn_shard = learn_fuzzy_span,
+     .abilities = LESSON_ABILITIES | FUZZY_ABILITIES},
 };
 
 #endif

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tmkit
-import tmkit_conv.examples
 from tests.support.cpu_comparison import (
     TASKS,
     assert_cpu_agrees,
@@ -19,6 +18,7 @@ from tests.support.cpu_comparison import (
     run,
 )
 from tests.support.machines import assert_same_state
+from tmkit.layers import many_sites
 from tmkit_cpu import supported_levels
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
@@ -151,5 +151,5 @@ def test_chunks_of_patches_never_change_the_result(cells, monkeypatch):
     config["input"] = {"type": "conv", "input_shape": (2, 4, 5), "patch_size": 2}
     x, y = images("coalesced", 20, (2, 4, 5), 3, seed=5)
     whole = run(tmkit.build(config, "reference"), x, y)
-    monkeypatch.setattr(tmkit_conv.examples, "CHUNK_CELLS", cells)
+    monkeypatch.setattr(many_sites, "CHUNK_CELLS", cells)
     assert_same_state(run(tmkit.build(config, "reference"), x, y), whole)

@@ -8,6 +8,8 @@
 #include "base/requests.h"
 #include "base/scratch.h"
 
+#define FUZZY_ABILITIES 0
+
 typedef struct {
     int64_t n_clauses, n_features, first_clause;
     int64_t feature_words, half; /* `half` is the slot of the first negated literal */

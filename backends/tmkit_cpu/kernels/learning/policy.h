@@ -4,6 +4,8 @@
 
 #include "base/common.h"
 
+#define LESSON_ABILITIES 0
+
 typedef struct {
     tmkit_bank *bank; /* of any kind */
     int64_t first_clause;

@@ -12,6 +12,8 @@
 #include "base/requests.h"
 #include "base/scratch.h"
 
+#define SPARSE_ABILITIES 0
+
 enum { FREE_SLOT = -1, SPARSE_BOUNDARY = 128, HEAD_START = 5, MOST_SLOTS = 1 << 16 };
 
 typedef struct {

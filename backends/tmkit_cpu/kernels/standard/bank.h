@@ -9,6 +9,8 @@
 #include "base/bitfields.h"
 #include "base/scratch.h"
 
+#define STANDARD_ABILITIES 0
+
 /* Seven cache lines: an odd stride spreads the lists' busy first lines over all cache sets. */
 enum { MAX_LISTED = 112, LIST_GROUP = 8 };
 enum { LINE_LITERALS = CACHE_LINE / 2, MOST_LINES = 5 };

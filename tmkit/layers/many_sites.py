@@ -5,32 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tmkit.plugin import (
-    CHUNK_CELLS,
-    Array,
-    ClauseBank,
-    Evaluation,
-    Events,
-    Examples,
-    Flags,
-    Integers,
-    Matches,
-    PackedBits,
-    SiteKeys,
-    SiteMatches,
-    Sites,
-    Window,
-    WindowGeometry,
-    draws,
-    find_matches,
-    join_bits,
-)
+from tmkit.abi.records import Events, GatherGeometry, Matches, Sites, WindowGeometry
+from tmkit.abi.site_tables import SiteTable
+from tmkit.abi.windows import Window
+from tmkit.base.types import Array, Flags, Integers
+from tmkit.core import CHUNK_CELLS, ClauseBank, Evaluation, Examples, SiteKeys, SiteMatches, draws
+from tmkit.data.arrays import find_matches, whole_numbers
+from tmkit.data.bits import PackedBits
+from tmkit.data.sparse_bits import join_bits
 
 
 @dataclass(frozen=True)
-class ConvExamples(Examples):
+class PatchExamples(Examples):
+    """Rows whose sites a window or a table cuts out."""
+
     bits: PackedBits
-    window: Window
+    window: Window | SiteTable
     n_clauses: int
 
     def __len__(self) -> int:
@@ -39,10 +29,14 @@ class ConvExamples(Examples):
     def sites_per_example(self) -> int:
         return self.window.n_patches
 
-    def geometry(self) -> WindowGeometry:
+    def geometry(self) -> WindowGeometry | GatherGeometry:
+        if isinstance(self.window, SiteTable):
+            return GatherGeometry(self.bits, self.window.positions)
+        if self.window.is_dilated:
+            return GatherGeometry(self.bits, self.window.site_table)
         return WindowGeometry(self.bits, self.window, dense=False)
 
-    def join(self, parts: Sequence[tuple["ConvExamples", Integers]]) -> "ConvExamples":
+    def join(self, parts: Sequence[tuple["PatchExamples", Integers]]) -> "PatchExamples":
         return replace(self, bits=join_bits([part.bits.take(rows) for part, rows in parts]))
 
     def sites(self, rows: Integers) -> Sites:
@@ -66,11 +60,11 @@ class ConvExamples(Examples):
 
 
 class ChunkedMatches(Evaluation):
-    """Keeps only how often each clause matched, and goes over the patches again for teachers."""
+    """Keeps each output and how many patches earn it, and goes over them again for teachers."""
 
     def __init__(
         self,
-        examples: ConvExamples,
+        examples: PatchExamples,
         bank: ClauseBank,
         rows: Integers,
         learning: bool,
@@ -80,11 +74,14 @@ class ChunkedMatches(Evaluation):
         self._examples, self._bank, self._rows, self._chunk = examples, bank, rows, chunk
         self._learning, self._dropped_literals = learning, dropped_literals
         for first, groups, starts, matches in self._chunks():
-            if not first:  # the bank may be a shard, with fewer clauses than the machine
+            if not first:
                 self._outputs = np.zeros((len(rows), len(matches.per_site)), np.int32)
                 self._counts = np.zeros_like(self._outputs)
-            self._outputs[groups] = np.maximum(self._outputs[groups], matches.outputs)
-            self._counts[groups] += np.add.reduceat(matches.per_site, starts[:-1], 1, np.int32).T
+            best = np.maximum(self._outputs[groups], whole_numbers(matches.outputs, "Outputs"))
+            counts = np.add.reduceat(matches.per_site, starts[:-1], 1, np.int32).T
+            self._counts[groups] *= self._outputs[groups] == best
+            self._counts[groups] += counts * (matches.outputs == best)
+            self._outputs[groups] = best
 
     @property
     def outputs(self) -> Array:
@@ -115,7 +112,8 @@ class ChunkedMatches(Evaluation):
             sites, low, high = find_matches(
                 matches.per_site, clause, starts[group], starts[group + 1]
             )
-            wanted = low + to_skip[here]
+            is_best = matches.outputs[group, clause] == self._outputs[firing.example[here], clause]
+            wanted, high = low + to_skip[here], np.where(is_best, high, low)
             numbers[here[wanted < high]] = first + sites[wanted[wanted < high]]
             to_skip[here] -= high - low
         chosen, site_of_event = np.unique(numbers, return_inverse=True)

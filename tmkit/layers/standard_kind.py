@@ -1,31 +1,24 @@
 """The standard bank: an automaton for every literal of every clause. Backends supply it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from tmkit.plugin import (
-    MAX_STATES,
-    ONE,
-    Array,
-    Backend,
-    BankKind,
-    BankOptions,
-    BankRule,
-    BankSpec,
-    ClauseBank,
-    ClauseForm,
-    ConfigError,
-    Flags,
-    Problem,
-    State,
-    dense_feature_count,
-    draws,
-    state_array,
-    to_chance,
-)
+from tmkit.abi.abilities import abilities_of, needs_of_rule
+from tmkit.abi.records import BankRule, BankSpec
+from tmkit.base.errors import ConfigError, DataError
+from tmkit.base.fixed_point import ONE, to_chance
+from tmkit.base.limits import MAX_STATES
+from tmkit.base.options import BankOptions, Options
+from tmkit.base.types import Array, Flags, State
+from tmkit.core import Backend, BankKind, ClauseBank, draws
+from tmkit.data.arrays import dense_feature_count, state_array
+from tmkit.descriptions.clauses import ClauseForm
+from tmkit.descriptions.problem import Problem
+from tmkit.layers.standard_automata import StandardAutomata
 
 _DRAWS_AT_A_TIME = 1 << 20
 _BOOKKEEPING_BYTES = 920  # per clause: padding and the lists of included literals
@@ -42,13 +35,31 @@ class StandardOptions(BankOptions):
     max_included_literals: int | None = Field(None, ge=1, lt=1 << 31)
     budget_mode: Literal["soft", "hard"] = "soft"
     init: Literal["boundary", "random"] = "boundary"
+    negated_literals: bool = True
+    absorbing_exclude: int | None = Field(None, ge=0)
+    absorbing_include: int | None = None
+    literal_sampling: float = Field(1.0, gt=0, le=1)
 
-    fixed = frozenset({"n_clauses", "n_states", "init"})
+    fixed = frozenset(
+        {"n_clauses", "n_states", "init", "negated_literals"}
+        | {"absorbing_exclude", "absorbing_include", "literal_sampling"}
+    )
+
+    @model_validator(mode="after")
+    def _barriers(self) -> "StandardOptions":
+        low, high, n = self.absorbing_exclude, self.absorbing_include, self.n_states
+        if low is not None and low >= n - 1:
+            raise ValueError(f"absorbing_exclude must be below {n - 1}, where automata start")
+        if high is not None and not n <= high < 2 * n:
+            raise ValueError(f"absorbing_include must be a state that includes, {n} to {2 * n - 1}")
+        if low is None and self.literal_sampling < 1:
+            raise ValueError("literal_sampling needs absorbing_exclude, where the others wait")
+        return self
 
 
-class StandardBank(BankKind):
-    name = "standard"
-    Options = StandardOptions
+class StandardKind(BankKind):
+    name: ClassVar[str] = "standard"
+    Options: ClassVar[type[Options]] = StandardOptions
 
     def __init__(
         self, options: StandardOptions, n_clauses: int, n_features: int, n_outputs: int
@@ -85,29 +96,48 @@ class StandardBank(BankKind):
         return min(3 * self.shape[1] // 4 + 52, _MOST_BACKLOG_BYTES)
 
     def create(self, backend: Backend) -> ClauseBank:
-        return backend.create_bank(self.spec)
+        bank = backend.create_bank(self.spec)
+        lacking = needs_of_rule(self._plain_rule(())) & ~abilities_of(bank)
+        return StandardAutomata(self.spec) if lacking else bank
 
-    def shard(self, clauses: range, outputs: range | None) -> "StandardBank":
+    def shard(self, clauses: range, outputs: range | None) -> "StandardKind":
         part = type(self)(self.options, len(clauses), self.spec.n_features, len(outputs or ()))
         part.spec = replace(part.spec, first_clause=clauses.start)
         return part
 
     def initial_state(self, seed: int) -> State:
         states = np.full(self.shape, self.spec.n_states - 1, self.spec.state_dtype)
-        if self.options.init == "random":
-            clauses, literals = self.shape
-            keys = draws.stream(seed, draws.Purpose.INITIAL_STATE, np.arange(clauses))[:, None]
-            step = max(1, _DRAWS_AT_A_TIME // literals)
+        options, (clauses, literals) = self.options, self.shape
+
+        def drawn(purpose: int, chance: int) -> Iterator[tuple[Array, Flags]]:
+            keys, step = (
+                draws.stream(seed, purpose, np.arange(clauses)),
+                _DRAWS_AT_A_TIME // literals + 1,
+            )
             for first in range(0, clauses, step):
                 part = slice(first, first + step)
-                states[part] += draws.happens(keys[part], np.arange(literals), ONE // 2)
+                yield states[part], draws.happens(keys[part, None], np.arange(literals), chance)
+
+        if options.init == "random":
+            for part, included in drawn(draws.Purpose.INITIAL_STATE, ONE // 2):
+                part += included
+        if options.literal_sampling < 1:
+            chance = int(to_chance(options.literal_sampling))
+            for part, sampled in drawn(draws.Purpose.SAMPLE_LITERAL, chance):
+                part[~sampled] = options.absorbing_exclude
+        if not options.negated_literals:
+            states[:, literals // 2 :] = 0
         return {"ta_state": states}
 
     def checked_state(self, state: State) -> State:
         bounds = 0, 2 * self.spec.n_states - 1
-        return {
-            "ta_state": state_array(state, "ta_state", self.shape, bounds, self.spec.state_dtype)
-        }
+        states = state_array(state, "ta_state", self.shape, bounds, self.spec.state_dtype)
+        negated = states[:, self.spec.n_features :]
+        if not self.options.negated_literals and negated.max() >= self.spec.n_states:
+            raise DataError(
+                "The state includes negated literals, and bank.negated_literals is off."
+            )
+        return {"ta_state": states}
 
     def rule(self, part_ends: tuple[int, ...]) -> BankRule:
         options = self.options
@@ -121,11 +151,19 @@ class StandardBank(BankKind):
                 f"bank.s has {len(each_s)} values, and the input has {len(ends)} layer(s). Give "
                 "one number, or one for each layer of a graph."
             )
+        forget = tuple((end, int(to_chance(1 / s))) for end, s in zip(ends, each_s, strict=True))
+        return self._plain_rule(forget)
+
+    def _plain_rule(self, forget: tuple[tuple[int, int], ...]) -> BankRule:
+        options = self.options
         return BankRule(
-            forget=tuple((end, int(to_chance(1 / s))) for end, s in zip(ends, each_s, strict=True)),
+            forget=forget,
             boost=options.boost_true_positive,
             budget=options.max_included_literals,
             hard_budget=options.budget_mode == "hard",
+            low_barrier=options.absorbing_exclude,
+            high_barrier=options.absorbing_include,
+            negated_literals=options.negated_literals,
         )
 
     def included_mask(self, state: State) -> Array:

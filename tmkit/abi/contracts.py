@@ -1,0 +1,61 @@
+"""What a slot asks of the classes that plugins register for it."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+from tmkit.base.errors import ConfigError
+from tmkit.base.options import Options
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What a slot asks of its components."""
+
+    hook: str
+    protocol: type
+    options: type[Options] | None  # None for kernels, which no config names
+    required: str  # the protocol's members that have no default, which would do nothing
+
+
+def kernels_name(bank: str, backend: str) -> str:
+    return f"{bank} on {backend}"
+
+
+def checked_name(component: Any, contract: Contract, slot: str, plugin: str) -> str:
+    if contract.options is None:
+        bank, backend = getattr(component, "bank", None), getattr(component, "backend", None)
+        if isinstance(component, type) and isinstance(bank, str) and isinstance(backend, str):
+            return kernels_name(bank, backend)
+        raise ConfigError(
+            f"{contract.hook} of the plugin {plugin!r} returned {component!r}. It must return "
+            "classes whose `bank` and `backend` are names."
+        )
+    name, options = getattr(component, "name", None), getattr(component, "Options", None)
+    if not (
+        isinstance(component, type)
+        and isinstance(name, str)
+        and name
+        and isinstance(options, type)
+        and issubclass(options, contract.options)
+    ):
+        raise ConfigError(
+            f"{contract.hook} of the plugin {plugin!r} returned {component!r}. It must return "
+            f"classes with a `name` and with `Options` that extend {contract.options.__name__}."
+        )
+    if (slot, name) == ("backend", "auto"):
+        raise ConfigError(f"The plugin {plugin!r} names a backend 'auto', which is reserved.")
+    return name
+
+
+def check_members(component: type, contract: Contract, slot: str, name: str, plugin: str) -> None:
+    def lacks(member: str, declared: object) -> bool:
+        own = inspect.getattr_static(component, member, None)
+        return own is None or (own is declared and member in contract.required.split())
+
+    members = vars(contract.protocol).items()
+    if missing := [m for m, declared in members if not m.startswith("_") and lacks(m, declared)]:
+        raise ConfigError(
+            f"The {slot} type {name!r} of the plugin {plugin!r} lacks {', '.join(missing)}. It "
+            f"must inherit from {contract.protocol.__name__} and define what has no default there."
+        )

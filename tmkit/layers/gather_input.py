@@ -1,0 +1,98 @@
+"""An input whose sites are any bits of the row, listed in a table that fused kernels read."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from tmkit.abi.site_tables import ALWAYS_OFF, SiteTable
+from tmkit.base.errors import ConfigError, DataError
+from tmkit.base.limits import MAX_INPUT_BITS, require_at_most
+from tmkit.base.options import Options
+from tmkit.base.types import State
+from tmkit.core import InputLayer, Packer
+from tmkit.data.arrays import shape_of, state_array, whole_numbers
+from tmkit.descriptions.layout import Layout, observed_layout
+from tmkit.layers.many_sites import PatchExamples
+from tmkit.layers.window_input import Length
+
+
+class GatherOptions(Options):
+    input_shape: Annotated[tuple[Length, ...], Field(min_length=1)] | None = None
+
+    fixed: ClassVar[frozenset[str]] = frozenset({"input_shape"})
+    inferred: ClassVar[frozenset[str]] = frozenset({"input_shape"})
+
+
+class GatherInput(InputLayer):
+    """Subclass it and write `site_table`. A clause fires if it matches at any site."""
+
+    Options: ClassVar[type[Options]] = GatherOptions
+
+    def __init__(self, options: Any) -> None:
+        self.options = options
+
+    @abstractmethod
+    def site_table(self, shape: tuple[int, ...]) -> Any:
+        """(sites, features): positions in the flattened row, or ALWAYS_ON or ALWAYS_OFF."""
+
+    @classmethod
+    def infer(cls, options: Any, x: Any) -> dict[str, Any]:
+        if len(shape := shape_of(x)) < 2:
+            raise DataError(f"x has shape {shape}, but needs a row per example.")
+        return {"input_shape": shape[1:]}
+
+    def attach(self, n_clauses: int, n_outputs: int, seed: int) -> None:
+        self._n_clauses, self.seed = n_clauses, seed
+
+    @cached_property
+    def _sites(self) -> SiteTable:
+        shape, what = self.options.input_shape, f"The site table of the {self.name} input"
+        require_at_most(n_bits := math.prod(shape), MAX_INPUT_BITS, "bits in one input")
+        table = whole_numbers(self.site_table(shape), what)
+        if table.ndim != 2 or not table.size or table.dtype == np.bool_:
+            raise ConfigError(
+                f"{what} must hold positions, as (sites, features) with at least one of each. For "
+                f"rows of shape {shape}, it has shape {table.shape} and type {table.dtype}."
+            )
+        if table.min() < ALWAYS_OFF or table.max() >= n_bits:
+            raise ConfigError(
+                f"{what} runs from {table.min()} to {table.max()}, and a row has the positions 0 "
+                f"to {n_bits - 1}. Use ALWAYS_OFF for a bit outside it."
+            )
+        return SiteTable(np.array(table, np.int32, order="C"))
+
+    @property
+    def n_features(self) -> int:
+        return self._sites.n_features
+
+    def state(self) -> State:
+        return {"site_table": self._sites.positions.copy()}
+
+    def load_state(self, state: State) -> None:
+        """The clauses mean what they did with the saved table, whatever the code gives today."""
+        if "site_table" in state:
+            bounds, shape = (
+                (ALWAYS_OFF, math.prod(self.options.input_shape) - 1),
+                self._sites.positions.shape,
+            )
+            saved = state_array(state, "site_table", shape, bounds, np.int32)
+            self.__dict__["_sites"] = SiteTable(saved.copy())
+
+    def prepare(self, x: Any, pack: Packer) -> PatchExamples:
+        learned = self.options.input_shape
+        if shape_of(x) == (0,):
+            x = np.empty((0, *learned), np.bool_)
+        if (row := shape_of(x)[1:]) not in (learned, (math.prod(learned),)):
+            raise DataError(f"A row of x has shape {row}, but this machine takes {learned}.")
+        return PatchExamples(pack(x), self._sites, self._n_clauses)
+
+    def layout(self) -> Layout:
+        return observed_layout(self, self.options.input_shape)
+
+    def feature_names(self) -> Sequence[str]:
+        return [f"x{column[:3].tolist()}" for column in self._sites.positions.T]
