@@ -48,11 +48,12 @@ INLINE plane first_sites(uint64_t count) {
 static void transpose(plane *rows) {
     uint64_t mask = UINT64_C(0xFFFFFFFF);
     for (int size = 32; size; size /= 2, mask ^= mask << size)
-        for (int square = 0; square < 64; square += 2 * size)
-            for (int i = square; i < square + size; i++) {
-                plane difference = (rows[i] >> size ^ rows[i + size]) & mask;
-                rows[i] ^= difference << size;
-                rows[i + size] ^= difference;
+        for (plane *square = rows; square < rows + 64; square += 2 * size)
+            for (plane *it = square; it < square + size; it++) {
+                const plane upper = it[0], lower = it[size];
+                const plane difference = (upper >> size ^ lower) & mask;
+                it[0] = upper ^ difference << size;
+                it[size] = lower ^ difference;
             }
 }
 
