@@ -8,6 +8,7 @@ from tmkit.core.access import (
     backend_request,
     fit_source,
     has_label_maps,
+    held_out_for,
     is_fitted,
     model_of,
     output_labels,

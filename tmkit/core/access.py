@@ -9,6 +9,7 @@ from tmkit.core.model import Model
 from tmkit.core.protocols import Examples, InputLayer
 from tmkit.fitting.epochs import Record
 from tmkit.fitting.runs import Run
+from tmkit.fitting.validation import HeldOut, Validation
 from tmkit.sources.protocols import Source
 
 
@@ -44,6 +45,11 @@ def output_labels(machine: Machine) -> list[Any]:
 def votes_on(machine: Machine, examples: Examples) -> Integers:
     """Of examples that are prepared already."""
     return machine._votes(examples)
+
+
+def held_out_for(machine: Machine, x: Any, y: Any) -> Validation:
+    """Validation data that the machine scores in this process."""
+    return HeldOut(x, y, machine._scores)
 
 
 def fit_source(machine: Machine, source: Source, *arguments: Any) -> list[Record]:

@@ -10,13 +10,13 @@ from distributed import Client
 from tmkit.base.arguments import require_whole
 from tmkit.base.errors import ConfigError, located
 from tmkit.base.files import require_writable
-from tmkit.core import Machine, backend_request, fit_source
+from tmkit.core import Machine, backend_request, fit_source, held_out_for
 from tmkit.dask._cluster import require_client
 from tmkit.dask._collections import is_lazy_list, is_partitioned, lazy_partitions
 from tmkit.dask._training import ClusterSource
 from tmkit.dask._validation import ClusterValidation
 from tmkit.fitting.epochs import Callback, Record, check_fit_arguments
-from tmkit.fitting.validation import HeldOut, Validation
+from tmkit.fitting.validation import Validation
 
 
 def fit(
@@ -71,6 +71,6 @@ def fit(
             held = lazy_partitions(validation[0], validation[1], None)
         held_out = ClusterValidation(client, held, request())
     elif validation:
-        held_out = HeldOut(*validation)
+        held_out = held_out_for(machine, *validation)
     source = ClusterSource(client, lazy, request, shards, checkpoint_every, save)
     return fit_source(machine, source, held_out, epochs, shuffle, callbacks, progress)

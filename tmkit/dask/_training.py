@@ -72,7 +72,7 @@ class ClusterSource(Source):
                 "These shards must add up their votes at every commit, which in sequential mode "
                 "is every example. That is usually slower than one worker: use batch feedback "
                 "with a batch_size in the hundreds, or shards=1.",
-                stacklevel=6,
+                stacklevel=7,
             )
 
     def _team(self) -> list[str]:
