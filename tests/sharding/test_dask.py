@@ -21,9 +21,9 @@ import tmkit.dask
 from tests.support.every_kind import N_ROWS, cut, task
 from tests.support.machines import assert_same_state, trained
 from tests.support.spans import die_at, slow_down
+from tmkit.core import Reader
 from tmkit.dask import _training
 from tmkit.sklearn import TsetlinClassifier
-from tmkit.sources.dataset import Dataset
 
 SIZES = (13, 0, 2, 30, 16)
 
@@ -96,7 +96,7 @@ def test_a_dataframe_with_weights_validation_and_sorted_classes(client, monkeypa
 
     expected, machine = tmkit.build(config), tmkit.build(config)
     scores = run(expected.fit, table)
-    monkeypatch.delattr(Dataset, "prepare")  # in this process alone: no row may be read here
+    monkeypatch.delattr(Reader, "read")  # in this process alone: no row may be read here
     assert run(partial(tmkit.dask.fit, client, machine), frame) == scores
     assert_same_state(machine, expected)
     assert machine.feature_names == columns

@@ -195,7 +195,7 @@ def test_a_native_bank_refuses_a_bad_geometry(change):
     machine = tmkit.build(graph_config(depth=2, message_size=8), "cpu")
     machine.fit(x, [0, 1])
     bank, layers, pair = machine._model.bank, machine._model.layers, np.arange(2)
-    good, table = machine._examples(x, False).geometry(), layers.output.table()
+    good, table = layers.prepare(x, machine._model.backend).geometry(), layers.output.table()
     span = Span(0, 0, pair, pair[:, None], None, 2, 1, Dropout(0, False, 0, 0))
     assert bank.learn_span(good, span, layers.rule, table, layers.teaching, None)
     before, bad = machine.state_dict(), replace(good, **change)

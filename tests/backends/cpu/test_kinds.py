@@ -17,6 +17,7 @@ from tests.support.cpu_comparison import (
     make_data,
 )
 from tmkit.core import loop
+from tmkit.core.voting import Voting
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
 many = settings(max_examples=int(os.getenv("TMKIT_TEST_EXAMPLES", "25")))
@@ -113,7 +114,7 @@ def test_the_fused_kernels_do_the_work(bank, monkeypatch):
     feedback = {"teach_every_class": True, "focused_negative_sampling": False}
     machine = tmkit.build(full_config("class_owned", 20, 6, 3, bank, {}, feedback), "cpu")
     monkeypatch.delattr(loop, "_commit")
-    monkeypatch.delattr(loop, "clause_output_chunks")
+    monkeypatch.delattr(Voting, "evaluations")
     x, y = make_data("class_owned", 200, 20, 3, seed=3)
     machine.fit(x, y, epochs=5)
     assert (machine.predict(x) == y).mean() > 0.6

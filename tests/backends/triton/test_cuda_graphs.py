@@ -180,7 +180,10 @@ def test_steps_of_several_commits(device):
     span = Span(3, 100, np.arange(12)[::-1], y[::-1, None], None, 5, 3, dropout)
     seen = []
     for machine in both(config):
-        votes, examples = np.zeros((12, 2), np.int64), machine._model.layers.prepare(x, machine._model.backend)
+        votes, examples = (
+            np.zeros((12, 2), np.int64),
+            machine._model.layers.prepare(x, machine._model.backend),
+        )
         loop.learn_span(machine._model, examples, span, votes)
         seen.append(machine.state_dict() | {"votes": votes})
     assert_same_state(*seen)
