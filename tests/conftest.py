@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.support.reference_runs import reference_run_once
 from tests.support.switches import ON_GPU
 from tmkit.core import registry
 from tmkit_cpu import _kernels
@@ -62,3 +63,16 @@ def threads_for_tiny_models():
 def own_registry(monkeypatch):
     registry.get_registry()
     monkeypatch.setattr(registry, "_registry", None)
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """New for each run, and the same for all its workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture
+def known_reference(shared_folder):
+    with reference_run_once(shared_folder):
+        yield

@@ -12,8 +12,9 @@ import pytest
 
 import tmkit
 from tests.support import abi_snapshot
-from tests.support.abi_snapshot import CC, HEADER, SNAPSHOT, breaks, describe_class, describe_header
+from tests.support.abi_snapshot import HEADER, SNAPSHOT, breaks, describe_class, describe_header
 from tests.support.machines import assert_same_state, xor_data
+from tests.support.processes import CC
 from tmkit import plugin
 from tmkit.core import hooks
 from tmkit.plugin import BankSpec, NativeBank, draws

@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.support.abi_snapshot import CC
 from tests.support.paths import ROOT
-from tests.support.processes import run_with
+from tests.support.processes import CC, run_with
 
 EXAMPLES = ROOT / "docs" / "examples"
 
@@ -54,11 +53,14 @@ def test_the_c_backend_needs_only_c99_and_the_header():
     subprocess.run([*CC, *strict, f"-I{tmkit.get_include()}", source], check=True)
 
 
-def test_the_c_backend_conforms(scalar):
-    code = """
+@pytest.mark.long
+def test_the_c_backend_conforms(scalar, shared_folder):
+    code = f"""
         import tmkit, tmkit.testing
-        tmkit.testing.check_backend("scalar")
-        print(tmkit.build({}).config["backend"]["type"])
+        from tests.support.reference_runs import reference_run_once
+        with reference_run_once({str(shared_folder)!r}):
+            tmkit.testing.check_backend("scalar")
+        print(tmkit.build({{}}).config["backend"]["type"])
     """
     assert run(code, scalar) == "cpu", "installing it must not change what auto picks"
 
@@ -105,6 +107,7 @@ def test_the_python_layer_learns_and_its_model_needs_its_plugin(ordinal, tmp_pat
 @pytest.mark.skipif(not find_spec("triton"), reason="needs the gpu extra")
 def test_the_python_layer_gives_the_same_bits_on_triton(ordinal):
     code = """
+        import tests.support.triton.quicker
         small = {"bank": {"n_clauses": 8, "s": 3.0}, "output": {"type": "ordinal", "half_band": 2}}
         check_layer(small, x[:6], y[:6], backends=["cpu", "triton"], quick=True)
     """

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.paths import ROOT
+from tests.support.processes import run_forked
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^( *)```(\w*)([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
@@ -37,19 +38,10 @@ def script_of(text):
     return "\n".join(lines)
 
 
-def run_script(script, folder):
-    return subprocess.run(
-        [sys.executable, "-W", "error", script],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-    )
-
-
 def run_page(text, folder):
     script = folder / "examples_of_the_page.py"
     script.write_text(script_of(text), encoding="utf-8")
-    return run_script(script, folder)
+    return run_forked(script)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -91,7 +83,8 @@ def test_the_installed_command_runs():
 
 
 def test_demo(tmp_path):
-    done = run_script(ROOT / "docs/demo.py", tmp_path)
+    command = [sys.executable, "-W", "error", ROOT / "docs/demo.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert float(re.search(r"Accuracy.*: ([\d.]+)%", done.stdout)[1]) >= 95
     assert re.findall(r"^IF .+ THEN (\d)$", done.stdout, re.MULTILINE) == list("0123456789")

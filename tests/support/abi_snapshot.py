@@ -8,9 +8,7 @@ import ast
 import dataclasses
 import enum
 import inspect
-import os
 import re
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -20,11 +18,11 @@ import tmkit
 import tmkit.plugin
 import tmkit.testing
 from tests.support.paths import COMPAT
+from tests.support.processes import CC
 from tmkit.core import hooks
 
 SNAPSHOT = COMPAT / "abi_snapshot.txt"
 HEADER = Path(tmkit.get_include(), "tmkit_abi.h")
-CC = shlex.split(os.getenv("CC", "cc"))
 REQUIRED = " [required]"
 
 

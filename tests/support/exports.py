@@ -1,7 +1,6 @@
 """Runs exports as their users would: the C compiled strictly, and the ONNX in onnxruntime."""
 
 import ctypes
-import os
 import re
 import shlex
 import subprocess
@@ -14,6 +13,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 
+from tests.support.processes import CC
 from tmkit.export import to_c, to_onnx
 
 # An export must be exact whether or not its model is any good.
@@ -37,8 +37,7 @@ ONNX_TYPES = {"uint8": "u1", "int64": "i8", "float": "f4", "double": "f8", "stri
 
 
 def compile_c(*arguments, cwd):
-    compiler = shlex.split(os.getenv("CC", "cc"))
-    done = subprocess.run([*compiler, *STRICT, *arguments], cwd=cwd, capture_output=True, text=True)
+    done = subprocess.run([*CC, *STRICT, *arguments], cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

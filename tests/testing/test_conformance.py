@@ -25,12 +25,14 @@ pytestmark = pytest.mark.usefixtures("own_registry")
 
 
 @pytest.mark.long
+@pytest.mark.usefixtures("known_reference")
 def test_cpu_conforms():
     names = check_backend("cpu")
     assert len(set(names)) == len(PRIMITIVE_CASES) + len(MACHINE_CASES)
 
 
 @pytest.mark.parametrize("level", supported_levels()[:-1])
+@pytest.mark.usefixtures("known_reference")
 def test_the_lower_simd_levels_conform(monkeypatch, level):
     monkeypatch.setenv("TMKIT_SIMD", level)
     for case in PRIMITIVE_CASES:
@@ -224,6 +226,7 @@ BROKEN_BANKS = [
 @pytest.mark.parametrize(
     ("bank", "report"), BROKEN_BANKS, ids=[b.__name__ for b, _ in BROKEN_BANKS]
 )
+@pytest.mark.usefixtures("known_reference")
 def test_a_broken_backend_is_caught(bank, report, quick):
     register_backend(bank)
     only = "*, sequential*" if issubclass(bank, CpuBank) else "*"  # their primitives are cpu's
@@ -232,6 +235,7 @@ def test_a_broken_backend_is_caught(bank, report, quick):
 
 
 @pytest.mark.parametrize("bank", [ReferenceBank, CpuBank])
+@pytest.mark.usefixtures("known_reference")
 def test_the_same_backends_pass_without_their_slips(bank):
     register_backend(bank)
     check_backend("broken", quick=True)

@@ -10,6 +10,8 @@ from tmkit.testing import check_backend
 pytest.importorskip("triton")
 
 
+@pytest.mark.long
+@pytest.mark.usefixtures("known_reference")
 def test_conformance():
     assert check_backend("triton", quick=not FULL)
 

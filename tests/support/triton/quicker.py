@@ -36,7 +36,7 @@ def known_block(self, element_ty, shape):
     key = element_ty.name, *map(int, shape)
     if key not in blocks:
         describe_block(self, element_ty, shape)
-        blocks[key] = vars(self).copy()
+        blocks[key] = vars(self) | {"sizes": key[1:]}
     vars(self).update(blocks[key])
 
 
@@ -59,3 +59,17 @@ def known_numpy_type(type):
 
 
 interpreter._get_np_dtype = known_numpy_type
+
+
+# Most operands have one shape already, which Triton is slow to find out.
+semantic = type(interpreter.interpreter_semantic)
+broadcast = semantic.broadcast_impl_value
+
+
+def broadcast_unless_alike(self, lhs, rhs):
+    if lhs.type.is_block() and rhs.type.is_block() and lhs.type.sizes == rhs.type.sizes:
+        return lhs, rhs
+    return broadcast(self, lhs, rhs)
+
+
+semantic.broadcast_impl_value = broadcast_unless_alike
