@@ -119,7 +119,7 @@ def _project():
 
 def built_in(slot):
     """The components of a slot, without those of other plugins that are installed."""
-    packages = _project()["entry-points"]["tmkit"].values()
+    packages = "tmkit", *_project()["entry-points"]["tmkit"].values()
     components = sorted(get_registry().components(slot).items())
     return {name: c for name, c in components if c.__module__.partition(".")[0] in packages}
 

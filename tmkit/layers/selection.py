@@ -8,16 +8,18 @@ from tmkit.core import Commit, draws
 from tmkit.data.arrays import whole_numbers
 
 
-def select_clauses(
-    commit: Commit, chances: Integers, turn_on: Flags, type_two_chances: Integers | None = None
-) -> Events:
+def select_clauses(commit: Commit, chances: Integers, turn_on: Flags) -> Events:
     """Give each voter of output k an event for example i with chance `chances[i, k]`.
 
     Where `turn_on[i, k]`, clauses that vote for the output get Type I and those against it get
-    Type II. Elsewhere it is the other way round. Type II may have chances of its own.
+    Type II. Elsewhere it is the other way round.
     """
     chances = whole_numbers(chances, "The chances that a policy gives to select_clauses")
-    of_two = chances if type_two_chances is None else whole_numbers(type_two_chances, "Chances")
+    return select_by_type(commit, chances, chances, turn_on)
+
+
+def select_by_type(commit: Commit, chances: Integers, of_two: Integers, turn_on: Flags) -> Events:
+    """`select_clauses`, where Type II has chances of its own."""
     lessons = (chances != 0) | (of_two != 0)
     nothing = np.empty(0, np.int64)
     parts = [(nothing, nothing, nothing, np.empty(0, np.bool_))]

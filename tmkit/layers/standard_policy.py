@@ -13,7 +13,7 @@ from tmkit.base.options import FeedbackOptions, Options
 from tmkit.base.types import Array, Flags, Integers, State, Task
 from tmkit.core import Commit, FeedbackPolicy, OutputLayer, draws
 from tmkit.data.arrays import state_array
-from tmkit.layers.selection import select_clauses
+from tmkit.layers.selection import select_by_type, select_clauses
 
 # `np.exp` may differ in its last digit between platforms, so chances are rounded this coarsely.
 _GRAIN = 1 << 10
@@ -121,7 +121,7 @@ class StandardPolicy(FeedbackPolicy):
             >> _STEP_BITS
             for table in teaching.chances.swapaxes(0, 1)
         )
-        return select_clauses(commit, of_one * taught, on, of_two * taught)
+        return select_by_type(commit, of_one * taught, of_two * taught, on)
 
 
 def _lessons(commit: Commit, teaching: Teaching) -> tuple[Flags, Flags, Integers]:
