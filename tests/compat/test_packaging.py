@@ -19,15 +19,22 @@ from tests.support.paths import ROOT
 PIP = [sys.executable, "-m", "pip"]
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
 
-# The last -O wins. The log keeps the flags that a user's compiler would have got.
+# The last -O wins. The log keeps the flags that a user's compiler would have got. A source is
+# compiled once for both builds, if it is the same after preprocessing and has no OpenMP pragma.
 COMPILER = """#!/bin/sh
 echo "$@" >> {log}
 {refusal}
-exec {compiler} "$@" -O0
+case " $* " in *" -c "*) ;; *) exec {compiler} "$@";; esac
+for argument; do [ "$last" = -o ] && object=$argument; last=$argument; done
+set -e
+{compiler} "$@" -O0 -E -P
+kept={objects}/$(cksum < "$object" | tr ' ' _).o
+grep -q "pragma omp" "$object" && exec {compiler} "$@" -O0
+[ -f "$kept" ] && exec cp "$kept" "$object"
+{compiler} "$@" -O0
+cp "$object" "$kept.$$" && mv "$kept.$$" "$kept"
 """
 NO_OPENMP = 'case " $* " in *" -fopenmp "*) echo "unknown option -fopenmp" >&2; exit 1;; esac'
-
-pytestmark = pytest.mark.long
 
 
 def run(*command, cwd, **variables):
@@ -38,10 +45,13 @@ def run(*command, cwd, **variables):
     return done.stdout
 
 
-def quick_compiler(folder, refusal=""):
+def quick_compiler(folder, shared_folder, refusal=""):
     wrapper, log = folder / "cc", shlex.quote(str(folder / "cc.log"))
     compiler = os.getenv("CC", sysconfig.get_config_var("CC"))
-    wrapper.write_text(COMPILER.format(log=log, refusal=refusal, compiler=compiler))
+    objects = shlex.quote(str(shared_folder))
+    wrapper.write_text(
+        COMPILER.format(log=log, objects=objects, refusal=refusal, compiler=compiler)
+    )
     wrapper.chmod(0o755)
     return str(wrapper)
 
@@ -56,7 +66,7 @@ def source(tmp_path):
 def install_and_train(requirement, folder, **variables):
     """Returns what the installed `tmkit info` prints."""
     site = folder / "site"
-    places = ["--target", site, "--cache-dir", folder / "cache"]
+    places = ["--no-compile", "--target", site, "--cache-dir", folder / "cache"]
     run(*PIP, "install", *OFFLINE, *places, requirement, cwd=folder, **variables)
 
     # With -S, the hook of the editable install is not loaded, so the checkout is out of reach.
@@ -110,9 +120,10 @@ def commit_all(source):
     return f"git+{source.as_uri()}@{run('git', 'rev-parse', 'HEAD', cwd=source).strip()}"
 
 
-def test_git_url_and_wheel(source, tmp_path):
+@pytest.mark.long
+def test_git_url_and_wheel(source, tmp_path, shared_folder):
     """One build serves both: pip keeps the wheel that it makes of a commit."""
-    install_and_train(commit_all(source), tmp_path, CC=quick_compiler(tmp_path))
+    install_and_train(commit_all(source), tmp_path, CC=quick_compiler(tmp_path, shared_folder))
     (wheel,) = tmp_path.glob(f"cache/**/tmkit_engine-{tmkit.__version__}-*.whl")
     with zipfile.ZipFile(wheel) as archive:
         files = {name for name in archive.namelist() if ".dist-info/" not in name}
@@ -128,11 +139,12 @@ def test_git_url_and_wheel(source, tmp_path):
     install_and_train(wheel, tmp_path)
 
 
-def test_sdist_with_a_compiler_that_lacks_openmp(source, tmp_path):
+@pytest.mark.long
+def test_sdist_with_a_compiler_that_lacks_openmp(source, tmp_path, shared_folder):
     run(sys.executable, "-m", "build", "--sdist", "--no-isolation", "-o", tmp_path, cwd=source)
     (sdist,) = tmp_path.glob("*.tar.gz")
     shutil.rmtree(source)
-    info = install_and_train(sdist, tmp_path, CC=quick_compiler(tmp_path, NO_OPENMP))
+    info = install_and_train(sdist, tmp_path, CC=quick_compiler(tmp_path, shared_folder, NO_OPENMP))
     assert "OpenMP: missing" in info
     assert "threads: 1\n" in info
 

@@ -14,6 +14,8 @@ from tests.support.processes import CC, run_with
 
 EXAMPLES = ROOT / "docs" / "examples"
 
+pytestmark = pytest.mark.long  # all of them, so that one worker builds the examples
+
 RANKS = """
         import numpy as np, tmkit
         from tmkit.testing import check_layer
@@ -53,7 +55,6 @@ def test_the_c_backend_needs_only_c99_and_the_header():
     subprocess.run([*CC, *strict, f"-I{tmkit.get_include()}", source], check=True)
 
 
-@pytest.mark.long
 def test_the_c_backend_conforms(scalar, shared_folder):
     code = f"""
         import tmkit, tmkit.testing
