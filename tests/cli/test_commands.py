@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.support.command_line import Run, refusal
 from tests.support.machines import assert_same_state, xor_data
 from tmkit.cli import main
 
@@ -41,16 +40,6 @@ def _folder_with_inputs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_data()
     write_config()
-
-
-@pytest.fixture
-def run(capsys):
-    return Run(capsys)
-
-
-@pytest.fixture
-def refuse(capsys):
-    return lambda line: refusal(line, capsys)
 
 
 # Training and prediction

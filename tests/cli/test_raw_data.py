@@ -16,7 +16,6 @@ import pytest
 from sklearn import metrics
 
 import tmkit
-from tests.support.command_line import Run, refusal
 from tests.support.machines import assert_same_state, xor_data
 from tmkit.cli import main
 from tmkit.cli.tables.formulas import defused
@@ -46,18 +45,8 @@ def _folder_with_inputs(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(capsys):
-    return Run(capsys)
-
-
-@pytest.fixture
 def run_json(run):
     return lambda line: json.loads("\n".join(run(f"{line} --json")))
-
-
-@pytest.fixture
-def refuse(capsys):
-    return lambda line: refusal(line, capsys)
 
 
 # Training

@@ -18,7 +18,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tmkit
-from tests.support.command_line import Run, refusal
 from tests.support.machines import assert_same_state
 from tmkit.cli import main
 from tmkit.cli.file_kinds import DataFile
@@ -177,18 +176,6 @@ def _folder_with_inputs(clean, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write(json.dumps(CONFIG), "c.json")
     write(clean[0].read_bytes(), "clean.tmk")
-
-
-@pytest.fixture
-def run(capsys):
-    capsys.readouterr()
-    return Run(capsys)
-
-
-@pytest.fixture
-def refuse(capsys):
-    capsys.readouterr()
-    return lambda line: refusal(line, capsys)
 
 
 def chances_of(run, flags="", model="clean.tmk"):

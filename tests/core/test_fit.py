@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.support.machines import SMALL_OUTPUTS, assert_same_state, small_machine, small_task
-
-
-def trained(config, x, y, **options):
-    machine = tmkit.build(config)
-    machine.fit(x, y, **options)
-    return machine
+from tests.support.machines import (
+    SMALL_OUTPUTS,
+    assert_same_state,
+    small_machine,
+    small_task,
+    trained,
+)
 
 
 def test_sample_weights_are_relative_and_zero_leaves_a_row_out():

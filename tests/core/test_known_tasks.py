@@ -4,23 +4,7 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.support.machines import xor_data
-
-
-def median_score(config, make_data, n_rows, epochs, score, noise=0.0):
-    scores = []
-    for seed in range(9):
-        x, y = make_data(n_rows, noise=noise, seed=seed)
-        machine = tmkit.build(config | {"seed": seed})
-        machine.fit(x, y, epochs=epochs)
-        x, y = make_data(1000, seed=1000 + seed)
-        scores.append(score(machine.predict(x), y))
-    return np.median(scores)
-
-
-def accuracy(predicted, y):
-    assert predicted.shape == y.shape
-    return (predicted == y).reshape(len(y), -1).all(axis=1).mean()
+from tests.support.machines import accuracy, median_score, xor_data
 
 
 @pytest.mark.parametrize(

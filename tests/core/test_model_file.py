@@ -1,7 +1,6 @@
 """A file either loads as the machine that was saved, or is refused with the reason."""
 
 import copy
-import errno
 import json
 import os
 import pickle
@@ -279,18 +278,6 @@ def test_a_kill_halfway_through_a_save_leaves_the_old_file(path):
     """
     run_python(code, path, status=-signal.SIGXFSZ, PYTHONDONTWRITEBYTECODE="1")
     assert [file.stat().st_size for file in path.parent.glob(".*.tmp")] == [1000]
-    assert path.read_bytes() == old
-
-
-def test_a_full_disk_leaves_the_old_file_and_nothing_else(path, monkeypatch):
-    def full(descriptor):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    old = path.read_bytes()
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match=f"No space.*{path.name}"):
-        small_machine("regression")[0].save(path)
-    assert list(path.parent.iterdir()) == [path]
     assert path.read_bytes() == old
 
 

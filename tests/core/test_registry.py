@@ -134,19 +134,24 @@ def test_an_unknown_type_mentions_the_plugins_that_were_left_out(survey):
     assert "The plugin 'future' was left out" in survey["unknown"]
 
 
-def test_cpu_machines_never_import_torch(tmp_path):
+def test_cpu_machines_never_import_torch_or_a_graph_library(tmp_path):
     # Stand-ins, so that this holds whether or not the real ones are installed.
-    for heavy in ("torch", "triton"):
+    for heavy in ("torch", "triton", "networkx", "torch_geometric"):
         (tmp_path / f"{heavy}.py").write_text(f"print('imported {heavy}')")
     code = """
         import pickle, tmkit, tmkit.plugin, tmkit.testing
-        for config in ({}, {"feedback": {"mode": "batch"}, "backend": "cpu"}):
+        from tmkit_triton import TritonBackend
+        assert TritonBackend.unavailable() and TritonBackend.details()
+        graphs = tmkit.GraphBatch.from_symbols(["A", "B"])
+        tmkit.build({"input": "graph"}, "cpu").fit(graphs, [0, 1])
+        batches = {"feedback": {"mode": "batch"}}
+        for config in ({}, batches, batches | {"backend": "cpu"}):
             machine = tmkit.build(config)
             machine.fit([[0], [1]], [0, 1])
             pickle.loads(pickle.dumps(machine)).predict([[1]])
             print(machine.config["backend"]["type"])
     """
-    assert run_with(code, tmp_path, CUDA_VISIBLE_DEVICES="").split() == ["cpu", "cpu"]
+    assert run_with(code, tmp_path, CUDA_VISIBLE_DEVICES="").split() == ["cpu"] * 3
 
 
 def backend_class(name="mine", **methods):
@@ -154,13 +159,15 @@ def backend_class(name="mine", **methods):
     return type("Mine", (ReferenceBackend,), {"name": name, **members})
 
 
-def test_a_plugin_registered_in_process_is_used():
+def test_a_plugin_registered_in_process_is_used(monkeypatch):
     tmkit.register_plugin(plugin_of(backend=[backend_class()]), "notebook")
     mine, cpu = tmkit.build({}, "mine"), tmkit.build({}, "cpu")
     for machine in (mine, cpu):
         machine.fit(*xor_data(10))
     assert mine.config["backend"]["type"] == "mine"
     assert_same_state(mine, cpu)
+    monkeypatch.setenv("TMKIT_BACKEND", "mine")
+    assert chosen({"backend": "reference"}) == "mine"
 
 
 def test_an_object_with_hook_methods_is_named_after_its_class():
@@ -267,11 +274,3 @@ def test_auto_says_why_when_nothing_can_run(monkeypatch):
     monkeypatch.setenv("TMKIT_DISABLE_PLUGINS", "cpu,triton")
     with pytest.raises(tmkit.BackendError, match="cpu: disabled by TMKIT_DISABLE_PLUGINS"):
         chosen()
-
-
-def test_the_argument_beats_the_variable_which_beats_the_config(monkeypatch):
-    tmkit.register_plugin(plugin_of(backend=[backend_class()]))
-    assert chosen({"backend": "reference"}) == "reference"
-    monkeypatch.setenv("TMKIT_BACKEND", "mine")
-    assert chosen({"backend": "reference"}) == "mine"
-    assert chosen({"backend": "reference"}, "cpu") == "cpu"

@@ -14,14 +14,8 @@ from sklearn.model_selection import cross_validate
 
 import tmkit
 from tests.support.estimators import customers, small_classifier, small_regressor
-from tests.support.machines import assert_same_state, small_machine, small_task
+from tests.support.machines import assert_same_state, small_machine, small_task, trained
 from tmkit.callbacks import Checkpoint, EarlyStopping
-
-
-def trained(config, x, y, **options):
-    machine = tmkit.build(config)
-    machine.fit(x, y, **options)
-    return machine
 
 
 def test_callbacks_run_in_order_and_all_see_the_last_epoch():

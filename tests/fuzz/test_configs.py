@@ -2,9 +2,6 @@
 
 import copy
 import json
-import os
-
-import pytest
 
 import tmkit
 from tests.support.fuzzing import (
@@ -24,12 +21,6 @@ from tmkit.core.config import LAYER_SLOTS, parse_config
 from tmkit.testing._machine_run import new_machine
 
 REFUSALS = tmkit.ConfigError, tmkit.TooLargeError
-
-
-@pytest.fixture
-def path(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda _: None)  # which would take most of the time
-    return tmp_path / "model.tmk"
 
 
 def some_config(rng, steps):

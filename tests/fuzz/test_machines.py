@@ -2,10 +2,7 @@
 
 import copy
 import json
-import os
 import pickle
-
-import pytest
 
 import tmkit
 from tests.support.fuzzing import (
@@ -23,12 +20,6 @@ from tmkit.core import model_file
 from tmkit.testing._machine_run import case_data, new_machine
 
 _TRAINED = {}
-
-
-@pytest.fixture
-def path(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda _: None)  # which would take most of the time
-    return tmp_path / "model.tmk"
 
 
 def trained(rng, steps):

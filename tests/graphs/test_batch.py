@@ -11,7 +11,6 @@ from sklearn.model_selection import train_test_split
 
 import tmkit
 from tests.support.graphs import graph_config, random_batch
-from tests.support.processes import run_python
 from tmkit import ConfigError, DataError, GraphBatch
 from tmkit.graphs import arrays_of
 
@@ -232,13 +231,3 @@ def test_a_batch_is_immutable_and_owns_its_data():
         batch.node_starts = None
     with pytest.raises(DataError, match="from_edges"):
         GraphBatch([edges])
-
-
-def test_no_graph_library_is_imported():
-    code = """
-        import sys, tmkit
-        x = tmkit.GraphBatch.from_symbols(["A", "B"])
-        tmkit.build({"input": "graph"}, "cpu").fit(x, [0, 1])
-        print({"torch", "networkx", "torch_geometric"} & sys.modules.keys())
-    """
-    assert run_python(code) == "set()"

@@ -5,7 +5,7 @@ import pytest
 
 import tmkit
 from tests.support import oracle
-from tests.support.machines import xor_data
+from tests.support.machines import accuracy, median_score, xor_data
 from tmkit.plugin import Feedback, Kind, Sites, pack_bits
 
 IA, IB, II = Kind.TYPE_IA, Kind.TYPE_IB, Kind.TYPE_II
@@ -72,13 +72,8 @@ def test_a_batch_is_judged_by_the_state_before_it(backend):
 
 def test_noisy_xor():
     bank = {"type": "fuzzy", "n_clauses": 20, "S": 4, "L": 4, "LF": 2}
-    scores = []
-    for seed in range(9):
-        machine = tmkit.build({"bank": bank, "output": {"T": 10}, "seed": seed})
-        machine.fit(*xor_data(5000, noise=0.1, seed=seed), epochs=10)
-        x, y = xor_data(1000, seed=1000 + seed)
-        scores.append((machine.predict(x) == y).mean())
-    assert np.median(scores) >= 0.99
+    config = {"bank": bank, "output": {"T": 10}}
+    assert median_score(config, xor_data, 5000, 10, accuracy, noise=0.1) >= 0.99
 
 
 def test_every_wrong_class_is_taught(backend):

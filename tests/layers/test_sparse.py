@@ -1,13 +1,14 @@
 """The sparse bank: cases worked by hand, known tasks, and SciPy input as it really comes."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 import tmkit
-from tests.support.machines import assert_same_state, xor_data
+from tests.support.machines import accuracy, assert_same_state, median_score, xor_data
 from tmkit.plugin import Feedback, Kind, Sites, pack_bits
 
 IA, IB, II = Kind.TYPE_IA, Kind.TYPE_IB, Kind.TYPE_II
@@ -110,13 +111,8 @@ def keyword_machine(seed=0, **options):
 def test_noisy_xor(dynamic):
     bank = {"type": "sparse", "n_clauses": 20, "s": 3.0, "dynamic": dynamic}
     bank |= {"active_literals": 8, "max_clause_size": 8}
-    scores = []
-    for seed in range(9):
-        machine = tmkit.build({"bank": bank, "output": {"T": 40}, "seed": seed})
-        machine.fit(*xor_data(2000, 8, noise=0.1, seed=seed), epochs=10)
-        x, y = xor_data(1000, 8, seed=1000 + seed)
-        scores.append((machine.predict(x) == y).mean())
-    assert np.median(scores) >= 0.99
+    config, data = {"bank": bank, "output": {"T": 40}}, partial(xor_data, n_features=8)
+    assert median_score(config, data, 2000, 10, accuracy, noise=0.1) >= 0.99
 
 
 @pytest.mark.parametrize(("dynamic", "low", "high"), [(True, 0.99, 1), (False, 0.59, 0.82)])

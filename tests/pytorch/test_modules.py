@@ -1,8 +1,6 @@
 """tmkit.torch behaves as PyTorch users expect, and learns exactly what a Machine does."""
 
 import copy
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -31,11 +29,6 @@ X, Y = FLAT.data()
 
 
 # Learning
-
-
-def test_importing_tmkit_does_not_import_torch():
-    script = "import sys, tmkit; assert 'torch' not in sys.modules"
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_every_class_has_a_case():

@@ -18,6 +18,7 @@ import numpy as np
 
 import tmkit
 from tests.support.machines import assert_same_state
+from tests.support.switches import n_examples
 from tmkit.base import limits
 from tmkit.core.config import parse_config
 from tmkit.testing._machine_cases import MACHINE_CASES, MachineCase
@@ -65,7 +66,7 @@ def fuzz(case, n_cases):
     little = mock.patch.multiple(limits, _ALWAYS_FITS=0, _free_memory=lambda: _FREE_BYTES)
     with little, warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # tmkit's advice; NumPy's warnings still fail
-        for number in range(int(os.getenv("TMKIT_TEST_EXAMPLES", n_cases))):
+        for number in range(n_examples(n_cases)):
             steps, peak = [], _peak_kib()
             signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
             try:

@@ -66,3 +66,20 @@ def trained(config, *data, backend=None, **options):
     machine = tmkit.build(config, backend)
     machine.fit(*data, **options)
     return machine
+
+
+def accuracy(predicted, y):
+    assert predicted.shape == y.shape
+    return (predicted == y).reshape(len(y), -1).all(axis=1).mean()
+
+
+def median_score(config, make_data, n_rows, epochs, score, noise=0.0):
+    """Over seeds 0 to 8, on new rows without noise."""
+    scores = []
+    for seed in range(9):
+        x, y = make_data(n_rows, noise=noise, seed=seed)
+        machine = tmkit.build(config | {"seed": seed})
+        machine.fit(x, y, epochs=epochs)
+        x, y = make_data(1000, seed=1000 + seed)
+        scores.append(score(machine.predict(x), y))
+    return np.median(scores)

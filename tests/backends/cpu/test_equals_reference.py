@@ -1,7 +1,6 @@
 """One seed, one model: at every SIMD level and thread count, fused or through the primitives."""
 
 import itertools
-import os
 from unittest import mock
 
 import numpy as np
@@ -21,6 +20,7 @@ from tests.support.cpu_comparison import (
     run,
 )
 from tests.support.machines import assert_same_state
+from tests.support.switches import n_examples
 
 AWKWARD = [1, 63, 64, 65, 513]
 
@@ -45,7 +45,7 @@ def cases(draw):
 
 
 @pytest.mark.long
-@settings(max_examples=int(os.getenv("TMKIT_TEST_EXAMPLES", "100")))
+@settings(max_examples=n_examples(100))
 @given(cases())
 def test_any_options(case):
     assert_cpu_agrees(*case)

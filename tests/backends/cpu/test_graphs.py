@@ -1,6 +1,5 @@
 """Graphs: the fused kernel against the reference, bit for bit, and what it refuses."""
 
-import os
 from dataclasses import replace
 from unittest import mock
 
@@ -23,6 +22,7 @@ from tests.support.cpu_comparison import (
 )
 from tests.support.graphs import graph_config, random_batch
 from tests.support.machines import assert_same_state
+from tests.support.switches import n_examples
 from tmkit import GraphBatch
 from tmkit.graphs import arrays_of
 from tmkit.plugin import Dropout, PackedBits, Span
@@ -87,7 +87,7 @@ def assert_agrees_from(state, config, x, y, weights=None, variant=CPU_VARIANTS[-
     return seen[0]
 
 
-@settings(max_examples=int(os.getenv("TMKIT_TEST_EXAMPLES", "20")))
+@settings(max_examples=n_examples(20))
 @given(cases())
 def test_graphs_with_any_options(case):
     config = case[0]

@@ -1,7 +1,5 @@
 """The sparse and fuzzy kernels give the bits of the portable banks, which `reference` runs."""
 
-import os
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -16,11 +14,12 @@ from tests.support.cpu_comparison import (
     full_config,
     make_data,
 )
+from tests.support.switches import n_examples
 from tmkit.core import loop
 from tmkit.core.voting import Voting
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
-many = settings(max_examples=int(os.getenv("TMKIT_TEST_EXAMPLES", "25")))
+many = settings(max_examples=n_examples(25))
 
 
 def spread_out(x, n_features):

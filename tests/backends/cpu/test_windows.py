@@ -1,7 +1,5 @@
 """Convolution and segmentation: the fused kernels against the reference, bit for bit."""
 
-import os
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -19,6 +17,7 @@ from tests.support.cpu_comparison import (
     run,
 )
 from tests.support.machines import assert_same_state
+from tests.support.switches import n_examples
 from tmkit_cpu import supported_levels
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
@@ -84,7 +83,7 @@ def segmentation_cases(draw):
     return config, x, label_maps(task, n_images, shape[1:], n_outputs, seed)
 
 
-EXAMPLES = int(os.getenv("TMKIT_TEST_EXAMPLES", "40"))
+EXAMPLES = n_examples(40)
 
 
 @settings(max_examples=EXAMPLES)
