@@ -3,6 +3,7 @@
 The reference takes most of a check's time, and gives the same results to each.
 """
 
+import hashlib
 import os
 import pickle
 from contextlib import contextmanager
@@ -24,9 +25,13 @@ def reference_run_once(folder):
     run_machine, run_primitives = _machine_run._run, _backend.run_primitives
 
     def kept(case, run):
-        if id(case) not in _NUMBERS:
+        if id(case) in _NUMBERS:
+            key = _NUMBERS[id(case)]
+        elif case.make is None:  # its data follows from what it prints
+            key = hashlib.sha256(repr(case).encode()).hexdigest()
+        else:
             return run
-        path = Path(folder, f"reference_{_NUMBERS[id(case)]}.pickle")
+        path = Path(folder, f"reference_{key}.pickle")
         if not path.exists():
             draft = path.with_suffix(f".{os.getpid()}")
             draft.write_bytes(pickle.dumps(record(run)))

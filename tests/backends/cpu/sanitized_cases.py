@@ -8,9 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from tmkit.abi import _native
 from tmkit.data import _pack_bytes
-from tmkit.testing import _machine_run
 from tmkit.testing.__main__ import main as conformance
-from tmkit.testing._compare import record
 from tmkit_cpu import _kernels, supported_levels
 
 
@@ -22,18 +20,8 @@ def test_the_loaded_code_is_instrumented(extension):
 
 
 @pytest.mark.long
-@pytest.mark.usefixtures("threads_for_tiny_models")
+@pytest.mark.usefixtures("threads_for_tiny_models", "known_reference")
 def test_the_whole_conformance_suite_at_each_level_on_one_and_two_threads(monkeypatch):
-    run, known = _machine_run._run, {}
-
-    def with_the_reference_run_once(case, backend, way):  # it takes four fifths of the time
-        if backend != "reference":
-            return run(case, backend, way)
-        if repr(case) not in known:
-            known[repr(case)] = record(run(case, backend, way))
-        return iter(known[repr(case)])
-
-    monkeypatch.setattr(_machine_run, "_run", with_the_reference_run_once)
     for level, threads in itertools.product(supported_levels(), (1, 2)):
         monkeypatch.setenv("TMKIT_SIMD", level)
         with threadpool_limits(threads, "openmp"):
