@@ -1,6 +1,5 @@
 """Graphs: the fused kernel against the reference, bit for bit, and what it refuses."""
 
-import os
 from dataclasses import replace
 from unittest import mock
 
@@ -23,6 +22,7 @@ from tests.support.cpu_comparison import (
 )
 from tests.support.graphs import graph_config, random_batch
 from tests.support.machines import assert_same_state
+from tests.support.switches import n_examples
 from tmkit import GraphBatch
 from tmkit.graphs import arrays_of
 from tmkit.plugin import Dropout, PackedBits, Span
@@ -87,7 +87,7 @@ def assert_agrees_from(state, config, x, y, weights=None, variant=CPU_VARIANTS[-
     return seen[0]
 
 
-@settings(max_examples=int(os.getenv("TMKIT_TEST_EXAMPLES", "20")))
+@settings(max_examples=n_examples(20))
 @given(cases())
 def test_graphs_with_any_options(case):
     config = case[0]
@@ -195,7 +195,7 @@ def test_a_native_bank_refuses_a_bad_geometry(change):
     machine = tmkit.build(graph_config(depth=2, message_size=8), "cpu")
     machine.fit(x, [0, 1])
     bank, layers, pair = machine._model.bank, machine._model.layers, np.arange(2)
-    good, table = machine._examples(x, False).geometry(), layers.output.table()
+    good, table = layers.prepare(x, machine._model.backend).geometry(), layers.output.table()
     span = Span(0, 0, pair, pair[:, None], None, 2, 1, Dropout(0, False, 0, 0))
     assert bank.learn_span(good, span, layers.rule, table, layers.teaching, None)
     before, bad = machine.state_dict(), replace(good, **change)

@@ -1,7 +1,5 @@
 """The sparse and fuzzy kernels give the bits of the portable banks, which `reference` runs."""
 
-import os
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -16,10 +14,12 @@ from tests.support.cpu_comparison import (
     full_config,
     make_data,
 )
+from tests.support.switches import n_examples
 from tmkit.core import loop
+from tmkit.core.voting import Voting
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
-many = settings(max_examples=int(os.getenv("TMKIT_TEST_EXAMPLES", "25")))
+many = settings(max_examples=n_examples(25))
 
 
 def spread_out(x, n_features):
@@ -113,7 +113,7 @@ def test_the_fused_kernels_do_the_work(bank, monkeypatch):
     feedback = {"teach_every_class": True, "focused_negative_sampling": False}
     machine = tmkit.build(full_config("class_owned", 20, 6, 3, bank, {}, feedback), "cpu")
     monkeypatch.delattr(loop, "_commit")
-    monkeypatch.delattr(loop, "clause_output_chunks")
+    monkeypatch.delattr(Voting, "evaluations")
     x, y = make_data("class_owned", 200, 20, 3, seed=3)
     machine.fit(x, y, epochs=5)
     assert (machine.predict(x) == y).mean() > 0.6
