@@ -90,7 +90,10 @@ class FlatInput(InputLayer):
         return self.options.n_features
 
     def layout(self) -> Layout:
-        return observed_layout(self, self.options.input_shape or (self.n_features,))
+        shape = self.options.input_shape or (self.n_features,)
+        if type(self).prepare is FlatInput.prepare and self.unfolding() is None:
+            return Layout(shape, period=1, takes_any_row=True)
+        return observed_layout(self, shape)
 
     def prepare(self, x: Any, pack: Packer) -> FlatExamples:
         if shape_of(x) == (0,):  # an empty list cannot show its width

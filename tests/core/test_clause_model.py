@@ -16,8 +16,10 @@ from tests.support.paths import MODEL_FILES
 from tests.support.rule_models import KINDS, by_hand, machine_of, people_model
 from tests.support.sample_models import as_input
 from tmkit import ClauseModel, export, interpret
+from tmkit.cli import main
 from tmkit.core import voting
 from tmkit.core.model_file import read_model, write_model
+from tmkit.plugin import Clauses, Readout
 
 EVERY_ROW = np.array([[0, 0, 0, 0], [0, 1, 0, 0], [1, 0, 0, 0], [1, 1, 0, 0]])
 
@@ -94,7 +96,8 @@ def test_exports_count_its_bias(kind, tmp_path):
     model = replace(model, bias=np.arange(model.n_outputs) * 3 - 2)
     model.save(tmp_path / "clauses.tmk")
     expected = model.votes(x).tolist(), model.predict(x).tolist()
-    assert run_c(export.to_c(tmp_path / "clauses.tmk"), x) == expected
+    assert main(["export", str(tmp_path / "clauses.tmk"), "--to", "c"]) == 0
+    assert run_c((tmp_path / "clauses.c").read_text(), x) == expected
     assert run_onnx(export.to_onnx(model), x) == expected
 
 
@@ -103,7 +106,12 @@ def test_it_is_a_copy():
     model, votes = machine.clause_model(), machine.votes(x)
     machine.fit(x, 2 - y, epochs=3)
     assert (machine.votes(x) != votes).any()
+    weights = model.weights.copy()
+    model = replace(model, weights=weights)
+    weights *= 2
     np.testing.assert_array_equal(model.votes(x), votes)
+    with pytest.raises(ValueError, match="read-only"):
+        model.weights[0] = 0
 
 
 def test_its_file_goes_with_the_included_literals(tmp_path):
@@ -133,6 +141,9 @@ def test_an_estimators_has_its_labels_and_words(tmp_path):
         ({"weights": np.full((2, 3), 1 << 40)}, "weights"),
         ({"weights": np.ones((2, 1), int), "shared": False}, "equal parts"),
         ({"bias": np.zeros(3, int)}, "bias"),
+        ({"clauses": np.ones((3, 8), bool)}, "must be a `Clauses`"),
+        ({"clauses": Clauses(np.arange(4), [0, 1, 8], 4)}, "from 0 to 7"),
+        ({"readout": Readout("regression", 5)}, "cannot read 2 outputs"),
         ({"labels": ["one"]}, "1 labels for 2 outputs"),
     ],
 )

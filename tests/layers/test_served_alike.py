@@ -1,6 +1,7 @@
 """A layer gets its defaults, rules, pruning and export by what it does, and never by its name."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tmkit
@@ -188,3 +189,46 @@ def test_the_kit_names_missing_defaults_and_catches_wrong_descriptions():
         config = variant("bank", "standard", **members)[0] | {"output": "class_owned"}
         with pytest.raises(AssertionError, match=complaint):
             check_layer(config, backends=[], quick=True)
+
+
+def test_an_input_sees_every_row_however_few():
+    def prepare(layer, x, pack):  # a blank row reads as a full one
+        blank = ~np.asarray(x).any(axis=1, keepdims=True)
+        return component_of("input", "flat").prepare(layer, x | blank if blank.any() else x, pack)
+
+    machine = trained(*variant("input", "flat", prepare=prepare))
+    rows = np.array([[0] * 12, [1] * 12], np.uint8)
+    assert machine.confidence(rows[:1]) == machine.confidence(rows[1:])
+    assert not machine.clause_model().layout.is_row
+
+
+def test_a_default_class_and_probabilities_of_its_own_are_never_replaced():
+    def predict(_, votes):
+        return np.where(votes.any(axis=1), votes.argmax(axis=1), 2)
+
+    assert trained(*variant("output", "coalesced", predict=predict)).clause_model().readout is None
+    sharp = {"probabilities": lambda _, votes, *rest: np.eye(3)[votes.argmax(axis=1)]}
+    config, x, y = variant("output", "coalesced", **sharp)
+    machine = trained(config, x, y)
+    np.testing.assert_array_equal(machine.clause_model().predict(x), machine.predict(x))
+    with pytest.raises(tmkit.ConfigError, match="probabilities of its own"):
+        machine.clause_model().predict_proba(x)
+    estimator = TsetlinClassifier(config=config, epochs=1).fit(x, y)
+    assert set(estimator.predict_proba(x).ravel()) == {0, 1}
+
+
+def test_columns_never_name_the_features_of_an_input_that_moves_them():
+    def prepare(layer, x, pack):
+        return component_of("input", "flat").prepare(layer, np.asarray(x)[:, ::-1], pack)
+
+    config, x, y = variant("input", "flat", prepare=prepare)
+    table = pd.DataFrame(x).add_prefix("column ")
+    rules = TsetlinClassifier(config=config, epochs=3).fit(table, y).rules()
+    assert len(rules) > 0
+    assert "column" not in " ".join(rule.text for rule in rules)
+
+
+@pytest.mark.parametrize(("output", "margin"), [("class_owned", 8), ("coalesced", 4)])
+def test_an_estimators_margin_follows_even_a_few_clauses(output, margin):
+    estimator = TsetlinClassifier(n_clauses=4, epochs=1, config={"output": output})
+    assert estimator.fit(*small_task()[1:]).machine_.config["output"]["T"] == margin

@@ -69,6 +69,10 @@ def chosen_method(subject: Subject, asked: Method | None, has_X: bool, has_row: 
         raise ConfigError(f"method must be 'effect' or 'literals', not {asked!r}.")
     kinds = getattr(subject.encoder, "kinds_", {}).values() if subject.layout.is_row else ()
     is_table = any(kind != "text" for kind in kinds)  # a text alone is not worth imagining
+    if subject.encoder is None and subject.layout.is_row:
+        is_table = any(
+            bit.kind not in ("contains", "missing") for bit in subject.clause_model.meanings
+        )
     method = asked or ("effect" if has_X or (is_table and not has_row) else "literals")
     if method == "literals" and has_X:
         raise ConfigError("The method 'literals' reads no X. For one example, pass row=.")

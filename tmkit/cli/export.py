@@ -8,6 +8,8 @@ from tmkit.cli import flags
 from tmkit.cli.destination import check_destination
 from tmkit.cli.models import Model
 from tmkit.cli.streams import note
+from tmkit.core import Machine
+from tmkit.opening import open_model
 
 SUMMARY = "Write a model as one C file or as ONNX, to predict without tmkit."
 
@@ -24,7 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--prefix", metavar="NAME", help="starts every name in the C file (default: model)")
     add("--dtype", choices=["float64", "float32", "uint8"], help="the type of numbers or pixels")
     add("--no-encoder", action="store_true", help="take the encoder's bits, not raw values")
-    parser.set_defaults(backend=None)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -40,14 +41,15 @@ def run(arguments: argparse.Namespace) -> None:
         raise ConfigError(f"--to is {arguments.to}, but {name} ends in {output.suffix}.")
     if arguments.output is None and output.exists() and not _is_an_export(output):
         raise ConfigError(f"{name} exists and is not an export. Name the file to write with -o.")
-    model = Model.load(arguments)
-    subject = model.estimator or model.machine
+    subject = open_model(arguments.model)
+    machine = getattr(subject, "machine_", subject)
+    missing = Model(machine, None).missing if isinstance(machine, Machine) else None
     options = {"dtype": arguments.dtype, "encoder": not arguments.no_encoder}
     if arguments.prefix is not None:
         options["prefix"] = arguments.prefix
     (to_c if arguments.to == "c" else to_onnx)(subject, output, **options)
-    if model.missing and any(model.missing) and not arguments.no_encoder:
-        spellings = ", ".join(repr(each) for each in model.missing if each)
+    if missing and any(missing) and not arguments.no_encoder:
+        spellings = ", ".join(repr(each) for each in missing if each)
         note(
             f"tmkit: warning: Training read {spellings} as missing, and the export does not. "
             "Pass NaN or a blank string in its place."

@@ -12,7 +12,7 @@ from tmkit.abi.records import BankSpec, Sites
 from tmkit.base.arguments import is_whole
 from tmkit.base.errors import ConfigError, DataError, ModelFileError
 from tmkit.base.files import PathLike
-from tmkit.base.limits import MAX_WEIGHT, require_memory
+from tmkit.base.limits import require_memory
 from tmkit.base.types import Array, Integers, State
 from tmkit.base.wording import counted
 from tmkit.core.backend_choice import BackendRequest, merge_requests, start_backend
@@ -22,7 +22,6 @@ from tmkit.core.model_file import checked_header, header_of, read_model, write_m
 from tmkit.core.predictor import Predictor
 from tmkit.core.protocols import FusedBank
 from tmkit.core.voting import Voting, VotingLayers
-from tmkit.data.arrays import state_array
 from tmkit.data.bits import PackedBits
 from tmkit.data.names import Names
 from tmkit.data.sparse_bits import SparseBits
@@ -30,7 +29,7 @@ from tmkit.descriptions.bit import Bit
 from tmkit.descriptions.clauses import ClauseForm, Clauses, observed_form, speaks_for_its_bank
 from tmkit.descriptions.layout import Layout
 from tmkit.descriptions.readout import FixedOutput, Readout
-from tmkit.descriptions.storage import check_meanings, read_parts, stored_parts
+from tmkit.descriptions.storage import check_meanings, checked_fields, read_parts, stored_parts
 from tmkit.descriptions.weights import observed_weights
 
 
@@ -57,18 +56,8 @@ class ClauseModel(Predictor):
     backend: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        n_outputs = max(1, self.n_outputs)
-        per_output = len(self.clauses) // (1 if self.shared else n_outputs)
-        bounds, given = (-MAX_WEIGHT, MAX_WEIGHT), {"weights": self.weights, "bias": self.bias}
-        for name, shape, dtype in (
-            ("weights", (n_outputs, per_output), np.int32),
-            ("bias", (self.n_outputs,), np.int64),
-        ):
-            object.__setattr__(self, name, state_array(given, name, shape, bounds, dtype))
-        if self.weights.size != len(self.clauses) * (self.n_outputs if self.shared else 1):
-            raise DataError(f"{self.n_outputs} outputs cannot own equal parts of the clauses.")
-        if len(self.labels) != self.n_outputs:
-            raise DataError(f"There are {len(self.labels)} labels for {self.n_outputs} outputs.")
+        for name, value in checked_fields(self).items():
+            object.__setattr__(self, name, value)
         object.__setattr__(self, "_lock", threading.RLock())
 
     def __repr__(self) -> str:
@@ -105,7 +94,10 @@ class ClauseModel(Predictor):
         """With the votes of those clauses alone. The others are dropped, unless the input layer
         tells clauses apart by their numbers; then they stay, with a weight of 0."""
         weights, kept = self.weights_by_clause(), np.zeros(len(self.clauses), np.bool_)
-        kept[clauses] = True
+        try:
+            kept[clauses if len(clauses) else []] = True
+        except (IndexError, TypeError) as error:
+            raise ConfigError(f"clauses must be a list of clause numbers: {error}.") from None
         weights[~kept] = 0
         kept[0] |= not kept.any()  # a bank needs a clause
         stay = np.flatnonzero(kept | (self.layout.period != 1 or bool(self.input_state)))
@@ -122,10 +114,10 @@ class ClauseModel(Predictor):
     def load(cls, path: PathLike, backend: BackendRequest = None) -> "ClauseModel":
         """A model that `save` wrote."""
         header, arrays = read_model(path)
-        request = merge_requests(backend, None)
+        request = start_backend(merge_requests(backend, None), "sequential").request
         try:
             if "clause_model" not in header:
-                raise ModelFileError("It holds a machine; use tmkit.load(path).clause_model().")
+                raise ModelFileError("Use tmkit.load or tmkit.sklearn.load, then clause_model().")
             saved, parts = checked_header(header), read_parts(header["clause_model"], arrays)
             model = cls(**parts, config=saved.config, names=saved.names, backend=request)
             check_meanings(model)
@@ -214,7 +206,7 @@ def described(model: Model, names: Names, backend: dict[str, Any]) -> ClauseMode
         layers.config.to_dict(),
         layers.input.state(),
         matched_by_bank=speaks_for_its_bank(kind, "holding"),
-        labels=names.labels(output.n_outputs),
+        labels=names.labels(output.n_outputs, numbered=layers.readout is not None),
         names=names,
         backend=backend,
     )

@@ -76,9 +76,11 @@ class Voting:
     def votes_of_few_rows(self, x: Any) -> Integers | None:
         """The short way, for latency. None sends anything else, or anything wrong, the long way."""
         bank, layers = self.fused, self.layers
-        if type(x) is not np.ndarray or type(bank) is not NativeBank or not layers.layout.is_row:
+        if type(x) is not np.ndarray or type(bank) is not NativeBank or x.ndim != 2:
             return None
-        if x.ndim != 2 or not 0 < len(x) <= _FEW_ROWS or (table := layers.output.table()) is None:
+        if not (layers.layout.takes_any_row and 0 < len(x) <= _FEW_ROWS):
+            return None
+        if (table := layers.output.table()) is None:
             return None
         votes = bank._predict_bytes(x, table, layers.empty_clauses_vote)
         return votes if votes is None or layers.bias is None else votes + layers.bias

@@ -35,10 +35,10 @@ class Names:
                     f"`{what}.to_numpy()` if only their names have changed."
                 )
 
-    def labels(self, n_outputs: int) -> list[Any]:
-        """What the outputs are called, or else their numbers."""
-        if self.classes is None:
-            return list(range(n_outputs))
+    def labels(self, n_outputs: int, numbered: bool = True) -> list[Any]:
+        """What the outputs are called, or else their numbers, if those are what is predicted."""
+        if self.classes is None or not (numbered or len(self.classes) == n_outputs):
+            return [k if numbered else f"vote {k}" for k in range(n_outputs)]
         return checked_names(self.classes, n_outputs, "class_names")
 
     def with_columns(self, x: Any, y: Any) -> "Names":

@@ -43,16 +43,17 @@ class Clauses:
         return cls(starts_of(sizes), np.concatenate(literals), width // 2)
 
     def checked(self) -> "Clauses":
-        """As it may come from a file."""
-        literals, sizes = self.literals, self.sizes
-        fits = literals.dtype.kind in "iu" and literals.shape == (self.starts[-1],)
+        """A copy, of arrays that may come from a file."""
+        starts, literals = np.array(self.starts, np.int64), np.asarray(self.literals)
+        sizes = np.diff(starts)
+        fits = literals.dtype.kind in "iu" and literals.shape == (starts[-1],) and not starts[0]
         if not (fits and len(self) and sizes.min() >= 0 and sizes.max() <= len(literals)):
             raise DataError("The clauses' sizes do not add up to their literals.")
         cells = self.owners * 2 * self.n_features + literals.astype(np.int64)
         inside = 0 <= literals.min(initial=0) <= literals.max(initial=0) < 2 * self.n_features
         if not inside or (np.diff(cells) <= 0).any():
             raise DataError(f"A clause's literals must rise, from 0 to {2 * self.n_features - 1}.")
-        return Clauses(self.starts, literals.astype(np.int32), self.n_features)
+        return Clauses(starts, literals.astype(np.int32), self.n_features)
 
     def __len__(self) -> int:
         return len(self.starts) - 1

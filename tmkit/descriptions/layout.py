@@ -1,6 +1,7 @@
 """How a row of `x` becomes the sites that clauses are matched on."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from tmkit.abi.records import FlatGeometry, WindowGeometry
 from tmkit.abi.windows import Window
 from tmkit.base.errors import ConfigError
 from tmkit.base.types import Array, Integers
-from tmkit.data.bits import PackedBits, pack_bits
+from tmkit.data.bits import pack_bits
 
 AXIS_NAMES = {1: ("position",), 2: ("row", "column"), 3: ("depth", "row", "column")}
 
@@ -24,6 +25,7 @@ class Layout:
     per_patch: bool = False  # each patch is an example, as in segmentation
     period: int | None = None  # equal clauses act alike if their numbers differ by a multiple
     coupled: bool = False  # what one clause matches depends on the others
+    takes_any_row: bool = False  # `prepare` checks only the shape, so a few rows may skip it
 
     @property
     def is_row(self) -> bool:
@@ -31,28 +33,32 @@ class Layout:
 
 
 def observed_layout(layer: Any, shape: tuple[int, ...]) -> Layout:
-    """A layer is a row or a window only if it hands the bits of `x` to that geometry untouched."""
-    x, packed = np.zeros((0, *shape), np.bool_), PackedBits(np.empty((0, 0), np.uint64), 0)
+    """A layer is a row or a window only if it hands the bits of `x` to that geometry untouched.
 
-    def pack(given: Any) -> PackedBits:
-        nonlocal packed
-        bits = pack_bits(given)
-        packed = bits if given is x else packed
-        return bits
-
-    try:
-        geometry = layer.prepare(x, pack).geometry()
-    except Exception:  # it takes some other kind of data
-        geometry = None
-    if type(geometry) is FlatGeometry and geometry.bits is packed and layer.unfolding() is None:
+    It is tried on a blank row, a full one and a random one, of which it may refuse some.
+    """
+    rows = np.random.default_rng(0).integers(0, 2, (3, 1, *shape), np.bool_)
+    rows[0], rows[1] = False, True
+    found = []
+    for x in rows:
+        with suppress(Exception):  # it takes other data
+            found.append(_untouched_geometry(layer, x))
+    geometry = found[0] if len({type(each) for each in found}) == 1 else None
+    if type(geometry) is FlatGeometry and layer.unfolding() is None:
         return Layout(shape, period=1)
-    if type(geometry) is WindowGeometry and geometry.bits is packed:
+    if type(geometry) is WindowGeometry:
         return Layout(shape, geometry.window, geometry.dense, period=1)
     try:
         layer.check_sharding()
     except ConfigError:
         return Layout(coupled=True)
     return Layout()
+
+
+def _untouched_geometry(layer: Any, x: Array) -> Any:
+    packed = pack_bits(x)
+    geometry = layer.prepare(x, lambda given: packed if given is x else pack_bits(given)).geometry()
+    return geometry if getattr(geometry, "bits", None) is packed else None
 
 
 def region_of(window: Window, literals: Integers) -> dict[str, tuple[int, int]]:

@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from tmkit.base.types import Array, Integers, Task
 from tmkit.descriptions.weights import weighted_sums
 
 NO_READOUT = (
-    "This model's output layer turns votes into predictions in a way of its own, which only a "
-    "Machine with that layer can follow. Its votes, rules and importance need no predictions."
+    "This model's output layer turns votes into predictions in a way of its own: neither its "
+    "`readout` nor a usual one agrees with its `predict`. Only a Machine with that layer can "
+    "predict. Its votes need no predictions, nor do its rules and importance without data."
 )
-_PROBED_ROWS = 24
+_PROBED_ROWS = 28
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Readout:
     margin: float  # T
     clamp: bool = False  # votes past ±T count as ±T
     y_range: tuple[float, float] = (0.0, 1.0)  # what 0 and T votes of a regression stand for
+    gives_probabilities: bool = True  # not where the layer has probabilities of its own
 
     def __post_init__(self) -> None:
         if not self.margin > 0:
@@ -90,6 +93,7 @@ def observed_readout(output: Any, task: Task, signed: bool) -> Readout | None:
     margin, random = float(output.margin), np.random.default_rng(0)
     reach = np.geomspace(1, 3 * margin + 2, _PROBED_ROWS).astype(np.int64)[:, None]
     votes = random.integers(-reach * signed, reach + 1, (_PROBED_ROWS, output.n_outputs))
+    votes[:3] = np.array([[0], [1], [-1 * signed]])  # no votes, and ties
     if task != "regression":
         votes[-1] = math.ceil(margin) + np.arange(output.n_outputs)  # a tie only if clamped
     guesses = [Readout(task, margin), Readout(task, margin, clamp=True)]
@@ -101,8 +105,24 @@ def observed_readout(output: Any, task: Task, signed: bool) -> Readout | None:
         found, (low, high) = guess.predict(votes), guess.y_range
         slack = 1e-12 * max(abs(low), abs(high))
         if found.shape == expected.shape and np.allclose(found, expected, 0, slack):
-            return guess
+            return replace(
+                guess, gives_probabilities=_has_usual_probabilities(output, guess, votes)
+            )
     return None
+
+
+def _has_usual_probabilities(output: Any, readout: Readout, votes: Integers) -> bool:
+    usual = FixedOutput.of(np.ones((1, 1), np.int32), True, readout)
+    for method, arguments in (
+        ("probabilities", ("linear", 1.0)),
+        ("probabilities", ("softmax", 1.0)),
+        ("confidence", ()),
+    ):
+        with suppress(ConfigError):  # it has none
+            own, expected = (getattr(each, method)(votes, *arguments) for each in (output, usual))
+            if np.shape(own) != expected.shape or not np.allclose(own, expected):
+                return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -116,7 +136,7 @@ class FixedOutput:
     def of(cls, weights: Array, shared: bool, readout: Readout | None) -> "FixedOutput":
         """The table's bounds are tight, since some kernels take only weights of 1 and -1."""
         most = max(1, int(np.abs(weights).max()))
-        return cls(VoteTable(weights, shared, bool(weights.all()), most), readout)
+        return cls(VoteTable(weights.copy(), shared, bool(weights.all()), most), readout)
 
     @property
     def n_outputs(self) -> int:
@@ -136,12 +156,20 @@ class FixedOutput:
         return self._known().predict(votes)
 
     def probabilities(self, votes: Integers, method: str, temperature: float) -> Array:
-        return self._known().probabilities(self._known().support(votes), method, temperature)
+        return self._known().probabilities(self._support(votes), method, temperature)
 
     def confidence(self, votes: Integers) -> Array:
         if self._known().task == "regression":
             raise ConfigError("A regression has no confidence; use predict or votes.")
-        return np.asarray(self._known().support(votes).max(axis=1))
+        return np.asarray(self._support(votes).max(axis=1))
+
+    def _support(self, votes: Integers) -> Array:
+        if not self._known().gives_probabilities:
+            raise ConfigError(
+                "This model's output layer has probabilities of its own, which only a Machine with "
+                "that layer can give."
+            )
+        return self._known().support(votes)
 
     def _known(self) -> Readout:
         if self.readout is None:

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tmkit.base.errors import DataError
-from tmkit.base.limits import MAX_FEATURES
+from tmkit.base.limits import MAX_FEATURES, MAX_WEIGHT
 from tmkit.base.types import State
-from tmkit.data.arrays import starts_of
+from tmkit.data.arrays import as_array, starts_of, state_array
 from tmkit.data.names import checked_names
 from tmkit.descriptions.bit import Bit
 from tmkit.descriptions.clauses import ClauseForm, Clauses
@@ -59,7 +59,7 @@ def read_parts(described: object, arrays: State) -> dict[str, Any]:
     clauses = Clauses(starts_of(own["sizes"]), own["literals"], parts.pop("n_features"))
     state = {name.removeprefix(_OF_INPUT): a for name, a in arrays.items() if name not in own}
     return parts | {
-        "clauses": clauses.checked(),
+        "clauses": clauses,
         "weights": own["weights"],
         "bias": own["bias"],
         "input_state": state,
@@ -67,7 +67,7 @@ def read_parts(described: object, arrays: State) -> dict[str, Any]:
 
 
 def check_meanings(model: Any) -> None:
-    """Of a `ClauseModel` from a file: its names and its readout must fit its arrays."""
+    """Of a `ClauseModel` from a file: its names must fit its arrays."""
     window, n_features = model.layout.window, model.clauses.n_features
     if len(model.meanings) not in (0, window.channels if window else n_features):
         raise DataError("Its meanings are not one for each bit.")
@@ -76,6 +76,28 @@ def check_meanings(model: Any) -> None:
             raise DataError(f"A threshold of {bit.column!r} has no value.")
     if model.names.features is not None:
         checked_names(model.names.features, n_features, "feature_names")
-    task = model.readout and model.readout.task
-    if task == "other" or (task == "regression" and model.n_outputs > 1):
-        raise DataError(f"A readout for the task {task} cannot read {model.n_outputs} outputs.")
+
+
+def checked_fields(model: Any) -> dict[str, Any]:
+    """Of a new `ClauseModel`: those that are replaced, by copies that cannot change."""
+    clauses, weights = model.clauses, as_array(model.weights, "weights")
+    if not isinstance(clauses, Clauses) or not isinstance(model.readout, Readout | None):
+        raise DataError("clauses must be a `Clauses`, and readout a `Readout` or None.")
+    clauses, n_outputs = clauses.checked(), max(1, len(model.labels))
+    if not model.shared and len(clauses) % n_outputs:
+        raise DataError(f"{n_outputs} outputs cannot own equal parts of the clauses.")
+    if weights.ndim == 2 and weights.shape[1] == len(clauses) and len(weights) != len(model.labels):
+        raise DataError(f"There are {len(model.labels)} labels for {len(weights)} outputs.")
+    task, y_range = getattr(model.readout, "task", None), getattr(model.readout, "y_range", ())
+    if task == "other" or (task == "regression" and n_outputs != np.size(y_range) / 2):
+        raise DataError(f"That readout for the task {task} cannot read {n_outputs} outputs.")
+    shape = n_outputs, len(clauses) // (1 if model.shared else n_outputs)
+    given, bounds = {"weights": weights, "bias": model.bias}, (-MAX_WEIGHT, MAX_WEIGHT)
+    arrays = {
+        "weights": state_array(given, "weights", shape, bounds, np.int32).copy(),
+        "bias": state_array(given, "bias", (n_outputs,), bounds, np.int64).copy(),
+    }
+    for array in *arrays.values(), clauses.starts, clauses.literals:
+        array.flags.writeable = False
+    labels = [label.item() if isinstance(label, np.generic) else label for label in model.labels]
+    return arrays | {"clauses": clauses, "labels": labels}

@@ -56,7 +56,7 @@ def describe(model: Any, dtype: Any, with_encoder: bool) -> Description:
 def _no_code_for(input_name: str) -> ConfigError:
     return ConfigError(
         f"A machine with the {input_name} input cannot be exported: the export has code only for "
-        "inputs that show a row, or the patches of one, as they are."
+        "inputs that read a row's own bits and predict once for it, as flat and conv do."
     )
 
 

@@ -217,7 +217,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         density = _inputs.density(bits)
         problem = Problem(task, n_outputs, n_examples, taking_part, density, shared, config)
         self.machine_ = tmkit.build(_defaults.with_defaults(config, problem), backend)
-        if self.encoder_ is not None and _config.input_of(config).site == "row":
+        if self.encoder_ is not None and _config.reads_the_row(self.machine_.config, bits):
             self.machine_.feature_names = self.encoder_.get_feature_names_out()
         self._name_outputs(y)
         self._describe()  # now, so that a Checkpoint callback writes whole estimators
@@ -295,7 +295,8 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         meanings = getattr(self.encoder_, "planes_" if window else "bits_", ())
         count = window.channels if window else model.clauses.n_features * model.layout.is_row
         meanings = meanings if len(meanings) == count else ()
-        return replace(model, labels=labels_of(self), meanings=meanings)
+        labels = labels_of(self) if model.readout else model.labels
+        return replace(model, labels=labels, meanings=meanings)
 
     @property
     def feature_importances_(self) -> Array:

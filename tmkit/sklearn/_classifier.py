@@ -134,6 +134,9 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
 
     def predict_proba(self, X: Any) -> Array:
         """A probability for each class or label. They rank well, but are not calibrated."""
+        readout = model_of(self._fitted()).layers.readout
+        if readout is None or not readout.gives_probabilities:  # the output layer has its own
+            return self.machine_.predict_proba(self.encode(X))
         return self._from_votes(X, Readout.ranking_probabilities)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

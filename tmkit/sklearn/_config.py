@@ -8,7 +8,7 @@ from joblib import effective_n_jobs
 
 from tmkit import ConfigError
 from tmkit.base.arguments import is_whole
-from tmkit.core import DEFAULT_INPUT, component_of, unfolds
+from tmkit.core import DEFAULT_INPUT, FirstData, component_of, parse_config, unfolds
 
 Config = dict[str, Any]
 
@@ -53,6 +53,16 @@ def input_of(config: Config) -> Any:
 def has_maps(config: Config) -> bool:
     """Whether a row has a target for each of its pixels."""
     return unfolds(input_of(config))
+
+
+def reads_the_row(config: Config, bits: Any) -> bool:
+    """Whether the machine's features will be the very bits of a row, and so have their names."""
+    if input_of(config).site in ("patch", "node"):
+        return False
+    slot = FirstData(parse_config(config)).with_input(bits).config.input
+    layer = slot.component(slot.options)
+    layer.attach(config["bank"]["n_clauses"], 1, config["seed"])
+    return layer.layout().is_row
 
 
 def as_slot(slot: str, value: Any) -> Config:

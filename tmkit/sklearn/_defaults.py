@@ -20,16 +20,24 @@ def with_defaults(requested: Config, problem: Problem) -> Config:
     suggested = known.bank.component.starting_options(known.bank.options, problem)
     chosen = {slot: {**options, **requested[slot]} for slot, options in suggested.items()}
     output = chosen.get("output", {})
-    # A machine that learns weights derives its own T.
-    if output.get("weighted") is False or output.get("max_weight") == 1:
+    if "weighted" in output:
         n_clauses = chosen.get("bank", {}).get("n_clauses", known.bank.options.n_clauses)
-        regression = problem.task == "regression"
-        output.setdefault("T", n_clauses / 2 if regression else max(1, round(n_clauses / 10)))
+        output.setdefault("T", _margin(n_clauses, output, problem))
     has = known.to_dict()
     return requested | {
         slot: {name: value for name, value in options.items() if name in has[slot]}
         for slot, options in chosen.items()
     }
+
+
+def _margin(n_clauses: int, output: Config, problem: Problem) -> float:
+    """T follows the number of clauses, also where the user chose that."""
+    weighted = output["weighted"] and output.get("max_weight") != 1
+    if problem.task == "regression":
+        return float(n_clauses * (6 if weighted else 0.5))
+    return float(
+        n_clauses * (1 if problem.shared else 2) if weighted else max(1, round(n_clauses / 10))
+    )
 
 
 def default_epochs(problem: Problem) -> int:

@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 
 from tmkit import ConfigError, DataError, Machine, ModelFileError
 from tmkit.base.types import Task
-from tmkit.core import output_task, task_of
+from tmkit.core import component_of, output_task, task_of
 from tmkit.sklearn import _health, _scale, _storage, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
 from tmkit.sklearn._config import Config, has_maps
@@ -92,7 +92,8 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
             raise ConfigError("A regressor's empty clauses are its intercept, so they always vote.")
         values = _targets.numbers(values)
         counted = values[weights > 0] if weights is not None and weights.any() else values
-        if output.get("y_range") is None:
+        has_range = "y_range" in component_of("output", output["type"]).Options.model_fields
+        if has_range and output.get("y_range") is None:
             if counted.min() == counted.max():
                 raise DataError(
                     f"Every target is {counted.flat[0]:g} in these {len(counted)} sample(s), so "
