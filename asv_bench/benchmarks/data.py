@@ -37,6 +37,13 @@ def values(random: Generator, n: int) -> Examples:
     return x, np.clip(styles / N_STYLES + random.normal(0, 0.02, n), 0, 1)
 
 
+def several_values(random: Generator, n: int) -> Examples:
+    """Four targets from 0 to 1."""
+    x, styles = _styled_rows(random, n)
+    y = random.random((N_STYLES, 4))[styles]
+    return x, np.clip(y + random.normal(0, 0.02, y.shape), 0, 1)
+
+
 def motifs(random: Generator, n: int) -> Examples:
     """Each class is a 6 x 6 motif, which lies anywhere in a speckled image."""
     shapes, y = _bits(random, (N_CLASSES, 6, 6), 0.5), random.integers(N_CLASSES, size=n)

@@ -1,10 +1,12 @@
 """A machine and its data for every layer and bank, and the sizes at which they run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from tmkit import plugin
 
 from . import data
 
@@ -148,3 +150,25 @@ WORKLOADS = {
         output=_class_owned(weighted=False),
     ),
 }
+
+
+def _like(relative: str, **changes: Any) -> Workload:
+    return replace(WORKLOADS[relative], **changes)
+
+
+# An earlier commit has none of these, and skips them.
+if hasattr(plugin, "GatherInput"):
+    from . import ideas
+
+    ideas.register()
+    WORKLOADS |= {
+        "plugin_policy": _like("class_owned", feedback={"type": "gaussian"}),
+        "plugin_input": _like("conv", input={"type": "dilated"}),
+        "plugin_masks": _like("multi_label", feedback={"type": "one_label"}),
+        "absorbing": _like("class_owned", bank={"absorbing_exclude": 100}),
+        "targets": _like(
+            "regression",
+            examples=data.several_values,
+            output={"type": "regression", "weighted": True, "y_range": [[0.0, 1.0]] * 4},
+        ),
+    }

@@ -16,6 +16,7 @@ STUDIES = {
     "interpret": "interpret",
     "learning_limit": "learning_limit",
     "memory": "memory",
+    "plugins": "plugins",
     "prediction_limit": "prediction_limit",
     "sparse": "sparse.command",
     "streaming": "streaming",

@@ -64,22 +64,42 @@ def level(vote, margin):
 class Oracle:
     """Takes a complete config, as `Machine.config` gives it."""
 
-    def __init__(self, config):
+    def __init__(self, config, curve=lambda error, on, type_one: error, hidden=lambda t: set()):
+        self.curve, self.hidden = curve, hidden
         self.bank, self.output, self.feedback = (config[s] for s in ("bank", "output", "feedback"))
         self.seed, self.kind = config["seed"], self.output["type"]
         self.t = self.epochs = self.round = 0
         self.boundary, n = self.bank["n_states"], self.bank["n_clauses"]
-        self.outputs = range(self.output.get("n_classes") or self.output.get("n_outputs") or 1)
+        ranges = self.output.get("y_range", [])
+        self.ranges = ranges if ranges and isinstance(ranges[0], list) else [ranges]
+        count = self.output.get("n_classes") or self.output.get("n_outputs") or len(self.ranges)
+        self.outputs = range(1 if self.output.get("one_team") else count)
         self.literals = range(2 * config["input"]["n_features"])
-        owned = self.kind == "class_owned"
+        owned = self.kind != "coalesced"
         self.clauses = range(n * len(self.outputs) if owned else n)
         self.voters = [range(k * n, k * n + n) if owned else self.clauses for k in self.outputs]
         self.w = {(k, j): self.first_weight(k, j) for k in self.outputs for j in self.voters[k]}
         self.a = [[self.first_state(j, i) for i in self.literals] for j in self.clauses]
 
     def first_state(self, j, literal):
+        if not self.moves_at_all(literal):
+            return 0
+        if not happens(stream(self.seed, 15, j), literal, chance(self.bank["literal_sampling"])):
+            return self.bank["absorbing_exclude"]
         random = self.bank["init"] == "random"
         return self.boundary - 1 + (random and happens(stream(self.seed, 1, j), literal, ONE // 2))
+
+    def moves_at_all(self, literal):
+        return self.bank["negated_literals"] or literal < len(self.literals) // 2
+
+    def tabulated(self, d, on, type_one):
+        ratio = self.feedback["type_i_ii_ratio"]
+        share, step, part = min(1, ratio if type_one else 1 / ratio), d >> 20, d % 2**20
+        low, high = (
+            round(self.curve(min(i, 1024) / 1024, on, type_one) * share * 2**20) << 10
+            for i in (step, step + 1)
+        )
+        return low * (2**20 - part) + high * part >> 20
 
     def first_weight(self, k, j):
         n = self.bank["n_clauses"]
@@ -133,14 +153,21 @@ class Oracle:
         levels = [level(vote, self.output["T"]) for vote in votes]
         up, down = [(ONE - v) >> 1 for v in levels], [(ONE + v) >> 1 for v in levels]
         if self.kind == "regression":
-            low, high = self.output["y_range"]
-            error = chance((min(max(y, low), high) - low) / (high - low)) - levels[0]
-            return [(0, error > 0, error**2 >> 30)]
+            lessons = []
+            for k, value in enumerate(y if isinstance(y, list) else [y]):
+                if not math.isnan(value):
+                    low, high = self.ranges[k]
+                    error = chance((min(max(value, low), high) - low) / (high - low)) - levels[k]
+                    lessons.append((k, error > 0, error**2 >> 30))
+            return lessons
+        if self.output.get("one_team"):
+            return [(0, True, up[0]) if y == 0 else (0, False, down[0])]
         if self.output.get("multi_label"):
             scale = round(self.feedback["negative_scale"] * 2**24)
             return [
                 (k, True, up[k]) if y[k] else (k, False, min(ONE, down[k] * scale >> 24))
                 for k in self.outputs
+                if not math.isnan(y[k])
             ]
         focused = self.feedback["focused_negative_sampling"]
         shares = [0 if k == y else down[k] if focused else 1 for k in self.outputs]
@@ -156,38 +183,46 @@ class Oracle:
         moves, pushes, tally, all_votes = Counter(), Counter(), Counter(), []
         for x, y, participation in rows:
             values = [*x, *(1 - bit for bit in x)]
+            hidden = dropped_literals | self.hidden(self.t)
+            shown = [i for i in self.literals if i not in hidden]
             fired = [
-                j not in dropped_clauses and all(values[i] for i in before[j] - dropped_literals)
+                j not in dropped_clauses and all(values[i] for i in before[j] - hidden)
                 for j in self.clauses
             ]
             votes = [sum(self.w[k, j] for j in self.voters[k] if fired[j]) for k in self.outputs]
-            all_votes.append(votes)
+            all_votes.append([votes[0], -votes[0]] if self.output.get("one_team") else votes)
             takes_part = below(stream(self.seed, 4, self.t), ONE) < participation
             for k, on, d in self.lessons(votes, y) if takes_part else []:
                 for j in self.voters[k]:
-                    if j in dropped_clauses or not happens(stream(self.seed, 6, self.t, k), j, d):
+                    type_one, key = on == (self.w[k, j] >= 0), stream(self.seed, 6, self.t, k)
+                    left_out = j in dropped_clauses or j in self.feedback["frozen_clauses"]
+                    if left_out or not happens(key, j, self.tabulated(d, on, type_one)):
                         continue
-                    if on == (self.w[k, j] >= 0):
-                        self.type_one(k, j, values, fired[j] and len(before[j]) <= budget, moves)
+                    if type_one:
+                        recognises = fired[j] and len(before[j]) <= budget
+                        self.type_one(k, j, values, shown, recognises, moves)
                     elif fired[j]:
-                        pushes.update((j, i) for i in self.literals if not values[i])
+                        pushes.update((j, i) for i in shown if not values[i])
                     if fired[j]:
                         tally[k, j] += 1 if on else -1
             self.t += 1
 
         for j in self.clauses:
-            for i in set(self.literals) - dropped_literals:
+            low, high = self.bank["absorbing_exclude"], self.bank["absorbing_include"]
+            for i in filter(self.moves_at_all, self.literals):
                 a = self.a[j][i]
+                if (low is not None and a <= low) or (high is not None and a >= high):
+                    continue
                 a += moves[j, i] + min(pushes[j, i], max(0, self.boundary - a))
-                self.a[j][i] = min(2 * self.boundary - 1, max(0, a))
+                self.a[j][i] = min(high or 2 * self.boundary - 1, max(low or 0, a))
             if self.bank["budget_mode"] == "hard" and budget < math.inf:
                 self.repair(j, before[j], budget, stream(self.seed, 9, first, j))
         self.change_weights(tally)
         return all_votes
 
-    def type_one(self, k, j, values, recognises, moves):
+    def type_one(self, k, j, values, shown, recognises, moves):
         key = stream(self.seed, 7, self.t, k, j)
-        for i in self.literals:
+        for i in shown:
             hit = literal_hit(key, i, chance(1 / self.bank["s"]))
             if recognises and values[i]:
                 moves[j, i] += self.bank["boost_true_positive"] or not hit

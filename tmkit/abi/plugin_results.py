@@ -12,11 +12,15 @@ from tmkit.base.types import Flags
 from tmkit.data.arrays import whole_numbers
 
 
-def checked_events(
-    events: Events, bounds: tuple[int, int, int], own_kinds: Collection[int], policy: str
+def selected_events(
+    policy: Any, commit: Any, bounds: tuple[int, int, int], own_kinds: Collection[int]
 ) -> Events:
-    """In the order in which a bank gets them. `bounds` count examples, outputs and clauses."""
-    who = f"The feedback policy {policy!r}"
+    """`bounds` count the examples, outputs and clauses."""
+    who = f"The feedback policy {policy.name!r}"
+    try:
+        events = policy.select(commit)
+    except ConfigError as error:
+        raise ConfigError(f"{who} failed. {error}") from error
     type_one = whole_numbers(events.type_one, f"{who} gave type_one, which").astype(np.bool_)
     columns = {}
     for name, bound in zip(

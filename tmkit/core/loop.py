@@ -9,7 +9,7 @@ import numpy as np
 
 from tmkit.abi.abilities import learned_by_kernel
 from tmkit.abi.hiding import EachApart, hiding, require_hiding
-from tmkit.abi.plugin_results import checked_events, masked, sorted_events
+from tmkit.abi.plugin_results import masked, selected_events, sorted_events
 from tmkit.abi.records import Events, Feedback, Kind, Span, commit_parts
 from tmkit.base.limits import require_memory
 from tmkit.base.types import Flags, Integers
@@ -96,7 +96,7 @@ def _commit(
     targets, task = span.targets[part], layers.config.task
     commit = Commit(span.seed, counters, votes, outputs, targets, output, task)
     bounds, policy = (len(rows), output.n_outputs, output.n_clauses), layers.policy
-    events = checked_events(policy.select(commit), bounds, layers.kind.event_kinds, policy.name)
+    events = selected_events(policy, commit, bounds, layers.kind.event_kinds)
     keep = events.type_one | (outputs[events.example, events.clause] > 0) | (events.own_kinds > 0)
     for left_out in dropped_clauses, masks.frozen:
         if left_out is not None:

@@ -14,7 +14,7 @@ def select_clauses(commit: Commit, chances: Integers, turn_on: Flags) -> Events:
     Where `turn_on[i, k]`, clauses that vote for the output get Type I and those against it get
     Type II. Elsewhere it is the other way round.
     """
-    chances = whole_numbers(chances, "The chances that a policy gives to select_clauses")
+    chances = whole_numbers(chances, "The chances for select_clauses")
     return select_by_type(commit, chances, chances, turn_on)
 
 

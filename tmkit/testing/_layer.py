@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from tmkit.abi.plugin_results import masked
+from tmkit.abi.records import Dropout, Masks, Span
 from tmkit.base.errors import ConfigError, DataError
 from tmkit.base.options import suggestion
 from tmkit.core import (
     Machine,
+    Reader,
     build,
     get_registry,
     merge_requests,
@@ -19,6 +22,7 @@ from tmkit.core import (
     start_backend,
     why_unavailable,
 )
+from tmkit.data.names import Names
 from tmkit.testing._compare import (
     named,
     record,
@@ -108,9 +112,29 @@ def _check_contracts(config: Mapping[str, Any], x: Any, y: Any) -> None:
     )
     _check_state(machine, untrained)
     _check_prediction(machine, x)
+    _check_masks(machine, x, y)
     machine.update(x, y)
     for name, before in arrays.items():
         require_same(f"the caller's {name} after training", given[name], before)
+
+
+def _check_masks(machine: Machine, x: Any, y: Any) -> None:
+    """Spans are cut by the clock, so a mask that depends on the cut changes the model by chance."""
+    model = model_of(machine)
+    layers, targets = (
+        model.layers,
+        Reader(model.layers, model.backend, Names(), False).read(x, y).targets,
+    )
+
+    def masks_from(first: int) -> Masks:
+        rows, size = np.arange(first, len(targets)), len(targets)
+        span = Span(0, 100 + first, rows, targets[first:], None, size, 1, Dropout(0, False, 0, 0))
+        return masked(span, layers.policy, layers.output, layers.input.n_features, None).masks
+
+    whole, rest = masks_from(0).of(slice(1, None)), masks_from(1)
+    for name in ("taught", "hidden", "frozen") if len(targets) > 1 else ():
+        same = np.array_equal(getattr(whole, name), getattr(rest, name))
+        require(same, f"Masks.{name} depends on where a span starts. Key it by `span.counters`.")
 
 
 def _check_state(machine: Machine, other: Machine) -> None:

@@ -13,7 +13,8 @@ import numpy as np
 
 from tmkit.core import unfolds
 from tmkit.graphs import GraphBatch
-from tmkit.plugin import Array, Integers, Task
+from tmkit.plugin import Array, ConfigError, Integers, Task
+from tmkit.testing._probe_policy import PROBE_POLICY
 
 MODES = ("sequential", "batch")
 _N_PATTERNS = 5
@@ -29,6 +30,13 @@ def flat_data(config: Mapping[str, Any], task: Task, n_rows: int, part: int) -> 
 
 def conv_data(config: Mapping[str, Any], task: Task, n_rows: int, part: int) -> tuple[Any, Any]:
     shape = _input_shape(config["input"])
+    x, pattern = _noisy_patterns(n_rows, math.prod(shape), part)
+    return x.reshape(n_rows, *shape), targets_for(pattern, config["output"], task)
+
+
+def gather_data(config: Mapping[str, Any], task: Task, n_rows: int, part: int) -> tuple[Any, Any]:
+    if (shape := config["input"]["input_shape"]) is None:
+        raise ConfigError("Give input.input_shape for data to be made up, or pass x and y.")
     x, pattern = _noisy_patterns(n_rows, math.prod(shape), part)
     return x.reshape(n_rows, *shape), targets_for(pattern, config["output"], task)
 
@@ -97,9 +105,14 @@ def _noisy_patterns(n_rows: int, n_features: int, part: int) -> tuple[Array, Int
 
 def targets_for(pattern: Integers, output: Mapping[str, Any], task: Task) -> Array:
     """Targets that follow from each example's pattern number."""
+    if output.get("partly_labelled"):
+        y = targets_for(pattern, {**output, "partly_labelled": False}, task).astype(float)
+        y.reshape(-1)[1::4] = np.nan
+        return y
     if task == "regression":
-        low, high = output.get("y_range") or (0, 1)
-        return np.asarray(low + (high - low) * (pattern + 0.37) / _N_PATTERNS)
+        low, high = np.transpose(output.get("y_range") or (0, 1))
+        level = (pattern[:, None] + np.arange(len(low))) % _N_PATTERNS if low.ndim else pattern
+        return np.asarray(low + (high - low) * (level + 0.37) / _N_PATTERNS)
     n_outputs = output.get("n_classes") or output.get("n_outputs") or 3
     if task == "multi_label":
         return np.asarray((pattern[:, None] + np.arange(n_outputs)) % 3 == 0)
@@ -325,6 +338,38 @@ _QUICK += (
 )
 
 
+_TARGETS = {"output": {"y_range": [[-1, 3], [0, 1], [5, 9]]}}
+_PARTLY = {"partly_labelled": True}
+_ONE_TEAM = {"output": {"one_team": True, "n_classes": 2}}
+_RATIO = {"feedback": {"type_i_ii_ratio": 2.5}}
+_BARRIERS = {"n_states": 4, "absorbing_exclude": 1, "absorbing_include": 6}
+_SAMPLED = {"absorbing_exclude": 122, "literal_sampling": 0.6}
+_CURVED = {"feedback": {"type": PROBE_POLICY}}
+_HIDING = {"feedback": {"type": PROBE_POLICY, "hides": True}}
+
+# What a backend may lack in its `abilities`. Then its primitives, or a portable bank, must do.
+_RULES: tuple[tuple[str, str, dict[str, Any]], ...] = (
+    ("type ratio", "weighted", _RATIO),
+    ("a table of chances", "class_owned", _CURVED),
+    ("a table of chances", "weighted regression", _CURVED),
+    ("hidden literals", "multi_label", _HIDING | {"input": {"n_features": 70}}),
+    ("three targets", "weighted regression", _TARGETS),
+    ("unknown targets", "regression", {"output": _TARGETS["output"] | _PARTLY}),
+    ("unknown labels", "multi_label", {"output": _PARTLY}),
+    ("one team", "weighted", _ONE_TEAM),
+    ("frozen clauses", "coalesced", {"feedback": {"frozen_clauses": [0, 4]}}),
+    ("barriers", "coalesced", {"bank": _BARRIERS | _HARD_BUDGET}),
+    ("sampled literals", "class_owned", {"bank": _SAMPLED, "input": {"n_features": 513}}),
+    ("no negations", "weighted", {"bank": {"negated_literals": False}, "feedback": _DROPOUT}),
+    ("conv, dilated", "weighted", _conv([2, 5, 8], [2, 3], dilation=[3, 2], stride=[1, 2])),
+    ("fuzzy, one team", "class_owned", _fuzzy() | _ONE_TEAM | _RATIO),
+    ("fuzzy, conv", "coalesced", _fuzzy() | _conv([2, 4, 5], 2)),
+    ("fuzzy, graph", "weighted regression", _fuzzy() | _graph(2, **_LETTERS)),
+    ("sparse, conv", "coalesced", _sparse() | _conv([2, 4, 5], 2)),
+    ("sparse, segmentation", "class_owned", _sparse() | _pixels([3, 2, 3], 2)),
+)
+
+
 def _case(
     detail: str, output: str, mode: str, slots: Mapping[str, Any], **settings: Any
 ) -> MachineCase:
@@ -365,6 +410,7 @@ MACHINE_CASES = (
         for name, output, slots in _KINDS
         for mode in MODES
     ),
+    *(_case(name, output, mode, slots) for name, output, slots in _RULES for mode in MODES),
     *(_case("sample weights", "weighted", mode, {}, sample_weight=True) for mode in MODES),
     *(
         _case("changed options", "coalesced", mode, {}, later_options={"s": 8.0, "T": 9})

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tmkit.abi.abilities import abilities_of
+from tmkit.abi.records import Ability
 from tmkit.base.errors import ConfigError
 from tmkit.core import (
     BackendRequest,
@@ -19,9 +21,11 @@ from tmkit.core import (
     model_of,
     parse_config,
 )
+from tmkit.plugin import GatherInput
 from tmkit.sources.protocols import sized_by
 from tmkit.testing._compare import Seen, named, record, require_same_run, seen_state
-from tmkit.testing._machine_cases import MachineCase, input_sample
+from tmkit.testing._machine_cases import InputSample, MachineCase, gather_data, input_sample
+from tmkit.testing._probe_policy import PROBE_POLICY, register_probe
 
 Way = Callable[[Machine, BackendRequest, int], Machine]
 """What is done to a machine before each numbered step of learning or predicting."""
@@ -32,6 +36,8 @@ def case_data(case: MachineCase, n_rows: int, part: int) -> tuple[Any, Any]:
     input_type, make = config.input.component.name, case.make
     if make is None:
         sample = input_sample(config.input.component)
+        if issubclass(config.input.component, GatherInput):
+            sample = InputSample({}, gather_data)
         if sample is None or config.task == "other":
             raise ConfigError(
                 f"No data can be made up for the input {input_type!r} with the output "
@@ -43,6 +49,12 @@ def case_data(case: MachineCase, n_rows: int, part: int) -> tuple[Any, Any]:
 
 def check_machine(case: MachineCase, backend: BackendRequest, label: str) -> None:
     """Every way of running the case on `backend` equals a plain run on `reference`."""
+    feedback = case.config.get("feedback", {})
+    if feedback.get("type") == PROBE_POLICY:
+        register_probe()
+        able = Ability.HIDDEN in abilities_of(model_of(new_machine(case, backend)).bank)
+        if feedback.get("hides") and feedback["mode"] == "batch" and not able:
+            return  # tmkit refuses that for such a bank
     with named(f"Case {case.name!r} on reference"):
         expected = record(_run(case, "reference", _untouched))
     with named(f"Case {case.name!r} on {label}"):

@@ -11,6 +11,7 @@ from tmkit.testing._backend import check_primitives
 from tmkit.testing._machine_cases import MACHINE_CASES, MODES, MachineCase, input_sample
 from tmkit.testing._machine_run import check_machine, new_machine
 from tmkit.testing._primitive_cases import PRIMITIVE_CASES
+from tmkit.testing._probe_policy import register_probe
 
 _SLOTS = ("input", "bank", "output")
 
@@ -24,6 +25,7 @@ class Table:
 
     def rows(self) -> Iterator[list[str]]:
         """The heading, the primitives, then each combination of the installed layers."""
+        register_probe()
         yield [*_SLOTS, *self.backends]
         yield ["(primitives)", "standard", "", *(self._primitives(b) for b in self.backends)]
         for types in itertools.product(
