@@ -6,7 +6,8 @@ import platform
 import numpy as np
 
 import tmkit
-from tmkit.core import ABI_VERSION, Backend, BankKind, Plugin, get_registry
+from tmkit.base.installed import Plugin
+from tmkit.core import ABI_VERSION, Backend, BankKind, get_registry
 
 SUMMARY = "Show the version, the plugins, and what can run on this machine."
 

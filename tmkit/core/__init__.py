@@ -50,5 +50,5 @@ from tmkit.core.protocols import (
     Unfolding,
 )
 from tmkit.core.reader import Reader
-from tmkit.core.registry import Plugin, get_registry, register_plugin
+from tmkit.core.registry import get_registry, register_plugin
 from tmkit.core.schedule import Learner

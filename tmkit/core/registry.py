@@ -4,9 +4,6 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field
-from importlib.metadata import EntryPoint, entry_points
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,19 +11,9 @@ import pluggy
 
 from tmkit.abi.contracts import check_members, checked_name, kernels_name
 from tmkit.base.errors import ConfigError, PluginWarning
+from tmkit.base.installed import Plugin, installed_plugins
 from tmkit.core import hooks
 from tmkit.core.protocols import ABI_VERSION
-
-DISTRIBUTION = "tmkit-engine"
-
-
-@dataclass
-class Plugin:
-    name: str
-    distribution: str | None  # None when registered in-process
-    version: str | None = None
-    components: dict[tuple[str, str], Any] = field(default_factory=dict)  # by (slot, name)
-    problem: str | None = None  # why it was left out
 
 
 class Registry:
@@ -52,8 +39,7 @@ class Registry:
     def load_entry_points(self) -> None:
         """One at a time, so that a broken plugin takes no other down with it."""
         disabled = {name.strip() for name in os.getenv("TMKIT_DISABLE_PLUGINS", "").split(",")}
-        found = [(_plugin_of(entry), entry) for entry in entry_points(group="tmkit")]
-        for plugin, entry in sorted(found, key=lambda pair: _built_ins_first(pair[0])):
+        for plugin, entry in installed_plugins():
             self.plugins.append(plugin)
             if plugin.name in disabled:
                 plugin.problem = "disabled by TMKIT_DISABLE_PLUGINS"
@@ -82,21 +68,6 @@ class Registry:
         plugin.components = components
         self._owners = owners | dict.fromkeys(components, plugin)
         self._last_owners |= self._owners
-
-
-def _plugin_of(entry: EntryPoint) -> Plugin:
-    """An interrupted install can leave a package without metadata; its module's name must do."""
-    plugin = Plugin(entry.name, entry.value)
-    with suppress(Exception):  # which error that gives depends on the Python version
-        if entry.dist and entry.dist.name:
-            plugin.distribution, plugin.version = entry.dist.name, entry.dist.version
-    return plugin
-
-
-def _built_ins_first(plugin: Plugin) -> tuple[bool, str, str]:
-    """So that no installed package can change what a built-in name means."""
-    origin = (plugin.distribution or "").replace("_", "-")
-    return origin != DISTRIBUTION, origin, plugin.name
 
 
 def _leave_out(plugin: Plugin, error: BaseException) -> None:

@@ -40,9 +40,9 @@ class PatchExamples(Examples):
         return replace(self, bits=join_bits([part.bits.take(rows) for part, rows in parts]))
 
     def sites(self, rows: Integers) -> Sites:
-        return self.some_sites(rows, np.arange(len(rows) * self.window.n_patches))
+        return self._some_sites(rows, np.arange(len(rows) * self.window.n_patches))
 
-    def some_sites(self, rows: Integers, numbers: Integers) -> Sites:
+    def _some_sites(self, rows: Integers, numbers: Integers) -> Sites:
         """The patches with these rising numbers, counted through all of `rows`."""
         group, patch = np.divmod(numbers, self.window.n_patches)
         starts = np.searchsorted(group, np.arange(len(rows) + 1))
@@ -95,7 +95,7 @@ class ChunkedMatches(Evaluation):
             end = min(first + self._chunk, total)
             groups = slice(first // n_patches, -(-end // n_patches))
             numbers = np.arange(first, end) - groups.start * n_patches
-            sites = self._examples.some_sites(self._rows[groups], numbers)
+            sites = self._examples._some_sites(self._rows[groups], numbers)
             matches = self._bank.evaluate(
                 sites, learning=self._learning, dropped_literals=self._dropped_literals
             )
@@ -117,4 +117,4 @@ class ChunkedMatches(Evaluation):
             numbers[here[wanted < high]] = first + sites[wanted[wanted < high]]
             to_skip[here] -= high - low
         chosen, site_of_event = np.unique(numbers, return_inverse=True)
-        return self._examples.some_sites(self._rows, chosen), site_of_event
+        return self._examples._some_sites(self._rows, chosen), site_of_event

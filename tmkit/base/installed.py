@@ -1,0 +1,37 @@
+"""The plugins that packages have installed, and where each comes from."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+DISTRIBUTION = "tmkit-engine"
+
+
+@dataclass
+class Plugin:
+    name: str
+    distribution: str | None  # None when registered in-process
+    version: str | None = None
+    components: dict[tuple[str, str], Any] = field(default_factory=dict)  # by (slot, name)
+    problem: str | None = None  # why it was left out
+
+
+def installed_plugins() -> list[tuple[Plugin, EntryPoint]]:
+    found = [(_plugin_of(entry), entry) for entry in entry_points(group="tmkit")]
+    return sorted(found, key=lambda pair: _built_ins_first(pair[0]))
+
+
+def _plugin_of(entry: EntryPoint) -> Plugin:
+    """An interrupted install can leave a package without metadata; its module's name must do."""
+    plugin = Plugin(entry.name, entry.value)
+    with suppress(Exception):  # which error that gives depends on the Python version
+        if entry.dist and entry.dist.name:
+            plugin.distribution, plugin.version = entry.dist.name, entry.dist.version
+    return plugin
+
+
+def _built_ins_first(plugin: Plugin) -> tuple[bool, str, str]:
+    """So that no installed package can change what a built-in name means."""
+    origin = (plugin.distribution or "").replace("_", "-")
+    return origin != DISTRIBUTION, origin, plugin.name
