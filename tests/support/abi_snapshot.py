@@ -156,7 +156,8 @@ def record(snapshot, describe, breaks):
     if not allow_breaks and (found := breaks(parse(snapshot.read_text()), current)):
         sys.exit("\n".join(["Nothing was recorded, since these break a promise:", *found]))
     lines = [f"{key} = {fact}\n" for key, fact in current.items()]
-    snapshot.write_text("".join([f"# Written by python -m tests.{snapshot.stem}\n", *lines]))
+    heading = f"# Written by python -m tests.support.{snapshot.stem}\n"
+    snapshot.write_text("".join([heading, *lines]))
 
 
 if __name__ == "__main__":
