@@ -33,7 +33,7 @@ from tmkit.plugin import (
 )
 from tmkit_triton.bank import DenseBank
 from tmkit_triton.device import Limits, open_device
-from tmkit_triton.standard import StandardKind
+from tmkit_triton.standard import StandardBank
 
 GPU_TILES = Limits()
 NO_BOOST = {"boost_true_positive": False}
@@ -127,13 +127,13 @@ def test_primitives(limits, n_states, monkeypatch):
             seen[name] = bank.export_state()["ta_state"]
         return {str(key): value for key, value in seen.items()}
 
-    bank = StandardKind(checked_device(monkeypatch, limits), spec)
+    bank = StandardBank(checked_device(monkeypatch, limits), spec)
     assert_same_state(run(bank), run(StandardAutomata(spec)))
 
 
 def test_no_sites_and_unknown_geometries():
     spec = BankSpec(2, 3, 4)
-    bank = StandardKind(open_device(None), spec)
+    bank = StandardBank(open_device(None), spec)
     bank.import_state({"ta_state": np.full((2, 6), 3, np.uint8)})
     nothing, one = Sites(pack_bits(np.zeros((0, 3))), np.array([0, 0])), np.array([1])
     matches = bank.evaluate(nothing, learning=True)

@@ -30,7 +30,7 @@ from tests.support.triton.problems import use_device
 from tmkit.plugin import BackendOptions, BankRule, BankSpec, Feedback, Sites, pack_bits
 from tmkit_triton import TritonBackend, kernels
 from tmkit_triton.device import COMPILER_OPTIONS, Device, Limits
-from tmkit_triton.standard import StandardKind
+from tmkit_triton.standard import StandardBank
 
 # All that a launch asks of the driver before it compiles.
 H100_DRIVER = SimpleNamespace(
@@ -140,7 +140,7 @@ def primitives_of_a_kind(device, config, x, y):
 
 
 def standard_primitives(device, x, start):
-    bank = StandardKind(device, BankSpec(20000, 784, 128))
+    bank = StandardBank(device, BankSpec(20000, 784, 128))
     sites = Sites(pack_bits(x), np.array([0, 60, 64]))
     bank.evaluate(sites, learning=True, start=np.ones((20000, 64), np.bool_) if start else None)
     bank.apply(sites, EVENT, BankRule(((5, 1), (784, 2)), boost=False))
