@@ -12,7 +12,7 @@ from tmkit.plugin import BankSpec, Feedback, Integers, KindSpec, State
 from tmkit_triton.device import Device, block_size, blocks
 from tmkit_triton.kernels import layout
 from tmkit_triton.kernels.commit import summarize
-from tmkit_triton.rows import literal_words
+from tmkit_triton.rows import ShownLiterals, literal_words
 
 _STATE_TYPES = {1: torch.uint8, 2: torch.int16, 4: torch.int32}
 
@@ -36,6 +36,15 @@ class EventLists:
 
     def arguments(self) -> dict[str, Any]:
         return {"starts_ptr": self.starts, "counts_ptr": self.counts, "events_ptr": self.events}
+
+
+@dataclass(frozen=True)
+class Hiding:
+    """The literals that the examples of some commits show, and how an event finds its example."""
+
+    shown: ShownLiterals
+    lessons: torch.Tensor | None  # by event: output * capacity + example. None: its site is that
+    capacity: int  # a power of two
 
 
 class Clauses(ABC):
@@ -122,6 +131,7 @@ class Automata(Clauses):
         live: torch.Tensor | None,
         plan: torch.Tensor,
         slot: int,
+        hiding: Hiding | None,
     ) -> None:
         """Move the `live` literals of some clauses. `plan[slot]` has the keys of the commit."""
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from tmkit.plugin import (
+    Ability,
     BankSpec,
     ClauseBank,
     Feedback,
@@ -25,14 +26,14 @@ from tmkit.plugin import (
     Teaching,
     VoteTable,
 )
-from tmkit_triton.automata import Automata, Clauses, EventLists
+from tmkit_triton.automata import Automata, Clauses, EventLists, Hiding
 from tmkit_triton.bits import on_device
 from tmkit_triton.device import Device, block_size, blocks
 from tmkit_triton.kernels import layout
 from tmkit_triton.kernels.match import match_sites
 from tmkit_triton.learner import Learner, Setup
 from tmkit_triton.matcher import Matcher
-from tmkit_triton.rows import StoredRows, literal_mask
+from tmkit_triton.rows import ShownLiterals, StoredRows, literal_mask
 
 # Named one by one, so that a method which the core gains later is declined.
 _METHODS = (
@@ -48,6 +49,10 @@ Held = TypeVar("Held", bound=Clauses)
 
 
 class TritonBank(ClauseBank, Generic[Held]):
+    abilities = (
+        Ability.CHANCES | Ability.TARGETS | Ability.TAUGHT | Ability.FROZEN | Ability.MANY_SITES
+    )
+
     def __init__(
         self, device: Device, automata: Callable[[Device, Any], Held], spec: BankSpec | KindSpec
     ) -> None:
@@ -110,6 +115,21 @@ class TritonBank(ClauseBank, Generic[Held]):
         with self._device.working():
             return matcher.predict(self._automata, geometry, range(start, stop), table, learning)
 
+    def _live(self, dropped: Flags | None, features: tuple[int, int] | None) -> torch.Tensor:
+        """The literals that count."""
+        live = np.zeros((2, self._spec.n_features), np.bool_)
+        live[:, slice(*features or (None,))] = True
+        flags = live.ravel() if dropped is None else live.ravel() & ~dropped
+        return self._device.upload(literal_mask(flags))
+
+
+def used_sites(feedback: Feedback) -> tuple[Integers, Integers]:
+    """The sites that events read, in order, and each event's place among them."""
+    has_site = feedback.kind != Kind.TYPE_IB
+    place = np.zeros(len(has_site), np.int64)
+    used, place[has_site] = np.unique(feedback.site[has_site], return_inverse=True)
+    return used, place
+
 
 class DenseBank(TritonBank[Automata]):
     """A bank with an automaton for every literal."""
@@ -127,7 +147,8 @@ class DenseBank(TritonBank[Automata]):
         start: Flags | None = None,
     ) -> Matches:
         device, n_clauses, n_sites = self._device, self._spec.n_clauses, len(sites.bits)
-        per_site = np.empty((n_clauses, n_sites), np.bool_)
+        scored = self._automata.clause_worth is not None  # then a group's best may be in any chunk
+        per_site = np.empty((n_clauses, n_sites), np.int16 if scored else np.bool_)
         outputs = np.zeros((len(sites.group_starts) - 1, n_clauses), np.int32)
         group_of_site = np.repeat(np.arange(len(outputs)), np.diff(sites.group_starts))
         step = max(1, device.limits.scratch_bytes // (4 * n_clauses + 4 * self._automata.n_words))
@@ -143,8 +164,10 @@ class DenseBank(TritonBank[Automata]):
                 groups, local_group = np.unique(group_of_site[part], return_inverse=True)
                 count = len(local_group)
                 rows.fill(on_device(device, sites.bits, part))
-                matches = device.zeros(n_clauses, count, dtype=torch.uint8)
-                fired = device.zeros(len(groups), n_clauses, dtype=torch.int16)
+                matches = device.zeros(
+                    n_clauses, count, dtype=torch.int16 if scored else torch.uint8
+                )
+                fired = None if scored else device.zeros(len(groups), n_clauses, dtype=torch.uint8)
                 device.launch(
                     match_sites,
                     blocks(n_clauses, clause_tile) * blocks(count, site_tile),
@@ -164,16 +187,19 @@ class DenseBank(TritonBank[Automata]):
                     SITES=site_tile,
                 )
                 per_site[:, part] = device.download(matches)
-                outputs[groups] |= device.download(fired)  # a group can span several chunks
-        return Matches(per_site, outputs)
+                if fired is not None:
+                    outputs[groups] |= device.download(fired)  # a group can span several chunks
+        return (
+            Matches.of_scores(per_site, sites.group_starts)
+            if scored
+            else Matches(per_site, outputs)
+        )
 
     def apply(self, sites: Sites, feedback: Feedback, rule: Any) -> None:
         if not len(feedback.clause):
             return
         device = self._device
-        has_site = feedback.kind != Kind.TYPE_IB
-        row = np.zeros(len(has_site), np.int64)
-        used, row[has_site] = np.unique(feedback.site[has_site], return_inverse=True)
+        used, row = used_sites(feedback)
         plan = np.zeros((1, layout.PLAN_SIZE), np.uint64)
         plan[0, layout.REPAIR_KEY] = feedback.repair_key
         with device.working():
@@ -188,11 +214,14 @@ class DenseBank(TritonBank[Automata]):
                 self._live(feedback.dropped_literals, None),
                 device.upload(plan.view(np.int64)),
                 slot=0,
+                hiding=self._hiding(feedback),
             )
 
-    def _live(self, dropped: Flags | None, features: tuple[int, int] | None) -> torch.Tensor:
-        """The literals that count."""
-        live = np.zeros((2, self._spec.n_features), np.bool_)
-        live[:, slice(*features or (None,))] = True
-        flags = live.ravel() if dropped is None else live.ravel() & ~dropped
-        return self._device.upload(literal_mask(flags))
+    def _hiding(self, feedback: Feedback) -> Hiding | None:
+        device, hidden = self._device, feedback.hidden
+        if hidden is None or not hidden.size:
+            return None
+        shown = ShownLiterals(device, self._spec.n_features, len(hidden))
+        shown.fill(device.upload(hidden.astype(np.int32)), range(len(hidden)))
+        lessons = device.upload(feedback.example.astype(np.int64))
+        return Hiding(shown, lessons, 1 << len(hidden).bit_length())

@@ -1,33 +1,35 @@
-"""Convolution: an example's patches are its sites, and each event draws one that matches."""
+"""Convolution and site tables: an example has many patches, and an event draws one that matches."""
 
 import numpy as np
 import torch
 
-from tmkit.plugin import Integers, Span, VoteTable, Window, WindowGeometry
+from tmkit.plugin import GatherGeometry, Integers, Span, VoteTable, WindowGeometry
 from tmkit_triton.automata import Automata
 from tmkit_triton.bits import on_device
 from tmkit_triton.device import block_size, blocks, power_within
 from tmkit_triton.kernels import layout
 from tmkit_triton.matcher import Matcher, Needs, Workspace, add_votes
-from tmkit_triton.patches import image_words
+from tmkit_triton.patches import Patches, image_words, patches_of
 from tmkit_triton.planes import Planes
 from tmkit_triton.rows import StoredRows
 from tmkit_triton.tiles import Chunk, ClauseTiles
 
 
 class ConvMatcher(Matcher):
-    def __init__(self, automata: Automata, space: Workspace, form: Window) -> None:
+    def __init__(self, automata: Automata, space: Workspace, form: Patches) -> None:
         self._automata, self._space = automata, space
         device, n_events = automata.device, len(space.lists.events)
         self._images = device.zeros(space.window_capacity, image_words(form))
-        self._planes = Planes(automata, form, self._images, space.plan, space.commit_capacity)
+        self._planes = Planes(
+            automata, form, self._images, space.plan, space.commit_capacity, space.shown
+        )
         self._rows = StoredRows(device, form.n_features, n_events)
         self._skips = device.zeros(n_events)
 
     @staticmethod
-    def needs(geometry: WindowGeometry, span: Span) -> Needs:
-        image_bytes = 4 * image_words(geometry.window)
-        return Needs(geometry.window, image_bytes, reads_lessons=True, draws_sites=True)
+    def needs(geometry: WindowGeometry | GatherGeometry, span: Span) -> Needs:
+        patches = patches_of(geometry)
+        return Needs(patches, 4 * image_words(patches), reads_lessons=True, draws_sites=True)
 
     def load(self, data: torch.Tensor, rows: torch.Tensor, first: int) -> None:
         picks = rows[first:]
@@ -58,18 +60,20 @@ class ConvMatcher(Matcher):
             skips_ptr=self._skips,
         )
         rows = self._rows.arguments()
-        self._automata.commit(chunk.clauses, space.lists, rows, space.live, space.plan, slot)
+        self._automata.commit(
+            chunk.clauses, space.lists, rows, space.live, space.plan, slot, space.hiding
+        )
 
     @staticmethod
     def predict(
         automata: Automata,
-        geometry: WindowGeometry,
+        geometry: WindowGeometry | GatherGeometry,
         examples: range,
         table: VoteTable,
         learning: bool,
     ) -> Integers:
         """Each chunk of examples is matched as a commit with no dropout would be."""
-        device, window = automata.device, geometry.window
+        device, window = automata.device, patches_of(geometry)
         n_outputs, n_columns = table.weights.shape
         tiles = ClauseTiles(n_outputs, n_columns, table.shared, device.limits.clauses)
         everything = tiles.chunk(0, tiles.count)

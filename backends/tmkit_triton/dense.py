@@ -44,7 +44,7 @@ class DenseMatcher(FlatMatcher):
     def needs(geometry: WindowGeometry, span: Span) -> Needs:
         return Needs(geometry.window, example_bytes=4 * packed_words(geometry.window.n_features))
 
-    def load(self, data: torch.Tensor, rows: torch.Tensor, first: int) -> None:
+    def _fill(self, data: torch.Tensor, rows: torch.Tensor, first: int) -> None:
         self._rows.fill(self._cutter.cut(data, rows[first:]))
 
     @staticmethod

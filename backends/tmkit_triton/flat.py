@@ -28,6 +28,11 @@ class FlatMatcher(Matcher):
         return Needs()
 
     def load(self, data: torch.Tensor, rows: torch.Tensor, first: int) -> None:
+        self._fill(data, rows, first)
+        if self._space.shown:
+            self._rows.keep(self._space.shown)
+
+    def _fill(self, data: torch.Tensor, rows: torch.Tensor, first: int) -> None:
         self._rows.fill(data, rows, first)
 
     def vote(self, slot: int) -> None:
@@ -60,7 +65,9 @@ class FlatMatcher(Matcher):
 
     def move(self, slot: int, chunk: Chunk) -> None:
         space, rows = self._space, self._rows.arguments()
-        self._automata.commit(chunk.clauses, space.lists, rows, space.live, space.plan, slot)
+        self._automata.commit(
+            chunk.clauses, space.lists, rows, space.live, space.plan, slot, space.hiding
+        )
 
     @staticmethod
     def predict(

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from tmkit.plugin import FlatGeometry, KindSpec, Settings
-from tmkit_triton.automata import Automata, EventLists
+from tmkit.plugin import FlatGeometry, KindSpec, Settings, WindowGeometry
+from tmkit_triton.automata import Automata, EventLists, Hiding
 from tmkit_triton.bank import DenseBank
+from tmkit_triton.dense import DenseMatcher
 from tmkit_triton.device import Device, block_size, blocks
 from tmkit_triton.flat import FlatMatcher
 from tmkit_triton.kernels import layout
 from tmkit_triton.kernels.fuzzy import move_fuzzy, tally_forgetting
 from tmkit_triton.matcher import Matcher
+from tmkit_triton.patches import can_cut
 
 _EVENTS, _DRAWS = 16, 8  # of a tile of Type Ib draws
 
@@ -42,6 +44,7 @@ class FuzzyAutomata(Automata):
         live: torch.Tensor | None,
         plan: torch.Tensor,
         slot: int,
+        hiding: Hiding | None,
     ) -> None:
         device, step = self.device, len(self._tally)
         per_program = block_size(step, max(1, device.limits.narrow_slots // (_EVENTS * _DRAWS)))
@@ -80,4 +83,6 @@ class FuzzyBank(DenseBank):
 
     @staticmethod
     def matcher(geometry: object) -> type[Matcher] | None:
+        if type(geometry) is WindowGeometry and geometry.dense and can_cut(geometry.window):
+            return DenseMatcher
         return FlatMatcher if type(geometry) is FlatGeometry else None

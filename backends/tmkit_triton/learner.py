@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tmkit.plugin import Integers, Method, Span, Teaching, VoteTable
+from tmkit.plugin import CHANCE_STEPS, Integers, Method, Span, Teaching, VoteTable
 from tmkit_triton.automata import Clauses, EventLists
 from tmkit_triton.device import ALL_REGISTERS, Work, block_size, blocks, power_within
 from tmkit_triton.kernels import layout
@@ -22,12 +22,13 @@ from tmkit_triton.kernels.rows import drop_literals
 from tmkit_triton.kernels.select import select_events
 from tmkit_triton.matcher import Matcher, Needs, Workspace
 from tmkit_triton.plan import commit_plan, commit_starts, span_settings
-from tmkit_triton.rows import literal_mask
+from tmkit_triton.rows import ShownLiterals, literal_mask
 from tmkit_triton.tiles import ClauseTiles
 
 _EVENT_BYTES = 16
 _MORE_BYTES = 8  # for an event's lesson, and again beyond its row if it draws its site
 _LESSON_BYTES = 32  # votes, chance, two keys and a target, for each output of an example
+_CURVES = 2, 2, CHANCE_STEPS + 1
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Setup:
     method: Method
     rule_form: Hashable
     drops_literals: bool
+    has_curves: bool
+    masks_outputs: bool
+    freezes: bool
+    hides: bool
 
     @classmethod
     def of(
@@ -67,6 +72,10 @@ class Setup:
             teaching.method,
             rule_form,
             span.dropout.literal_chance > 0,
+            teaching.chances is not None,
+            span.masks.taught is not None,
+            span.masks.frozen is not None,
+            span.masks.hidden is not None and span.masks.hidden.size > 0,
         )
 
     @property
@@ -108,6 +117,12 @@ class Learner:
         takes_part = device.upload(
             np.ones(len(rows), np.uint8) if span.takes_part is None else span.takes_part.view("u1")
         )
+        masks = span.masks
+        taught = None if masks.taught is None else device.upload(masks.taught.view("u1"))
+        hidden = None if masks.hidden is None else device.upload(masks.hidden.astype(np.int32))
+        for buffer, given in (commits.curves, teaching.chances), (commits.frozen, masks.frozen):
+            if buffer is not None and given is not None:
+                buffer.copy_(device.upload(given))
         all_votes = None if votes is None else device.zeros(*votes.shape, dtype=torch.int64)
         space.settings.copy_(device.upload(span_settings(span, table, teaching)))
         space.weights.copy_(device.upload(table.weights))
@@ -117,6 +132,10 @@ class Learner:
             space.plan[:window] = plan[first : first + window]
             commits.targets[: stop - start] = targets_there[start:stop]
             commits.takes_part[: stop - start] = takes_part[start:stop]
+            if commits.taught is not None and taught is not None:
+                commits.taught[: stop - start] = taught[start:stop]
+            if space.shown and hidden is not None:
+                space.shown.fill(hidden, range(start, stop))
             commits.matcher.load(data, rows[:stop], start)
             space.votes.zero_()
             replay()
@@ -144,7 +163,8 @@ class _Commits:
         self._automata, self._setup = automata, setup
         device, capacity, n_outputs = automata.device, setup.capacity, setup.n_outputs
         limits, needs, row_bytes = device.limits, setup.needs, 4 * automata.n_words
-        commit_bytes = capacity * (row_bytes + needs.example_bytes + _LESSON_BYTES * n_outputs)
+        example_bytes = row_bytes * (1 + setup.hides) + needs.example_bytes
+        commit_bytes = capacity * (example_bytes + _LESSON_BYTES * n_outputs)
         fitting = power_within(limits.scratch_bytes // (commit_bytes + needs.commit_bytes))
         self.window = min(fitting, limits.commits_per_graph)
         self.every_output = setup.method == Method.EVERY_OUTPUT
@@ -169,9 +189,15 @@ class _Commits:
             live = device.upload(literal_mask(np.ones(2 * automata.spec.n_features, np.bool_)))
 
         n_examples = self.window * capacity
-        self.targets = device.zeros(n_examples, n_outputs if self.every_output else 1)
+        target_each = self.every_output or setup.method == Method.REGRESSION
+        self.targets = device.zeros(n_examples, n_outputs if target_each else 1)
         self.takes_part = device.zeros(n_examples, dtype=torch.uint8)
+        flags, spec = partial(device.zeros, dtype=torch.uint8), automata.spec
+        self.taught = flags(n_examples, n_outputs) if setup.masks_outputs else None
+        self.frozen = flags(spec.n_clauses) if setup.freezes else None
+        self.curves = device.zeros(*_CURVES) if setup.has_curves else None
         self._chances = device.zeros(n_outputs, capacity)
+        self._type_two = device.zeros(n_outputs, capacity) if setup.has_curves else None
         self._keys = device.zeros(n_outputs, capacity, 2, dtype=torch.int64)
         self.space = Workspace(
             tiles,
@@ -188,6 +214,7 @@ class _Commits:
             fired=device.zeros(n_clauses, capacity, dtype=count_type),
             lists=lists,
             lessons=device.zeros(n_events, dtype=torch.int64) if needs.reads_lessons else None,
+            shown=ShownLiterals(device, spec.n_features, n_examples) if setup.hides else None,
         )
         self.matcher = setup.matcher(automata, self.space, needs.form)
 
@@ -201,6 +228,7 @@ class _Commits:
         commit = {"plan_ptr": space.plan, "settings_ptr": space.settings, "slot": slot}
         lessons = {
             "chances_ptr": self._chances,
+            "type_two_ptr": self._type_two,
             "keys_ptr": self._keys,
             "capacity": setup.capacity,
             "EXAMPLES": space.example_tile,
@@ -225,6 +253,8 @@ class _Commits:
             votes_ptr=space.votes,
             targets_ptr=self.targets,
             takes_part_ptr=self.takes_part,
+            taught_ptr=self.taught,
+            curves_ptr=self.curves,
             n_outputs=setup.n_outputs,
             METHOD=int(setup.method),
             OUTPUTS=block_size(setup.n_outputs, device.limits.outputs),
@@ -239,6 +269,7 @@ class _Commits:
                 **lessons,
                 **space.tiles.arguments(),
                 **chunk.arguments(),
+                frozen_ptr=self.frozen,
                 weights_ptr=space.weights,
                 fired_ptr=space.fired,
                 **space.lists.arguments(),

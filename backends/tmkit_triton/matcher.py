@@ -7,8 +7,9 @@ from typing import Any, Protocol
 import torch
 
 from tmkit.plugin import Integers, Span, VoteTable
-from tmkit_triton.automata import Clauses, EventLists
+from tmkit_triton.automata import Clauses, EventLists, Hiding
 from tmkit_triton.kernels.planes import vote_matches
+from tmkit_triton.rows import ShownLiterals
 from tmkit_triton.tiles import Chunk, ClauseTiles
 
 
@@ -40,6 +41,11 @@ class Workspace:
     fired: torch.Tensor  # (clauses of a chunk, commit_capacity): how many sites match
     lists: EventLists  # of a chunk
     lessons: torch.Tensor | None  # if they are read: an event's output * capacity + example
+    shown: ShownLiterals | None  # of the window, if its examples hide literals
+
+    @property
+    def hiding(self) -> Hiding | None:
+        return Hiding(self.shown, self.lessons, self.commit_capacity) if self.shown else None
 
     def add_votes(self, clauses: Clauses, slot: int, chunk: Chunk) -> None:
         """The votes of a chunk that was just recorded in `fired`."""
@@ -64,7 +70,10 @@ class Matcher(Protocol):
     def needs(geometry: Any, span: Span) -> Needs: ...
 
     def load(self, data: Any, rows: torch.Tensor, first: int) -> None:
-        """Copy in a window: the examples that `rows[first:]` names. Graphs see only the copy."""
+        """Copy in a window: the examples that `rows[first:]` names. Graphs see only the copy.
+
+        `shown` is filled already.
+        """
 
     def vote(self, slot: int) -> None:
         """Add a commit's votes. If there is only one chunk, `record` it too."""

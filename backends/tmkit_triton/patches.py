@@ -1,13 +1,38 @@
-"""A sliding window as the kernels take it."""
+"""A sliding window, or a table of sites, as the kernels take it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tmkit.plugin import Integers, Window
+from tmkit.plugin import GatherGeometry, Integers, Window, WindowGeometry
 from tmkit_triton.device import Device, blocks
 
 MOST_PATCHES = 1 << 30  # of one image, so that kernels can number them in 32 bits
+
+
+@dataclass(frozen=True)
+class ListedSites:
+    """A site table, compared by value as a window is, since graphs are kept for each."""
+
+    n_bits: int  # of an image
+    n_patches: int
+    n_features: int
+    positions: bytes  # int32, (features, patches)
+
+
+Patches = Window | ListedSites
+
+
+def patches_of(geometry: WindowGeometry | GatherGeometry) -> Patches:
+    if isinstance(geometry, WindowGeometry):
+        return geometry.window
+    table = np.asarray(geometry.table, np.int32)
+    return ListedSites(geometry.bits.n_bits, len(table), table.shape[1], table.T.tobytes())
+
+
+def can_cut(window: Window) -> bool:
+    return len(window.grid) <= 3 and window.n_patches <= MOST_PATCHES and not window.is_dilated
 
 
 def packed_words(n_bits: int) -> int:
@@ -15,7 +40,9 @@ def packed_words(n_bits: int) -> int:
     return 2 * blocks(n_bits, 64)
 
 
-def image_words(window: Window) -> int:
+def image_words(window: Patches) -> int:
+    if isinstance(window, ListedSites):
+        return packed_words(window.n_bits)
     return packed_words(window.channels * int(np.prod(window.shape)))
 
 
@@ -36,12 +63,14 @@ def feature_sources(window: Window) -> Integers:
     return sources
 
 
-def window_arguments(device: Device, window: Window) -> dict[str, Any]:
+def window_arguments(device: Device, window: Patches) -> dict[str, Any]:
     """What a kernel needs to read features out of images."""
-    return {
-        "image_stride": image_words(window),
+    sizes = {"image_stride": image_words(window), "n_features": window.n_features}
+    if isinstance(window, ListedSites):
+        table = device.upload(np.frombuffer(window.positions, np.int32))
+        return sizes | {"sources_ptr": table, "SHAPE": None, "STRIDE": None, "GRID": None}
+    return sizes | {
         "sources_ptr": device.upload(feature_sources(window)),
-        "n_features": window.n_features,
         "SHAPE": _three_axes(window.shape),
         "STRIDE": _three_axes(window.stride),
         "GRID": _three_axes(window.grid),

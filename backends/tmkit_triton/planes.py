@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from tmkit.plugin import Window
 from tmkit_triton.automata import Automata
 from tmkit_triton.device import block_size, blocks, power_within
 from tmkit_triton.kernels.patches import slice_patches
 from tmkit_triton.kernels.planes import count_matches, pick_patches
-from tmkit_triton.patches import window_arguments
+from tmkit_triton.patches import Patches, window_arguments
+from tmkit_triton.rows import ShownLiterals, shown_arguments
 
 # A program follows its clauses' include bits, and one warp does that with no barrier.
 _ONE_WARP = {"num_warps": 1, "maxnreg": 255}
@@ -22,10 +22,11 @@ class Planes:
     def __init__(
         self,
         automata: Automata,
-        window: Window,
+        window: Patches,
         images: torch.Tensor,
         plan: torch.Tensor,
         capacity: int,
+        shown: ShownLiterals | None = None,
     ) -> None:
         """`plan` names commits of up to `capacity` of the `images`."""
         self._automata, self._window, self._capacity = automata, window, capacity
@@ -36,10 +37,12 @@ class Planes:
         self._first_words = range(0, n_words, run)
         self._planes = device.zeros(window.n_features, capacity * run)
         self._source = window_arguments(device, window) | {"images_ptr": images}
+        self._shown = shown_arguments(shown)
         self._common = {
             "plan_ptr": plan,
             "planes_ptr": self._planes,
             "capacity": capacity,
+            "n_patches": window.n_patches,
             "PLANE_WORDS": run,
         }
 
@@ -92,13 +95,13 @@ class Planes:
             yield {
                 **self._automata.includes(),
                 **self._common,
+                **self._shown,
                 **_ONE_WARP,
                 "plane_stride": self._planes.shape[1],
                 "slot": slot,
                 "first_clause": clauses.start,
                 "n_clauses": len(clauses),
                 "first_word": first_word,
-                "n_patches": self._window.n_patches,
                 "n_features": self._window.n_features,
                 "WORDS": self._tile,
             }

@@ -21,13 +21,12 @@ from tmkit.plugin import (
     VoteTable,
 )
 from tmkit_triton.automata import EventLists
-from tmkit_triton.bank import TritonBank
+from tmkit_triton.bank import TritonBank, used_sites
 from tmkit_triton.device import Device, block_size, blocks, power_within
 from tmkit_triton.kernels import layout
 from tmkit_triton.kernels.sparse_rows import gather_rows
 from tmkit_triton.matcher import Matcher, Needs, Workspace, add_votes
 from tmkit_triton.plan import commit_starts
-from tmkit_triton.rows import literal_mask
 from tmkit_triton.slots import Commits, Slots, SparseRows
 from tmkit_triton.tiles import Chunk, ClauseTiles
 
@@ -134,33 +133,39 @@ class SparseBank(TritonBank[Slots]):
         features: tuple[int, int] | None = None,
         start: Flags | None = None,
     ) -> Matches:
-        """The kind takes only flat input: a site is an example, and all of it counts."""
         device, slots, bits = self._device, self._automata, SparseBits.of(sites.bits)
         per_site = np.empty((slots.spec.n_clauses, len(bits)), np.bool_)
         with device.working():
-            live = self._live(dropped_literals)
+            live = self._live_if_any(dropped_literals, features)
             for part, _, matches in _matches(slots, bits, range(len(bits)), 0, live):
                 per_site[:, part.start : part.stop] = device.download(matches[:, : len(part)])
             can_fire = learning or device.download(slots.sizes) > 0
-        return Matches(per_site, (per_site.T & can_fire).astype(np.int32))
+        found = Matches.of_scores(
+            per_site if start is None else per_site & start, sites.group_starts
+        )
+        return Matches(found.per_site, found.outputs * can_fire)
 
     def apply(self, sites: Sites, feedback: Feedback, rule: Settings) -> None:
         if not len(feedback.clause):
             return
-        device, slots, bits = self._device, self._automata, SparseBits.of(sites.bits)
+        used, row = used_sites(feedback)
+        device, slots, bits = self._device, self._automata, SparseBits.of(sites.bits.take(used))
         with device.working():
             rows, capacity = SparseRows.of(device, bits), max(1, len(bits))
-            live = self._live(feedback.dropped_literals)
+            live = self._live_if_any(feedback.dropped_literals, None)
             commit = _one_commit(device, rows, capacity, live)
-            clauses, lists = EventLists.of(device, feedback, feedback.site)
-            lessons = device.upload(feedback.output * capacity + feedback.site)
+            clauses, lists = EventLists.of(device, feedback, row)
+            lessons = device.upload(feedback.output * capacity + row)
             offers = slots.new_offers(capacity, len(rows.entries))
             slots.set_rule(rule)
             slots.commit(commit, 0, clauses, lists, lessons, offers, in_order=True)
             slots.offer(commit, 0, offers)
 
-    def _live(self, dropped: Flags | None) -> torch.Tensor | None:
-        return None if dropped is None else self._device.upload(literal_mask(~dropped))
+    def _live_if_any(
+        self, dropped: Flags | None, features: tuple[int, int] | None
+    ) -> torch.Tensor | None:
+        """A mask is as long as the vocabulary, so there is none where all literals count."""
+        return None if dropped is None and features is None else self._live(dropped, features)
 
 
 def _one_commit(

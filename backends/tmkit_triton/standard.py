@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from tmkit.plugin import BankRule, BankSpec, FlatGeometry, WindowGeometry
-from tmkit_triton.automata import Automata, EventLists
+from tmkit.plugin import Ability, BankRule, BankSpec, FlatGeometry, GatherGeometry, WindowGeometry
+from tmkit_triton.automata import Automata, EventLists, Hiding
 from tmkit_triton.bank import DenseBank
 from tmkit_triton.conv import ConvMatcher
 from tmkit_triton.dense import DenseMatcher
@@ -17,7 +17,8 @@ from tmkit_triton.kernels import layout
 from tmkit_triton.kernels.commit import move_automata
 from tmkit_triton.kernels.repair import repair_budget
 from tmkit_triton.matcher import Matcher
-from tmkit_triton.patches import MOST_PATCHES
+from tmkit_triton.patches import MOST_PATCHES, can_cut
+from tmkit_triton.rows import shown_arguments
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,14 @@ class RuleForm:
     ranged: bool
     boost: bool
     repairs: bool
+    holds_back: bool
 
     @classmethod
     def of(cls, rule: BankRule) -> "RuleForm":
         repairs = rule.hard_budget and rule.budget is not None
-        return cls(len(rule.forget) > 1, bool(rule.boost), bool(repairs))
+        absorbs = rule.low_barrier is not None or rule.high_barrier is not None
+        holds_back = absorbs or not rule.negated_literals
+        return cls(len(rule.forget) > 1, bool(rule.boost), bool(repairs), holds_back)
 
 
 class StandardAutomata(Automata):
@@ -55,6 +59,10 @@ class StandardAutomata(Automata):
         n_literals = 2 * self.spec.n_features
         numbers[layout.BUDGET] = n_literals if rule.budget is None else min(rule.budget, n_literals)
         numbers[layout.FIRST_CLAUSE] = self.spec.first_clause
+        low, high = rule.low_barrier, rule.high_barrier
+        numbers[layout.LOW_BARRIER] = -1 if low is None else low
+        numbers[layout.HIGH_BARRIER] = 2 * self._include_limit if high is None else high
+        numbers[layout.MOVABLE_LITERALS] = n_literals if rule.negated_literals else n_literals // 2
         self._rule_numbers.copy_(self.device.upload(numbers))
         self.rule_form = RuleForm.of(rule)
         if self.rule_form.repairs and self._fresh is None:
@@ -69,6 +77,7 @@ class StandardAutomata(Automata):
         live: torch.Tensor | None,
         plan: torch.Tensor,
         slot: int,
+        hiding: Hiding | None,
     ) -> None:
         form = self.rule_form
         common = {
@@ -76,22 +85,30 @@ class StandardAutomata(Automata):
             "counts_ptr": lists.counts,
             "fresh_ptr": self._fresh if form.repairs else None,
             "rule_ptr": self._rule_numbers,
+            "plan_ptr": plan,
+            "slot": slot,
             "n_states": self._include_limit,
         }
         self._over_clauses(
             move_automata,
             clauses,
             **common | lists.arguments() | rows,
+            **shown_arguments(hiding.shown if hiding else None),
+            lessons_ptr=hiding.lessons if hiding else None,
+            capacity=hiding.capacity if hiding else None,
             live_ptr=live,
             forget_ptr=self._forget,
             RANGED=form.ranged,
             BOOST=form.boost,
+            HOLDS_BACK=form.holds_back,
         )
         if form.repairs:
-            self._over_clauses(repair_budget, clauses, **common, plan_ptr=plan, slot=slot)
+            self._over_clauses(repair_budget, clauses, **common)
 
 
 class StandardBank(DenseBank):
+    abilities = DenseBank.abilities | Ability.HIDDEN | Ability.ABSORBING | Ability.PLAIN_ONLY
+
     def __init__(self, device: Device, spec: BankSpec) -> None:
         super().__init__(device, StandardAutomata, spec)
 
@@ -99,8 +116,8 @@ class StandardBank(DenseBank):
     def matcher(geometry: object) -> type[Matcher] | None:
         if type(geometry) is FlatGeometry:
             return FlatMatcher
-        if type(geometry) is WindowGeometry:
-            window = geometry.window
-            if len(window.grid) <= 3 and window.n_patches <= MOST_PATCHES:
-                return DenseMatcher if geometry.dense else ConvMatcher
+        if type(geometry) is WindowGeometry and can_cut(geometry.window):
+            return DenseMatcher if geometry.dense else ConvMatcher
+        if type(geometry) is GatherGeometry and len(geometry.table) <= MOST_PATCHES:
+            return ConvMatcher
         return None

@@ -3,7 +3,17 @@
 import triton.language as tl
 
 from tmkit_triton.kernels import draws, inline, kernel
-from tmkit_triton.kernels.layout import BUDGET, TYPE_IA, TYPE_IB, TYPE_II
+from tmkit_triton.kernels.layout import (
+    BUDGET,
+    FIRST,
+    HIGH_BARRIER,
+    LOW_BARRIER,
+    MOVABLE_LITERALS,
+    PLAN_STRIDE,
+    TYPE_IA,
+    TYPE_IB,
+    TYPE_II,
+)
 from tmkit_triton.kernels.rows import read_stored_row
 from tmkit_triton.kernels.words import count_bits
 
@@ -45,6 +55,18 @@ def summarize(
     tl.store(sizes_ptr + clause, size, real)
 
 
+@inline
+def hold_back(
+    before: tl.tensor, after: tl.tensor, literal: tl.tensor, rule_ptr: tl.tensor
+) -> tl.tensor:
+    """An automaton stops at a barrier and stays there, and some literals never move."""
+    low, high = tl.load(rule_ptr + LOW_BARRIER).to(tl.int32), tl.load(rule_ptr + HIGH_BARRIER)
+    free = (low < before) & (before <= (high - 1).to(tl.int32))  # `high` may be 2**31
+    free &= literal < tl.load(rule_ptr + MOVABLE_LITERALS)
+    top = tl.minimum(high, 0x7FFFFFFF).to(tl.int32)
+    return tl.where(free, tl.minimum(tl.maximum(after, low), top), before)
+
+
 @kernel
 def move_automata(
     states_ptr: tl.tensor,
@@ -57,25 +79,36 @@ def move_automata(
     events_ptr: tl.tensor,
     rows_ptr: tl.tensor,
     row_stride: tl.tensor,
+    shown_ptr: tl.tensor,
+    shown_stride: tl.tensor,
+    lessons_ptr: tl.tensor,
+    plan_ptr: tl.tensor,
     live_ptr: tl.tensor,
     forget_ptr: tl.tensor,
     rule_ptr: tl.tensor,
+    slot: tl.tensor,
+    capacity: tl.tensor,
     first_clause: tl.tensor,
     n_clauses: tl.tensor,
     n_states: tl.tensor,
     RANGED: tl.constexpr,
     BOOST: tl.constexpr,
+    HOLDS_BACK: tl.constexpr,
     N_WORDS: tl.constexpr,
     CLAUSES: tl.constexpr,
     WORDS: tl.constexpr,
 ) -> None:
-    """Sums each clause's events against its state as it is, and saturates once."""
+    """Sums each clause's events against its state as it is, and saturates once.
+
+    With `shown`, an event's example is named by its lesson, or if there are none by its site.
+    """
     local = tl.program_id(0) * CLAUSES + tl.arange(0, CLAUSES)
     count = tl.load(counts_ptr + local, local < n_clauses, other=0)
     turns = tl.max(count, 0)
     if turns > 0:
         clause, active = (first_clause + local).to(tl.int64), count > 0
-        own_events_ptr = events_ptr + 2 * tl.load(starts_ptr + local, active, other=0)
+        start = tl.load(starts_ptr + local, active, other=0)
+        own_events_ptr = events_ptr + 2 * start
         over_budget = tl.load(sizes_ptr + clause, active, other=0) > tl.load(rule_ptr + BUDGET)
         lane = tl.arange(0, 4)[None, None, :]
         size = tl.full((CLAUSES,), 0, tl.int32)
@@ -105,6 +138,15 @@ def move_automata(
                 hit = draws.literal_hit(key, salted, lane, forget)
                 # A false literal falls on a hit. A true one rises, without boost only on a miss.
                 move = (1 - false) - (hit & false if BOOST else hit)
+                if shown_ptr is not None:
+                    example = site
+                    if lessons_ptr is not None:
+                        lesson = tl.load(lessons_ptr + start + turn, has_event, other=0)
+                        origin = tl.load(plan_ptr + slot * PLAN_STRIDE + FIRST)
+                        example = origin + (lesson & capacity - 1)[:, None, None]
+                    shown = read_stored_row(shown_ptr, shown_stride, example, quad >> 3, inside)
+                    move *= shown >> bit & 1
+                    false &= shown >> bit
                 moves += tl.where((kind == TYPE_IA) | (kind == TYPE_IB), move, 0)
                 pushes += tl.where(kind == TYPE_II, false, 0)
                 turn += 1
@@ -117,6 +159,8 @@ def move_automata(
             after = before + tl.minimum(
                 tl.maximum(moves, -before), n_states - 1 - before + n_states
             )
+            if HOLDS_BACK:
+                after = hold_back(before, after, 4 * quad + lane, rule_ptr)
             tl.debug_barrier()
             tl.store(
                 state_ptr, after.to(states_ptr.dtype.element_ty), active[:, None, None] & inside

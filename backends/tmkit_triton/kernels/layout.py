@@ -6,6 +6,9 @@ from tmkit import plugin
 
 ONE = tl.constexpr(plugin.ONE)
 SCALE_BITS = tl.constexpr(plugin.SCALE_BITS)
+CHANCE_STEPS = tl.constexpr(plugin.CHANCE_STEPS)
+STEP_BITS = tl.constexpr((plugin.ONE // plugin.CHANCE_STEPS).bit_length() - 1)
+ALWAYS_ON, ALWAYS_OFF = tl.constexpr(plugin.ALWAYS_ON), tl.constexpr(plugin.ALWAYS_OFF)
 
 TYPE_IA = tl.constexpr(int(plugin.Kind.TYPE_IA))
 TYPE_IB = tl.constexpr(int(plugin.Kind.TYPE_IB))
@@ -38,7 +41,16 @@ SETTINGS_SIZE = 10
 ) = map(tl.constexpr, range(SETTINGS_SIZE))
 
 # The numbers of a bank's rule. Each kind sets those that its kernels read.
-RULE_SIZE = 7
-BUDGET, FIRST_CLAUSE, FORGET_CHANCE, BOOST, DYNAMIC, MOST_WIDTH, FORGET_COUNT = map(
-    tl.constexpr, range(RULE_SIZE)
-)
+RULE_SIZE = 10
+(
+    BUDGET,
+    FIRST_CLAUSE,
+    LOW_BARRIER,
+    HIGH_BARRIER,
+    MOVABLE_LITERALS,
+    FORGET_CHANCE,
+    BOOST,
+    DYNAMIC,
+    MOST_WIDTH,
+    FORGET_COUNT,
+) = map(tl.constexpr, range(RULE_SIZE))

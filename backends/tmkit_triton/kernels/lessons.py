@@ -4,6 +4,7 @@ import triton.language as tl
 
 from tmkit_triton.kernels import draws, inline, kernel
 from tmkit_triton.kernels.layout import (
+    CHANCE_STEPS,
     COUNT,
     COUNTER,
     EVERY_CLASS,
@@ -20,6 +21,7 @@ from tmkit_triton.kernels.layout import (
     REGRESSION,
     SCALE_BITS,
     SELECT_STREAM,
+    STEP_BITS,
     UNIFORM_NEGATIVE,
 )
 
@@ -33,6 +35,16 @@ def load_levels(votes_ptr: tl.tensor, inside: tl.tensor, settings_ptr: tl.tensor
     return tl.where(votes < 0, -size, size)
 
 
+@inline
+def look_up(curve_ptr: tl.tensor, chance: tl.tensor, wanted: tl.tensor) -> tl.tensor:
+    """A policy's own chance, between the two entries nearest the standard one. Unwanted, 0."""
+    step = chance >> STEP_BITS
+    part = chance - (step << STEP_BITS)
+    low = tl.load(curve_ptr + step, wanted, other=0)
+    high = tl.load(curve_ptr + tl.minimum(step + 1, CHANCE_STEPS), wanted, other=0)
+    return (low + ((high - low) * part >> STEP_BITS)).to(tl.int32)
+
+
 @kernel
 def plan_lessons(
     plan_ptr: tl.tensor,
@@ -40,7 +52,10 @@ def plan_lessons(
     votes_ptr: tl.tensor,
     targets_ptr: tl.tensor,
     takes_part_ptr: tl.tensor,
+    taught_ptr: tl.tensor,
+    curves_ptr: tl.tensor,
     chances_ptr: tl.tensor,
+    type_two_ptr: tl.tensor,
     keys_ptr: tl.tensor,
     slot: tl.tensor,
     capacity: tl.tensor,
@@ -51,7 +66,8 @@ def plan_lessons(
 ) -> None:
     """Writes, by (output, example), a chance and the keys for selecting and for moving.
 
-    The chance is positive where the vote should rise, and negative where it should fall.
+    The chance is positive where the vote should rise, and negative where it should fall. With
+    `curves`, which is `Teaching.chances`, it is that of Type I, and `type_two` gets the other.
     """
     commit_ptr = plan_ptr + slot * PLAN_STRIDE
     count = tl.load(commit_ptr + COUNT)
@@ -61,7 +77,7 @@ def plan_lessons(
         counter = tl.load(commit_ptr + COUNTER) + example
         teaches = tl.load(takes_part_ptr + place, example < count, other=0) != 0
         own_votes_ptr, lane = votes_ptr + place * n_outputs, tl.arange(0, OUTPUTS)[None, :]
-        if METHOD != EVERY_OUTPUT:
+        if METHOD != EVERY_OUTPUT and METHOD != REGRESSION:
             target = tl.load(targets_ptr + place, teaches, other=0)
 
         if METHOD == UNIFORM_NEGATIVE:
@@ -87,32 +103,45 @@ def plan_lessons(
             inside = teaches & (output < n_outputs)
             level = load_levels(own_votes_ptr + output, inside, settings_ptr)
             to_raise, to_lower = ONE - level >> 1, ONE + level >> 1
+            due, cell = inside, place * n_outputs + output
             if METHOD == REGRESSION:
+                target = tl.load(targets_ptr + cell, inside, other=0)
                 error = target - tl.maximum(level, 0)
                 on = error > 0
                 to_raise = error * error >> 30
                 to_lower = to_raise
             elif METHOD == EVERY_OUTPUT or METHOD == EVERY_CLASS:  # noqa: SIM109 - Triton has no `in`
                 if METHOD == EVERY_OUTPUT:
-                    on = tl.load(targets_ptr + place * n_outputs + output, inside, other=0) != 0
+                    on = tl.load(targets_ptr + cell, inside, other=0) != 0
                 else:
                     on = output == target
                 scaled = to_lower * tl.load(settings_ptr + NEGATIVE_SCALE) >> SCALE_BITS
                 to_lower = tl.minimum(scaled, ONE)
             elif METHOD == UNIFORM_NEGATIVE:
                 on = output == target
-                to_lower = tl.where(output == negative, to_lower, 0)
+                due &= on | (output == negative)
             else:
                 on = output == target
                 share = tl.where(inside & (output != target), to_lower, 0)
                 end = tl.cumsum(share, 1)
-                to_lower = tl.where((end - share <= point) & (point < end), share, 0)
+                due &= on | (end - share <= point) & (point < end)
                 point -= tl.sum(share, 1)[:, None]
+            if taught_ptr is not None:
+                due &= tl.load(taught_ptr + cell, inside, other=0) != 0
 
-            chance = tl.where(inside, tl.where(on, to_raise, -to_lower), 0).to(tl.int32)
             lesson = output.to(tl.int64) * capacity + example
+            if curves_ptr is None:
+                chance = tl.where(due, tl.where(on, to_raise, -to_lower), 0).to(tl.int32)
+                taught = chance != 0
+            else:
+                standard, sign = tl.where(on, to_raise, to_lower), tl.where(on, 1, -1)
+                curve_ptr = curves_ptr + tl.where(on, 2 * (CHANCE_STEPS + 1), 0)
+                of_two = sign * look_up(curve_ptr, standard, due)
+                chance = sign * look_up(curve_ptr + (CHANCE_STEPS + 1), standard, due)
+                tl.store(type_two_ptr + lesson, of_two, output < n_outputs)
+                taught = (chance | of_two) != 0
             tl.store(chances_ptr + lesson, chance, output < n_outputs)
-            key_ptr, taught = keys_ptr + 2 * lesson, chance != 0
+            key_ptr = keys_ptr + 2 * lesson
             tl.store(key_ptr, draws.derive(select_key, output).to(tl.int64), taught)
             tl.store(key_ptr + 1, draws.derive(move_key, output).to(tl.int64), taught)
             first_output += OUTPUTS

@@ -61,7 +61,7 @@ def match_sites(
     CLAUSES: tl.constexpr,
     SITES: tl.constexpr,
 ) -> None:
-    """Fills `matches`, (clauses, sites), and the outputs above 0 of `fired`, (groups, clauses)."""
+    """Fills `matches`, (clauses, sites), with outputs, and flags `fired`, (groups, clauses)."""
     site_tiles = (n_sites + SITES - 1) // SITES
     first_site = tl.program_id(0) % site_tiles * SITES
     first_clause = tl.program_id(0) // site_tiles * CLAUSES
@@ -84,13 +84,15 @@ def match_sites(
     matched = outputs != 0
     if start_ptr is not None:
         matched &= tl.load(start_ptr + cell, inside, other=0) != 0
-    tl.store(matches_ptr + cell, matched.to(tl.uint8), inside)
+    scores = matched if WORTH is None else tl.where(matched, outputs, 0)
+    tl.store(matches_ptr + cell, scores.to(matches_ptr.dtype.element_ty), inside)
 
-    group = tl.load(groups_ptr + site, site < n_sites, other=0)
-    can_fire = tl.load(sizes_ptr + clause, clause < n_clauses, other=0) >= least_size
-    # Several sites of a group may store here, but they all store the same.
-    output_ptr = fired_ptr + group[None, :] * n_clauses + clause[:, None]
-    tl.store(output_ptr, outputs.to(tl.int16), inside & matched & can_fire[:, None])
+    if fired_ptr is not None:
+        group = tl.load(groups_ptr + site, site < n_sites, other=0)
+        can_fire = tl.load(sizes_ptr + clause, clause < n_clauses, other=0) >= least_size
+        # Several sites of a group may store here, but they all store the same.
+        output_ptr = fired_ptr + group[None, :] * n_clauses + clause[:, None]
+        tl.store(output_ptr, 1, inside & matched & can_fire[:, None])
 
 
 @kernel

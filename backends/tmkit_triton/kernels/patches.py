@@ -3,7 +3,7 @@
 import triton.language as tl
 
 from tmkit_triton.kernels import inline, kernel
-from tmkit_triton.kernels.layout import COUNT, FIRST, PLAN_STRIDE
+from tmkit_triton.kernels.layout import ALWAYS_OFF, ALWAYS_ON, COUNT, FIRST, PLAN_STRIDE
 
 
 @inline
@@ -32,6 +32,14 @@ def read_features(
         reached &= cell >= offset
     word = tl.load(image_ptr + (index >> 5), inside, other=0)
     return word >> (index & 31).to(tl.int32) & 1 | reached.to(tl.int32)
+
+
+@inline
+def read_listed(image_ptr: tl.tensor, position_ptr: tl.tensor, wanted: tl.tensor) -> tl.tensor:
+    """As `read_features`, given an entry of a site table."""
+    position = tl.load(position_ptr, wanted, other=ALWAYS_OFF)
+    word = tl.load(image_ptr + (position >> 5), position >= 0, other=0)
+    return word >> (position & 31) & 1 | (position == ALWAYS_ON).to(tl.int32)
 
 
 @kernel
@@ -72,6 +80,7 @@ def slice_patches(
     slot: tl.tensor,
     capacity: tl.tensor,
     first_word: tl.tensor,
+    n_patches: tl.tensor,
     n_features: tl.tensor,
     SHAPE: tl.constexpr,
     STRIDE: tl.constexpr,
@@ -79,7 +88,10 @@ def slice_patches(
     PLANE_WORDS: tl.constexpr,
     WORDS: tl.constexpr,
 ) -> None:
-    """Fills a commit's planes, (features, examples, words), in which a word is 32 patches."""
+    """Fills a commit's planes, (features, examples, words), in which a word is 32 patches.
+
+    With no `GRID`, `sources` is a site table, as (features, patches).
+    """
     commit_ptr = plan_ptr + slot * PLAN_STRIDE
     index = tl.program_id(0).to(tl.int64) * WORDS + tl.arange(0, WORDS)[:, None]
     plane, word, bit = index // PLANE_WORDS, index % PLANE_WORDS, tl.arange(0, 32)[None, :]
@@ -87,7 +99,11 @@ def slice_patches(
     present = (example < tl.load(commit_ptr + COUNT)) & (feature < n_features)
     image_ptr = images_ptr + (tl.load(commit_ptr + FIRST) + example) * image_stride
     patch = 32 * (first_word + word.to(tl.int32)) + bit
-    on = read_features(
-        image_ptr, sources_ptr, patch, feature, n_features, present, SHAPE, STRIDE, GRID
-    )
+    if GRID is None:
+        position_ptr = sources_ptr + feature * n_patches + patch
+        on = read_listed(image_ptr, position_ptr, present & (patch < n_patches))
+    else:
+        on = read_features(
+            image_ptr, sources_ptr, patch, feature, n_features, present, SHAPE, STRIDE, GRID
+        )
     tl.store(planes_ptr + index, tl.sum(on << bit, 1)[:, None], present)

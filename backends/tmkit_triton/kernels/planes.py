@@ -24,23 +24,37 @@ def match_planes(
     included_ptr: tl.tensor,
     included_stride: tl.tensor,
     live_ptr: tl.tensor,
+    shown_ptr: tl.tensor,
+    shown_stride: tl.tensor,
+    example: tl.tensor,
     planes_ptr: tl.tensor,
     plane_stride: tl.tensor,
     n_features: tl.tensor,
     N_WORDS: tl.constexpr,
 ) -> tl.tensor:
-    """Clears the patches that break an active clause. The pointers are to word and feature 0."""
+    """Clears the patches that break an active clause. The pointers are to word and feature 0.
+
+    `example` is the place in `shown`.
+    """
+    if shown_ptr is not None:
+        own_shown_ptr = shown_ptr + example
     for word in range(N_WORDS):
         unread = tl.load(included_ptr, active, other=0)
         if live_ptr is not None:
             unread &= tl.load(live_ptr + word)
+        if shown_ptr is not None:
+            shown = tl.load(own_shown_ptr)
+            own_shown_ptr += shown_stride
         turns = tl.max(count_bits(unread))
         while turns > 0:
             literal = 32 * word + count_bits(unread - 1 & (unread ^ -1))
             negated = (unread != 0) & (literal >= n_features)
             feature = tl.where(negated, literal - n_features, literal).to(tl.int64)
             plane = tl.load(planes_ptr + feature * plane_stride, unread != 0, other=-1)
-            matched &= plane ^ -negated.to(tl.int32)
+            holds = plane ^ -negated.to(tl.int32)
+            if shown_ptr is not None:
+                holds |= (shown >> (literal & 31) & 1) - 1
+            matched &= holds
             unread &= unread - 1
             turns -= 1
         included_ptr += included_stride
@@ -52,6 +66,8 @@ def count_matches(
     included_ptr: tl.tensor,
     included_stride: tl.tensor,
     live_ptr: tl.tensor,
+    shown_ptr: tl.tensor,
+    shown_stride: tl.tensor,
     planes_ptr: tl.tensor,
     plane_stride: tl.tensor,
     plan_ptr: tl.tensor,
@@ -87,6 +103,9 @@ def count_matches(
                 included_ptr + first_clause + local,
                 included_stride,
                 live_ptr,
+                shown_ptr,
+                shown_stride,
+                tl.load(plan_ptr + slot * PLAN_STRIDE + FIRST) + example,
                 planes_ptr + example.to(tl.int64) * PLANE_WORDS + word,
                 plane_stride,
                 n_features,
@@ -145,6 +164,8 @@ def pick_patches(
     included_ptr: tl.tensor,
     included_stride: tl.tensor,
     live_ptr: tl.tensor,
+    shown_ptr: tl.tensor,
+    shown_stride: tl.tensor,
     planes_ptr: tl.tensor,
     plane_stride: tl.tensor,
     plan_ptr: tl.tensor,
@@ -205,6 +226,9 @@ def pick_patches(
                 included_ptr + first_clause + local,
                 included_stride,
                 live_ptr,
+                shown_ptr,
+                shown_stride,
+                tl.load(plan_ptr + slot * PLAN_STRIDE + FIRST) + example,
                 own_planes_ptr + word,
                 plane_stride,
                 n_features,

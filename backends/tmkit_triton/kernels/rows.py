@@ -43,6 +43,33 @@ def fill_rows(
     tl.store(row_ptr, false_plain | false_negated, inside & (feature < n_features))
 
 
+@kernel
+def hide_literals(
+    hidden_ptr: tl.tensor,
+    shown_ptr: tl.tensor,
+    shown_stride: tl.tensor,
+    first_example: tl.tensor,
+    n_examples: tl.tensor,
+    n_hidden: tl.tensor,
+    n_words: tl.tensor,
+    EXAMPLES: tl.constexpr,
+    WORDS: tl.constexpr,
+) -> None:
+    """Fills `shown`, (words, examples), with every literal that an example's list lacks."""
+    example_tiles = (n_examples + EXAMPLES - 1) // EXAMPLES
+    example = tl.program_id(0) % example_tiles * EXAMPLES + tl.arange(0, EXAMPLES)[None, :]
+    word = tl.program_id(0) // example_tiles * WORDS + tl.arange(0, WORDS)[:, None]
+    list_ptr = hidden_ptr + (first_example + example.to(tl.int64)) * n_hidden
+    hidden = tl.full((WORDS, EXAMPLES), 0, tl.int32)
+    turn = 0
+    while turn < n_hidden:
+        literal = tl.load(list_ptr + turn, example < n_examples, other=-1)
+        hidden |= (literal >> 5 == word).to(tl.int32) << (literal & 31)
+        turn += 1
+    own_ptr = shown_ptr + word.to(tl.int64) * shown_stride + example
+    tl.store(own_ptr, hidden ^ -1, (example < n_examples) & (word < n_words))
+
+
 @inline
 def read_stored_row(
     rows_ptr: tl.tensor,

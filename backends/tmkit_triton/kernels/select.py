@@ -20,7 +20,9 @@ def select_events(
     plan_ptr: tl.tensor,
     settings_ptr: tl.tensor,
     chances_ptr: tl.tensor,
+    type_two_ptr: tl.tensor,
     keys_ptr: tl.tensor,
+    frozen_ptr: tl.tensor,
     weights_ptr: tl.tensor,
     fired_ptr: tl.tensor,
     starts_ptr: tl.tensor,
@@ -51,6 +53,8 @@ def select_events(
     clause = origin + tl.arange(0, CLAUSES)
     real, local, salted = column < output_stride, clause - first_clause, draws.salt(clause)
     learns = real & votes.takes_part(commit_ptr, settings_ptr, salted)
+    if frozen_ptr is not None:
+        learns &= tl.load(frozen_ptr + clause, real, other=0) == 0
     own_fired_ptr = fired_ptr + local.to(tl.int64)[:, None] * capacity
     start = tl.load(starts_ptr + local, real, other=0)
     count = tl.full((CLAUSES,), 0, tl.int32)
@@ -67,12 +71,20 @@ def select_events(
             example = first + tl.arange(0, EXAMPLES)[None, :]
             lesson = output.to(tl.int64) * capacity + example
             chance = tl.load(chances_ptr + lesson, example < n_examples, other=0)
-            if tl.max(tl.abs(chance)) > 0:
+            direction = chance
+            if type_two_ptr is not None:
+                of_two = tl.load(type_two_ptr + lesson, example < n_examples, other=0)
+                direction |= of_two  # the two never have opposite signs
+            if tl.max(tl.abs(direction)) > 0:
                 key = tl.load(keys_ptr + 2 * lesson)
-                chosen = learns[:, None] & draws.happens(key, salted[:, None], tl.abs(chance))
+                type_one = votes_for[:, None] == (direction > 0)
+                if type_two_ptr is None:
+                    odds = tl.abs(chance)
+                else:
+                    odds = tl.where(type_one, tl.abs(chance), tl.abs(of_two))
+                chosen = learns[:, None] & draws.happens(key, salted[:, None], odds)
                 fired = tl.load(own_fired_ptr + example, chosen, other=0) != 0
-                type_one = votes_for[:, None] == (chance > 0)
-                change += tl.sum(tl.where(fired, tl.where(chance > 0, 1, -1), 0), 1)
+                change += tl.sum(tl.where(fired, tl.where(direction > 0, 1, -1), 0), 1)
 
                 happens = fired | chosen & type_one  # a silent Type II does nothing
                 bits = tl.sum(tl.where(happens, own_bit, 0), 1)

@@ -6,7 +6,7 @@ import pytest
 
 import tmkit
 from tests.support.switches import FULL
-from tests.support.triton import compiler
+from tests.support.triton import compiler, rules
 from tests.support.triton.problems import (
     DROPOUT,
     FOCUSED,
@@ -23,6 +23,7 @@ CONV = conv([1, 28, 28], {"patch_size": 10}, "class_owned", 2000, 10, 32, batch_
 WIDE_STATES = HARD_BUDGET | {"n_states": 200, "boost_true_positive": False}
 LONG_LISTS = SPARSE | {"max_clause_size": 1000, "active_literals": 1000}
 ONE_SLOT = {"max_clause_size": 1, "active_literals": 1}
+EVERY_MASK = {"type": "hiding", "frozen_clauses": [1]}
 
 
 def sparse(**options):
@@ -38,6 +39,9 @@ PROBLEMS = {
     "several lists to a program": sparse(max_clause_size=30),
     "sequential": problem("multi_label", 2, 1, 1, 3, WIDE_STATES, mode="sequential", **DROPOUT),
     "segmentation": segmentation([2, 1, 1], {"patch_size": 1}, "regression", 1, 1, 1, WIDE_STATES),
+    "plugin rules": rules.scattered(
+        "class_owned", 784, 2000, 10, 32, rules.BARRIERS, batch_size=16, **EVERY_MASK
+    ),
 }
 OTHER_SHAPES = [
     conv([2, 9, 40, 70], {"patch_size": 3, "stride": [2, 1, 3]}, "regression", 1, 1, 1),
@@ -54,6 +58,10 @@ OTHER_SHAPES = [
     problem("coalesced", 50, 200, 5, 3, SPARSE, mode="sequential"),
     problem("multi_label", 50, 33, 70, 99, LONG_LISTS, batch_size=99),
     problem("regression", 50, 1, 1, 8, SPARSE | ONE_SLOT, {"weighted": True, "T": 9}),
+    problem("coalesced", 784, 2000, 10, 64, rules.BARRIERS, batch_size=32, **EVERY_MASK, **FOCUSED),
+    conv([1, 28, 28], {"patch_size": 10}, "multi_label", 2000, 20, 32, batch_size=32, **EVERY_MASK),
+    problem("coalesced", 784, 2000, 10, 3, rules.BARRIERS, mode="sequential", **EVERY_MASK),
+    rules.two_targets(784, 2000, 64, FUZZY, batch_size=32, type="curved"),
     *(sparse(max_clause_size=size, active_literals=size) for size in (2, 4, 8, 16, 64)),
 ]
 if FULL:
@@ -66,6 +74,7 @@ for name, case in PROBLEMS.items():
 JOBS["primitives, with a start"] = compiler.standard_primitives, FLAT[1], True
 if FULL:
     JOBS["primitives, with no start"] = compiler.standard_primitives, FLAT[1], False
+    JOBS["primitives, hiding"] = compiler.hiding_primitive, FLAT[1]
 for dtype in ["bool", "bfloat16"] + ["int32", "float64"] * FULL:
     JOBS[f"packing {dtype}"] = compiler.pack, dtype
 

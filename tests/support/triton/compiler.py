@@ -26,6 +26,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 import tmkit
+from tests.support.triton import rules
 from tests.support.triton.problems import use_device
 from tmkit.plugin import BackendOptions, BankRule, BankSpec, Feedback, Sites, pack_bits
 from tmkit_triton import TritonBackend, kernels
@@ -84,6 +85,7 @@ def compiling_process(cache_folder):
 
 def _prepare():
     warnings.simplefilter("error")
+    rules.register()
     # The cache is a new folder, so its keys need no digest of Triton, which takes a second to make.
     triton.runtime.cache.triton_key = lambda: triton.__version__
 
@@ -144,6 +146,15 @@ def standard_primitives(device, x, start):
     sites = Sites(pack_bits(x), np.array([0, 60, 64]))
     bank.evaluate(sites, learning=True, start=np.ones((20000, 64), np.bool_) if start else None)
     bank.apply(sites, EVENT, BankRule(((5, 1), (784, 2)), boost=False))
+
+
+def hiding_primitive(device, x):
+    bank, sites = (
+        StandardBank(device, BankSpec(20000, 784, 128)),
+        Sites(pack_bits(x), np.arange(65)),
+    )
+    feedback = replace(EVENT, hidden=np.zeros((64, 2), int))
+    bank.apply(sites, feedback, BankRule(((784, 2),), boost=True, low_barrier=1))
 
 
 def pack(device, dtype):

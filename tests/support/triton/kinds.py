@@ -12,7 +12,7 @@ BANKS = {"sparse": SparseBank, "fuzzy": FuzzyBank}
 def lived_in(machine, rng):
     """A state that few rows would never reach: ragged lists, and automata at every edge."""
     state, bank = machine.state_dict(), machine.config["bank"]
-    n_features, shape = machine.config["input"]["n_features"], state["ta_state"].shape
+    n_features, shape = machine._model.layers.input.n_features, state["ta_state"].shape
     if bank["type"] == "fuzzy":
         limit, top = bank["include_limit"], bank["states_num"] - 1
         included = rng.random(shape) < rng.random((shape[0], 1)) * 6 / n_features
