@@ -10,6 +10,7 @@ import torch
 
 from tmkit.plugin import (
     Ability,
+    Array,
     BankSpec,
     ClauseBank,
     Feedback,
@@ -148,7 +149,7 @@ class DenseBank(TritonBank[Automata]):
     ) -> Matches:
         device, n_clauses, n_sites = self._device, self._spec.n_clauses, len(sites.bits)
         scored = self._automata.clause_worth is not None  # then a group's best may be in any chunk
-        per_site = np.empty((n_clauses, n_sites), np.int16 if scored else np.bool_)
+        per_site: Array = np.empty((n_clauses, n_sites), np.int16 if scored else np.bool_)
         outputs = np.zeros((len(sites.group_starts) - 1, n_clauses), np.int32)
         group_of_site = np.repeat(np.arange(len(outputs)), np.diff(sites.group_starts))
         step = max(1, device.limits.scratch_bytes // (4 * n_clauses + 4 * self._automata.n_words))
