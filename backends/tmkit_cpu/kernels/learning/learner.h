@@ -43,6 +43,7 @@ typedef struct learner {
     bool sums_fit_lanes; /* no vote sum can overflow 32 bits in this lookahead */
     uint32_t *salts;     /* by cell */
     uint32_t *kept;      /* by cell: all ones, or 0 for padding and dropped clauses */
+    uint32_t *learns;    /* the same, and 0 for frozen clauses too */
     uint32_t *fired;     /* by cell, over a slice of 32 examples, so that votes vectorise */
     int64_t slice;       /* of the lookahead; -1 while `fired` is out of date */
 
@@ -123,11 +124,11 @@ static learner take_learner(scratch *memory, const learning_job *job, int64_t n_
     l.n_blocks = job->table->shared ? 1 : n_outputs;
     l.n_cells = l.n_blocks * l.stride;
     l.longest_commit = MIN(span->n_examples, MIN(span->commit_size, span->step_size));
-    l.most_lessons =
-        l.longest_commit * (teaches_every_output(job->teaching) ? n_outputs : MIN(n_outputs, 2));
+    l.most_lessons = l.longest_commit * MIN(n_outputs, job->most_taught);
     l.weights = TAKE(memory, int32_t, n_outputs *l.stride);
     l.salts = TAKE(memory, uint32_t, l.n_cells);
     l.kept = TAKE(memory, uint32_t, l.n_cells);
+    l.learns = job->frozen ? TAKE(memory, uint32_t, l.n_cells) : l.kept;
     l.fired = TAKE(memory, uint32_t, l.n_cells);
     l.lessons = TAKE(memory, lesson, l.most_lessons);
     l.of_block = TAKE(memory, const lesson *, l.most_lessons);
@@ -194,12 +195,23 @@ INLINE uint64_t mask_key(const learner *l, uint64_t purpose, int64_t round) {
     return tmkit_derive(tmkit_stream(l->job.span->seed, purpose), round);
 }
 
+static void freeze_clauses(learner *l) {
+    memcpy(l->learns, l->kept, l->n_cells * sizeof *l->kept);
+    for (int64_t block = 0; block < l->n_blocks; block++) {
+        const uint8_t *frozen = l->job.frozen + first_clause_of(l, block);
+        uint32_t *learns = l->learns + block * l->stride;
+        for (int64_t column = 0, end = l->n_columns; column < end; column++)
+            learns[column] &= -(uint32_t)!frozen[column];
+    }
+}
+
 static void drop_clauses(learner *l, uint64_t key) {
     for (int64_t cell = 0; cell < l->n_cells; cell += INT_LANES)
         *(ints *)(l->kept + cell) =
             ~happens(*(uints *)(l->salts + cell), key, (int32_t)l->job.span->drop_clause_chance);
     for (int64_t block = 0; block < l->n_blocks; block++)
         memset(l->kept + block * l->stride + l->n_columns, 0, 4 * (l->stride - l->n_columns));
+    if (l->job.frozen) freeze_clauses(l);
     l->slice = -1;
 }
 

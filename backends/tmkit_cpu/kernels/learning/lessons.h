@@ -7,17 +7,18 @@
 #include "learning/policy.h"
 #include "learning/team.h"
 
-/* Select clauses for the example at `position` in the span. */
-INLINE void queue_lesson(const kind_steps *kind, learner *l, int64_t position, int64_t place,
-                         int64_t output, correction wanted) {
-    const uint64_t example = l->job.span->first_example + position;
-    const uint64_t global = global_output(l, output);
-    const uint64_t key = lesson_key(l->job.select_stream, example, global);
+typedef struct {
+    bool any, any_firing;
+} selection;
+
+/* Fill in a lesson's bits. `by_type` is whether the two chances may differ. */
+INLINE selection select_columns(const learner *l, lesson *next, uint64_t key, int64_t place,
+                                int64_t output, correction wanted, const bool by_type) {
     const int64_t offset = block_of(l, output) * l->stride, stride = l->stride;
     const int64_t n_columns = l->n_columns;
     const int32_t *weights = l->weights + output * stride, flip = wanted.direction > 0 ? -1 : 0;
-    const uint32_t *salts = l->salts + offset, *kept = l->kept + offset, *fired = l->fired + offset;
-    lesson *next = &l->lessons[l->n_lessons];
+    const uint32_t *salts = l->salts + offset, *fired = l->fired + offset;
+    const uint32_t *learns = l->learns + offset;
     uint32_t *chosen_bits = next->chosen, *fired_bits = next->fired, any = 0, any_firing = 0;
     for (int64_t first = 0; first < stride; first += 32) {
         uint32_t chosen = 0, firing = 0;
@@ -28,8 +29,9 @@ INLINE void queue_lesson(const kind_steps *kind, learner *l, int64_t position, i
             ints type_one = *(const ints *)(weights + column) ^ flip;
             uints draws =
                 draw_words(*(const uints *)(salts + column), (uint32_t)key, multiplier_of(key));
-            ints selected = (ints)(draws >> 2) - wanted.chance;
-            chosen |= sign_bits(selected & (type_one | fires) & *(const ints *)(kept + column))
+            ints selected = (ints)(draws >> 2) - wanted.of_two;
+            if (by_type) selected -= (type_one >> 31) & (wanted.of_one - wanted.of_two);
+            chosen |= sign_bits(selected & (type_one | fires) & *(const ints *)(learns + column))
                       << lane;
             firing |= sign_bits(fires) << lane;
         }
@@ -38,11 +40,24 @@ INLINE void queue_lesson(const kind_steps *kind, learner *l, int64_t position, i
         any |= chosen;
         any_firing |= chosen & firing;
     }
-    if (!any && !kind->keeps_idle_lessons) return;
+    return (selection){any, any_firing};
+}
+
+/* Select clauses for the example at `position` in the span. */
+INLINE void queue_lesson(const kind_steps *kind, learner *l, int64_t position, int64_t place,
+                         int64_t output, correction wanted) {
+    const uint64_t example = l->job.span->first_example + position;
+    const uint64_t global = global_output(l, output);
+    const uint64_t key = lesson_key(l->job.select_stream, example, global);
+    lesson *next = &l->lessons[l->n_lessons];
+    const selection chosen = wanted.of_one == wanted.of_two
+                                 ? select_columns(l, next, key, place, output, wanted, false)
+                                 : select_columns(l, next, key, place, output, wanted, true);
+    if (!chosen.any && !kind->keeps_idle_lessons) return;
     next->output = output;
     next->direction = wanted.direction;
     next->move_key = lesson_key(l->job.move_stream, example, global);
-    kind->note_lesson(l, next, position, place, any_firing != 0);
+    kind->note_lesson(l, next, position, place, chosen.any_firing);
     l->n_lessons++;
 }
 

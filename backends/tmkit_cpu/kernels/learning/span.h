@@ -13,6 +13,17 @@ INLINE bool has_output(const learner *l, int64_t output) {
     return (uint64_t)(output - global_output(l, 0)) < (uint64_t)l->n_outputs;
 }
 
+/* The first of the share's outputs, from `from` on, that an example may teach; else their count. */
+static int64_t next_taught(const learner *l, int64_t position, int64_t from) {
+    const uint8_t *taught = l->job.taught + position * l->job.all_outputs + global_output(l, 0);
+    for (uint64_t eight; from + 8 <= l->n_outputs; from += 8) {
+        memcpy(&eight, taught + from, sizeof eight);
+        if (eight) return from + lowest_bit(eight) / 8;
+    }
+    while (from < l->n_outputs && !taught[from]) from++;
+    return from;
+}
+
 INLINE void learn_example(const kind_steps *kind, learner *l, team *t, const agenda *a,
                           int64_t position, int64_t place) {
     const tmkit_span *span = l->job.span;
@@ -22,6 +33,9 @@ INLINE void learn_example(const kind_steps *kind, learner *l, team *t, const age
         const int64_t label = span->targets[position];
         if (has_output(l, label)) a->outputs[count++] = label - first;
         if (has_output(l, negative)) a->outputs[count++] = negative - first;
+    } else if (l->job.taught && !span->votes && teaches_every_output(l->job.teaching)) {
+        for (int64_t k = 0; (k = next_taught(l, position, k)) < l->n_outputs; k++)
+            a->outputs[count++] = l->first_output + k;
     } else {
         for (; count < l->n_outputs; count++) a->outputs[count] = l->first_output + count;
     }
@@ -41,7 +55,7 @@ INLINE void learn_example(const kind_steps *kind, learner *l, team *t, const age
     for (int64_t i = 0; i < count; i++) {
         const int64_t output = first + a->outputs[i], votes = all ? all[output] : a->votes[i];
         correction wanted = correction_of(&l->job, position, output, votes, negative);
-        if (wanted.chance)
+        if (wanted.of_one | wanted.of_two)
             queue_lesson(kind, l, position, place, a->outputs[i] - l->first_output, wanted);
     }
 }
@@ -55,6 +69,7 @@ static void list_examples(const learner *l, agenda *a, int64_t start) {
         if (some_classes)
             teaches &=
                 (int)has_output(l, span->targets[position]) | has_output(l, a->negatives[position]);
+        if (l->job.taught) teaches &= next_taught(l, position, 0) < l->n_outputs;
         a->positions[a->count] = position;
         a->count += teaches | (span->votes != NULL);
     }

@@ -27,7 +27,7 @@ typedef struct {
 
 static bool uses_backlog(const learning_job *job) {
     const int64_t n_outputs = job->table->n_outputs;
-    const int64_t taught = teaches_every_output(job->teaching) ? n_outputs : MIN(n_outputs, 2);
+    const int64_t taught = MIN(n_outputs, job->most_taught);
     const int64_t n_lessons = job->span->n_examples * taught / (job->table->shared ? 1 : n_outputs);
     return moves_evenly(job) && backlog_pays(job->bank, n_lessons);
 }

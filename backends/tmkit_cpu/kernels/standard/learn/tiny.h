@@ -100,6 +100,21 @@ static int64_t sum_fired(const int32_t *weights, uint64_t fired) {
     return sum;
 }
 
+/* Higher bits than the columns' are arbitrary. */
+INLINE uint64_t select_tiny(const learner *l, int64_t n_columns, uint64_t key, int32_t chance) {
+    uint64_t selected = 0;
+    for (int64_t i = 0; i < n_columns; i += INT_LANES)
+        selected |= (uint64_t)sign_bits(happens(*(uints *)(l->salts + i), key, chance)) << i;
+    return selected;
+}
+
+static uint64_t unfrozen_columns(const learner *l) {
+    uint64_t columns = ~UINT64_C(0) >> (64 - l->n_columns);
+    for (int64_t column = 0; l->job.frozen && column < l->n_columns; column++)
+        columns ^= (uint64_t)!!l->job.frozen[first_clause_of(l, 0) + column] << column;
+    return columns;
+}
+
 /* One event, and the literals included after it. A wrong guess at its type would cost more than the
  * moves, so masks take the place of branches. */
 INLINE uint64_t move_word(const tmkit_bank *bank, uint8_t *automata, event e, uint64_t truths,
@@ -138,7 +153,7 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
     const int64_t n_columns = l->n_columns, output = global_output(l, 0);
     const int64_t first_clause = job.first_clause + first_clause_of(l, 0);
     const int64_t chance = rule.forget_chances[0];
-    const uint64_t real = bank.real_literals[0];
+    const uint64_t real = bank.real_literals[0], learning = unfrozen_columns(l);
     const bool weighted = job.table->max_weight > 1 || !job.table->keep_sign;
     uint8_t *automata = automata_of(&bank, first_clause_of(l, 0));
     int32_t *weights = l->weights;
@@ -148,7 +163,7 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
         const uint64_t fired = fire_tiny(s, job.geometry->bits[job.span->rows[position]],
                                          bank.n_features, n_columns, has_patches);
         uints sums = {0}; /* unsigned, as they wrap where they are not used */
-        uint64_t against = 0, selected = 0;
+        uint64_t against = 0;
         for (int64_t i = 0; i < n_columns; i += INT_LANES) {
             const ints some = *(ints *)(weights + i);
             sums += (uints)(some & lanes_of((uint32_t)(fired >> i)));
@@ -158,12 +173,11 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
         const correction wanted = correction_of(&job, position, output, votes,
                                                 a->negatives ? a->negatives[position] : -1);
         const uint64_t select_key = lesson_key(job.select_stream, example, output);
-        for (int64_t i = 0; i < n_columns; i += INT_LANES)
-            selected |=
-                (uint64_t)sign_bits(happens(*(uints *)(l->salts + i), select_key, wanted.chance))
-                << i;
         const uint64_t type_one = against ^ -(uint64_t)(wanted.direction > 0);
-        const uint64_t chosen = selected & (type_one | fired) & ~UINT64_C(0) >> (64 - n_columns);
+        const uint64_t by_one = select_tiny(l, n_columns, select_key, wanted.of_one);
+        const uint64_t by_two =
+            job.chances ? select_tiny(l, n_columns, select_key, wanted.of_two) : by_one;
+        const uint64_t chosen = ((by_one & type_one) | (by_two & ~type_one & fired)) & learning;
         if (has_patches)
             pick_tiny_teachers(s, chosen & fired, lesson_key(job.site_stream, example, output),
                                first_clause);
