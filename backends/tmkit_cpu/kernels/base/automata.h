@@ -17,12 +17,13 @@ typedef struct {
     uint8_t highest_hit; /* a literal is hit if its byte is at most this... */
     bool can_hit;        /* ...unless the threshold was 0, which a byte cannot say */
     const uint64_t *literals;
+    const uint64_t *shown; /* the literals that it may move, if its example hides any */
 } event;
 
 INLINE event make_event(uint64_t key, int64_t forget_chance, const uint64_t *literals) {
     uint32_t threshold = tmkit_hit_threshold(key, forget_chance);
-    return (event){(uint32_t)key, multiplier_of(key), (uint8_t)(threshold - 1), threshold != 0,
-                   literals};
+    return (event){(uint32_t)key,  multiplier_of(key), (uint8_t)(threshold - 1),
+                   threshold != 0, literals,           NULL};
 }
 
 INLINE flags hits(const event *e, uints salts) {

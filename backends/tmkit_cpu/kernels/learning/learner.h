@@ -24,6 +24,7 @@ typedef uint64_t column_bits __attribute__((may_alias)); /* two uint32 of a less
 
 typedef struct {
     int64_t number;    /* in the queue, for what a kind keeps beside it */
+    int64_t position;  /* of its example in the span */
     int64_t output;    /* counted from the share's first */
     int32_t direction; /* +1 to turn the output on, -1 to turn it off */
     uint64_t move_key;
@@ -39,13 +40,14 @@ typedef struct learner {
     int64_t n_cells;  /* a cell is block * stride + column */
     int64_t longest_commit, most_lessons;
 
-    int32_t *weights;    /* [output][column], a padded copy */
-    bool sums_fit_lanes; /* no vote sum can overflow 32 bits in this lookahead */
-    uint32_t *salts;     /* by cell */
-    uint32_t *kept;      /* by cell: all ones, or 0 for padding and dropped clauses */
-    uint32_t *learns;    /* the same, and 0 for frozen clauses too */
-    uint32_t *fired;     /* by cell, over a slice of 32 examples, so that votes vectorise */
-    int64_t slice;       /* of the lookahead; -1 while `fired` is out of date */
+    int32_t *weights;         /* [output][column], a padded copy */
+    bool sums_fit_lanes;      /* no vote sum can overflow 32 bits in this lookahead */
+    uint32_t *salts;          /* by cell */
+    uint32_t *kept;           /* by cell: all ones, or 0 for padding and dropped clauses */
+    uint32_t *learns;         /* the same, and 0 for frozen clauses too */
+    uint32_t *fired;          /* by cell, over a slice of 32 examples, so that votes vectorise */
+    int64_t slice;            /* of the lookahead; -1 while `fired` is out of date */
+    const int64_t *positions; /* in the span, of the lookahead's examples */
 
     lesson *lessons;
     int64_t n_lessons;

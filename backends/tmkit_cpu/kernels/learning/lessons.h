@@ -54,6 +54,7 @@ INLINE void queue_lesson(const kind_steps *kind, learner *l, int64_t position, i
                                  ? select_columns(l, next, key, place, output, wanted, false)
                                  : select_columns(l, next, key, place, output, wanted, true);
     if (!chosen.any && !kind->keeps_idle_lessons) return;
+    next->position = position;
     next->output = output;
     next->direction = wanted.direction;
     next->move_key = lesson_key(l->job.move_stream, example, global);

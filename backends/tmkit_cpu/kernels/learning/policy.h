@@ -22,6 +22,8 @@ typedef struct {
     /* The ABI's later fields, which are NULL if the caller has none. */
     const int32_t *chances;
     const uint8_t *taught, *frozen;
+    const int32_t *hidden;
+    int64_t n_hidden;
     int64_t most_taught; /* outputs, by one example */
 } learning_job;
 
@@ -32,6 +34,11 @@ INLINE bool teaches_every_output(const tmkit_teaching *teaching) {
 
 INLINE bool is_taught(const learning_job *job, int64_t position, int64_t output) {
     return !job->taught || job->taught[position * job->all_outputs + output];
+}
+
+/* The `n_hidden` literals that an example hides, of which any may be -1. */
+INLINE const int32_t *hidden_at(const learning_job *job, int64_t position) {
+    return job->hidden + position * job->n_hidden;
 }
 
 static int64_t count_most_taught(const learning_job *job) {
@@ -71,6 +78,8 @@ static learning_job make_job(tmkit_bank *bank, int64_t first_clause, const tmkit
         .taught = TMKIT_HAS(tmkit_span, span, taught) ? span->taught : NULL,
         .frozen = TMKIT_HAS(tmkit_span, span, frozen) ? span->frozen : NULL,
     };
+    if (TMKIT_HAS(tmkit_span, span, n_hidden) && span->hidden && span->n_hidden)
+        job.hidden = span->hidden, job.n_hidden = span->n_hidden;
     job.most_taught = count_most_taught(&job);
     return job;
 }

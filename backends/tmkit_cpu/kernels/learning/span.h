@@ -128,6 +128,7 @@ INLINE int64_t walk_examples(const kind_steps *kind, learner *l, team *t, const 
             for (int64_t i = visit; i < lookahead_end; i++)
                 rows[i - visit] = span->rows[a->positions[i]];
             l->slice = -1;
+            l->positions = a->positions + visit;
             if (kind->look_ahead) kind->look_ahead(l, rows, lookahead_end - visit);
             bound_sums(l, lookahead_end - visit);
         }

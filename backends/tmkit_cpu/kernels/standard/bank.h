@@ -9,7 +9,7 @@
 #include "base/bitfields.h"
 #include "base/scratch.h"
 
-#define STANDARD_ABILITIES 0
+#define STANDARD_ABILITIES (TMKIT_CAN_HIDDEN | TMKIT_CAN_ABSORBING | TMKIT_CAN_PLAIN_ONLY)
 
 /* Seven cache lines: an odd stride spreads the lists' busy first lines over all cache sets. */
 enum { MAX_LISTED = 112, LIST_GROUP = 8 };
@@ -45,7 +45,7 @@ struct tmkit_bank {
     account *accounts; /* NULL until a span first uses the backlog */
     uint16_t *watch_lists;
     int64_t watch_capacity;
-    uint64_t *owed; /* the keys of events */
+    uint64_t *owed; /* the tickets of events */
     scratch memory, holder_memory, backlog_memory;
 };
 

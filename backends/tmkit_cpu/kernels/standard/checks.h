@@ -8,22 +8,26 @@
 #include "standard/match/narrow.h"
 #include "standard/predict/few_rows.h"
 
-/* An automaton's state once it has paid what it owes. */
+/* An automaton's state once it has paid what it owes. `terms` may be NULL if nothing is owed. */
 static int32_t paid_state(const tmkit_bank *bank, int64_t clause, int64_t literal,
-                          int64_t forget_chance) {
+                          const backlog_terms *terms) {
     int32_t state = state_at(automata_of(bank, clause), bank->state_bytes, literal);
-    for (int64_t i = 0; bank->accounts && i < bank->accounts[clause].n_owed; i++)
-        state -=
-            tmkit_literal_hit(bank->owed[clause * MOST_OWED + i], (uint32_t)literal, forget_chance);
+    for (int64_t i = 0; terms && bank->accounts && i < bank->accounts[clause].n_owed; i++) {
+        const uint64_t ticket = bank->owed[clause * MOST_OWED + i];
+        if (literal < terms->limits.n_literals && is_free(&terms->limits, state) &&
+            !ticket_hides(terms, ticket, literal))
+            state -= tmkit_literal_hit(ticket_key(terms, clause, ticket), (uint32_t)literal,
+                                       terms->forget_chance);
+    }
     return MAX(state, 0);
 }
 
 /* `included_bits`, likewise. */
 static uint64_t paid_bits(const tmkit_bank *bank, int64_t clause, int64_t word,
-                          int64_t forget_chance) {
+                          const backlog_terms *terms) {
     uint64_t bits = included_bits(bank, automata_of(bank, clause), word);
     FOR_EACH_BIT(bit, bank->accounts && bank->accounts[clause].n_owed ? bits : 0)
-        if (paid_state(bank, clause, 64 * word + bit, forget_chance) < bank->n_states)
+        if (paid_state(bank, clause, 64 * word + bit, terms) < bank->n_states)
             bits ^= UINT64_C(1) << bit;
     return bits;
 }
@@ -43,7 +47,7 @@ static bool lines_are_fresh(const tmkit_bank *bank, int64_t clause, int64_t size
     for (int64_t i = 0; i < MIN(room, ROUND_UP(MAX(1, size), LINE_LITERALS)); i++) {
         const int64_t literal = line_of(bank, clause, i / LINE_LITERALS)[i % LINE_LITERALS];
         if (literal == bank->n_literals) continue;
-        if (literal > bank->n_literals || paid_state(bank, clause, literal, 0) < bank->n_states)
+        if (literal > bank->n_literals || paid_state(bank, clause, literal, NULL) < bank->n_states)
             return false;
         digest -= digest_of(literal);
     }
@@ -51,15 +55,14 @@ static bool lines_are_fresh(const tmkit_bank *bank, int64_t clause, int64_t size
 }
 
 static bool watch_list_is_fresh(const tmkit_bank *bank, int64_t clause, uint64_t digest,
-                                int64_t forget_chance) {
+                                const backlog_terms *terms) {
     const watch_list list = watch_list_of(bank, clause);
     const int64_t n_entries = bank->accounts[clause].n_entries;
     for (int64_t i = 0; i < ROUND_UP(MAX(1, n_entries), LINE_LITERALS); i++) {
         const int64_t literal = list.literals[i];
         if (literal == bank->n_literals && !list.heights[i]) continue;
         if (literal >= bank->n_literals || i >= n_entries) return false;
-        const int32_t height =
-            paid_state(bank, clause, literal, forget_chance) - bank->n_states + 1;
+        const int32_t height = paid_state(bank, clause, literal, terms) - bank->n_states + 1;
         if (height < 1 || list.heights[i] != height << literal % 2 * 8 ||
             list.salts[i] != bank->salts[literal / 4] >> 16)
             return false;
@@ -69,19 +72,19 @@ static bool watch_list_is_fresh(const tmkit_bank *bank, int64_t clause, uint64_t
 }
 
 /* `unlisted` says that a learner has put off the clause's list and lines until its share ends. */
-static void check_clause(const tmkit_bank *bank, int64_t clause, int64_t forget_chance,
+static void check_clause(const tmkit_bank *bank, int64_t clause, const backlog_terms *terms,
                          bool unlisted) {
     const account a = bank->accounts ? bank->accounts[clause] : (account){.watch = UNWATCHED};
     expect_fresh(!a.n_owed || a.watch == LIST_BEHIND, "backlog of clause", clause);
     int64_t size = 0;
     uint64_t digest = 0;
     for (int64_t word = 0; word < bank->literal_words; word++)
-        FOR_EACH_BIT(bit, paid_bits(bank, clause, word, forget_chance))
+        FOR_EACH_BIT(bit, paid_bits(bank, clause, word, terms))
             size++, digest += digest_of(64 * word + bit);
     expect_fresh(bank->sizes[clause] == size, "size of clause", clause);
     if (a.watch != UNWATCHED)
-        expect_fresh(watch_list_is_fresh(bank, clause, digest, forget_chance),
-                     "watch list of clause", clause);
+        expect_fresh(watch_list_is_fresh(bank, clause, digest, terms), "watch list of clause",
+                     clause);
     if (unlisted || a.watch == LIST_BEHIND) return;
     expect_fresh(list_is_fresh(bank, clause, size, digest), "list of clause", clause);
     expect_fresh(lines_are_fresh(bank, clause, size, digest), "lines of clause", clause);
@@ -95,7 +98,7 @@ static bool holders_are_fresh(const tmkit_bank *bank, int64_t clause) {
     const struct holder_index *index = bank->holders;
     const int64_t run = clause / HOLDER_CLAUSES;
     for (int64_t literal = 0; literal < bank->n_literals; literal++) {
-        const bool included = paid_state(bank, clause, literal, 0) >= bank->n_states;
+        const bool included = paid_state(bank, clause, literal, NULL) >= bank->n_states;
         if (included != is_holder(&index->of[run * bank->n_literals + literal], clause) ||
             (included && !bit_at(index->held + run * bank->literal_words, literal)))
             return false;
@@ -108,7 +111,7 @@ static void check_bank(const tmkit_bank *bank) {
     for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
         expect_fresh(!bank->accounts || bank->accounts[clause].watch != LIST_BEHIND,
                      "backlog of clause", clause);
-        check_clause(bank, clause, 0, false);
+        check_clause(bank, clause, NULL, false);
         if (bank->settled && bank->holders)
             expect_fresh(holders_are_fresh(bank, clause), "holder index of clause", clause);
     }

@@ -21,6 +21,7 @@ static tmkit_status learn_span(tmkit_bank *bank, const tmkit_geometry *geometry,
     if (!knows_geometry(bank, geometry)) return TMKIT_DECLINED;
     const learning_job job =
         make_job(bank, bank->first_clause, geometry, span, rule, table, teaching);
+    if (job.hidden && has_many_sites(geometry)) return TMKIT_DECLINED;
     const double typical_event_share = 0.02;
     const double per_clause =
         typical_event_share * (100 + 10 * bank->literal_words) + matching_cycles(geometry);

@@ -4,6 +4,7 @@
 
 #include "base/requests.h"
 #include "standard/bank.h"
+#include "standard/limits.h"
 
 /* The events of one clause, by type. */
 typedef struct {
@@ -22,11 +23,15 @@ typedef struct {
     crossing *crossings;
     int64_t n_crossings;
     uint64_t *newcomers; /* for the hard budget */
+    limits limits;
+    uint64_t *all_shown; /* with limits: what an event is shown if nothing is hidden */
 } mover;
 
 static mover take_mover(scratch *memory, const tmkit_bank *bank, const tmkit_rule *rule,
-                        int64_t most_events) {
-    mover m = {0};
+                        int64_t most_events, bool hides) {
+    mover m = {.limits = limits_of(bank, rule, hides)};
+    if (m.limits.any) m.all_shown = TAKE(memory, uint64_t, m.limits.n_words);
+    if (m.all_shown) mark_shown(&m.limits, NULL, 0, m.all_shown);
     for (int type = 0; type < 3; type++) m.events.of[type] = TAKE(memory, event, most_events);
     m.crossings = TAKE(memory, crossing,
                        bank->literal_words + 2 * rule->n_ranges + 1); /* ranges share words */
@@ -55,13 +60,20 @@ INLINE void append_crossings(mover *m, int64_t end_word, int64_t count, uint64_t
     }
 }
 
+/* The words that a sweep goes through. Here and below, `lim` is NULL where there are no limits. */
+INLINE int64_t words_to_sweep(const tmkit_bank *bank, const limits *lim) {
+    return lim ? lim->n_words : bank->literal_words;
+}
+
 /* Type Ib on the 64 states from `at`. Returns the literals lost. */
 INLINE uint64_t forget_word(uint8_t *automata, const uint8_t *salts, int64_t at, const event *e,
-                            bytes boundary) {
+                            bytes boundary, const limits *lim) {
+    const uint64_t shown = lim ? e->shown[(uint64_t)at / 64] : 0;
     uint64_t lost = 0;
     for (int lane = 0; lane < 64; lane += BYTE_LANES) {
         bytes *states = (bytes *)(automata + at + lane);
-        const flags hit = hits(e, *(const uints *)(salts + at + lane));
+        flags hit = hits(e, *(const uints *)(salts + at + lane));
+        if (lim) hit &= free_lanes(lim, *states, shown >> lane);
         lost |= bits_of(equal_where(hit, *states, boundary)) << lane;
         *states = step_down(*states, hit);
     }
@@ -70,54 +82,65 @@ INLINE uint64_t forget_word(uint8_t *automata, const uint8_t *salts, int64_t at,
 
 /* One Type Ib event, which is most of all feedback. `next_automata` is fetched on the way. */
 INLINE void forget(const tmkit_bank *bank, mover *m, uint8_t *automata,
-                   const uint8_t *next_automata, event e) {
+                   const uint8_t *next_automata, event e, const limits *lim) {
     const bytes boundary = all_bytes(bank->n_states);
     const uint8_t *salts = (const uint8_t *)bank->salts;
-    for (int64_t first = 0; first < bank->literal_words; first += 64) {
-        const int64_t count = MIN(64, bank->literal_words - first);
+    for (int64_t first = 0; first < words_to_sweep(bank, lim); first += 64) {
+        const int64_t count = MIN(64, words_to_sweep(bank, lim) - first);
         uint64_t lost[64], crossed = 0;
         for (int64_t i = 0, at = 64 * first; i < count; i++, at += 64) {
             __builtin_prefetch(next_automata + at, 0, 2);
-            lost[i] = forget_word(automata, salts, at, &e, boundary);
+            lost[i] = forget_word(automata, salts, at, &e, boundary, lim);
             crossed += crossed + (lost[i] != 0);
         }
         append_crossings(m, first + count, count, crossed, NULL, lost);
     }
 }
 
-/* The same, for a caller that needs no crossings. Returns the number of literals lost. */
-INLINE int32_t forget_and_count(const tmkit_bank *bank, uint8_t *automata,
-                                const uint8_t *next_automata, event e) {
+INLINE int32_t count_forgotten(const tmkit_bank *bank, uint8_t *automata,
+                               const uint8_t *next_automata, event e, const limits *lim) {
     const bytes boundary = all_bytes(bank->n_states);
     const uint8_t *salts = (const uint8_t *)bank->salts;
     int32_t n_lost = 0;
-    for (int64_t at = 0, end = bank->clause_bytes; at < end; at += 64) {
+    for (int64_t at = 0, end = 64 * words_to_sweep(bank, lim); at < end; at += 64) {
         __builtin_prefetch(next_automata + at);
-        n_lost += __builtin_popcountll(forget_word(automata, salts, at, &e, boundary));
+        n_lost += __builtin_popcountll(forget_word(automata, salts, at, &e, boundary, lim));
     }
     return n_lost;
 }
 
+/* `forget`, for a caller that needs no crossings and hides nothing. Returns the number lost. */
+INLINE int32_t forget_and_count(const tmkit_bank *bank, const mover *m, uint8_t *automata,
+                                const uint8_t *next_automata, event e) {
+    if (!m->limits.any) return count_forgotten(bank, automata, next_automata, e, NULL);
+    const limits lim = m->limits;
+    e.shown = m->all_shown;
+    return count_forgotten(bank, automata, next_automata, e, &lim);
+}
+
 /* One Type Ia or Type II event, with no literal dropped. The clause fired, so it includes no false
- * literal: it can lose none, and a push cannot pass the boundary. */
+ * literal that is shown: it can lose none, and a push cannot pass the boundary. */
 INLINE void reinforce(const tmkit_bank *bank, mover *m, uint8_t *automata,
-                      const uint8_t *next_automata, event e, const int type, const bool boost) {
+                      const uint8_t *next_automata, event e, const int type, const bool boost,
+                      const limits *lim) {
     const bytes edge = all_bytes(bank->n_states - 1), top = all_bytes(2 * bank->n_states - 1);
     const uint8_t *salts = (const uint8_t *)bank->salts;
-    const uint64_t *real = bank->real_literals;
-    for (int64_t first = 0; first < bank->literal_words; first += 64) {
-        const int64_t count = MIN(64, bank->literal_words - first);
+    const uint64_t *real = lim ? e.shown : bank->real_literals;
+    for (int64_t first = 0; first < words_to_sweep(bank, lim); first += 64) {
+        const int64_t count = MIN(64, words_to_sweep(bank, lim) - first);
         uint64_t gained[64], crossed = 0;
         for (int64_t i = 0, at = 64 * first; i < count; i++, at += 64) {
             __builtin_prefetch(next_automata + at, 0, 2);
-            const uint64_t truths = e.literals[first + i];
-            const uint64_t rising = (type == TMKIT_TYPE_II ? ~truths : truths) & real[first + i];
+            const uint64_t truths = e.literals[first + i], shown = real[first + i];
+            const uint64_t rising = (type == TMKIT_TYPE_II ? ~truths : truths) & shown;
             uint64_t bits = 0;
             for (int lane = 0; lane < 64; lane += BYTE_LANES) {
                 bytes *states = (bytes *)(automata + at + lane), after = *states;
                 flags rises = flags_of(rising >> lane);
+                if (lim) rises = free_lanes(lim, after, rising >> lane);
                 if (type == TMKIT_TYPE_IA) {
-                    const flags hit = hits(&e, *(const uints *)(salts + at + lane));
+                    flags hit = hits(&e, *(const uints *)(salts + at + lane));
+                    if (lim) hit &= free_lanes(lim, after, shown >> lane);
                     after = step_down(after, boost ? hit : hit & ~rises);
                     if (!boost) rises &= ~hit;
                     after =
@@ -135,44 +158,58 @@ INLINE void reinforce(const tmkit_bank *bank, mover *m, uint8_t *automata,
     }
 }
 
+INLINE flags where_shown(flags lanes, const event *e, int64_t word, int lane, bool hides) {
+    return hides ? lanes & flags_of(e->shown[word] >> lane) : lanes;
+}
+
 /* For at most 255 events in all, so that a byte can count them. */
 INLINE move_counts count_moves(const event_lists *events, uints salts, int64_t word, int lane,
-                               bool boost) {
+                               bool boost, bool hides) {
     move_counts counts = {{0}, {0}, {0}};
-    for (int64_t i = 0; i < events->count[TMKIT_TYPE_IB]; i++)
-        counts.down = step_up(counts.down, hits(&events->of[TMKIT_TYPE_IB][i], salts));
+    for (int64_t i = 0; i < events->count[TMKIT_TYPE_IB]; i++) {
+        const event *e = &events->of[TMKIT_TYPE_IB][i];
+        counts.down = step_up(counts.down, where_shown(hits(e, salts), e, word, lane, hides));
+    }
     for (int64_t i = 0; i < events->count[TMKIT_TYPE_IA]; i++) {
         const event *e = &events->of[TMKIT_TYPE_IA][i];
         flags is_true = flags_of(e->literals[word] >> lane);
         flags hit = flags_of(0), rises = is_true;
         if (e->can_hit) hit = hits(e, salts);
         if (!boost) rises &= ~hit;
-        counts.up = step_up(counts.up, rises);
-        counts.down = step_up(counts.down, hit & ~is_true);
+        counts.up = step_up(counts.up, where_shown(rises, e, word, lane, hides));
+        counts.down = step_up(counts.down, where_shown(hit & ~is_true, e, word, lane, hides));
     }
-    for (int64_t i = 0; i < events->count[TMKIT_TYPE_II]; i++)
-        counts.push =
-            step_up(counts.push, flags_of(~events->of[TMKIT_TYPE_II][i].literals[word] >> lane));
+    for (int64_t i = 0; i < events->count[TMKIT_TYPE_II]; i++) {
+        const event *e = &events->of[TMKIT_TYPE_II][i];
+        const flags is_false = flags_of(~e->literals[word] >> lane);
+        counts.push = step_up(counts.push, where_shown(is_false, e, word, lane, hides));
+    }
     return counts;
 }
 
 INLINE void move_bytes(const tmkit_bank *bank, mover *m, uint8_t *automata,
                        const uint8_t *next_automata, const event_lists events,
-                       const uint64_t *movable, bool boost) {
-    const bytes boundary = all_bytes(bank->n_states), top = all_bytes(2 * bank->n_states - 1);
+                       const uint64_t *movable, bool boost, const limits *lim) {
+    const bytes boundary = all_bytes(bank->n_states);
+    const bytes top = all_bytes(lim ? lim->top : 2 * bank->n_states - 1);
     const uint8_t *salts = (const uint8_t *)bank->salts;
-    for (int64_t first = 0; first < bank->literal_words; first += 64) {
-        const int64_t count = MIN(64, bank->literal_words - first);
+    for (int64_t first = 0; first < words_to_sweep(bank, lim); first += 64) {
+        const int64_t count = MIN(64, words_to_sweep(bank, lim) - first);
         uint64_t gained[64], lost[64], crossed = 0;
         for (int64_t word = first; word < first + count; word++) {
             __builtin_prefetch(next_automata + 64 * word, 0, 2);
             uint64_t was = 0, now = 0, may_move = movable[word];
+            if (lim) may_move &= moving_bits(lim, word);
             for (int lane = 0; lane < 64; lane += BYTE_LANES) {
                 bytes *states = (bytes *)(automata + 64 * word + lane), before = *states;
                 uints some_salts = *(const uints *)(salts + 64 * word + lane);
-                move_counts counts = count_moves(&events, some_salts, word, lane, boost);
+                move_counts counts =
+                    count_moves(&events, some_salts, word, lane, boost, lim && lim->hides);
                 bytes after = moved(before, counts, boundary, top);
-                if (may_move != ~UINT64_C(0))
+                if (lim)
+                    after = choose(free_lanes(lim, before, may_move >> lane),
+                                   stop_at_bottom(lim, after), before);
+                else if (may_move != ~UINT64_C(0))
                     after = choose(flags_of(may_move >> lane), after, before);
                 was |= bits_of(at_most(boundary, before)) << lane;
                 now |= bits_of(at_most(boundary, after)) << lane;
@@ -188,11 +225,13 @@ INLINE void move_bytes(const tmkit_bank *bank, mover *m, uint8_t *automata,
 
 /* Any number of events and any state width. */
 INLINE void move_wide(const tmkit_bank *bank, mover *m, uint8_t *automata, const int width,
-                      const uint64_t *movable, bool boost) {
+                      const uint64_t *movable, bool boost, const limits *lim) {
     enum { EVENTS_AT_A_TIME = 255 / 3 };
     const int64_t *count = m->events.count, most = MAX(count[0], MAX(count[1], count[2]));
-    const int32_t boundary = bank->n_states, top = boundary - 1 + boundary;
-    for (int64_t word = 0; word < bank->literal_words; word++) {
+    const int32_t boundary = bank->n_states;
+    const int32_t bottom = lim ? lim->bottom : 0, top = lim ? lim->top : boundary - 1 + boundary;
+    for (int64_t word = 0; word < words_to_sweep(bank, lim); word++) {
+        const uint64_t moving = lim ? movable[word] & moving_bits(lim, word) : movable[word];
         int32_t net[64] = {0}, push[64] = {0};
         for (int64_t done = 0; done < most; done += EVENTS_AT_A_TIME) {
             event_lists some;
@@ -206,8 +245,9 @@ INLINE void move_wide(const tmkit_bank *bank, mover *m, uint8_t *automata, const
             } up, down, pushed;
             for (int lane = 0; lane < 64; lane += BYTE_LANES) {
                 uints salts = *(const uints *)(bank->salts + 16 * word + lane / 4);
-                move_counts counts = count_moves(&some, salts, word, lane, boost);
-                flags may_move = flags_of(movable[word] >> lane);
+                move_counts counts =
+                    count_moves(&some, salts, word, lane, boost, lim && lim->hides);
+                flags may_move = flags_of(moving >> lane);
                 up.vectors[lane / BYTE_LANES] = choose(may_move, counts.up, all_bytes(0));
                 down.vectors[lane / BYTE_LANES] = choose(may_move, counts.down, all_bytes(0));
                 pushed.vectors[lane / BYTE_LANES] = choose(may_move, counts.push, all_bytes(0));
@@ -225,7 +265,8 @@ INLINE void move_wide(const tmkit_bank *bank, mover *m, uint8_t *automata, const
         for (int i = 0; i < 64; i++) {
             int32_t state = before.lanes[i] = state_at(states, width, i);
             int32_t move = net[i] + MIN(push[i], MAX(0, boundary - state));
-            after.lanes[i] = state + MAX(-state, MIN(move, top - state));
+            move = MAX(bottom - state, MIN(move, top - state));
+            after.lanes[i] = state + (lim && !is_free(lim, state) ? 0 : move);
             set_state(states, width, i, after.lanes[i]);
         }
         uint64_t was = 0, now = 0;
@@ -237,16 +278,16 @@ INLINE void move_wide(const tmkit_bank *bank, mover *m, uint8_t *automata, const
     }
 }
 
-/* Carry out and clear the gathered events, on the literals in the bit set `movable`. */
-static void move_clause(const tmkit_bank *bank, mover *m, uint8_t *automata,
-                        const uint8_t *next_automata, const uint64_t *movable, bool boost) {
+INLINE void move_gathered(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                          const uint8_t *next_automata, const uint64_t *movable, bool boost,
+                          const limits *lim) {
     int64_t *count = m->events.count, total = count[0] + count[1] + count[2];
     if (bank->state_bytes == 4) {
-        move_wide(bank, m, automata, 4, movable, boost);
+        move_wide(bank, m, automata, 4, movable, boost, lim);
     } else if (bank->state_bytes == 2) {
-        move_wide(bank, m, automata, 2, movable, boost);
+        move_wide(bank, m, automata, 2, movable, boost, lim);
     } else if (total > 255) {
-        move_wide(bank, m, automata, 1, movable, boost);
+        move_wide(bank, m, automata, 1, movable, boost, lim);
     } else if (total == 1) {
         /* Constant counts give each type a loop of its own. */
         const int type = count[TMKIT_TYPE_IB]   ? TMKIT_TYPE_IB
@@ -255,32 +296,61 @@ static void move_clause(const tmkit_bank *bank, mover *m, uint8_t *automata,
         event e = *m->events.of[type];
 #define MOVE(type)                                                                                 \
     move_bytes(bank, m, automata, next_automata, (event_lists){.of[type] = &e, .count[type] = 1},  \
-               movable, boost)
+               movable, boost, lim)
         if (type == TMKIT_TYPE_IB) MOVE(TMKIT_TYPE_IB);
         else if (type == TMKIT_TYPE_IA) MOVE(TMKIT_TYPE_IA);
         else MOVE(TMKIT_TYPE_II);
 #undef MOVE
     } else if (total) {
-        move_bytes(bank, m, automata, next_automata, m->events, movable, boost);
+        move_bytes(bank, m, automata, next_automata, m->events, movable, boost, lim);
     }
     count[0] = count[1] = count[2] = 0;
+}
+
+APART void move_clause_within_limits(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                                     const uint8_t *next_automata, const uint64_t *movable,
+                                     bool boost) {
+    const limits lim = m->limits;
+    move_gathered(bank, m, automata, next_automata, movable, boost, &lim);
+}
+
+/* Carry out and clear the gathered events, on the literals in the bit set `movable`. */
+static void move_clause(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                        const uint8_t *next_automata, const uint64_t *movable, bool boost) {
+    if (m->limits.any) move_clause_within_limits(bank, m, automata, next_automata, movable, boost);
+    else move_gathered(bank, m, automata, next_automata, movable, boost, NULL);
+}
+
+INLINE void move_by_type(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                         const uint8_t *next_automata, event e, int type, bool boost,
+                         const limits *lim) {
+    if (type == TMKIT_TYPE_IB) {
+        if (e.can_hit) forget(bank, m, automata, next_automata, e, lim);
+    } else if (type == TMKIT_TYPE_II) {
+        reinforce(bank, m, automata, next_automata, e, TMKIT_TYPE_II, true, lim);
+    } else if (e.can_hit) {
+        if (boost) reinforce(bank, m, automata, next_automata, e, TMKIT_TYPE_IA, true, lim);
+        else reinforce(bank, m, automata, next_automata, e, TMKIT_TYPE_IA, false, lim);
+    } else {
+        add_event(m, type, false, e);
+        move_clause(bank, m, automata, next_automata, bank->real_literals, boost);
+    }
+}
+
+APART void move_once_within_limits(const tmkit_bank *bank, mover *m, uint8_t *automata,
+                                   const uint8_t *next_automata, const event *only, int type,
+                                   bool boost) {
+    const limits lim = m->limits;
+    event e = *only;
+    if (!lim.hides) e.shown = m->all_shown;
+    move_by_type(bank, m, automata, next_automata, e, type, boost, &lim);
 }
 
 /* A clause's only event in a commit, where states are bytes and all literals move alike. */
 static void move_once(const tmkit_bank *bank, mover *m, uint8_t *automata,
                       const uint8_t *next_automata, const event *only, int type, bool boost) {
-    const event e = *only;
-    if (type == TMKIT_TYPE_IB) {
-        if (e.can_hit) forget(bank, m, automata, next_automata, e);
-    } else if (type == TMKIT_TYPE_II) {
-        reinforce(bank, m, automata, next_automata, e, TMKIT_TYPE_II, true);
-    } else if (e.can_hit) {
-        if (boost) reinforce(bank, m, automata, next_automata, e, TMKIT_TYPE_IA, true);
-        else reinforce(bank, m, automata, next_automata, e, TMKIT_TYPE_IA, false);
-    } else {
-        add_event(m, type, false, e);
-        move_clause(bank, m, automata, next_automata, bank->real_literals, boost);
-    }
+    if (m->limits.any) move_once_within_limits(bank, m, automata, next_automata, only, type, boost);
+    else move_by_type(bank, m, automata, next_automata, *only, type, boost, NULL);
 }
 
 /* Of the newly included literals, keep the `room` with the smallest words. */

@@ -115,6 +115,7 @@ typedef struct {
     int64_t n_runs, longest_run;
     uint64_t *literals; /* of every site */
     uint64_t *movable;  /* of every range */
+    uint64_t *shown;    /* of every example; NULL if none hides a literal */
 } commit_plan;
 
 static void apply_run(tmkit_bank *bank, const commit_plan *plan, int64_t run, mover *m) {
@@ -129,8 +130,9 @@ static void apply_run(tmkit_bank *bank, const commit_plan *plan, int64_t run, mo
         for (int64_t i = first; i < end; i++) {
             int64_t site = feedback->kind[i] == TMKIT_TYPE_IB ? 0 : feedback->site[i];
             const uint64_t *literals = plan->literals + site * bank->literal_words;
-            add_event(m, feedback->kind[i], over_budget(bank, rule, clause),
-                      make_event(feedback->key[i], rule->forget_chances[range], literals));
+            event e = make_event(feedback->key[i], rule->forget_chances[range], literals);
+            if (plan->shown) e.shown = plan->shown + feedback->example[i] * m->limits.n_words;
+            add_event(m, feedback->kind[i], over_budget(bank, rule, clause), e);
         }
         move_clause(bank, m, automata_of(bank, clause), next_automata,
                     plan->movable + range * bank->literal_words, rule->boost);
@@ -142,10 +144,21 @@ static void apply_run(tmkit_bank *bank, const commit_plan *plan, int64_t run, mo
 static void apply_on_thread(const void *context, pieces *runs) {
     const commit_plan *plan = context;
     scratch memory = {0};
-    mover m = take_mover(&memory, plan->bank, plan->rule, plan->longest_run);
+    mover m = take_mover(&memory, plan->bank, plan->rule, plan->longest_run, plan->shown);
     for (int64_t run, end; !memory.failed && claim_piece(runs, &run, &end);)
         for (; run < end; run++) apply_run(plan->bank, plan, run, &m);
     release(&memory);
+}
+
+static uint64_t *take_shown(scratch *memory, const commit_plan *plan, int64_t n_examples) {
+    const tmkit_feedback *feedback = plan->feedback;
+    if (!TMKIT_HAS(tmkit_feedback, feedback, n_hidden) || !feedback->hidden) return NULL;
+    const limits lim = limits_of(plan->bank, plan->rule, true);
+    uint64_t *shown = take_bytes(memory, n_examples, 8 * lim.n_words);
+    for (int64_t i = 0; shown && i < n_examples; i++)
+        mark_shown(&lim, feedback->hidden + i * feedback->n_hidden, feedback->n_hidden,
+                   shown + i * lim.n_words);
+    return shown;
 }
 
 static tmkit_status apply(tmkit_bank *bank, const tmkit_sites *sites,
@@ -155,6 +168,7 @@ static tmkit_status apply(tmkit_bank *bank, const tmkit_sites *sites,
     plan.run_starts = TAKE(&shared, int64_t, feedback->n_events + 1);
     plan.literals = take_bytes(&shared, sites->n_sites, 8 * bank->literal_words);
     plan.movable = take_bytes(&shared, rule->n_ranges, 8 * bank->literal_words);
+    plan.shown = take_shown(&shared, &plan, sites->n_groups);
     bool failed = shared.failed;
     if (!failed) {
         plan.run_starts[0] = 0;

@@ -14,6 +14,7 @@
 /* What teaches the clauses that fire in a lesson. */
 typedef struct {
     uint64_t *literals; /* with many sites, spelled anew for each clause */
+    uint64_t *shown;    /* for all its events; NULL unless examples hide literals */
     opened_example example;
     int32_t *sites; /* by column, for the chosen clauses that fired */
 } teacher;
@@ -49,13 +50,16 @@ static void take_standard_memory(standard_learner *s, scratch *memory) {
     s->movable_by_range = take_bytes(memory, job->rule->n_ranges, 8 * bank->literal_words);
     s->picks = TAKE(memory, site_pick, most_picks);
     s->features = TAKE(memory, uint64_t, bank->feature_words);
-    s->mover = take_mover(memory, bank, job->rule, l->most_lessons);
+    s->mover = take_mover(memory, bank, job->rule, l->most_lessons, job->hidden);
     s->teachers = TAKE(memory, teacher, l->most_lessons);
     int32_t *sites = take_bytes(memory, l->most_lessons, 4 * most_picks);
     uint64_t *literals = take_bytes(memory, l->most_lessons, 8 * bank->literal_words);
+    const int64_t shown_words = s->mover.limits.n_words;
+    uint64_t *shown = job->hidden ? take_bytes(memory, l->most_lessons, 8 * shown_words) : NULL;
     for (int64_t i = 0; !memory->failed && i < l->most_lessons; i++) {
         s->teachers[i].sites = sites + i * most_picks;
         s->teachers[i].literals = literals + i * bank->literal_words;
+        s->teachers[i].shown = shown ? shown + i * shown_words : NULL;
     }
 }
 
@@ -99,6 +103,20 @@ static void spell_site(const standard_learner *s, const teacher *t, int64_t site
     spell_literals(s->base.job.bank, s->features, t->literals);
 }
 
+INLINE event teachers_event(const teacher *t, uint64_t key, int64_t forget_chance) {
+    event e = make_event(key, forget_chance, t->literals);
+    e.shown = t->shown;
+    return e;
+}
+
+static bool includes_hidden(const learning_job *job, int64_t clause, int64_t position) {
+    const int32_t *hidden = hidden_at(job, position);
+    bool any = false;
+    for (const int32_t *it = hidden; it < hidden + job->n_hidden; it++)
+        any |= *it >= 0 && automata_of(job->bank, clause)[*it] >= job->bank->n_states;
+    return any;
+}
+
 /* The type that stands for several events, or for one that did not treat all literals alike. */
 enum { MIXED_TYPES = -1 };
 
@@ -116,7 +134,7 @@ static void move_by_range(standard_learner *s, int64_t clause, int64_t column,
                 spell_site(s, t, t->sites[column]);
             uint64_t key = event_key(l, lessons[i], clause);
             add_event(&s->mover, type, over_budget(bank, rule, clause),
-                      make_event(key, rule->forget_chances[range], t->literals));
+                      teachers_event(t, key, rule->forget_chances[range]));
         }
         move_clause(bank, &s->mover, automata_of(bank, clause), next_automata,
                     s->movable_by_range + range * bank->literal_words, rule->boost);
@@ -137,13 +155,14 @@ INLINE int move_automata(standard_learner *s, int64_t clause, int64_t column,
     tmkit_bank *bank = l->job.bank;
     const tmkit_rule *rule = l->job.rule;
     const teacher *t = &s->teachers[lessons[0]->number];
-    const event e =
-        make_event(event_key(l, lessons[0], clause), rule->forget_chances[0], t->literals);
+    const event e = teachers_event(t, event_key(l, lessons[0], clause), rule->forget_chances[0]);
     int type = event_type(l, lessons[0], column);
     if (type != TMKIT_TYPE_IB) learn_weights(l, column, lessons, 1);
     if (over_budget(bank, rule, clause) && type == TMKIT_TYPE_IA) type = TMKIT_TYPE_IB;
     if (many_sites && type != TMKIT_TYPE_IB) spell_site(s, t, t->sites[column]);
     move_once(bank, &s->mover, automata_of(bank, clause), next_automata, &e, type, rule->boost);
+    if (t->shown && type == TMKIT_TYPE_IA && includes_hidden(&l->job, clause, lessons[0]->position))
+        return MIXED_TYPES;
     return rule->hard_budget ? MIXED_TYPES : type;
 }
 

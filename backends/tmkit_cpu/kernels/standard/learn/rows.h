@@ -23,12 +23,16 @@ typedef struct {
     narrow_sites narrow; /* has no sites unless matching goes 64 examples at a time */
     int64_t narrow_rows[64], n_narrow_rows;
     int64_t n_rows, n_changes; /* in this lookahead */
+    backlog_terms terms;
 } row_learner;
 
 static bool uses_backlog(const learning_job *job) {
     const int64_t n_outputs = job->table->n_outputs;
     const int64_t taught = MIN(n_outputs, job->most_taught);
     const int64_t n_lessons = job->span->n_examples * taught / (job->table->shared ? 1 : n_outputs);
+    if (job->hidden &&
+        (job->n_hidden > MOST_HIDDEN_IN_BACKLOG || job->span->n_examples > UINT32_MAX))
+        return false;
     return moves_evenly(job) && backlog_pays(job->bank, n_lessons);
 }
 
@@ -40,6 +44,7 @@ static void take_row_memory(learner *l, scratch *memory) {
     r->matches = TAKE(memory, plane, l->n_cells);
     r->narrow = take_narrow_sites(memory, bank, l->n_columns);
     l->forgets_apart = uses_backlog(&l->job);
+    r->terms = (backlog_terms){&l->job, l->job.rule->forget_chances[0], r->base.mover.limits};
 }
 
 static void drop_row_literals(learner *l, uint64_t key) {
@@ -99,6 +104,15 @@ static void narrow_to(row_learner *r, int64_t word) {
         r->narrow.truths[literal] = r->examples.planes[literal][word];
 }
 
+/* Make each example's hidden literals true on it. */
+static void hide_literals(const learner *l, int64_t n_rows, plane *planes) {
+    for (int64_t place = 0; place < n_rows; place++) {
+        const int32_t *hidden = hidden_at(&l->job, l->positions[place]);
+        for (const int32_t *it = hidden; it < hidden + l->job.n_hidden; it++)
+            if (*it >= 0) add_site(&planes[*it], place);
+    }
+}
+
 static void look_ahead_on_rows(learner *l, const int64_t *rows, int64_t n_rows) {
     row_learner *r = (row_learner *)l;
     const tmkit_bank *bank = l->job.bank;
@@ -113,8 +127,9 @@ static void look_ahead_on_rows(learner *l, const int64_t *rows, int64_t n_rows) 
     if (n_rows != r->n_narrow_rows || memcmp(rows, r->narrow_rows, n_rows * sizeof *rows)) {
         plane_examples(&r->examples, rows, 0, n_rows);
         ignore_literals(bank, r->base.movable, r->examples.planes);
+        if (l->job.hidden) hide_literals(l, n_rows, r->examples.planes);
         if (r->narrow.all) narrow_to(r, 0);
-        r->n_narrow_rows = n_rows <= 64 ? n_rows : 0;
+        r->n_narrow_rows = n_rows <= 64 && !l->job.hidden ? n_rows : 0;
         memcpy(r->narrow_rows, rows, r->n_narrow_rows * sizeof *rows);
     }
     match_cells(r);
@@ -138,6 +153,9 @@ STEP void note_row_lesson(learner *l, const lesson *it, int64_t position, int64_
                           bool any_firing) {
     const row_learner *r = (row_learner *)l;
     const tmkit_bank *bank = l->job.bank;
+    if (l->job.hidden)
+        mark_shown(&r->terms.limits, hidden_at(&l->job, position), l->job.n_hidden,
+                   r->base.teachers[it->number].shown);
     if (!any_firing) return;
     const uint64_t *features = example_features(&r->examples, l->job.span->rows[position], place);
     spell_literals(bank, features, r->base.teachers[it->number].literals);
@@ -173,7 +191,7 @@ STEP void teach_on_rows(learner *l, int64_t block, int64_t column, int64_t next_
     if (l->forgets_apart) {
         prefetch_account(bank, next);
         __builtin_prefetch(bank->owed + next * MOST_OWED);
-        pay(bank, clause, l->job.rule->forget_chances[0], automata_of(bank, next));
+        pay(bank, clause, &r->terms, automata_of(bank, next));
     } else {
         for (int line = 0; line < 3; line++) __builtin_prefetch(list_of(bank, next) + 16 * line);
     }
@@ -183,23 +201,24 @@ STEP void teach_on_rows(learner *l, int64_t block, int64_t column, int64_t next_
 }
 
 /* For a clause that is too long to watch, or owes all that it may. */
-static void forget_now(row_learner *r, int64_t cell, int64_t clause, int64_t next, uint64_t key) {
-    const learning_job *job = &r->base.base.job;
-    tmkit_bank *bank = job->bank;
-    const event e = make_event(key, job->rule->forget_chances[0], NULL);
-    pay(bank, clause, job->rule->forget_chances[0], automata_of(bank, clause));
+static void forget_now(row_learner *r, int64_t cell, int64_t clause, int64_t next, const lesson *it,
+                       uint64_t key) {
+    tmkit_bank *bank = r->base.base.job.bank;
+    const event e = teachers_event(&r->base.teachers[it->number], key, r->terms.forget_chance);
+    pay(bank, clause, &r->terms, automata_of(bank, clause));
     move_once(bank, &r->base.mover, automata_of(bank, clause), automata_of(bank, next), &e,
               TMKIT_TYPE_IB, 0);
     settle_cell(r, cell, clause, TMKIT_TYPE_IB, 0); /* with no gains there is nothing to repair */
 }
 
-STEP void forget_on_rows(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
-                         int64_t count) {
+INLINE void forget_columns(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
+                           int64_t count, const bool limited) {
     row_learner *r = (row_learner *)l;
     /* With a copy, the compiler need not read its fields again after every store. */
     tmkit_bank copy = *l->job.bank, *bank = &copy;
     const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
-    const int64_t chance = l->job.rule->forget_chances[0];
+    const backlog_terms terms = r->terms;
+    const uint64_t named = lesson_ticket(it->position, global_output(l, it->output));
     for (int ahead = 0; ahead < FETCH_AHEAD; ahead++)
         prefetch_account(bank, first_clause + columns[ahead]);
     for (int64_t first = 0; first < count; first += 64) {
@@ -208,14 +227,17 @@ STEP void forget_on_rows(learner *l, int64_t block, const lesson *it, const uint
             const int64_t clause = first_clause + columns[i];
             const account a = bank->accounts[clause];
             const uint64_t key = event_key(l, it, clause);
+            const uint64_t ticket = limited && terms.limits.hides ? named : key;
             prefetch_account(bank, first_clause + columns[i + FETCH_AHEAD]);
             /* Meanwhile, the automata that will be taught first. */
             const int64_t at = MIN(i, bank->literal_words - 1) * 64;
             __builtin_prefetch(automata_of(bank, first_clause + columns[count]) + at, 0, 2);
             __builtin_prefetch(automata_of(bank, first_clause + columns[count + 1]) + at, 0, 2);
             if (a.watch != UNWATCHED ? a.n_owed < MOST_OWED : watch(l->job.bank, clause))
-                shrunk[i - first] = forget_later(bank, clause, key, chance);
-            else forget_now(r, first_cell + columns[i], clause, first_clause + columns[i + 1], key);
+                shrunk[i - first] = forget_later(bank, clause, key, ticket, &terms, limited);
+            else
+                forget_now(r, first_cell + columns[i], clause, first_clause + columns[i + 1], it,
+                           key);
         }
         /* In a loop of its own, so that the one above has no branch on the outcome; and soon
          * after it, while the lists are in cache. */
@@ -228,23 +250,33 @@ STEP void forget_on_rows(learner *l, int64_t block, const lesson *it, const uint
     }
 }
 
+APART void forget_within_limits(learner *l, int64_t block, const lesson *it,
+                                const uint32_t *columns, int64_t count) {
+    forget_columns(l, block, it, columns, count, true);
+}
+
+STEP void forget_on_rows(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
+                         int64_t count) {
+    if (((row_learner *)l)->terms.limits.any) forget_within_limits(l, block, it, columns, count);
+    else forget_columns(l, block, it, columns, count, false);
+}
+
 static void end_row_share(learner *l) {
     for (int64_t block = 0; l->forgets_apart && block < l->n_blocks; block++)
         catch_up(l->job.bank, first_clause_of(l, block), first_clause_of(l, block) + l->n_columns,
-                 l->job.rule->forget_chances[0]);
+                 &((row_learner *)l)->terms);
 }
 
 static void check_on_rows(learner *l, int64_t block) {
     const row_learner *r = (row_learner *)l;
     const tmkit_bank *bank = l->job.bank;
-    const int64_t chance = l->job.rule->forget_chances[0];
     for (int64_t column = 0; column < l->n_columns; column++) {
         const int64_t clause = first_clause_of(l, block) + column,
                       cell = block * l->stride + column;
-        check_clause(bank, clause, chance, false);
+        check_clause(bank, clause, &r->terms, false);
         plane sites = ALL_SITES;
         for (int64_t word = 0; word < bank->literal_words; word++)
-            FOR_EACH_BIT(bit, paid_bits(bank, clause, word, chance))
+            FOR_EACH_BIT(bit, paid_bits(bank, clause, word, &r->terms))
                 sites &= r->examples.planes[64 * word + bit];
         const bool differs =
             r->narrow.all ? (sites[l->slice / 2] ^ ((uint64_t *)r->matches)[cell]) & r->narrow.all

@@ -120,7 +120,8 @@ STEP void forget_on_images(learner *l, int64_t block, const lesson *it, const ui
         const event e = make_event(event_key(l, it, clause), chance, NULL);
         if (!e.can_hit) continue;
         const uint8_t *next_automata = automata_of(bank, first_clause + columns[i + FETCH_AHEAD]);
-        const int32_t n_lost = forget_and_count(bank, automata_of(bank, clause), next_automata, e);
+        const int32_t n_lost =
+            forget_and_count(bank, &s->base.mover, automata_of(bank, clause), next_automata, e);
         bank->sizes[clause] -= n_lost;
         changed[n_shrunk] = columns[i];
         n_shrunk += n_lost != 0;

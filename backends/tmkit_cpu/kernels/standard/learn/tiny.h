@@ -16,6 +16,7 @@
 #include "sites/word_patches.h"
 #include "standard/bank.h"
 #include "standard/learn/learner.h"
+#include "standard/limits.h"
 
 /* Up to 64 words, split so that a vector holds as many as it can. */
 typedef struct {
@@ -69,13 +70,22 @@ static void find_tiny_patches(learner *l, UNUSED scratch *memory) {
         find_word_patches(&((tiny_learner *)l)->patches, geometry->window);
 }
 
+static uint64_t hidden_word(const learning_job *job, int64_t position) {
+    uint64_t word = 0;
+    for (int64_t i = 0; i < job->n_hidden; i++) {
+        const int32_t literal = hidden_at(job, position)[i];
+        word |= (uint64_t)(literal >= 0) << (literal & 63);
+    }
+    return word;
+}
+
 /* Open an example, and return the clauses that fire. */
-INLINE uint64_t fire_tiny(tiny_learner *s, uint64_t bits, int64_t n_features, int64_t n_columns,
-                          const bool has_patches) {
+INLINE uint64_t fire_tiny(tiny_learner *s, uint64_t bits, uint64_t hidden, int64_t n_features,
+                          int64_t n_columns, const bool has_patches) {
     uint64_t fired = 0;
     for (int64_t site = 0; site < (has_patches ? s->patches.count : 1); site++) {
         const uint64_t features = has_patches ? word_patch(&s->patches, bits, site) : bits;
-        const uint64_t truths = s->truths[site] = features | ~features << n_features;
+        const uint64_t truths = s->truths[site] = features | ~features << n_features | hidden;
         if (has_patches) put_word(&s->falsities, site, ~truths);
         fired |= disjoint_words(&s->included, n_columns, ~truths);
     }
@@ -118,16 +128,20 @@ static uint64_t unfrozen_columns(const learner *l) {
 /* One event, and the literals included after it. A wrong guess at its type would cost more than the
  * moves, so masks take the place of branches. */
 INLINE uint64_t move_word(const tmkit_bank *bank, uint8_t *automata, event e, uint64_t truths,
-                          uint64_t real, bool is_ia, bool is_ii, bool boost) {
+                          uint64_t shown, bool is_ia, bool is_ii, bool boost, const limits *lim) {
     const uint64_t rewarded = truths & -(uint64_t)is_ia, pushed = ~truths & -(uint64_t)is_ii;
-    const uint64_t rising = (rewarded | pushed) & real;
+    const uint64_t rising = (rewarded | pushed) & shown;
     const uint64_t drawn = -(uint64_t)(e.can_hit & !is_ii) & (boost ? ~rewarded : ~UINT64_C(0));
     const bytes boundary = all_bytes(bank->n_states), top = all_bytes(2 * bank->n_states - 1);
     uint64_t included = 0;
     for (int lane = 0; lane < 64; lane += BYTE_LANES) {
         bytes *states = (bytes *)(automata + lane);
-        const flags rises = flags_of(rising >> lane);
-        const flags hit = hits(&e, *(uints *)(bank->salts + lane / 4)) & flags_of(drawn >> lane);
+        flags rises = flags_of(rising >> lane);
+        flags hit = hits(&e, *(uints *)(bank->salts + lane / 4)) & flags_of(drawn >> lane);
+        if (lim) {
+            const flags may_move = free_lanes(lim, *states, shown >> lane);
+            rises &= may_move, hit &= may_move;
+        }
         *states = step_up_to(step_down(*states, hit & ~rises), rises & ~hit, top);
         included |= bits_of(at_most(boundary, *states)) << lane;
     }
@@ -144,7 +158,7 @@ static void check_tiny(const tiny_learner *s) {
     }
 }
 
-INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) {
+INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches, const limits *lim) {
     learner *l = &s->base;
     /* With copies, the compiler need not read their fields again after every store. */
     const learning_job job = l->job;
@@ -153,14 +167,16 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
     const int64_t n_columns = l->n_columns, output = global_output(l, 0);
     const int64_t first_clause = job.first_clause + first_clause_of(l, 0);
     const int64_t chance = rule.forget_chances[0];
-    const uint64_t real = bank.real_literals[0], learning = unfrozen_columns(l);
+    const uint64_t moving = lim ? moving_bits(lim, 0) : bank.real_literals[0];
+    const uint64_t learning = unfrozen_columns(l);
     const bool weighted = job.table->max_weight > 1 || !job.table->keep_sign;
     uint8_t *automata = automata_of(&bank, first_clause_of(l, 0));
     int32_t *weights = l->weights;
     for (int64_t visit = 0; visit < a->count; visit++) {
         const int64_t position = a->positions[visit];
         const uint64_t example = job.span->first_example + position;
-        const uint64_t fired = fire_tiny(s, job.geometry->bits[job.span->rows[position]],
+        const uint64_t hidden = lim && lim->hides ? hidden_word(&l->job, position) : 0;
+        const uint64_t fired = fire_tiny(s, job.geometry->bits[job.span->rows[position]], hidden,
                                          bank.n_features, n_columns, has_patches);
         uints sums = {0}; /* unsigned, as they wrap where they are not used */
         uint64_t against = 0;
@@ -189,14 +205,19 @@ INLINE void walk_tiny(tiny_learner *s, const agenda *a, const bool has_patches) 
             const uint64_t after =
                 move_word(&bank, automata + 64 * column,
                           make_event(tmkit_derive(move_key, first_clause + column), chance, NULL),
-                          truths, real, (type_one & fired) >> column & in_budget,
-                          ~type_one >> column & 1, rule.boost);
+                          truths, moving & ~hidden, (type_one & fired) >> column & in_budget,
+                          ~type_one >> column & 1, rule.boost, lim);
             if (after != before) put_word(&s->included, column, after);
         }
         FOR_EACH_BIT(column, weighted ? chosen & fired : 0)
             weights[column] = changed_weight(job.table, weights[column], wanted.direction);
         if (CHECKS_CACHES) check_tiny(s);
     }
+}
+
+APART void walk_tiny_within_limits(tiny_learner *s, const agenda *a, const limits lim) {
+    if (s->base.job.geometry->kind == TMKIT_GEOMETRY_FLAT) walk_tiny(s, a, false, &lim);
+    else walk_tiny(s, a, true, &lim);
 }
 
 static void learn_tiny_share(learner *l, const agenda *a) {
@@ -206,8 +227,10 @@ static void learn_tiny_share(learner *l, const agenda *a) {
     for (int64_t column = 0; column < l->n_columns; column++)
         put_word(&s->included, column, included_bits(bank, automata_of(bank, first + column), 0));
     bound_sums(l, a->count);
-    if (l->job.geometry->kind == TMKIT_GEOMETRY_FLAT) walk_tiny(s, a, false);
-    else walk_tiny(s, a, true);
+    const limits lim = limits_of(bank, l->job.rule, l->job.hidden);
+    if (lim.any) walk_tiny_within_limits(s, a, lim);
+    else if (l->job.geometry->kind == TMKIT_GEOMETRY_FLAT) walk_tiny(s, a, false, NULL);
+    else walk_tiny(s, a, true, NULL);
     for (int64_t column = 0; column < l->n_columns; column++) {
         bank->sizes[first + column] = __builtin_popcountll(word_at(&s->included, column));
         relist(bank, first + column);
