@@ -23,6 +23,11 @@ from tmkit.core import loop
 from tmkit.plugin import Masks, StandardPolicy, draws
 
 
+def often_hidden(n_features):
+    """So few that they recur among the events of one commit."""
+    return np.linspace(0, 2 * n_features - 1, 40).astype(int)
+
+
 class RulesOptions(StandardPolicy.Options):
     curved: bool = False
     one_taught_in: int = 1
@@ -44,8 +49,7 @@ class Rules(StandardPolicy):
             return draws.below(draws.derive(keys[:, None], np.arange(count)), bound)
 
         taught = drawn(70_000, output.n_outputs, self.options.one_taught_in) == 0
-        # A few literals are hidden often, so that they recur among the events of one commit.
-        literals = np.r_[-1, np.linspace(0, 2 * n_features - 1, 40).astype(int)]
+        literals = np.r_[-1, often_hidden(n_features)]
         hidden = literals[drawn(70_001, self.options.n_hidden, len(literals))]
         return Masks(None if self.options.one_taught_in == 1 else taught, hidden)
 
@@ -153,6 +157,25 @@ def test_wide_rows_whose_forgetting_is_put_off(seed):
     x, y = make_data(task, 50, n_features, 2, seed)
     x &= np.arange(n_features) % 10 == seed % 10
     assert_kernels_agree(config, x, y, some_variants(seed))
+
+
+def test_a_watched_clause_does_not_reinforce_its_hidden_literals():
+    feedback = {"type": "rules", "n_hidden": 8}
+    config = full_config("class_owned", 4100, 4, 2, {"s": 3.0}, {"T": 40}, feedback)
+    x, y = np.zeros((30, 4100), np.bool_), np.arange(30) % 2
+    state = tmkit.build(config).state_dict()
+    state["ta_state"][:] = 0
+    state["ta_state"][:, often_hidden(4100)[-20:]] = 130
+
+    def from_state(machine):
+        machine.load_state_dict(state)
+        machine.fit(x, y)
+        return machine
+
+    expected = from_state(tmkit.build(config, "reference"))
+    for variant in some_variants(0):
+        with fused_only():
+            assert_same_state(from_state(on_cpu(config, *variant)), expected)
 
 
 def test_more_hiding_events_on_a_clause_than_a_byte_can_count():
