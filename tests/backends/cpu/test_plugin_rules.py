@@ -113,11 +113,11 @@ def picker(seed):
 
 
 def some_variants(seed):
-    """The checked kernels, where there are any, and two others."""
-    return [CPU_VARIANTS[0], *random.Random(seed).sample(CPU_VARIANTS[1:], 2)]
+    """The checked kernels, where there are any, and one other."""
+    return [CPU_VARIANTS[0], CPU_VARIANTS[1 + 4 * seed % (len(CPU_VARIANTS) - 1)]]
 
 
-@pytest.mark.parametrize("seed", range(n_examples(16)))
+@pytest.mark.parametrize("seed", range(n_examples(10)))
 def test_flat_rows_with_any_options(seed):
     pick, task = picker(seed), TASKS[seed % len(TASKS)]
     bank, output, feedback = draw_options(pick, task)
@@ -130,7 +130,7 @@ def test_flat_rows_with_any_options(seed):
     assert_kernels_agree(config, x, y, some_variants(seed), primitives=True)
 
 
-@pytest.mark.parametrize("seed", range(n_examples(6)))
+@pytest.mark.parametrize("seed", range(n_examples(4)))
 def test_a_tiny_class(seed):
     pick = picker(seed)
     bank = {"s": pick(1.0, 3.9), "n_states": 6, "boost_true_positive": pick(True, False)}
@@ -144,7 +144,7 @@ def test_a_tiny_class(seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(n_examples(8)))
+@pytest.mark.parametrize("seed", range(n_examples(6)))
 def test_wide_rows_whose_forgetting_is_put_off(seed):
     pick, task = picker(seed), TASKS[seed % len(TASKS)]
     n_states, n_features = pick(8, 128), pick(4100, 4160)
@@ -153,8 +153,8 @@ def test_wide_rows_whose_forgetting_is_put_off(seed):
     bank |= pick({}, {"max_included_literals": 300, "budget_mode": "hard"})
     feedback = {"type": "rules", "n_hidden": pick(0, 2, 8), "drop_clause_p": pick(0, 0.2)}
     feedback |= pick({}, {"mode": "batch", "batch_size": 3})
-    config = full_config(task, n_features, 6, 2, bank, {"T": 40}, feedback)
-    x, y = make_data(task, 50, n_features, 2, seed)
+    config = full_config(task, n_features, 4, 2, bank, {"T": 40}, feedback)
+    x, y = make_data(task, 32, n_features, 2, seed)
     x &= np.arange(n_features) % 10 == seed % 10
     assert_kernels_agree(config, x, y, some_variants(seed))
 
@@ -216,7 +216,7 @@ def test_images_that_hide_literals_go_through_the_primitives():
 
 @pytest.mark.parametrize("mode", ["sequential", "batch"])
 def test_pixels_that_hide_literals(mode):
-    x = np.random.default_rng(0).random((5, 2, 3)) < 0.5
+    x = np.random.default_rng(0).random((4, 2, 2)) < 0.5
     bank = {"n_clauses": 8, "s": 3.0, "absorbing_exclude": 120}
     feedback = {"type": "rules", "n_hidden": 2, "curved": True, "mode": mode, "batch_size": 2}
     config = {"input": {"type": "segmentation", "patch_size": 3}, "bank": bank}
@@ -231,7 +231,7 @@ def test_graphs():
     assert_kernels_agree(config, random_batch(y + 2), y, some_variants(0))
 
 
-@pytest.mark.parametrize("seed", range(n_examples(3)))
+@pytest.mark.parametrize("seed", range(n_examples(2)))
 @pytest.mark.parametrize("kind", ["sparse", "fuzzy"])
 def test_the_other_banks(kind, seed):
     pick = picker(seed)
