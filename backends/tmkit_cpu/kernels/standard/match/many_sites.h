@@ -32,7 +32,7 @@ static double matching_cycles(const tmkit_geometry *geometry) {
 static bool knows_geometry(const tmkit_bank *bank, const tmkit_geometry *geometry) {
     if (geometry->kind == TMKIT_GEOMETRY_PATCHES && bank->n_literals * PLANE_BYTES > UINT32_MAX)
         return false; /* too far for a list's offsets */
-    return has_planes(geometry);
+    return geometry->kind != TMKIT_GEOMETRY_GATHER && has_planes(geometry);
 }
 
 /* A graph's messages need every clause, so `n_cells` is ignored there. */
