@@ -5,6 +5,14 @@
 #include "base/planes.h"
 #include "base/scratch.h"
 
+/* A guess from the first rows. */
+static bool ones_are_rare(const tmkit_geometry *geometry, int64_t row_words) {
+    int64_t n_words = MIN(1024, geometry->n_examples * row_words), ones = 0;
+    for (int64_t word = 0; word < n_words; word++)
+        ones += __builtin_popcountll(geometry->bits[word]);
+    return ones <= 32 * n_words;
+}
+
 static plane *take_planes(scratch *memory, int64_t n_bits) {
     return TAKE(memory, plane, MAX(2 * n_bits + 1, ROUND_UP(n_bits, 64)));
 }

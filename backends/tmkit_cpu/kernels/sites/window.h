@@ -22,15 +22,6 @@ INLINE int64_t scanline_start(const tmkit_window *w, int64_t z, int64_t y) {
     return (z * w->stride[DEPTH] * w->shape[HEIGHT] + y * w->stride[HEIGHT]) * w->shape[WIDTH];
 }
 
-/* A guess from the first images. */
-static bool ones_are_rare(const tmkit_geometry *geometry) {
-    int64_t n_words = MIN(1024, image_at(geometry, geometry->n_examples) - geometry->bits),
-            ones = 0;
-    for (int64_t word = 0; word < n_words; word++)
-        ones += __builtin_popcountll(geometry->bits[word]);
-    return ones <= 32 * n_words;
-}
-
 /* The coordinate from which an axis's position bit is on. */
 INLINE int64_t position_threshold(const tmkit_window *w, int axis, int64_t bit) {
     if (w->position_bits[axis] == w->grid[axis] - 1) return bit + 1;

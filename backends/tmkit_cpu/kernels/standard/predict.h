@@ -1,11 +1,13 @@
 /* The standard bank's `predict_span`.
  *
  * Planes run across examples wherever they can, images included: a clause then visits only the
- * positions that it allows. Graphs, and images that are too few or too large, go one at a time.
+ * positions that it allows. Graphs go one at a time, as do images and rows with a table of sites
+ * if they are too few or too large.
  */
 #ifndef TMKIT_CPU_STANDARD_PREDICT_H
 #define TMKIT_CPU_STANDARD_PREDICT_H
 
+#include "sites/tape.h"
 #include "sites/window.h"
 #include "standard/bank.h"
 #include "standard/checks.h"
@@ -27,6 +29,9 @@ static tmkit_status predict_span(tmkit_bank *bank, const tmkit_geometry *geometr
     if (geometry->kind == TMKIT_GEOMETRY_PATCHES)
         one_by_one = stop - start < PLANE_SITES / 8 ||
                      3 * image_bits(geometry->window) * PLANE_BYTES > MOST_PIXEL_PLANE_BYTES;
+    if (geometry->kind == TMKIT_GEOMETRY_GATHER)
+        one_by_one =
+            stop - start < PLANE_SITES / 8 || !suits_tape(geometry, bank->n_features, false);
     const bool done = one_by_one ? predict_one_by_one(bank, &job) : predict_in_tiles(bank, &job);
     return done ? TMKIT_OK : TMKIT_NO_MEMORY;
 }

@@ -1,4 +1,5 @@
-/* Learning from large images and graphs, which fill the planes with their own sites. */
+/* Learning from large images, large tables and graphs, which fill the planes with their own sites.
+ */
 #ifndef TMKIT_CPU_STANDARD_LEARN_ONE_BY_ONE_H
 #define TMKIT_CPU_STANDARD_LEARN_ONE_BY_ONE_H
 

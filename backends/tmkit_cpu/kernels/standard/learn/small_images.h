@@ -14,6 +14,7 @@
 #include "standard/bank.h"
 #include "standard/checks.h"
 #include "standard/learn/learner.h"
+#include "standard/learn/unlisted.h"
 #include "standard/match/many_sites.h"
 #include "standard/match/pattern.h"
 #include "standard/match/picker.h"
@@ -25,7 +26,7 @@ typedef struct {
     plane *planes;
     slice_matcher matcher;
     patch_picker picker;
-    bool *unlisted;    /* by cell: patterns serve here, so its list waits for the share's end */
+    bool *unlisted;
     uint32_t *changed; /* columns */
 } slice_learner;
 
@@ -37,8 +38,7 @@ static void take_slice_memory(learner *l, scratch *memory) {
     s->matcher = take_slice_matcher(memory, l->job.bank, geometry, s->base.movable, l->n_cells);
     s->picker = take_patch_picker(memory, geometry->window);
     s->changed = TAKE(memory, uint32_t, l->n_columns);
-    s->unlisted = TAKE(memory, bool, l->n_cells);
-    if (s->unlisted) memset(s->unlisted, 0, l->n_cells);
+    s->unlisted = take_unlisted(memory, l);
     l->forgets_apart = s->base.moves_evenly;
 }
 
@@ -137,14 +137,7 @@ STEP void forget_on_images(learner *l, int64_t block, const lesson *it, const ui
             match_slice(&s->matcher, first_cell + changed[i], first_clause + changed[i]);
 }
 
-static void end_image_share(learner *l) {
-    bool *unlisted = ((slice_learner *)l)->unlisted;
-    for (int64_t block = 0; block < l->n_blocks; block++)
-        for (int64_t column = 0; column < l->n_columns; column++)
-            if (unlisted[block * l->stride + column])
-                relist(l->job.bank, first_clause_of(l, block) + column);
-    memset(unlisted, 0, l->n_cells);
-}
+static void end_image_share(learner *l) { relist_unlisted(l, ((slice_learner *)l)->unlisted); }
 
 static bool patterns_agree(const pattern *a, const pattern *b) {
     return digest_list(a->tests, a->n_tests) == digest_list(b->tests, b->n_tests) &&

@@ -1,9 +1,8 @@
-/* Matching clauses on one image or graph at a time, and drawing the sites that teach them. */
+/* Matching clauses on one image, graph or row at a time, and drawing the sites that teach them. */
 #ifndef TMKIT_CPU_STANDARD_MATCH_MANY_SITES_H
 #define TMKIT_CPU_STANDARD_MATCH_MANY_SITES_H
 
 #include "sites/many_sites.h"
-#include "sites/patches.h"
 #include "sites/window.h"
 #include "standard/bank.h"
 #include "standard/match/nodes.h"
@@ -25,14 +24,18 @@ typedef struct {
 /* Roughly what one clause costs on one example, for deciding on threads. */
 static double matching_cycles(const tmkit_geometry *geometry) {
     if (geometry->kind == TMKIT_GEOMETRY_GRAPHS) return 30.0 * geometry->graphs->depth;
+    if (geometry->kind == TMKIT_GEOMETRY_GATHER)
+        return 30.0 * CEIL_DIV(geometry->gather->n_sites, PLANE_SITES);
     if (geometry->kind != TMKIT_GEOMETRY_PATCHES) return 1;
     return 30.0 * CEIL_DIV(volume(geometry->window->grid), PLANE_SITES);
 }
 
 static bool knows_geometry(const tmkit_bank *bank, const tmkit_geometry *geometry) {
-    if (geometry->kind == TMKIT_GEOMETRY_PATCHES && bank->n_literals * PLANE_BYTES > UINT32_MAX)
+    const bool lists_offsets =
+        geometry->kind == TMKIT_GEOMETRY_PATCHES || geometry->kind == TMKIT_GEOMETRY_GATHER;
+    if (lists_offsets && bank->n_literals * PLANE_BYTES > UINT32_MAX)
         return false; /* too far for a list's offsets */
-    return geometry->kind != TMKIT_GEOMETRY_GATHER && has_planes(geometry);
+    return has_planes(geometry);
 }
 
 /* A graph's messages need every clause, so `n_cells` is ignored there. */
@@ -40,13 +43,14 @@ static site_matcher take_site_matcher(scratch *memory, const tmkit_bank *bank, s
                                       const uint64_t *counted, int64_t n_cells) {
     site_matcher m = {.bank = bank, .tiles = tiles};
     if (is_graph(&tiles)) m.graph = take_graph_matcher(memory, bank, &tiles.nodes, counted);
-    else m.conv = take_conv_matcher(memory, bank, tiles.geometry, counted, n_cells);
+    else m.conv = take_conv_matcher(memory, bank, &tiles, counted, n_cells);
     return m;
 }
 
 /* Before first use, and whenever the clause's literals or the dropped ones change. */
 INLINE void compile_clause(site_matcher *m, int64_t cell, int64_t clause) {
     if (is_graph(&m->tiles)) compile_graph_clause(&m->graph, &m->tiles.nodes, clause);
+    else if (is_gathered(&m->tiles)) compile_gather_clause(&m->conv, cell, clause);
     else compile_conv_clause(&m->conv, cell, clause);
 }
 
@@ -60,7 +64,7 @@ INLINE opened_example open_example(site_matcher *m, int64_t row) {
 static void fire_clauses(site_matcher *m, int64_t first_cell, int64_t first_clause, int64_t count,
                          uint32_t *fired) {
     if (!is_graph(&m->tiles)) {
-        fire_on_patches(&m->conv, &m->tiles.patches, first_cell, first_clause, count, fired);
+        fire_on_patches(&m->conv, &m->tiles, first_cell, first_clause, count, fired);
         return;
     }
     memset(fired, 0, count * sizeof *fired);
@@ -72,7 +76,7 @@ static void fire_clauses(site_matcher *m, int64_t first_cell, int64_t first_clau
 
 INLINE plane matches_in_tile(site_matcher *m, int64_t tile, int64_t cell, int64_t clause) {
     if (is_graph(&m->tiles)) return m->graph.matches[tile * m->bank->n_clauses + clause];
-    const plane *planes = patch_planes(&m->tiles.patches, tile);
+    const plane *planes = site_planes(&m->tiles, tile);
     return match_head(&m->conv, planes, cell) & match_tail(&m->conv, planes, cell, clause);
 }
 

@@ -3,6 +3,7 @@
 #ifndef TMKIT_CPU_STANDARD_MATCH_PATTERN_H
 #define TMKIT_CPU_STANDARD_MATCH_PATTERN_H
 
+#include "sites/rows.h"
 #include "sites/window.h"
 #include "standard/bank.h"
 
@@ -41,7 +42,7 @@ static pattern_reader take_pattern_reader(scratch *memory, const tmkit_bank *ban
     r.included = TAKE(memory, uint64_t, bank->literal_words);
     r.tests = TAKE(memory, uint32_t, 2 * r.n_window_bits + 2 * LIST_GROUP);
     if (r.table) memset(r.table, 0, 4 * (2 * r.n_window_bits + 65));
-    r.ones_are_rare = ones_are_rare(geometry); /* the order changes the speed alone */
+    r.ones_are_rare = ones_are_rare(geometry, CEIL_DIV(image_bits(w), 64));
     return r;
 }
 

@@ -1,4 +1,4 @@
-/* Predicting large images and graphs, which fill the planes with their own sites. */
+/* Predicting large images, large tables and graphs, which fill the planes with their own sites. */
 #ifndef TMKIT_CPU_STANDARD_PREDICT_ONE_BY_ONE_H
 #define TMKIT_CPU_STANDARD_PREDICT_ONE_BY_ONE_H
 
