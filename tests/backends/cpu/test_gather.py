@@ -114,7 +114,7 @@ def test_any_table_with_any_options(seed):
             12,
             id="too many sliding sites for a tape",
         ),
-        pytest.param(lambda: scattered(530, 3, 70_000), 12, id="rows too wide for a tape"),
+        pytest.param(lambda: scattered(530, 3, 270_000), 12, id="rows too wide for a tape"),
         pytest.param(lambda: scattered(3, 300, 400), 40, id="long clauses on a tape"),
         pytest.param(lambda: sliding(130, range(150)), 30, id="long clauses on one row"),
     ],

@@ -24,17 +24,19 @@ INLINE int64_t half_of_tape(const gather_table *g) {
     return g->slides ? g->geometry->gather->n_bits : g->n_varying * ROUND_UP(g->n_spots, TAPE_RUN);
 }
 
-/* Whether the geometry is a table whose tape stays small. A table that slides is learned sooner on
- * one row's own planes, unless its sites are few or a clause can skip most of them. */
+/* Whether the geometry is a table that is best matched on a tape, and not a row at a time. A row's
+ * own planes are cheap to make only if the table slides, so any other is allowed more memory. */
 static bool suits_tape(const tmkit_geometry *geometry, int64_t n_features, bool to_learn) {
-    enum { MOST_ROW_BITS = 1 << 16, MOST_PLACES = 1 << 20 };
+    enum { MOST_SLIDING_BITS = 1 << 16, MOST_ROW_BITS = 1 << 18, MOST_PLACES = 1 << 22 };
     if (geometry->kind != TMKIT_GEOMETRY_GATHER || geometry->gather->n_bits > MOST_ROW_BITS)
         return false;
     scratch memory = {0};
     const gather_table g = survey_table(&memory, geometry, n_features);
     release(&memory);
-    if (to_learn && g.slides && g.n_sites > (g.n_varying < n_features ? 1024 : 128)) return false;
-    return !memory.failed && half_of_tape(&g) <= MOST_PLACES;
+    if (!g.slides) return !memory.failed && half_of_tape(&g) <= MOST_PLACES;
+    /* Without constant features, every clause visits every site. */
+    const int64_t most_sites = g.n_varying < n_features ? 1024 : 128;
+    return half_of_tape(&g) <= MOST_SLIDING_BITS && (!to_learn || g.n_sites <= most_sites);
 }
 
 static void write_feature(const tape *t, int64_t feature, uint32_t *sources) {

@@ -34,13 +34,14 @@ static plane match_tape(const tape_matcher *m, int64_t clause) {
     plane fired = NO_SITES;
     for (int64_t tile = 0; tile < m->tiles.n_tiles; tile++) {
         const plane allowed = allowed_spots(&m->tiles, tile, &p);
+        if (!has_any_site(allowed)) continue;
+        if (!p.n_tests) return ALL_SITES;
         const uint32_t *spots[PLANE_SITES + ABREAST], *sources = m->tape.sources;
         int64_t count = 0;
-        if (!p.n_tests && has_any_site(allowed)) return ALL_SITES;
         for (int word = 0; word < PLANE_WORDS; word++)
             FOR_EACH_BIT(bit, allowed[word])
                 spots[count++] = sources + tile * PLANE_SITES + 64 * word + bit;
-        for (int i = 0; count && i < ABREAST; i++) spots[count + i] = spots[0];
+        for (int i = 0; i < ABREAST; i++) spots[count + i] = spots[0];
         for (int64_t first = 0; first < count; first += ABREAST) {
             plane alive[ABREAST], any = ~fired;
             for (int i = 0; i < ABREAST; i++) alive[i] = any;
