@@ -57,7 +57,7 @@ def voting_spans(
     most = max(1, _VOTES_AT_A_TIME // n_outputs)
     if sites == 1:
         first, unit = (1 << 29) // n_clauses, 2048
-    else:  # only windows are matched across examples
+    else:  # only windows and tables are matched across examples
         heavy = n_clauses * sites > 1 << 26 or sites > 1 << 16
         first = unit = 1 if heavy or not windowed else 512
     unit = min(unit, most)

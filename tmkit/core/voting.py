@@ -77,7 +77,8 @@ class Voting:
             yield examples.match(self.bank, part, learning or layers.empty_clauses_vote, None)
 
     def vote_chunks(self, examples: Examples, learning: bool) -> Iterator[Integers]:
-        output, windowed = self.layers.output, self.layers.layout.window is not None
+        output, layout = self.layers.output, self.layers.layout
+        windowed = layout.window is not None or layout.table is not None
         sizes = output.n_clauses, output.n_outputs, examples.sites_per_example()
         for start, stop in voting_spans(len(examples), *sizes, windowed):
             yield self._span_votes(examples, start, stop, learning)
