@@ -10,7 +10,7 @@ from tmkit.core.protocols import Backend
 from tmkit.data.arrays import whole_numbers
 from tmkit.data.mapped_rows import rows_per_block
 from tmkit.data.names import Names
-from tmkit.data.targets import participation_chances
+from tmkit.data.targets import output_columns, participation_chances
 from tmkit.sources.dataset import Dataset
 from tmkit.sources.protocols import Reading
 from tmkit.sources.unfolding import unfolded
@@ -47,7 +47,7 @@ class Reader(Reading):
         return Dataset(examples, per_row, by_example, targets, counted, chances)
 
     def check_names(self, x: Any, y: Any) -> None:
-        labels = y if self.layers.config.task == "multi_label" else None
+        labels = output_columns(y, self.layers.config.task, self.layers.output.n_outputs)
         if self.takes_names:  # even if they differ from names that were given for rules
             named = self.names.with_columns(x, labels)
             self.names = named.named_after_columns(features=self.layers.layout.is_row)

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from tmkit.base.errors import DataError
 from tmkit.base.fixed_point import to_chance
 from tmkit.base.limits import MAX_OUTPUTS, require_at_most, require_memory
+from tmkit.base.types import Task
 from tmkit.data.arrays import as_array
+from tmkit.data.names import column_names
 
 _FEW_CLASSES, _MANY_CLASSES = 32, 1000
 _WEIGHT_RULE = "sample_weight must have no negative entry and at least one positive."
@@ -28,6 +30,12 @@ def finite_column(values: Any, what: str, expected: str) -> NDArray[Any]:
         row = np.flatnonzero(~np.isfinite(column))[0]
         raise DataError(f"{what} is {column[row]} in row {row}. Drop or fill in such rows first.")
     return column
+
+
+def output_columns(y: Any, task: Task, n_outputs: int) -> Any:
+    """`y` if its columns are a machine's outputs, and so give them their names. Otherwise None."""
+    several_targets = task == "regression" and len(column_names(y) or ()) == n_outputs > 1
+    return y if several_targets or task == "multi_label" else None
 
 
 def class_labels(y: Any, n_classes: int | None = None) -> NDArray[np.int32]:
