@@ -18,7 +18,7 @@ from tmkit.fitting.runs import Memory
 
 __all__ = ["Checkpoint", "EarlyStopping"]
 
-_LOWER_IS_BETTER = ("val_rmse", "val_mae")
+_LOWER_IS_BETTER = ("val_rmse", "val_mae", "val_scaled_rmse")
 
 
 class _BestScore(Memory):

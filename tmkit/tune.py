@@ -18,6 +18,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, check_cv, cross_vali
 from tmkit import ConfigError, DataError
 from tmkit.base.arguments import is_whole
 from tmkit.base.extras import require_extra
+from tmkit.core import task_of
 from tmkit.encoders import EncodingWarning, TableEncoder
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, TuningWarning
 from tmkit.sklearn._config import seed_of
@@ -195,7 +196,8 @@ def _suggest(trial: optuna.Trial, fitted: Any) -> dict[str, Any]:
 def _folds(fitted: Any, X: Any, y: Any, cv: Any, groups: Any, seed: int) -> list[Any]:
     """Shuffled by default, as tables are often sorted."""
     if cv is not None:
-        folds = list(check_cv(cv, y, classifier=is_classifier(fitted)).split(X, y, groups))
+        by_class = is_classifier(fitted) and task_of(fitted.machine_) != "multi_label"
+        folds = list(check_cv(cv, y, classifier=by_class).split(X, y, groups))
         if not folds:
             raise ConfigError("cv gives no folds. A generator is used up by one search.")
         return folds

@@ -90,12 +90,20 @@ class CoalescedOutput(TableClassifier):
             return super().encode_targets(y)
         if (n_labels := _count_labels(y)) != self.n_outputs:
             raise DataError(f"y has {n_labels} labels, but this machine has {self.n_outputs}.")
+        try:
+            labels = pack_bits(y, "y").unpack()
+        except DataError:
+            if not (unknown := np.isnan(values := as_array(y, "y"))).any():
+                raise
+        else:
+            return labels.astype(np.int8) if self.options.partly_labelled else labels
         if not self.options.partly_labelled:
-            return pack_bits(y, "y").unpack()
-        unknown = np.isnan(values := as_array(y, "y"))
-        return np.where(unknown, -1, pack_bits(np.where(unknown, 0, values), "y").unpack()).astype(
-            "i1"
-        )
+            raise DataError(
+                f"y must hold only 0 and 1, but is nan in row {unknown.any(axis=1).argmax()}. Set "
+                "output.partly_labelled to learn from the labels that are known."
+            )
+        labels = pack_bits(np.where(unknown, 0, values), "y").unpack()
+        return np.where(unknown, np.int8(-1), labels.astype(np.int8))
 
     def known_targets(self, targets: Array) -> Flags | None:
         return targets >= 0 if self.options.partly_labelled else None
@@ -105,7 +113,9 @@ class CoalescedOutput(TableClassifier):
             return super().score(votes, y)
         targets = self.encode_targets(y)
         right, known = self.predict(votes) == targets, targets >= 0
-        whole_rows = (right | ~known).all(axis=1)
+        if not known.any():
+            raise DataError("Every label in y is NaN, so there is nothing to score.")
+        whole_rows = (right | ~known).all(axis=1)[known.any(axis=1)]
         return {"accuracy": float(whole_rows.mean()), "label_accuracy": float(right[known].mean())}
 
     def clause_info(self, clause: int, names: Sequence[str]) -> dict[str, Any]:

@@ -81,11 +81,12 @@ class RegressionOutput(TableOutput):
         ranges = []
         for number, column in enumerate(values.T):
             known = column[~np.isnan(column)]
+            where = f" in column {number}" * (values.shape[1] > 1)
             if not len(known) or known.min() == known.max():
                 raise DataError(
-                    f"Every target{f' in column {number}' * (values.shape[1] > 1)} is "
-                    f"{known[0] if len(known) else math.nan:g}, so their range is unknown. Set "
-                    "output.y_range to [lowest, highest]."
+                    f"Every target{where} is {known[0] if len(known) else math.nan:g}, so their "
+                    "range is unknown. Set output.y_range to [lowest, highest]"
+                    f"{' for each column' * bool(where)}."
                 )
             ranges.append((known.min(), known.max()))
         return {"y_range": ranges if len(ranges) > 1 else ranges[0]}
@@ -119,8 +120,9 @@ class RegressionOutput(TableOutput):
         # A float32 target misses a range end such as 0.1 by rounding alone, which is no news.
         for k in np.flatnonzero((np.abs(values - limited) > 1e-6 * (high - low)).any(axis=0))[:1]:
             warnings.warn(
-                f"Some targets lie outside y_range, {low[k]:g} to {high[k]:g}. The machine can "
-                "neither learn nor predict past its ends; set output.y_range to widen it.",
+                f"Some targets{f' in column {k}' * (len(low) > 1)} lie outside y_range, "
+                f"{low[k]:g} to {high[k]:g}. The machine can neither learn nor predict past its "
+                "ends; set output.y_range to widen it.",
                 stacklevel=2,
             )
         levels = to_chance(np.nan_to_num((limited - low) / (high - low)))
@@ -137,8 +139,17 @@ class RegressionOutput(TableOutput):
 
     def score(self, votes: Integers, y: Any) -> dict[str, float]:
         error = self.predict(votes).reshape(len(votes), self.n_outputs) - self._targets(y)
-        error = error[~np.isnan(error)]
-        return {"rmse": float(np.sqrt(np.mean(error**2))), "mae": float(np.abs(error).mean())}
+        if not (known := ~np.isnan(error)).any():
+            raise DataError("Every target in y is NaN, so there is nothing to score.")
+        scores = {
+            "rmse": _root_mean_square(error[known]),
+            "mae": float(np.abs(error[known]).mean()),
+        }
+        if self.n_outputs == 1:
+            return scores
+        # Targets may be in different units, and the largest would decide the other scores.
+        shares = error / (self.highs - self.lows)
+        return {"scaled_rmse": _root_mean_square(shares[known])} | scores
 
     def clause_info(self, clause: int, names: Sequence[str]) -> dict[str, Any]:
         target, weight = clause // self.clauses_per_output, int(self.weights.flat[clause])
@@ -157,10 +168,19 @@ class RegressionOutput(TableOutput):
         return values
 
 
+def _root_mean_square(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
 def _values(y: Any, with_gaps: bool) -> Array:
     """(examples, targets). NaN is a target that is not known."""
     values = as_array(y, "y")
     columns = values.T if values.ndim == 2 and values.shape[1] else [values]
+    if len(columns) > 1 and not with_gaps and len(gaps := np.argwhere(np.isnan(values))):
+        raise DataError(
+            f"y is nan in row {gaps[0, 0]}, column {gaps[0, 1]}. Drop or fill in such rows first, "
+            "or set output.partly_labelled to learn from the targets that are known."
+        )
     for column in columns:
         known = np.where(np.isnan(column), 0, column) if with_gaps else column
         finite_column(known, "y", "one value, or one row of values, per example")

@@ -109,9 +109,10 @@ class Pixels(Unfolding):
         if task not in ("multi_class", "multi_label"):
             return output.score(votes, y)
         predicted = output.predict(votes)
-        right = predicted == y
+        right, known = predicted == y, ~np.isnan(y)
         if task == "multi_label":
-            both, either = (predicted & right).sum(axis=0), (predicted | ~right).sum(axis=0)
+            both = (predicted & right).sum(axis=0)
+            either = ((predicted | ~right) & known).sum(axis=0)
         else:
             labels = y.astype(np.int64)
             both, true, said = (
@@ -122,6 +123,6 @@ class Pixels(Unfolding):
             either[np.arange(len(either)) == self.options.ignore_index] = 0
         iou = both[either > 0] / either[either > 0]
         return {
-            "pixel_accuracy": float(right.mean()),
+            "pixel_accuracy": float(right[known].mean()),
             "mean_iou": float(iou.mean()) if len(iou) else 1.0,
         }

@@ -101,7 +101,7 @@ def test_bad_labels_are_refused(y, message):
         (["a", "b", "a", "b"], "TsetlinClassifier"),
         ([1, 2, np.inf, 3], "infinite"),
         ([5] * 4, "y_range"),
-        ([[1, 2], [3, 4]] * 2, "MultiOutputRegressor"),
+        ([[[1, 2], [3, 4]]] * 4, "one target a row"),
         (pd.date_range("2020", periods=4), "datetime64"),
     ],
 )

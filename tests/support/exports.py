@@ -71,9 +71,10 @@ def run_c(source, x):
     vote = C_TYPES[re.search(r"typedef (\w+) model_vote;", source)[1]]
     result = C_TYPES[re.search(rf"^({A_TYPE}) ?model_predict", source, re.MULTILINE)[1]]
     library.model_predict.restype = result
+    filled = ctypes.c_double if ", double *values)" in source else ctypes.c_uint8
     votes, predictions = [], []
     for row in map(ctypes.byref, rows):
-        sums, present = (vote * n_outputs)(*[77] * n_outputs), (ctypes.c_uint8 * n_outputs)()
+        sums, present = (vote * n_outputs)(*[77] * n_outputs), (filled * n_outputs)()
         library.model_votes(row, sums)
         label = library.model_predict(row, present)
         votes.append(list(sums))

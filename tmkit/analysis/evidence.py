@@ -18,11 +18,14 @@ _SAMPLE_OUTPUTS = 1 << 25
 class Evidence:
     """Sums over all examples, and a random sample of them.
 
-    A target is 0 or 1 for each label, or the value to be predicted.
+    A target is 0 or 1 for each label, or the value to be predicted. One that is not known is left
+    out of the sums, and is NaN in the sample.
     """
 
     n_examples: int
     fired: Integers  # (rules,)
+    known: Integers  # (outputs,)
+    fired_where_known: Array  # (rules, outputs)
     targets: Array  # (outputs,)
     targets_where_fired: Array  # (rules, outputs)
     covariance: Array  # (rules, outputs), of a rule's output and the target
@@ -34,20 +37,28 @@ def gather(subject: Subject, groups: Sequence[Group], x: Any, outcomes: Outcomes
     shape, count = (len(groups), len(subject.labels)), len(outcomes.true)
     fired, output_sums = np.zeros(len(groups), np.int64), np.zeros(len(groups))
     targets, where_fired, products = np.zeros(shape[1]), np.zeros(shape), np.zeros(shape)
+    known, fired_unknown, sums_unknown = np.full(shape[1], count), 0, 0
     random, samples = np.random.default_rng(0), []
     share = np.clip(_SAMPLE_OUTPUTS / (len(groups) + 1), 1000, _SAMPLE_ROWS) / count
     for outputs, target in _paired(subject, groups, x, outcomes):
         fired += np.count_nonzero(outputs, axis=0)
         output_sums += outputs.sum(axis=0)
+        kept = random.random(len(outputs)) < share
+        samples.append((outputs[kept].astype(np.int16), target[kept]))
+        if (unknown := np.isnan(target)).any():
+            known -= unknown.sum(axis=0)
+            fired_unknown += (outputs > 0).T @ unknown.astype(np.float64)
+            sums_unknown += outputs.T @ unknown.astype(np.float64)
+            target = np.where(unknown, 0, target)
         targets += target.sum(axis=0)
         product = outputs.T.astype(np.float64) @ target
         products += product
         where_fired += product if subject.form.full_output == 1 else (outputs > 0).T @ target
-        kept = random.random(len(outputs)) < share
-        samples.append((outputs[kept].astype(np.int16), target[kept]))
-    covariance = (products - np.outer(output_sums, targets / count)) / count
-    sample_outputs, sample_targets = map(np.concatenate, zip(*samples, strict=True))
-    return Evidence(count, fired, targets, where_fired, covariance, sample_outputs, sample_targets)
+    means = targets / known.clip(min=1)
+    covariance = (products - (output_sums[:, None] - sums_unknown) * means) / count
+    fired_known = np.broadcast_to(fired[:, None] - fired_unknown, shape)
+    sample = map(np.concatenate, zip(*samples, strict=True))
+    return Evidence(count, fired, known, fired_known, targets, where_fired, covariance, *sample)
 
 
 def _paired(

@@ -33,7 +33,8 @@ class Reason:
 class Explanation:
     """The `reasons` add up to `total`: the votes of `label`, less those of `against` if given.
 
-    A regression has no label, and predicts `base + total * vote_value`, up to its range's end.
+    A regression predicts `base + total * vote_value`, up to its range's end. It has a label only if
+    it has several targets, and `prediction` is then that target's.
     """
 
     prediction: Any
@@ -90,10 +91,11 @@ class Explanation:
                 f"({counted(own, 'vote')}, against {others[second]:,} for {plain(second)})"
             )
         result, base, each = (amount(n, 6) for n in (self.prediction, self.base, self.vote_value))
+        start = "Prediction" if self.label is None else f"Prediction of {plain(self.label)}"
         sum_ = f"{base} + {counted(self.total, 'vote')} of {each}"
         if self.base + self.total * self.vote_value < self.prediction + 1e-3 * self.vote_value:
-            return f"Prediction: {result} = {sum_}"
-        return f"Prediction: {result}, the top of its range, which {sum_} would exceed"
+            return f"{start}: {result} = {sum_}"
+        return f"{start}: {result}, the top of its range, which {sum_} would exceed"
 
     def to_frame(self) -> pd.DataFrame:
         rows = [(reason.text, reason.votes, reason.clauses) for reason in self.reasons]
@@ -121,6 +123,7 @@ def explain(
     """Why the model votes as it does on one row, for `label` or else the one that leads.
 
     With `against`, the reasons add up to the lead over that label. Segmentation needs a `pixel`.
+    Of a regression's several targets, `label` chooses one, by default the first.
     """
     subject = Subject(model)
     X = as_batch(subject, row)
@@ -147,7 +150,10 @@ def explanation(
     subject: Subject, example: Example, label: Any, against: Any, empty: frozenset[str]
 ) -> Explanation:
     merger, labels = Merger(subject, example.x), subject.labels
-    output = example.leader if label is None else subject.output_of(label)
+    if subject.several_targets and against is not None:
+        raise ConfigError("A regression's targets are no rivals, so `against` does not apply.")
+    usual = 0 if subject.several_targets else example.leader
+    output = usual if label is None else subject.output_of(label)
     rival = None if against is None else subject.output_of(against)
     if rival == output:
         raise ConfigError(
@@ -165,9 +171,9 @@ def explanation(
     reasons.sort(key=lambda reason: (-abs(reason.votes), -reason.votes, len(reason.text)))
     votes_by_label = dict(zip(labels, example.votes.tolist(), strict=True))
     if subject.task == "regression":
-        base, value = subject.readout.y_range[0], subject.readout.vote_value
-        predicted = float(example.predicted)
-        return Explanation(predicted, None, None, votes_by_label, tuple(reasons), base, value)
+        scale = subject.readout.ranges[output, 0].item(), subject.readout.vote_values[output].item()
+        predicted = float(np.ravel(example.predicted)[output])
+        return Explanation(predicted, labels[output], None, votes_by_label, tuple(reasons), *scale)
     prediction = labels[example.leader]
     if subject.task == "multi_label":
         prediction = [labels[k] for k in np.flatnonzero(example.predicted)]

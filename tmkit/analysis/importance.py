@@ -109,7 +109,7 @@ def _literal_shares(
     if row is not None:
         x = subject.encode(as_batch(subject, row))
         example = Example(subject, x, pixel)
-        output = example.leader if output is None else output
+        output = example.leader if output is None and not subject.several_targets else output
         support *= example.outputs[:, None]
         if subject.form.full_output > 1:  # a fuzzy clause fires in spite of its false literals
             counts *= (dense(x)[0, feature] != 0) == (literal == feature)

@@ -43,6 +43,7 @@ class Merger:
         for clause in range(len(weights)) if clauses is None else clauses.tolist():
             if meaning := self._meaning(clause):
                 key, conditions = meaning
+                key = key, self.subject.target_of_clause[clause]
                 found.setdefault(key, (conditions, []))[1].append(clause)
         groups = (
             Group(tuple(members), weights[members].sum(axis=0), conditions)

@@ -1,6 +1,7 @@
 """A copy of a model that keeps only its best few rules."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from tmkit import ConfigError, DataError
 from tmkit.analysis.evidence import gather
 from tmkit.analysis.merging import Group, Merger
 from tmkit.analysis.phrases import score_text
-from tmkit.analysis.ranking import effective_weights, ranking
+from tmkit.analysis.ranking import effective_weights, ranking, units
 from tmkit.analysis.rules import Rules, rules
 from tmkit.analysis.silencing import silenced
 from tmkit.analysis.subject import Outcomes, Subject
@@ -19,7 +20,7 @@ from tmkit.base.arguments import require_whole
 from tmkit.base.types import Integers
 from tmkit.base.wording import counted
 from tmkit.core import ClauseModel
-from tmkit.descriptions.readout import Readout
+from tmkit.descriptions.readout import Readout, as_y_range
 from tmkit.plugin import Array
 
 # The search holds a matrix of examples by candidates, and one of candidates by candidates.
@@ -93,7 +94,8 @@ def _cut(subject: Subject, groups: list[Group], k: int, x: Any, outcomes: Outcom
     weights = effective_weights(subject, candidates)
     sets = [np.arange(k)]
     if search and subject.task == "regression":  # y_range will supply the offset
-        sets += proposals(outputs - outputs.mean(axis=0), weights, targets - targets.mean(), k)
+        wanted = np.nan_to_num(targets - [_mean(column) for column in targets.T]) / units(subject)
+        sets += proposals(outputs - outputs.mean(axis=0), weights, wanted, k)
     elif search:
         sets += proposals(outputs, weights, _centred(subject, targets), k)
 
@@ -106,8 +108,24 @@ def _cut(subject: Subject, groups: list[Group], k: int, x: Any, outcomes: Outcom
 
 
 def _centred(subject: Subject, targets: Array) -> Array:
-    """So that a vote of 0 stands for no opinion."""
-    return targets - (0.5 if subject.task == "multi_label" else 1 / targets.shape[1])
+    """So that a vote of 0 stands for no opinion, as does a target that is not known."""
+    middle = 0.5 if subject.task == "multi_label" else 1 / targets.shape[1]
+    return np.asarray(np.nan_to_num(targets - middle))
+
+
+def _mean(values: Array) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else 0.0
+
+
+def _by_target(votes: Array, targets: Array) -> Iterator[tuple[Array, Array]]:
+    """Each target's votes and values, on the rows where it is known."""
+    for own, values in zip(votes.T, targets.T, strict=True):
+        yield own[~np.isnan(values)], values[~np.isnan(values)]
+
+
+def _squared_error(votes: Array, targets: Array) -> float:
+    return float(((_slope(votes, targets) * votes - targets) ** 2).sum())
 
 
 def _slope(votes: Array, targets: Array) -> float:
@@ -118,27 +136,40 @@ def _slope(votes: Array, targets: Array) -> float:
 def _error(subject: Subject, votes: Array, targets: Array) -> tuple[float, float]:
     """Wrong answers, and the squared error to settle ties."""
     if subject.task == "regression":
-        wrong, votes, targets = 0, votes - votes.mean(), targets - targets.mean()
-    elif subject.task == "multi_label":
-        wrong, targets = int(((votes > 0) != targets).sum()), _centred(subject, targets)
+        pairs = _by_target(votes, targets / units(subject))
+        return 0, sum(_squared_error(own - _mean(own), true - _mean(true)) for own, true in pairs)
+    if subject.task == "multi_label":
+        known = ~np.isnan(targets)
+        wrong = int(((votes > 0) != targets)[known].sum())
+        votes, targets = votes * known, _centred(subject, targets)
     else:
         right = targets[np.arange(len(votes)), votes.argmax(axis=1)]
         wrong, targets = int((right == 0).sum()), _centred(subject, targets)
-    return float(wrong), float(((_slope(votes, targets) * votes - targets) ** 2).sum())
+    return float(wrong), _squared_error(votes, targets)
 
 
 def _rescaled(subject: Subject, votes: Array, targets: Array) -> Readout:
     """A readout under which far fewer votes still span the range of the results."""
     old = subject.readout
     if subject.task != "regression":
-        slope = _slope(votes, _centred(subject, targets))
+        slope = _slope(votes * ~np.isnan(targets), _centred(subject, targets))
         if old.clamp or not slope:  # with clamping, T moves predictions
             return old
         return replace(old, margin=min(old.margin, max(1, round(0.5 / slope))))
-    value = _slope(votes - votes.mean(), targets - targets.mean()) or old.vote_value
-    low = float(targets.mean() - value * votes.mean())
-    margin = min(max(1, round((old.y_range[1] - low) / value)), 4 * old.margin)
-    return replace(old, margin=margin, y_range=(low, low + margin * value))
+    lines, margin = [], 1.0
+    for k, (own, true) in enumerate(_by_target(votes, targets)):
+        if not len(true):
+            raise DataError(
+                f"Pruning needs rows in which the target {subject.labels[k]!r} is known."
+            )
+        slope = _slope(own - own.mean(), true - true.mean())
+        value = slope or float(old.vote_values[k])
+        lines.append((low := float(true.mean() - value * own.mean()), value))
+        if own.any() or not subject.several_targets:  # they share T, so the longest reach sets it
+            margin = max(margin, round((old.ranges[k, 1] - low) / value))
+    margin = min(margin, 4 * old.margin)
+    y_range = as_y_range([(low, low + margin * value) for low, value in lines])
+    return replace(old, margin=margin, y_range=y_range)
 
 
 def _keeping(subject: Subject, clauses: list[int], readout: Readout) -> Any:

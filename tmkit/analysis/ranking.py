@@ -17,7 +17,8 @@ _VARIED = 500  # nobody reads further
 def headline(subject: Subject, weights: Integers) -> tuple[int, float]:
     """The output that a rule says most about, and how much it says."""
     if subject.task == "regression":
-        return 0, float(weights[0] * subject.readout.vote_value)
+        target = int(np.abs(weights).argmax())
+        return target, float(weights[target] * subject.readout.vote_values[target])
     votes = weights.tolist()
     typical = median(votes) if subject.task == "multi_class" else 0
     most, least = max(votes), min(votes)
@@ -40,17 +41,31 @@ def ranking(subject: Subject, groups: Sequence[Group], evidence: Evidence | None
     """By how far a rule's votes go with the targets; without data, by weight and then length."""
     keys: list[Any] = [
         [len(group.conditions or subject.clauses[group.clauses[0]]) for group in groups],
-        [-abs(headline(subject, group.weights)[1]) for group in groups],
+        [-_strength(subject, group.weights) for group in groups],
     ]
     if evidence is None:
         return np.asarray(np.lexsort(keys))
     weights = effective_weights(subject, groups)
-    merit = (weights * evidence.covariance).sum(axis=1)
+    merit = (weights * evidence.covariance / units(subject)).sum(axis=1)
     merit = (merit / (np.abs(merit).max(initial=0) or 1)).round(9)  # so that no tie turns on noise
     order: Integers = np.lexsort([*keys, -merit])
     best = order[: min(_VARIED, np.count_nonzero(merit > 0))]
     order[: len(best)] = best[_varied(merit[best], evidence.sample_outputs[:, best], weights[best])]
     return order
+
+
+def units(subject: Subject) -> Array:
+    """By output. Several targets are compared as shares of their ranges."""
+    if not subject.several_targets:
+        return np.ones(1)
+    spans = np.diff(subject.readout.ranges)[:, 0]
+    return np.where(spans, spans, 1)
+
+
+def _strength(subject: Subject, weights: Integers) -> float:
+    if subject.several_targets:  # in votes, since their units differ
+        return float(np.abs(weights).max())
+    return abs(headline(subject, weights)[1])
 
 
 def _varied(merit: Array, outputs: Array, weights: Array) -> list[int]:

@@ -46,6 +46,18 @@ class Rule:
         return f"IF {self.text} THEN {self.verdict}"
 
 
+class _TargetRule(Rule):
+    """Of a regression with several targets: it adds its `weight` to the one that is its `label`."""
+
+    @property
+    def verdict(self) -> str:
+        return f"{plain(self.label)} {amount(self.weight, sign='+')}"
+
+
+def _adds(rule: Rule) -> bool:
+    return rule.label is None or isinstance(rule, _TargetRule)
+
+
 class Rules(Sequence[Rule]):
     """Rules, best first. They print as a table, and a slice of them is `Rules` again."""
 
@@ -81,7 +93,7 @@ class Rules(Sequence[Rule]):
     def __str__(self) -> str:
         if not self:
             return "No rules."
-        labelled = self[0].label is not None
+        labelled = not _adds(self[0])
         measures = [name for name in self._measures() if name != "recall"]
         rows = [["then", *["weight"] * labelled, *(m.replace("_", " ") for m in measures), "if"]]
         for rule in self:
@@ -128,8 +140,9 @@ def rules(model: Any, X: Any = None, y: Any = None, *, new_categories: bool = Fa
         if evidence is not None and y is not None:
             rule = _judged(rule, evidence, index, output)
         found.append(rule)
-    if (bias := subject.clause_model.bias).any():
-        _, rule = _rule(subject, Group((), bias, ()), "always")
+    bias = subject.clause_model.bias
+    for own in filter(np.any, np.diag(bias) if subject.several_targets else [bias]):
+        _, rule = _rule(subject, Group((), own, ()), "always")
         found.append(replace(rule, support=None if evidence is None else 1.0))
     return Rules(found)
 
@@ -138,16 +151,17 @@ def _rule(subject: Subject, group: Group, text: str) -> tuple[int, Rule]:
     """With the output that it says most about."""
     output, weight = headline(subject, group.weights)
     votes = {subject.labels[k]: int(group.weights[k]) for k in np.flatnonzero(group.weights)}
-    return output, Rule(
+    kind = _TargetRule if subject.several_targets else Rule
+    return output, kind(
         text, group.conditions, subject.labels[output], weight, votes, group.clauses
     )
 
 
 def _judged(rule: Rule, evidence: Evidence, index: int, output: int) -> Rule:
-    fired, hits = evidence.fired[index], evidence.targets_where_fired[index, output]
-    wanted = evidence.targets[output]
-    if rule.label is None:
+    fired = evidence.fired_where_known[index, output]
+    hits, wanted = evidence.targets_where_fired[index, output], evidence.targets[output]
+    if _adds(rule):
         return replace(rule, mean_target=float(hits / fired) if fired else None)
     if rule.weight < 0:
-        hits, wanted = fired - hits, evidence.n_examples - wanted
+        hits, wanted = fired - hits, evidence.known[output] - wanted
     return replace(rule, precision=float(hits / max(fired, 1)), recall=float(hits / max(wanted, 1)))

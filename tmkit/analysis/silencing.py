@@ -5,7 +5,7 @@ import numpy as np
 from tmkit.base.errors import ConfigError
 from tmkit.base.types import Flags, State
 from tmkit.core import Machine, model_of, rebuilt
-from tmkit.descriptions.readout import Readout
+from tmkit.descriptions.readout import Readout, as_y_range
 
 _INSTEAD = "Prune model.clause_model() instead."
 
@@ -47,7 +47,6 @@ def _with_readout(machine: Machine, readout: Readout, state: State) -> Machine:
     try:
         return built(readout)
     except ConfigError:  # a bank may refuse a T that its empty clauses would reach
-        margin, low = model_of(machine).layers.output.n_clauses + 1, readout.y_range[0]
-        return built(
-            Readout(readout.task, margin, y_range=(low, low + margin * readout.vote_value))
-        )
+        margin, lows = model_of(machine).layers.output.n_clauses + 1, readout.ranges[:, 0]
+        y_range = as_y_range(np.column_stack([lows, lows + margin * readout.vote_values]))
+        return built(Readout(readout.task, margin, y_range=y_range))

@@ -32,6 +32,8 @@ class Subject:
         self.n_features = found.clauses.n_features
         # Votes that only their own layer can read are each taken by themselves.
         self.task: Task = found.readout.task if found.readout else "multi_label"
+        self.several_targets = self.task == "regression" and found.n_outputs > 1
+        self.has_columns = self.several_targets or self.task == "multi_label"  # in y
         self.input_name = str(found.config["input"]["type"])
 
     # The model
@@ -49,12 +51,19 @@ class Subject:
 
     @cached_property
     def labels(self) -> list[Any]:
-        """What the user calls each output. Regression has one, called None."""
-        if self.task == "regression":
+        """What the user calls each output. A regression's only target is called None."""
+        if self.task == "regression" and not self.several_targets:
             return [None]
         # Votes are keyed by label, so two outputs of one name would lose some.
         labels = self.clause_model.labels
         return labels if len(set(labels)) == len(labels) else list(range(len(labels)))
+
+    @cached_property
+    def target_of_clause(self) -> list[int]:
+        """Equal clauses of two regression targets stay two rules. Otherwise this is all 0."""
+        if not self.several_targets:
+            return [0] * len(self.clauses)
+        return list(np.abs(self.weights).argmax(axis=1).tolist())
 
     @property
     def map_window(self) -> Window | None:
@@ -63,7 +72,7 @@ class Subject:
         return window if window and self.layout.per_patch and len(window.grid) == 2 else None
 
     def output_of(self, label: Any) -> int:
-        if self.task == "regression":
+        if self.labels == [None]:
             raise ConfigError(f"A regression model has no labels, so it has no {label!r}.")
         if label in self.labels:
             return self.labels.index(label)
@@ -101,10 +110,10 @@ class Subject:
             raise DataError("X has no rows.")
         if y is None:
             return Outcomes(self.unfolded(predicted), self.unfolded(predicted))
-        if self.task == "multi_label":
+        if self.has_columns:
             y = self._by_label(y)
         y = y.toarray() if sparse.issparse(y) else np.asarray(y)
-        if self.task != "multi_label" and y.ndim == predicted.ndim + 1 and y.shape[1] == 1:
+        if not self.has_columns and y.ndim == predicted.ndim + 1 and y.shape[1] == 1:
             y = y[:, 0]
         if y.shape != predicted.shape:
             raise DataError(
@@ -132,14 +141,15 @@ class Subject:
 
     def score(self, outcomes: "Outcomes") -> float:
         """As in `Machine.fit`, a multi-label row is right only if all its labels are."""
+        known = outcomes.known
         if self.task == "regression":
-            return float(np.sqrt(np.mean((outcomes.true - outcomes.predicted) ** 2)))
-        right = outcomes.true == outcomes.predicted
-        return float(right.reshape(len(right), -1).all(axis=1).mean())
+            return float(np.sqrt(np.mean((outcomes.true - outcomes.predicted)[known] ** 2)))
+        right = ((outcomes.true == outcomes.predicted) | ~known).reshape(len(known), -1)
+        return float(right.all(axis=1)[known.reshape(right.shape).any(axis=1)].mean())
 
     def unfolded(self, maps: Array) -> Array:
         """A row per example, which in segmentation is a pixel."""
-        if self.task == "multi_label":
+        if self.has_columns:
             return np.moveaxis(maps, 1, -1).reshape(-1, maps.shape[1])
         return maps.reshape(-1)
 
@@ -152,9 +162,17 @@ class Subject:
         return np.isin(y, self.labels)  # an estimator renumbers its void along with its classes
 
     def _checked(self, y: Array) -> Array:
+        if self.clause_model.config["output"].get("partly_labelled") and pd.isna(y).any():
+            if (unknown := pd.isna(y)).all():
+                raise DataError("y has no known target.")
+            filled = pd.DataFrame(np.where(unknown, 0, y)).infer_objects().to_numpy()
+            return np.where(unknown, np.nan, self._checked(filled).reshape(y.shape))
         if self.task == "regression":
-            y = pd.Series(y).infer_objects().to_numpy()
-            return finite_column(y, "y", "one value per example").astype(np.float64)
+            columns = [
+                finite_column(pd.Series(column).infer_objects(), "y", "one value per example")
+                for column in y.reshape(len(y), -1).T
+            ]
+            return np.stack(columns, axis=1).astype(np.float64).reshape(y.shape)
         if self.task == "multi_label":
             return pack_bits(y, "y").unpack()
         if (empty := np.flatnonzero(pd.isna(y))).size:
@@ -174,11 +192,15 @@ class Subject:
 
 
 class Outcomes:
-    """What is true and what is predicted, for the examples that count: all but void pixels."""
+    """What is true and what is predicted, for the examples that count: all but void pixels.
+
+    Where a model is partly labelled, a target that is not known is NaN.
+    """
 
     def __init__(self, true: Array, predicted: Array, counted: Flags | None = None) -> None:
         self.true, self.predicted = true, predicted
         self.counted = np.ones(len(true), np.bool_) if counted is None else counted
+        self.known: Flags = ~np.isnan(true)
 
 
 def dense(x: Any) -> Array:

@@ -62,7 +62,8 @@ def from_table(file: DataFile, arguments: argparse.Namespace, config: dict[str, 
     if not (others := [name for name in table.cells if name not in names]):
         raise DataError(f"{file.name} has no column to learn from besides the target.")
 
-    cells = Cells(targets.rows_with_targets(Cells(table, request), names), request)
+    partly = isinstance(output := config.get("output"), dict) and output.get("partly_labelled")
+    cells = Cells(targets.rows_with_targets(Cells(table, request), names, bool(partly)), request)
     y, task = targets.read_targets(cells, names, arguments.task or _task_of_config(config))
     x, units = features.for_training(cells, others, kinds)
     with in_terms_of_flags(table):
@@ -85,7 +86,11 @@ def from_arrays(
 ) -> Examples:
     y = train.y
     several = y.ndim == 2 and y.shape[1] > 1
-    task = arguments.task or _task_of_config(config) or _task_of_array(y)
+    task = (
+        arguments.task
+        or _task_of_config(config)
+        or _task_of_array(y[~pd.isna(y)] if several else y)
+    )
     if not several:
         train, test = _with_plain_targets(train, task), test and _with_plain_targets(test, task)
     if test is None:

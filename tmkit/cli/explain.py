@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_arguments(parser)
     add = parser.add_argument
     add("--row", type=_row, metavar="N", help="which row of data; the first is 1")
-    add("--label", help="explain the votes for this label (default: the predicted one)")
+    add("--label", help="the label to explain (default: the predicted one, or the first target)")
     add("--against", metavar="LABEL", help="explain the lead over this label")
     add("--top", type=flags.at_least(0), metavar="N", help="rules to list (default: 10)")
 

@@ -93,7 +93,7 @@ def _as_json(
     if chances is not None:
         results["probabilities"] = chances.tolist()
     if (predictions if chances is None else chances).ndim == 2:
-        results["classes"] = model.labels
+        results["targets" if task_of(model.machine) == "regression" else "classes"] = model.labels
     if data.table is not None:
         results["lines"] = data.table.cells.index.tolist()
     if data.kept:

@@ -14,6 +14,7 @@ from tmkit.cli.models import METADATA_KEY
 from tmkit.cli.scores import Scores, score
 from tmkit.cli.streams import note, print_json
 from tmkit.cli.tables.advice import in_terms_of_flags
+from tmkit.core import task_of
 from tmkit.encoders import TableEncoder
 from tmkit.fitted import labels_of
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
@@ -43,7 +44,8 @@ def run(
         model.machine_.metadata[METADATA_KEY] = reading
         saving.save(model, output)
         predicted = model.predict(scored.x)
-        scores = score(examples.task, np.asarray(train.y), np.asarray(scored.y), predicted)
+        truths = np.asarray(train.y), np.asarray(scored.y)
+        scores = score(examples.task, *truths, predicted, labels_of(model))
         rules = _top_rules(model, examples, _rule_count(model, examples, arguments))
         if arguments.json:
             print_json(_results(model, examples, scores, rules) | {"model": str(output)})
@@ -88,7 +90,7 @@ def _top_rules(model: Any, examples: Examples, count: int) -> Any:
 
 def _results(model: Any, examples: Examples, scores: Scores, rules: Any) -> dict[str, Any]:
     return {
-        "task": "multi_label" if examples.train.y.ndim > 1 else examples.task,
+        "task": "multi_label" if task_of(model.machine_) == "multi_label" else examples.task,
         "targets": examples.targets,
         "classes": _classes(model, examples),
         "rows": {
@@ -112,7 +114,7 @@ def _classes(model: Any, examples: Examples) -> list[Any] | None:
 def _print_results(model: Any, examples: Examples, scores: Scores, rules: Any) -> None:
     classes = _classes(model, examples)
     if classes is None:
-        task, guess = "regression", f"{scores.guess:.5g}"
+        task, guess = "regression", ", ".join(f"{mean:.5g}" for mean in np.ravel(scores.guess))
     elif examples.train.y.ndim > 1:
         task = f"{len(classes)} labels"
         guess = " and ".join(map(str, compress(classes, scores.guess))) or "no label"

@@ -10,7 +10,7 @@ from typing import Any
 
 from tmkit.base.types import Task
 
-_CLAUSES_IN_ALL = 12_000  # so many classes get fewer each
+_CLAUSES_IN_ALL = 12_000  # so many classes or targets get fewer each
 _FEW_ROWS, _MANY_ROWS = 3_000, 30_000
 _MOSTLY_ZEROS = 0.05
 
@@ -44,7 +44,8 @@ class Problem:
         """By slot, those that suit a bank whose clauses are plain ANDs."""
         if self.task == "regression":
             # No dropout: having learned with some clauses, it would predict high with all of them.
-            return {"bank": {"n_clauses": 2000, "s": 4.0}, "output": {"weighted": True}}
+            each = min(2000, max(200, _CLAUSES_IN_ALL // self.n_outputs))
+            return {"bank": {"n_clauses": each, "s": 4.0}, "output": {"weighted": True}}
         # Dropout keeps a machine from learning a small table's noise by heart. On a large one it
         # only holds it back.
         return {

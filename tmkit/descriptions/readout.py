@@ -20,6 +20,8 @@ NO_READOUT = (
 )
 _PROBED_ROWS = 28
 
+Range = tuple[float, float]
+
 
 @dataclass(frozen=True)
 class Readout:
@@ -28,17 +30,31 @@ class Readout:
     task: Task
     margin: float  # T
     clamp: bool = False  # votes past ±T count as ±T
-    y_range: Any = (0.0, 1.0)  # what 0 and T votes of a regression stand for, or a pair for each
+    # What 0 and T votes of a regression stand for. Several targets have a pair each.
+    y_range: Range | tuple[Range, ...] = (0.0, 1.0)
     gives_probabilities: bool = True  # not where the layer has probabilities of its own
 
     def __post_init__(self) -> None:
         if not self.margin > 0:
             raise ConfigError(f"A readout's margin must be above 0, not {self.margin!r}.")
+        object.__setattr__(self, "y_range", as_y_range(self.y_range))
+
+    @property
+    def ranges(self) -> Array:
+        """(targets, 2), also for a single target."""
+        return np.reshape(self.y_range, (-1, 2))
+
+    @property
+    def vote_values(self) -> Array:
+        """What one vote adds to the prediction of each target."""
+        return np.asarray((self.ranges[:, 1] - self.ranges[:, 0]) / self.margin)
 
     @property
     def vote_value(self) -> float:
         """What one vote adds to a regression's prediction."""
-        return float(self.y_range[1] - self.y_range[0]) / self.margin
+        if len(self.ranges) > 1:
+            raise ConfigError("A vote has another value for each target; use vote_values.")
+        return float(self.vote_values[0])
 
     def predict(self, votes: Integers) -> Array:
         if self.task == "regression":
@@ -81,6 +97,20 @@ class Readout:
         return np.asarray(expit(doubled)) if self.task == "multi_label" else _softmax(doubled, 1)
 
 
+def as_y_range(ranges: Any) -> Any:
+    """A pair of floats for one target, and a tuple of such pairs for several."""
+    try:
+        ends = np.asarray(ranges, np.float64)
+    except (TypeError, ValueError):
+        ends = np.empty(0)
+    if ends.ndim > 2 or ends.shape[-1:] != (2,) or not ends.size:
+        raise ConfigError(
+            f"y_range must be (lowest, highest), or such a pair for each target, not {ranges!r}."
+        )
+    pairs = tuple(map(tuple, ends.reshape(-1, 2).tolist()))
+    return pairs if len(pairs) > 1 else pairs[0]
+
+
 def _softmax(values: Array, temperature: float) -> Array:
     with np.errstate(over="ignore"):  # a tiny temperature gives -inf, and so rightly 0
         shares = np.exp((values - values.max(axis=1, keepdims=True)) / temperature)
@@ -98,12 +128,14 @@ def observed_readout(output: Any, task: Task, signed: bool) -> Readout | None:
     if task != "regression":
         votes[-1] = math.ceil(margin) + np.arange(output.n_outputs)  # a tie only if clamped
     guesses = [Readout(task, margin), Readout(task, margin, clamp=True)]
-    if task == "regression" and output.n_outputs == 1:
-        low, high = np.ravel(output.predict(np.array([[0], [math.ceil(margin)]]))).tolist()
-        guesses = [Readout(task, margin, y_range=(low, high))]
+    if task == "regression":
+        ends = np.asarray(output.predict(np.repeat([[0], [math.ceil(margin)]], votes.shape[1], 1)))
+        one_each = ends.size == 2 * output.n_outputs
+        y_range = as_y_range(ends.reshape(2, -1).T)
+        guesses = [Readout(task, margin, y_range=y_range)] * one_each
     expected = np.asarray(output.predict(votes))
     for guess in filter(None, [output.readout(), *guesses]):
-        found, slack = guess.predict(votes), 1e-12 * np.abs(guess.y_range).max()
+        found, slack = guess.predict(votes), 1e-12 * np.abs(guess.ranges).max(axis=1)
         if found.shape == expected.shape and np.allclose(found, expected, 0, slack):
             return replace(
                 guess, gives_probabilities=_has_usual_probabilities(output, guess, votes)

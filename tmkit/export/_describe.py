@@ -17,6 +17,7 @@ from tmkit.export._description import (
     ManyLabels,
     OneClass,
     Outcome,
+    Quantities,
     Quantity,
     Table,
 )
@@ -65,7 +66,10 @@ def _outcome(model: ClauseModel) -> Outcome:
         name = model.config["output"]["type"]
         raise ConfigError(f"A machine with the {name} output cannot be exported. {NO_READOUT}")
     if readout.task == "regression":
-        return Quantity(float(readout.y_range[0]), float(readout.y_range[1]), float(readout.margin))
+        (lows, highs), margin = readout.ranges.T, float(readout.margin)
+        if len(lows) > 1:
+            return Quantities([str(label) for label in model.labels], lows, highs, margin)
+        return Quantity(lows.item(), highs.item(), margin)
     if readout.task == "multi_label":
         return ManyLabels([str(label) for label in model.labels])
     return OneClass(_checked(model.labels), _vote_limits(readout.margin) if readout.clamp else None)

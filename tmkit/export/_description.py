@@ -149,7 +149,17 @@ class Quantity:
     margin: float
 
 
-Outcome = OneClass | ManyLabels | Quantity
+@dataclass(frozen=True)
+class Quantities:
+    """A `Quantity` from each output's votes."""
+
+    labels: list[str]
+    lows: Array
+    highs: Array
+    margin: float
+
+
+Outcome = OneClass | ManyLabels | Quantity | Quantities
 
 
 @dataclass(frozen=True)

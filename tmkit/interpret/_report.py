@@ -22,9 +22,11 @@ from tmkit.analysis.rules import Rules, measure_text, rules
 from tmkit.analysis.subject import Outcomes, Subject
 from tmkit.base.arguments import require_whole
 from tmkit.base.files import replace_file, require_writable
+from tmkit.base.types import Array
 from tmkit.base.wording import counted, printable
 
 _MOST_BARS = 20
+_MOST_TARGETS_EXPLAINED = 4
 _MOST_CLASSES_IN_A_MATRIX = 12
 
 # The page's policy lets this script run, by its hash, and no other.
@@ -103,11 +105,12 @@ def _scores(subject: Subject, outcomes: Outcomes) -> dict[str, Any]:
     true, predicted = outcomes.true, outcomes.predicted
     scores: dict[str, Any] = {"count": len(true), "score": subject.score(outcomes)}
     if subject.task == "regression":
-        return scores | {"baseline": float(true.std()), "labels": [], "matrix": None}
-    scores["baseline"] = np.unique(true, axis=0, return_counts=True)[1].max() / len(true)
+        return scores | {"labels": [], "matrix": None} | _errors(subject, outcomes)
+    scores["baseline"] = _best_fixed_answer(subject, outcomes)
     count, scores["matrix"] = len(subject.labels), None
     if subject.task == "multi_label":
-        actual, said, both = (each.sum(axis=0) for each in (true, predicted, true & predicted))
+        on, predicted = true == 1, predicted & outcomes.known
+        actual, said, both = (each.sum(axis=0) for each in (on, predicted, on & predicted))
     else:
         known = true >= 0
         actual, said, both = (
@@ -127,6 +130,31 @@ def _scores(subject: Subject, outcomes: Outcomes) -> dict[str, Any]:
         for k, label in enumerate(subject.labels)
     ]
     return scores
+
+
+def _errors(subject: Subject, outcomes: Outcomes) -> dict[str, Any]:
+    """Each target has its own, since their units differ."""
+    targets = []
+    for k, label in enumerate(subject.labels):
+        true, predicted = (_column(each, k) for each in (outcomes.true, outcomes.predicted))
+        if (known := ~np.isnan(true)).any():
+            error = float(np.sqrt(np.mean((true - predicted)[known] ** 2)))
+            count, baseline = int(known.sum()), float(true[known].std())
+            targets.append({"name": label, "count": count, "score": error, "baseline": baseline})
+    return {"targets": targets} if subject.several_targets else targets[0]
+
+
+def _column(values: Array, target: int) -> Array:
+    return values.reshape(len(values), -1)[:, target]
+
+
+def _best_fixed_answer(subject: Subject, outcomes: Outcomes) -> float:
+    """Its accuracy. Where some labels are not known, the commoner value of each stands in."""
+    true = outcomes.true
+    if outcomes.known.all():
+        return float(np.unique(true, axis=0, return_counts=True)[1].max() / len(true))
+    answer = (true == 1).sum(axis=0) > (true == 0).sum(axis=0)
+    return subject.score(Outcomes(true, np.broadcast_to(answer, true.shape)))
 
 
 def _importance(subject: Subject, X: Any) -> dict[str, Any] | None:
@@ -153,29 +181,48 @@ def _examples(
     """The first row for each of a few predictions, and the first or the worst mistake."""
     if subject.layout.per_patch:
         return []
-    true, predicted = outcomes.true, outcomes.predicted
     if subject.task == "regression":
-        rows = {int(predicted.argmin()): "lowest", int(predicted.argmax()): "highest"}
-        errors = np.abs(true - predicted)
+        notes = _notable_amounts(subject, outcomes)
     else:
-        errors = (true != predicted).reshape(len(true), -1).any(axis=1)
-        right = np.flatnonzero(~errors)
-        firsts = right[np.unique(predicted[right], axis=0, return_index=True)[1]]
-        rows = dict.fromkeys(sorted(firsts.tolist())[:3], "right" if has_truth else "")
-    if errors.any():
-        row = int(errors.argmax())
-        rows[row] = f"{'largest error' if subject.task == 'regression' else 'wrong'}; the truth is "
-        rows[row] += _answer(subject, true[row])
+        notes = _notable_answers(subject, outcomes, has_truth)
     found = []
-    for row, note in rows.items():
+    for (row, label), note in notes.items():
         example = Example(subject, x[row : row + 1], None)
         rival = None
         if subject.task == "multi_class":
             by_votes = np.argsort(-example.votes, kind="stable")
             rival = subject.labels[by_votes[by_votes != example.leader][0]]
-        explained = explanation(subject, example, None, rival, empty_columns(subject, X, row))
+        explained = explanation(subject, example, label, rival, empty_columns(subject, X, row))
         found.append({"row": _row_name(X, row), "note": note, "explanation": explained})
     return found
+
+
+def _notable_amounts(subject: Subject, outcomes: Outcomes) -> dict[tuple[int, Any], str]:
+    """Notes, by the row and the label to explain."""
+    notes = {}
+    for k, label in enumerate(subject.labels[:_MOST_TARGETS_EXPLAINED]):
+        true, predicted = (_column(each, k) for each in (outcomes.true, outcomes.predicted))
+        if not subject.several_targets:
+            notes[int(predicted.argmin()), label] = "lowest"
+        notes[int(predicted.argmax()), label] = "highest"
+        if (errors := np.nan_to_num(np.abs(true - predicted))).any():
+            row = int(errors.argmax())
+            notes[row, label] = f"largest error; the truth is {amount(true[row], 6)}"
+    return notes
+
+
+def _notable_answers(
+    subject: Subject, outcomes: Outcomes, has_truth: bool
+) -> dict[tuple[int, Any], str]:
+    true, predicted = outcomes.true, outcomes.predicted
+    errors = ((true != predicted) & outcomes.known).reshape(len(true), -1).any(axis=1)
+    right = np.flatnonzero(~errors & outcomes.known.reshape(len(true), -1).any(axis=1))
+    firsts = right[np.unique(predicted[right], axis=0, return_index=True)[1]]
+    notes = {(row, None): "right" * has_truth for row in sorted(firsts.tolist())[:3]}
+    if errors.any():
+        row = int(errors.argmax())
+        notes[row, None] = f"wrong; the truth is {_answer(subject, true[row])}"
+    return notes
 
 
 def _row_name(X: Any, row: int) -> str:
@@ -186,10 +233,13 @@ def _row_name(X: Any, row: int) -> str:
 
 
 def _answer(subject: Subject, target: Any) -> str:
-    if subject.task == "regression":
-        return amount(target, 6)
     if subject.task == "multi_label":
-        return ", ".join(plain(subject.labels[k]) for k in np.flatnonzero(target)) or "no label"
+        names = [
+            plain(label) if value == 1 else f"perhaps {plain(label)}"
+            for label, value in zip(subject.labels, target, strict=True)
+            if value != 0
+        ]
+        return ", ".join(names) or "no label"
     return plain(subject.labels[target]) if target >= 0 else "a label that it never learned"
 
 

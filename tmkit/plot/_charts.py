@@ -27,7 +27,7 @@ from tmkit.plot._style import (
     wrapped_rule,
 )
 
-_SCORE_NAMES = {"rmse": "RMSE", "mae": "MAE", "mean_iou": "mean IoU"}
+_SCORE_NAMES = {"rmse": "RMSE", "mae": "MAE", "scaled_rmse": "scaled RMSE", "mean_iou": "mean IoU"}
 
 
 def scores_in(history: Any) -> dict[str, list[tuple[int, float]]]:

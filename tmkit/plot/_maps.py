@@ -109,7 +109,7 @@ def _masks(subject: Subject, predicted: Array, true: Array | None) -> tuple[list
 
 
 def _values(subject: Subject, predicted: Array, true: Array | None) -> tuple[list[Panel], Any]:
-    low, high = subject.readout.y_range
+    low, high = subject.readout.ranges[0]
     how = {"cmap": "viridis", "vmin": low, "vmax": high}
     if true is None:
         return [("predicted", predicted, how)], []

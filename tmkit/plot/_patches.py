@@ -104,7 +104,7 @@ def _tiles_across(count: int) -> int:
 
 def _title(subject: Subject, rule: Rule) -> str:
     title = wrapped(rule.verdict, 18, 1)
-    if rule.label is not None:
+    if subject.task != "regression":
         title += f" (weight {abs(rule.weight):.10g})"
     if (window := subject.layout.window) is None:
         return title

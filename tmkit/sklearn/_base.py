@@ -81,8 +81,9 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
     def _name_outputs(self, y: Any) -> None:
         pass
 
-    def _check_output_names(self, y: Any) -> None:
-        pass
+    def _by_name(self, y: Any) -> Any:
+        """`y` with its columns as they were in training, or else a refusal."""
+        return y
 
     def _finish(self, bits: Any, targets: Array, weights: Array | None) -> None:
         """The last step of `fit`, which alone has all the data."""
@@ -148,8 +149,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         if self.__sklearn_is_fitted__():
             learner, bits, config = self, self.encode(X), self.machine_.config
             n_rows = _inputs.count_rows(bits)
-            self._check_output_names(y)
-            targets = self._encode_targets(_targets.target_array(y, n_rows, self), config)
+            targets = self._later_targets(y, n_rows)
             weights = self._weigh(targets, _targets.sample_weights(sample_weight, n_rows), config)
         else:
             learner = self._blank()
@@ -200,7 +200,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
             raise DataError("X has no rows.")
         if isinstance(X, tmkit.GraphBatch):
             config["input"].setdefault("type", "graph")
-        values = _targets.target_array(y, n_rows, self)
+        values = _targets.target_array(y, n_rows, self, config)
         weights = _targets.sample_weights(sample_weight, n_rows)
         self.history_, self._largest_weight, self._rows_streamed = [], 0.0, 0
         task, n_outputs = self._start_targets(values, weights, config, classes)
@@ -212,7 +212,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         bits = self._start_encoder(X, targets, config)
         self._largest_weight = max(self._largest_weight, 1.0 if weights is None else weights.max())
         taking_part = 1.0 if weights is None else float(weights.mean() / weights.max())
-        n_examples = targets.size // (n_outputs if task == "multi_label" else 1)
+        n_examples = targets.size // (1 if task == "multi_class" else n_outputs)
         shared = getattr(parse_config(config).output.component, "shared", False)
         density = _inputs.density(bits)
         problem = Problem(task, n_outputs, n_examples, taking_part, density, shared, config)
@@ -254,9 +254,12 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
             raise ConfigError("validation must be a pair, (X, y).")
         with located("the validation data"):
             bits = self.encode(validation[0])
-            self._check_output_names(validation[1])
-            values = _targets.target_array(validation[1], _inputs.count_rows(bits), self)
-            return bits, self._encode_targets(values, self.machine_.config)
+            return bits, self._later_targets(validation[1], _inputs.count_rows(bits))
+
+    def _later_targets(self, y: Any, n_rows: int) -> Array:
+        config = self.machine_.config
+        values = _targets.target_array(self._by_name(y), n_rows, self, config)
+        return self._encode_targets(values, config)
 
     def _learn(self, bits: Any, targets: Array, callbacks: Any = (), **options: Any) -> None:
         def record(machine: Machine, entry: dict[str, Any]) -> None:

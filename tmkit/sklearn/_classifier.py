@@ -15,7 +15,7 @@ from tmkit.data.targets import refuse_identifiers
 from tmkit.descriptions.readout import Readout
 from tmkit.sklearn import _storage, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
-from tmkit.sklearn._config import Config, has_maps
+from tmkit.sklearn._config import Config, has_maps, is_partly_labelled
 from tmkit.sklearn._targets import Array
 
 _CLASS_COUNTS = "n_classes", "n_outputs"  # what an output layer may call the option
@@ -142,20 +142,25 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: of whole rows for multi-label targets, and of labelled pixels for maps."""
         config = self._fitted().config
-        self._check_output_names(y)
-        if _is_multi_label(config) and isinstance(y, pd.DataFrame):
-            y = _targets.label_matrix(_targets.target_array(y, len(y), self))  # of one type
+        y, partly = self._by_name(y), is_partly_labelled(config)
+        if partly or (_is_multi_label(config) and isinstance(y, pd.DataFrame)):
+            y = self._later_targets(y, np.shape(y)[0])  # of one type
         if isinstance(y, np.ndarray):
             y = _targets.plain_array(y)
-        if not has_maps(config):
+        if not (has_maps(config) or partly):
             return float(super().score(X, y, sample_weight))
         predicted, y = self.predict(X), np.asarray(y)
         if predicted.shape != y.shape:
             raise DataError(f"y has shape {y.shape}, but the predictions have {predicted.shape}.")
-        counted = (y != self._ignored_label).reshape(len(y), -1)
+        right, counted = predicted == y, (y != self._ignored_label) & ~pd.isna(y)
+        if not counted.any():
+            raise DataError("y has no known label, so there is nothing to score.")
+        if not has_maps(config):
+            right, counted = (right | ~counted).all(axis=1), counted.any(axis=1)
+        counted = counted.reshape(len(y), -1)
         if (weights := _targets.sample_weights(sample_weight, len(y))) is not None:
             counted = counted * weights[:, None]
-        return float(np.average((predicted == y).reshape(len(y), -1), weights=counted))
+        return float(np.average(right.reshape(len(y), -1), weights=counted))
 
     @property
     def _is_multi_label(self) -> bool:
@@ -175,7 +180,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
             raise ConfigError("A regression output needs TsetlinRegressor.")
         self._ignored_label = config["input"].get("ignore_index")
         has_columns = values.ndim == 2 and values.shape[1] > 1 and not has_maps(config)
-        if has_columns or output.get("multi_label"):
+        if has_columns or output.get("multi_label") or is_partly_labelled(config):
             self.classes_ = np.arange(_targets.label_matrix(values).shape[1])
             known = component_of("output", output.setdefault("type", "coalesced")).Options
             wanted = {"multi_label": True, "n_outputs": len(self.classes_)}
@@ -214,10 +219,11 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
         else:
             self.machine_.class_names = [str(label) for label in self.classes_.tolist()]
 
-    def _check_output_names(self, y: Any) -> None:
+    def _by_name(self, y: Any) -> Any:
         names, columns = self.machine_.class_names, named_columns(y)
         if names and columns and columns != names and self._is_multi_label:
             raise DataError(f"y has the columns {columns}, but had {names} in training.")
+        return y
 
     def _encode_targets(self, values: Array, config: Config) -> Array:
         if _is_multi_label(config):

@@ -55,6 +55,11 @@ def has_maps(config: Config) -> bool:
     return unfolds(input_of(config))
 
 
+def is_partly_labelled(config: Config) -> bool:
+    """Whether a missing value in y is a target that is not known, rather than a mistake."""
+    return bool(config["output"].get("partly_labelled"))
+
+
 def reads_the_row(config: Config, bits: Any) -> bool:
     """Whether the machine's features will be the very bits of a row, and so have their names."""
     if input_of(config).site in ("patch", "node"):

@@ -7,6 +7,7 @@ import numpy as np
 from tmkit import Machine
 from tmkit.base.types import Task
 from tmkit.core import has_label_maps, model_of, task_of
+from tmkit.descriptions.readout import Range
 
 _SATURATED = 4.0  # votes hover near T in a healthy machine
 _OUT_OF_REACH = 0.9
@@ -31,16 +32,16 @@ def advice(machine: Machine, sample: Any, n_seen: int) -> list[str]:
     return [message for message in found if message]
 
 
-def about_range(y_range: tuple[float, float], of_targets: tuple[float, float]) -> list[str]:
+def about_range(y_range: Range, of_targets: Range, where: str) -> list[str]:
     """An error teaches by the square of its share of the range, so a wide one starves learning."""
     (low, high), (lowest, highest) = y_range, of_targets
     share = (highest - lowest) / (high - low)
     if not 0 < share < _WELL_FILLED:
         return []
     return [
-        f"y_range is too wide: the targets run from {lowest:g} to {highest:g}, and fill under half "
-        f"of {low:g} to {high:g}, so the machine learns little from its errors. Narrow y_range, or "
-        "leave it unset."
+        f"y_range is too wide: the targets{where} run from {lowest:g} to {highest:g}, and fill "
+        f"under half of {low:g} to {high:g}, so the machine learns little from its errors. Narrow "
+        "y_range, or leave it unset."
     ]
 
 

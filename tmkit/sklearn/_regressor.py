@@ -1,6 +1,6 @@
 """`TsetlinRegressor`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,9 @@ from sklearn.metrics import r2_score
 
 from tmkit import ConfigError, DataError, Machine, ModelFileError
 from tmkit.base.types import Task
-from tmkit.core import component_of, output_task, task_of
+from tmkit.core import component_of, model_of, output_task, task_of
+from tmkit.data.names import column_names, named_columns
+from tmkit.descriptions.readout import Range, as_y_range
 from tmkit.sklearn import _health, _scale, _storage, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
 from tmkit.sklearn._config import Config, has_maps
@@ -19,19 +21,21 @@ _CLASSIFYING = ("multi_class", "multi_label")
 
 
 class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
-    """A Tsetlin machine that learns a quantity from raw data.
+    """A Tsetlin machine that learns a quantity, or several, from raw data.
 
     A prediction is the low end of the range plus what each matching clause adds. The parameters and
     attributes are those of `TsetlinClassifier`, without `class_weight` and `classes_`.
 
     Parameters
     ----------
-    y_range : (float, float), optional
+    y_range : (float, float) or a list of them, optional
         The lowest and highest value that can be learned or predicted; by default those of the
         first targets, far outliers aside. Give it if a stream's first chunk may not span them.
+        Several targets take a pair each, in the order of their columns, or one pair for all.
     """
 
     _kind = "regressor"
+    _n_targets = 1
     _learning_scale: _scale.Scale | None = None  # where `machine_` has another
     _correction: _scale.Correction | None = None
 
@@ -44,7 +48,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         epochs: int | None = None,
         max_included_literals: int | None = None,
         encoder: Any = None,
-        y_range: tuple[float, float] | None = None,
+        y_range: Range | Sequence[Range] | None = None,
         config: Mapping[str, Any] | None = None,
         backend: BackendRequest = None,
         random_state: Any = None,
@@ -64,22 +68,45 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.progress = progress
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from one chunk, once. The first chunk settles the encoder and the defaults."""
         return self._partial_fit(X, y, sample_weight, None)
 
     def predict(self, X: Any) -> Array:
-        """A value within `y_range` for each row."""
+        """A value within `y_range` for each row, or a column of them for each target."""
         return self._fitted().predict(self.encode(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The coefficient of determination, R². For maps, it is over all pixels."""
-        predicted = self.predict(X)
-        if predicted.ndim > 1:
-            if sample_weight is not None:
-                sample_weight = np.repeat(sample_weight, predicted[0].size)
-            y, predicted = np.ravel(y), predicted.ravel()
-        return float(r2_score(y, predicted, sample_weight=sample_weight))
+        """R², or its mean over several targets. For maps, it is over all pixels."""
+        predicted, config = self.predict(X), self.machine_.config
+        values = _targets.target_array(self._by_name(y), len(predicted), self, config)
+        if values.size != predicted.size:
+            raise DataError(f"y has shape {values.shape}, but the predictions {predicted.shape}.")
+        weights = _targets.sample_weights(sample_weight, len(predicted))
+        if weights is not None:
+            weights = np.repeat(weights, predicted[0].size // self._n_targets)
+        scores = []
+        for true, said in zip(
+            *map(self._columns, (_targets.numbers(values), predicted)), strict=True
+        ):
+            if (known := ~np.isnan(true)).any():
+                chosen = None if weights is None else weights[known]
+                scores.append(r2_score(true[known], said[known], sample_weight=chosen))
+        if not scores:
+            raise DataError("y has no known target, so there is nothing to score.")
+        return float(np.mean(scores))
+
+    def _columns(self, values: Array) -> Array:
+        """(targets, examples)."""
+        return values.reshape(-1, self._n_targets).T
+
+    def _in_column(self, number: int) -> str:
+        return f" in column {number}" * (self._n_targets > 1)
 
     def _start_targets(
         self, values: Array, weights: Array | None, config: Config, classes: Any
@@ -91,21 +118,63 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         if output.get("empty_clauses_vote") is False:
             raise ConfigError("A regressor's empty clauses are its intercept, so they always vote.")
         values = _targets.numbers(values)
+        if values.ndim == 2 and not has_maps(config):
+            self._n_targets = max(1, values.shape[1])
+        if not values.size:
+            raise DataError(f"y has shape {values.shape}, and so holds no target.")
         counted = values[weights > 0] if weights is not None and weights.any() else values
-        has_range = "y_range" in component_of("output", output["type"]).Options.model_fields
-        if has_range and output.get("y_range") is None:
-            if counted.min() == counted.max():
+        if "y_range" in component_of("output", output["type"]).Options.model_fields:
+            if output.get("y_range") is None:
+                output["y_range"] = as_y_range(self._usual_ranges(counted))
+            elif self._n_targets > 1 and np.ndim(pair := as_y_range(output["y_range"])) == 1:
+                output["y_range"] = [pair] * self._n_targets
+        return "regression", self._n_targets
+
+    def _usual_ranges(self, values: Array) -> list[Range]:
+        ranges = []
+        for number, column in enumerate(self._columns(values)):
+            known = column[~np.isnan(column)]
+            if not len(known) or known.min() == known.max():
                 raise DataError(
-                    f"Every target is {counted.flat[0]:g} in these {len(counted)} sample(s), so "
-                    "their range is unknown. Pass y_range=(lowest, highest)."
+                    f"Every target{self._in_column(number)} is "
+                    f"{known[0] if len(known) else np.nan:g} in these {len(values)} sample(s), so "
+                    "their range is unknown. Pass "
+                    f"y_range=(lowest, highest){' for each column' * (self._n_targets > 1)}."
                 )
-            output["y_range"] = list(_scale.usual_range(counted))
-        return "regression", 1
+            ranges.append(_scale.usual_range(known))
+        return ranges
 
     def _encode_targets(self, values: Array, config: Config) -> Array:
-        if not has_maps(config):
-            values = _targets.one_column(values, "For several targets, use MultiOutputRegressor.")
+        if self._n_targets > 1:
+            if values.shape[1:] != (self._n_targets,):
+                raise DataError(
+                    f"y has shape {values.shape}, but needs a column for each of the "
+                    f"{self._n_targets} targets."
+                )
+        elif not has_maps(config):
+            values = _targets.one_column(values, "This regressor takes one target a row.")
         return _targets.numbers(values)
+
+    def _name_outputs(self, y: Any) -> None:
+        if _scale.can_move(self.machine_):
+            count = len(_scale.Scale.of(self.machine_).ranges)
+            if count != self._n_targets:
+                raise ConfigError(
+                    f"y_range has {count} pairs, but y has {self._n_targets} column(s)."
+                )
+        if self._n_targets > 1:
+            self.machine_.class_names = named_columns(y)
+
+    def _by_name(self, y: Any) -> Any:
+        names, columns = self.machine_.class_names, column_names(y)
+        if self._n_targets == 1 or columns is None:
+            return y
+        known = names or [str(number) for number in range(self._n_targets)]
+        if columns != known and sorted(columns) == sorted(set(known)):
+            return np.asarray(y)[:, [columns.index(name) for name in known]]
+        if names and named_columns(y) and columns != names:
+            raise DataError(f"y has the columns {columns}, but had {names} in training.")
+        return y
 
     def _learn(self, bits: Any, targets: Array, callbacks: Any = (), **options: Any) -> None:
         if not _scale.can_move(self.machine_):
@@ -129,7 +198,14 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
             return []
         scale = self._learning_scale or _scale.Scale.of(self.machine_)
         counted = targets if weights is None else targets[weights > 0]
-        return _health.about_range((scale.low, scale.high), _scale.usual_range(counted))
+        return [
+            message
+            for k, (ends, column) in enumerate(
+                zip(scale.ranges, self._columns(counted), strict=True)
+            )
+            if not np.isnan(column).all()
+            for message in _health.about_range(ends, _scale.usual_range(column), self._in_column(k))
+        ]
 
     def _move_to_predicting_scale(self) -> None:
         learner = self._as_it_learned()
@@ -148,16 +224,18 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         )
 
     def _describe_targets(self) -> dict[str, Any]:
-        correction = None if self._correction is None else list(self._correction)
         scale = None if self._learning_scale is None else self._learning_scale.model_dump()
-        return {"learning_scale": scale, "correction": correction}
+        return {"learning_scale": scale, "correction": self._correction}
 
     def _restore_targets(self, saved: _storage.Saved) -> None:
-        self._learning_scale = saved.learning_scale
-        self._correction = (saved.correction[0], saved.correction[1]) if saved.correction else None
+        self._learning_scale, self._correction = saved.learning_scale, saved.correction
         movable = _scale.can_move(self.machine_)
         if task_of(self.machine_) in _CLASSIFYING:
             raise ModelFileError("It calls itself a regressor, but its machine classifies.")
+        output = model_of(self.machine_).layers.output
+        self._n_targets = np.size(output.predict(np.zeros((1, output.n_outputs), np.int64)))
+        if saved.correction and len(saved.correction) != 2 * self._n_targets:
+            raise ModelFileError("Its estimator is damaged at correction.")
         if movable and saved.learning_scale is None:  # as a checkpoint is written
             self._move_to_predicting_scale()
         elif movable:

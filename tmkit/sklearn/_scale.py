@@ -5,38 +5,51 @@ That lies above the mean of a target with a long upper tail, and can be twice as
 moves the two ends of the range, and keeps the clauses as they are.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy.optimize import lsq_linear
 
 from tmkit import Machine
 from tmkit.core import model_of, rebuilt
+from tmkit.descriptions.readout import Range, as_y_range
 from tmkit.sklearn._targets import Array
 
-# What is added to the lowest and the highest prediction, as shares of the range.
-Correction = tuple[float, float]
+# What is added to the lowest and the highest prediction, as shares of the range: two numbers for
+# one target after another.
+Correction = list[float]
 
 _DIGITS = 4  # rounding keeps the last bits of a BLAS out of the model
 
 
 class Scale(BaseModel):
-    """Votes from 0 to T stand for values from `low` to `high`."""
+    """Votes from 0 to T stand for values from `low` to `high`. Several targets have lists."""
 
     model_config = ConfigDict(strict=True, frozen=True)
 
-    low: float
-    high: float
+    low: float | list[float]
+    high: float | list[float]
     T: float
 
     @classmethod
     def of(cls, machine: Machine) -> "Scale":
         output = machine.config["output"]
-        return cls(low=output["y_range"][0], high=output["y_range"][1], T=output["T"])
+        return cls.spanning(output["y_range"], output["T"])
+
+    @classmethod
+    def spanning(cls, ranges: Sequence[Range], margin: float) -> "Scale":
+        low, high = np.transpose(as_y_range(ranges)).tolist()
+        return cls(low=low, high=high, T=margin)
+
+    @property
+    def ranges(self) -> list[Range]:
+        return list(zip(np.ravel(self.low).tolist(), np.ravel(self.high).tolist(), strict=True))
 
 
 def usual_range(values: Array) -> tuple[float, float]:
     """The range without far outliers, beside which other errors would be too small to teach."""
-    ordered = np.sort(values, axis=None)
+    ordered = np.sort(values[~np.isnan(values)], axis=None)
     low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
     if reach := 2 * (high - low):
         ordered = ordered[(low - reach <= ordered) & (ordered <= high + reach)]
@@ -46,39 +59,54 @@ def usual_range(values: Array) -> tuple[float, float]:
 def corrected(machine: Machine, correction: Correction | None) -> Scale:
     """The scale to predict with. No prediction on it leaves the one that `machine` learned with."""
     scale = Scale.of(machine)
-    if correction is None or (least := _intercept(machine)) >= 1:
+    if correction is None:
         return scale
-    span = scale.high - scale.low
-    lowest = scale.low + span * max(0, least + correction[0])
-    high = scale.high + span * min(0, correction[1])
+    moves = np.reshape(correction, (-1, 2)).tolist()
+    return Scale.spanning(list(map(_moved, scale.ranges, moves, _intercepts(machine))), scale.T)
+
+
+def _moved(ends: Range, move: list[float], least: float) -> Range:
+    if least >= 1:
+        return ends
+    span = ends[1] - ends[0]
+    lowest = ends[0] + span * max(0, least + move[0])
+    high = ends[1] + span * min(0, move[1])
     low = lowest - (high - lowest) * least / (1 - least)
-    return Scale(low=low, high=high, T=scale.T) if low < high else scale
+    return (low, high) if low < high else ends
 
 
 def best_correction(
     machine: Machine, bits: object, targets: Array, weights: Array | None
 ) -> Correction | None:
     """The correction with the least squared error on these rows, if their votes tell of one."""
-    scale, least = Scale.of(machine), _intercept(machine)
-    span = scale.high - scale.low
-    predicted = (machine.predict(bits).reshape(len(targets), -1) - scale.low) / span
-    counted = predicted if weights is None else predicted[weights > 0]
-    if counted.min() == counted.max():
+    ranges, moves = Scale.of(machine).ranges, []
+    predicted = machine.predict(bits).reshape(len(targets), -1, len(ranges))  # maps have pixels
+    targets = targets.reshape(predicted.shape)
+    weights = np.ones(len(targets)) if weights is None else weights / weights.max()
+    for k, ((low, high), least) in enumerate(zip(ranges, _intercepts(machine), strict=True)):
+        known = ~np.isnan(targets[..., k])
+        said, wanted = ((each[..., k][known] - low) / (high - low) for each in (predicted, targets))
+        moves.append(_best_move(said, wanted.clip(0, 1), weights[known.nonzero()[0]], least))
+    return [end for move in moves for end in move or (0.0, 0.0)] if any(moves) else None
+
+
+def _best_move(predicted: Array, wanted: Array, weights: Array, least: float) -> Range | None:
+    """For one target. Its values are shares of its range."""
+    counted = predicted[weights > 0]
+    if not len(counted) or counted.min() == counted.max():
         return None
-    shares = (predicted - least) / (1 - least)
-    wanted = ((targets.reshape(shares.shape) - scale.low) / span).clip(0, 1)
-    root = 1.0 if weights is None else np.sqrt(weights / weights.max())[:, None]
-    columns = np.column_stack([((1 - shares) * root).ravel(), (shares * root).ravel()])
-    low, high = lsq_linear(columns, (wanted * root).ravel(), (0, 1), method="bvls").x
+    shares, root = (predicted - least) / (1 - least), np.sqrt(weights)
+    columns = np.column_stack([(1 - shares) * root, shares * root])
+    low, high = lsq_linear(columns, wanted * root, (0, 1), method="bvls").x
     to_low, to_high = float(low - least), float(high - 1)
     return (round(to_low, _DIGITS), round(to_high, _DIGITS)) if low < high else None
 
 
-def _intercept(machine: Machine) -> float:
-    """The votes of the empty clauses, which every row gets, as a share of T."""
-    model = model_of(machine)
+def _intercepts(machine: Machine) -> list[float]:
+    """By target: the votes of the empty clauses, which every row gets, as a share of T."""
+    model, margin = model_of(machine), Scale.of(machine).T
     empty = (model.clauses().sizes == 0).astype(np.int32)
-    return int(model.layers.output.votes(empty[None])[0, 0]) / Scale.of(machine).T
+    return [int(votes) / margin for votes in model.layers.output.votes(empty[None])[0]]
 
 
 def can_move(machine: Machine) -> bool:
@@ -93,5 +121,5 @@ def rescaled(machine: Machine, scale: Scale) -> Machine:
     """
     if scale == Scale.of(machine) and machine.config["output"]["empty_clauses_vote"]:
         return machine
-    options = {"T": scale.T, "y_range": [scale.low, scale.high], "empty_clauses_vote": True}
+    options = {"T": scale.T, "y_range": as_y_range(scale.ranges), "empty_clauses_vote": True}
     return rebuilt(machine, options, machine.state_dict())

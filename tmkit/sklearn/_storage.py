@@ -53,7 +53,7 @@ class Saved(BaseModel):
     classes: Labels | None = None
     ignored_label: int | None = None
     learning_scale: Scale | None = None
-    correction: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    correction: Annotated[list[float], Field(min_length=2)] | None = None
 
 
 def read(metadata: Mapping[str, Any]) -> Saved:
@@ -103,7 +103,9 @@ def parameters_from_json(plain: Mapping[str, Any], fitted_encoder: Any) -> dict[
     if isinstance(plain.get("class_weight"), list):
         parameters["class_weight"] = dict(plain["class_weight"])
     if plain.get("y_range") is not None:
-        parameters["y_range"] = tuple(plain["y_range"])
+        parameters["y_range"] = tuple(
+            tuple(each) if isinstance(each, list) else each for each in plain["y_range"]
+        )
     if plain.get("encoder") == "frozen":
         parameters["encoder"] = FrozenEstimator(fitted_encoder)
     elif isinstance(plain.get("encoder"), dict):

@@ -11,12 +11,13 @@ from sklearn.utils import column_or_1d
 
 from tmkit import ConfigError, DataError
 from tmkit.data.targets import row_weights
+from tmkit.sklearn._config import Config, is_partly_labelled
 
 Array = NDArray[Any]
 
 
-def target_array(y: Any, n_rows: int, estimator: object) -> Array:
-    """`y` in the plainest type that holds it, with no gaps."""
+def target_array(y: Any, n_rows: int, estimator: object, config: Config) -> Array:
+    """`y` in the plainest type that holds it. Missing values, where they may be, are NaN."""
     if y is None:
         raise DataError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
@@ -29,10 +30,20 @@ def target_array(y: Any, n_rows: int, estimator: object) -> Array:
     if values.dtype.kind == "c":
         raise DataError("Complex data not supported: y must hold labels or real numbers.")
     gaps = ~np.isfinite(values) if values.dtype.kind == "f" else pd.isna(values)
+    advice = "Drop such rows first."
+    if is_partly_labelled(config):
+        if values.dtype == object:
+            values = plain_array(np.where(gaps, np.nan, values))
+        gaps &= ~pd.isna(values)
+    elif values.ndim == 2 and values.shape[1] > 1 and pd.isna(values).any():
+        advice = (
+            "Drop such rows first, or learn from the targets that are known with "
+            'config={"output": {"partly_labelled": True}}.'
+        )
     if len(rows := np.unique(np.nonzero(gaps)[0])):
         raise DataError(
             f"y is missing, NaN or infinite in {len(rows)} of its {n_rows} rows, first at position "
-            f"{rows[0]}. Drop such rows first."
+            f"{rows[0]}. {advice}"
         )
     return values
 
@@ -85,9 +96,11 @@ def number_labels(labels: Array, classes: Array) -> Array:
 
 
 def label_matrix(y: Array) -> Array:
-    if y.dtype == object and np.isin(y, (0, 1)).all():  # a table of both Booleans and integers
-        y = y.astype(bool)
-    if y.ndim < 2 or y.dtype.kind not in "biuf" or not np.isin(y, (0, 1)).all():
+    unknown = pd.isna(y)
+    is_binary = (np.isin(y, (0, 1)) | unknown).all()
+    if y.dtype == object and is_binary:  # a table of both Booleans and numbers
+        y = y.astype(np.float64 if unknown.any() else bool)
+    if y.ndim < 2 or y.dtype.kind not in "biuf" or not is_binary:
         raise DataError(
             f"y has shape {y.shape}, but multi-label targets need a column of 0 and 1 for each "
             "label. For several targets of other kinds, use MultiOutputClassifier."
@@ -104,7 +117,7 @@ def numbers(y: Array) -> Array:
         raise DataError(
             f"y must hold numbers ({error}). To predict labels, use TsetlinClassifier."
         ) from None
-    if len(spelled := y[~np.isfinite(values)]):
+    if len(spelled := y[~np.isfinite(values) & ~pd.isna(y)]):
         raise DataError(f"y holds {str(spelled[0])!r}, which is no number. Drop such rows first.")
     return values
 

@@ -19,9 +19,10 @@ _MOST_CLASSES = 1000
 _TRUTHS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 
 
-def rows_with_targets(cells: Cells, names: Sequence[str]) -> Table:
+def rows_with_targets(cells: Cells, names: Sequence[str], partly_labelled: bool) -> Table:
     table = cells.table
-    lacking = np.any([_is_gap(cells, name) for name in names], axis=0)
+    gaps = np.array([_is_gap(cells, name) for name in names])
+    lacking = gaps.all(axis=0) if partly_labelled else gaps.any(axis=0)
     what = " or ".join(map(repr, names))
     if lacking.all():
         raise DataError(f"{table.name} has no rows{f' with a {what}' if len(lacking) else ''}.")
@@ -50,21 +51,33 @@ def _is_gap(cells: Cells, name: str) -> Array:
 def read_targets(cells: Cells, names: Sequence[str], task: str | None) -> tuple[Any, str]:
     """The targets and the task, which is judged from them unless it is given."""
     if len(names) > 1:
-        if task == "regression":
-            raise DataError("A regression has one --target. Train a model for each.")
-        return cells.frame({name: _flags(cells, name) for name in names}), "classification"
+        task = task or _likely_task_of_several(cells, names)
+        read = _amounts if task == "regression" else _flags
+        return cells.frame({name: read(cells, name) for name in names}), task
     (name,) = names
     task = task or _likely_task(cells, name)
-    if task == "classification":
-        return _labels(cells, name), task
+    return (_labels if task == "classification" else _amounts)(cells, name), task
+
+
+def _amounts(cells: Cells, name: str) -> Array:
+    """With NaN for a missing value."""
     amounts, _ = cells.numbers(name, "Correct it, leave it blank, or give --task classification.")
-    if not np.isfinite(amounts).all():
+    gaps = _is_gap(cells, name)
+    if not (usable := np.isfinite(amounts) | gaps).all():
         values = cells.values(name)
-        where = cells.where(values, values.codes[np.isfinite(amounts).argmin()])
+        where = cells.where(values, values.codes[usable.argmin()])
         raise DataError(f"{where}, which is not a finite number. Correct it, or leave it blank.")
-    if amounts.min() == amounts.max():
-        raise DataError(f"{name!r} is {amounts[0]:g} in every row, so there is nothing to learn.")
-    return amounts, task
+    if not len(known := amounts[~gaps]):
+        raise DataError(f"{name!r} is missing in every row, so there is nothing to learn.")
+    if known.min() == known.max():
+        raise DataError(f"{name!r} is {known[0]:g} in every row, so there is nothing to learn.")
+    return np.where(gaps, np.nan, amounts)
+
+
+def _likely_task_of_several(cells: Cells, names: Sequence[str]) -> str:
+    """One column of amounts is enough, since the others may be counts."""
+    tasks = (_likely_task(cells, name) for name in names if (_truths(cells, name) < 0).any())
+    return "regression" if "regression" in tasks else "classification"
 
 
 def _likely_task(cells: Cells, name: str) -> str:
@@ -76,7 +89,7 @@ def _likely_task(cells: Cells, name: str) -> str:
             f"{cells.where(values, words[0])} among numbers. Correct it, count it as a gap with "
             "--missing, or make it a class with --task classification."
         )
-    distinct = np.unique(values.spread(amounts.values, np.float64))
+    distinct = np.unique(values.spread(amounts.values, np.float64)[~_is_gap(cells, name)])
     # A table of twelve houses has only twelve prices, but none of them repeats.
     few = len(distinct) <= min(MOST_NUMBERED_CLASSES, max(2, len(values.codes) / 2))
     whole = (np.isfinite(distinct) & (distinct == np.floor(distinct))).all()
@@ -118,13 +131,19 @@ def _as_whole_numbers(texts: list[str]) -> Array | None:
     return floats if list(map(str, floats.tolist())) == texts else whole
 
 
-def _flags(cells: Cells, name: str) -> Array:
+def _truths(cells: Cells, name: str) -> Array:
+    """1 or 0, also for a missing value, or else -1."""
     values = cells.values(name)
     flags = [_TRUTHS.get(text.lower().removesuffix(".0"), -1) for text in values.texts]
-    column = values.spread(flags, np.int8)
+    return np.asarray(values.spread(flags, np.int8) * ~_is_gap(cells, name))
+
+
+def _flags(cells: Cells, name: str) -> Array:
+    """With NaN for a missing value."""
+    values, column, gaps = cells.values(name), _truths(cells, name), _is_gap(cells, name)
     if (column < 0).any():
         raise DataError(
             f"{cells.where(values, values.codes[column.argmin()])}. With several targets, each "
-            "holds 0 and 1, true and false, or yes and no."
+            "holds 0 and 1, true and false, or yes and no; for amounts, give --task regression."
         )
-    return column
+    return np.where(gaps, np.nan, column) if gaps.any() else column

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tmkit.export._c.syntax import Source, constant, declared, integer, real, string
-from tmkit.export._description import ManyLabels, OneClass, Outcome, Quantity
+from tmkit.export._description import ManyLabels, OneClass, Outcome, Quantities, Quantity
 
 _ONE_CLASS = """
     size_t ${p}_classify(${parameter})
@@ -55,6 +55,22 @@ _QUANTITY = """
     }
 """
 
+_QUANTITIES = """
+    void ${p}_predict(${parameter}, double *values)
+    {
+        const double margin = ${margin}; /* ${in_decimal} */
+        ${p}_vote votes[${P}_N_OUTPUTS];
+        ${p}_votes(x, votes);
+        for (size_t k = 0; k < ${P}_N_OUTPUTS; k++) {
+            /* Volatile, so that each step is rounded as in tmkit and none is fused with another. */
+            volatile double value = (double)votes[k] < margin ? (double)votes[k] / margin : 1.0;
+            value = value * ${p}_spans[k];
+            value = ${p}_lows[k] + value;
+            values[k] = value < ${p}_highs[k] ? value : ${p}_highs[k];
+        }
+    }
+"""
+
 
 def write_outcome(source: Source, parameter: str, outcome: Outcome) -> None:
     match outcome:
@@ -92,6 +108,20 @@ def write_outcome(source: Source, parameter: str, outcome: Outcome) -> None:
                 margin=real(margin),
                 span=real(high - low),
                 in_decimal=f"{low:g}, {high:g}, {margin:g}",
+            )
+        case Quantities(labels, lows, highs, margin):
+            _write_labels(source, labels)
+            for name, values in ("lows", lows), ("highs", highs), ("spans", highs - lows):
+                source.table(name, "double", [real(value) for value in values.tolist()])
+            source.declare(
+                """
+                /* Fills in a value for each of ${p}_labels. */
+                void ${p}_predict(${parameter}, double *values);
+                """,
+                parameter=parameter,
+            )
+            source.define(
+                _QUANTITIES, parameter=parameter, margin=real(margin), in_decimal=f"{margin:g}"
             )
 
 

@@ -8,7 +8,14 @@ import onnx
 from onnx import helper
 
 import tmkit
-from tmkit.export._description import Description, ManyLabels, OneClass, Outcome, Quantity
+from tmkit.export._description import (
+    Description,
+    ManyLabels,
+    OneClass,
+    Outcome,
+    Quantities,
+    Quantity,
+)
 from tmkit.export._onnx.graph import ROWS, Graph, element_type
 from tmkit.export._onnx.inputs import add_bits
 from tmkit.export._onnx.votes import add_votes
@@ -25,7 +32,7 @@ def onnx_model(description: Description) -> onnx.ModelProto:
     graph("Identity", prediction, name=_PREDICTION)
 
     by_output: list[str | int] = [ROWS, description.clauses.n_outputs]
-    shape = by_output if isinstance(outcome, ManyLabels) else by_output[:1]
+    shape = by_output if isinstance(outcome, ManyLabels | Quantities) else by_output[:1]
     outputs = [
         helper.make_tensor_value_info(_PREDICTION, element_type(dtype), shape),
         helper.make_tensor_value_info(_VOTES, onnx.TensorProto.INT64, by_output),
@@ -59,10 +66,15 @@ def _add_prediction(graph: Graph, outcome: Outcome) -> tuple[str, Any]:
         case ManyLabels():
             return graph("Greater", _VOTES, 0), np.bool_
         case Quantity(low, high, margin):
-            votes = graph.cast(graph("Squeeze", _VOTES, [1]), np.float64)
-            # onnxruntime drops a step whose constant is 0 or 1 once it is rounded to float32.
-            rows = graph("Shape", votes)
-            top, width, start = (graph("Expand", n, rows) for n in (margin, high - low, low))
-            share = graph("Div", graph("Min", votes, top), top)
-            value = graph("Add", graph("Mul", share, width), start)
-            return graph("Min", value, high), np.float64
+            return _in_units(graph, graph("Squeeze", _VOTES, [1]), low, high, margin), np.float64
+        case Quantities(_, lows, highs, margin):
+            return _in_units(graph, _VOTES, lows, highs, margin), np.float64
+
+
+def _in_units(graph: Graph, votes: str, low: Any, high: Any, margin: float) -> str:
+    votes = graph.cast(votes, np.float64)
+    # onnxruntime drops a step whose constant is 0 or 1 once it is rounded to float32.
+    rows = graph("Shape", votes)
+    top, width, start = (graph("Expand", n, rows) for n in (margin, high - low, low))
+    share = graph("Div", graph("Min", votes, top), top)
+    return graph("Min", graph("Add", graph("Mul", share, width), start), high)
