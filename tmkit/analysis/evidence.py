@@ -37,7 +37,8 @@ def gather(subject: Subject, groups: Sequence[Group], x: Any, outcomes: Outcomes
     shape, count = (len(groups), len(subject.labels)), len(outcomes.true)
     fired, output_sums = np.zeros(len(groups), np.int64), np.zeros(len(groups))
     targets, where_fired, products = np.zeros(shape[1]), np.zeros(shape), np.zeros(shape)
-    known, fired_unknown, sums_unknown = np.full(shape[1], count), 0, 0
+    known, fired_unknown = np.full(shape[1], count), np.zeros((len(groups), 1))
+    sums_unknown = fired_unknown  # both widen only if a target is not known
     random, samples = np.random.default_rng(0), []
     share = np.clip(_SAMPLE_OUTPUTS / (len(groups) + 1), 1000, _SAMPLE_ROWS) / count
     for outputs, target in _paired(subject, groups, x, outcomes):
@@ -47,8 +48,8 @@ def gather(subject: Subject, groups: Sequence[Group], x: Any, outcomes: Outcomes
         samples.append((outputs[kept].astype(np.int16), target[kept]))
         if (unknown := np.isnan(target)).any():
             known -= unknown.sum(axis=0)
-            fired_unknown += (outputs > 0).T @ unknown.astype(np.float64)
-            sums_unknown += outputs.T @ unknown.astype(np.float64)
+            fired_unknown = fired_unknown + (outputs > 0).T @ unknown.astype(np.float64)
+            sums_unknown = sums_unknown + outputs.T @ unknown.astype(np.float64)
             target = np.where(unknown, 0, target)
         targets += target.sum(axis=0)
         product = outputs.T.astype(np.float64) @ target

@@ -12,7 +12,7 @@ from scipy import sparse
 from tmkit import ConfigError, DataError, GraphBatch
 from tmkit.analysis.merging import Merger
 from tmkit.analysis.phrases import amount, plain, shortened, table
-from tmkit.analysis.rules import votes_as_json
+from tmkit.analysis.rules import target_name, votes_as_json
 from tmkit.analysis.subject import Subject
 from tmkit.base.arguments import require_whole
 from tmkit.base.wording import counted
@@ -91,7 +91,7 @@ class Explanation:
                 f"({counted(own, 'vote')}, against {others[second]:,} for {plain(second)})"
             )
         result, base, each = (amount(n, 6) for n in (self.prediction, self.base, self.vote_value))
-        start = "Prediction" if self.label is None else f"Prediction of {plain(self.label)}"
+        start = "Prediction" if self.label is None else f"Prediction of {target_name(self.label)}"
         sum_ = f"{base} + {counted(self.total, 'vote')} of {each}"
         if self.base + self.total * self.vote_value < self.prediction + 1e-3 * self.vote_value:
             return f"{start}: {result} = {sum_}"

@@ -51,7 +51,12 @@ class _TargetRule(Rule):
 
     @property
     def verdict(self) -> str:
-        return f"{plain(self.label)} {amount(self.weight, sign='+')}"
+        return f"{target_name(self.label)} {amount(self.weight, sign='+')}"
+
+
+def target_name(label: Any) -> str:
+    """A mere number would read as part of the amount beside it."""
+    return plain(label) if isinstance(label, str) else f"target {label}"
 
 
 def _adds(rule: Rule) -> bool:

@@ -30,8 +30,7 @@ class Readout:
     task: Task
     margin: float  # T
     clamp: bool = False  # votes past ±T count as ±T
-    # What 0 and T votes of a regression stand for. Several targets have a pair each.
-    y_range: Range | tuple[Range, ...] = (0.0, 1.0)
+    y_range: Any = (0.0, 1.0)  # what 0 and T votes of a regression stand for, or a pair for each
     gives_probabilities: bool = True  # not where the layer has probabilities of its own
 
     def __post_init__(self) -> None:

@@ -22,7 +22,7 @@ _TRUTHS = {"0": 0, "1": 1, "false": 0, "true": 1, "no": 0, "yes": 1}
 def rows_with_targets(cells: Cells, names: Sequence[str], partly_labelled: bool) -> Table:
     table = cells.table
     gaps = np.array([_is_gap(cells, name) for name in names])
-    lacking = gaps.all(axis=0) if partly_labelled else gaps.any(axis=0)
+    lacking = gaps.sum(axis=0) >= (len(names) if partly_labelled else 1)
     what = " or ".join(map(repr, names))
     if lacking.all():
         raise DataError(f"{table.name} has no rows{f' with a {what}' if len(lacking) else ''}.")
