@@ -135,7 +135,7 @@ class Example:
         if x.shape[0] != 1:
             raise DataError(f"This takes one row, not {x.shape[0]:,}. Pick one, as in X[3:4].")
         index = _example_index(subject, pixel)
-        self.x = x
+        self.x, self.index = x, index
         self.outputs: Array = subject.clause_model.clause_outputs(x)[index]
         self.votes: Array = self.outputs @ subject.weights + subject.clause_model.bias
         self.predicted = subject.unfolded(subject.clause_model.predict(x))[index]
@@ -158,7 +158,7 @@ def explanation(
     for group in merger.groups(np.flatnonzero(example.outputs)):
         weight = group.weights[output] - (0 if rival is None else group.weights[rival])
         if votes := int(weight * example.outputs[group.clauses[0]]):
-            reasons.append(Reason(merger.text(group, empty), votes, group.clauses))
+            reasons.append(Reason(merger.text(group, empty, example.x), votes, group.clauses))
     bias = subject.clause_model.bias
     if votes := int(bias[output] - (0 if rival is None else bias[rival])):
         reasons.append(Reason("always", votes, ()))

@@ -64,7 +64,8 @@ def closed_columns(subject: Subject, x: Any) -> dict[str, list[Bit]]:
 def _window_features(window: Window, planes: Sequence[Bit], names: list[str] | None) -> list[Bit]:
     colours = list(dict.fromkeys(plane.column for plane in planes))
     features = []
-    for number, (channel, *offset) in enumerate(np.ndindex(window.channels, *window.size)):
+    for number, (channel, *cell) in enumerate(np.ndindex(window.channels, *window.size)):
+        offset = np.multiply(cell, window.dilation or 1).tolist()
         if planes:
             plane = planes[channel]
             place = [colours.index(plane.column)] * (len(colours) > 1) + offset
@@ -87,7 +88,7 @@ def patch_shape_of(subject: Subject, given: Sequence[int] | None = None) -> tupl
                 f"shape is for a flat input; a {subject.input_name} one has its window."
             )
         return window.channels, *window.size
-    if subject.layout.shape is None:
+    if subject.layout.shape is None or (given is None and subject.layout.table is not None):
         return None
     declared = subject.layout.shape
     if given is None and len(declared) in (2, 3, 4) and not hasattr(subject.encoder, "planes_"):

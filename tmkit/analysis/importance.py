@@ -1,5 +1,6 @@
 """How much of a model's voting rests on each column."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -12,7 +13,8 @@ from tmkit.analysis.effects import effects, imagined_rows, sampled_rows
 from tmkit.analysis.explain import Example, as_batch
 from tmkit.analysis.features import features_of
 from tmkit.analysis.phrases import phrases
-from tmkit.analysis.subject import Subject, dense
+from tmkit.analysis.sites import position_shares, true_at_best_site, words_of
+from tmkit.analysis.subject import Subject
 from tmkit.descriptions.bit import Bit
 from tmkit.plugin import Array, Integers
 
@@ -42,6 +44,8 @@ def importance(
         raise ConfigError("pixel needs the row that it lies in.")
     subject = Subject(model)
     features = features_of(subject)
+    if words := words_of(subject):
+        features = [words.bit(position) for position in range(math.prod(words.shape))]
     if features is None:
         raise ConfigError(
             f"The bits of the {subject.input_name} input are not columns of the data, so they "
@@ -82,7 +86,7 @@ def chosen_method(subject: Subject, asked: Method | None, has_X: bool, has_row: 
         if not subject.layout.is_row:
             raise ConfigError(
                 f"A {subject.input_name} input has no columns whose effect X could show. "
-                "Leave X and method out, to count the literals of its window."
+                "Leave X and method out, to count its literals."
             )
         if not (has_X or is_table):
             raise ConfigError("The method 'effect' needs X, except for an estimator on a table.")
@@ -91,9 +95,10 @@ def chosen_method(subject: Subject, asked: Method | None, has_X: bool, has_row: 
 
 def _columns(subject: Subject, features: Sequence[Bit]) -> tuple[Integers, list[str]]:
     """Each feature's column, and all the columns: one that the encoder left out has no feature."""
-    if subject.layout.is_row and features[0].kind == "flag":  # even if their names repeat
+    of_the_row = subject.layout.window is None
+    if of_the_row and features[0].kind == "flag":  # even if their names repeat
         return np.arange(len(features)), [feature.column for feature in features]
-    known = getattr(subject.encoder, "columns_", ()) if subject.layout.is_row else ()
+    known = getattr(subject.encoder, "columns_", ()) if of_the_row else ()
     numbers = {name: number for number, name in enumerate(known)}
     column_of = [numbers.setdefault(feature.column, len(numbers)) for feature in features]
     return np.array(column_of, np.int64), list(numbers)
@@ -102,19 +107,22 @@ def _columns(subject: Subject, features: Sequence[Bit]) -> tuple[Integers, list[
 def _literal_shares(
     subject: Subject, output: int | None, row: Any, pixel: Sequence[int] | None
 ) -> Array:
-    """By feature: the positive weights of the clauses that include it. Labels count alike."""
+    """By feature or position: the positive weights of its clauses. Labels count alike."""
     clause, literal = subject.clauses.owners, subject.clauses.literals
     feature, counts = literal % subject.n_features, np.ones(len(literal))
     support = subject.weights.clip(min=0).astype(np.float64)
+    x, words = None, words_of(subject)
     if row is not None:
         x = subject.encode(as_batch(subject, row))
         example = Example(subject, x, pixel)
         output = example.leader if output is None else output
         support *= example.outputs[:, None]
-        if subject.form.full_output > 1:  # a fuzzy clause fires in spite of its false literals
-            counts *= (dense(x)[0, feature] != 0) == (literal == feature)
+        if subject.form.full_output > 1 and not words:  # it fires in spite of false literals
+            counts *= true_at_best_site(subject, x, example.index, np.flatnonzero(example.outputs))
     if output is not None:
         support = support[:, [output]]
+    if words:
+        return position_shares(subject, words, support, x)
     totals = np.bincount(clause, counts, len(support)) @ support
     worth = (support / np.where(totals, totals, 1)).sum(axis=1)
     return np.bincount(feature, counts * worth[clause], subject.n_features)

@@ -9,6 +9,7 @@ import numpy as np
 from tmkit.analysis.conditions import Condition, as_condition, simplified, telling_first
 from tmkit.analysis.features import closed_columns, columns_with_gaps, features_of
 from tmkit.analysis.phrases import phrases
+from tmkit.analysis.sites import site_text, words_of
 from tmkit.analysis.subject import Subject
 from tmkit.plugin import Integers, require_memory
 
@@ -28,6 +29,7 @@ class Merger:
         self.closed = {} if new_categories else closed_columns(subject, x)
         self.subject = subject
         self.features = features_of(subject)
+        self.site_words = words_of(subject)
         self.gaps = columns_with_gaps(subject)
 
     def groups(self, clauses: Any = None) -> list[Group]:
@@ -50,8 +52,11 @@ class Merger:
         )
         return [group for group in groups if group.weights.any()]
 
-    def text(self, group: Group, also_missing: Set[str] = frozenset()) -> str:
+    def text(self, group: Group, also_missing: Set[str] = frozenset(), x: Any = None) -> str:
+        """Given the one row `x`, a table of sites names the positions that matched in it."""
         subject, gaps = self.subject, self.gaps | also_missing
+        if self.site_words and (x is not None or not subject.clause_model.names.features):
+            return site_text(self.site_words, subject.clauses[group.clauses[0]], gaps, x)
         if group.conditions is None:
             return subject.clause_model.clause_expression(group.clauses[0])
         if not group.conditions:
@@ -70,6 +75,8 @@ class Merger:
         # Each feature that is included both ways is one sure miss.
         if len(numbers) - len(set(numbers.tolist())) >= subject.form.full_output:
             return None if subject.layout.period else (clause, None)
+        if self.site_words and not len(self.site_words.open_sites(subject.clauses[clause])):
+            return None
         if self.features is None:
             return self._opaque_key(clause), None
         order = np.argsort(numbers, kind="stable")

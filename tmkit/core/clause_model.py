@@ -28,6 +28,7 @@ from tmkit.data.sparse_bits import SparseBits
 from tmkit.descriptions.bit import Bit
 from tmkit.descriptions.clauses import ClauseForm, Clauses, observed_form, speaks_for_its_bank
 from tmkit.descriptions.layout import Layout
+from tmkit.descriptions.listing import expression_in
 from tmkit.descriptions.readout import FixedOutput, Readout
 from tmkit.descriptions.storage import check_meanings, checked_fields, read_parts, stored_parts
 from tmkit.descriptions.weights import observed_weights
@@ -86,9 +87,7 @@ class ClauseModel(Predictor):
 
     def clause_expression(self, j: int) -> str:
         """Clause `j` in its input layer's words."""
-        layer, kind = self._layers.input, self._layers.kind
-        text = layer.expression(j, self.clauses[j], self.names.features or layer.feature_names())
-        return kind.qualify(text) if kind else text
+        return expression_in(self, self._layers, j)
 
     def keeping(self, clauses: Any) -> "ClauseModel":
         """With the votes of those clauses alone. The others are dropped, unless the input layer

@@ -83,3 +83,12 @@ def patch_of(literals: Integers, n_features: int, shape: tuple[int, ...]) -> Arr
     plain, negated = halves[:, : math.prod(shape)].astype(np.int8)
     patch: Array = np.where(plain & negated, 2, plain - negated).astype(np.int8)
     return patch.reshape(shape)
+
+
+def count_meanings(layout: Layout, n_features: int) -> int:
+    """A model has one for each bit of a row, or for each plane of an image."""
+    if layout.window:
+        return layout.window.channels
+    if layout.shape is None or layout.table is None:
+        return n_features
+    return 1 if len(layout.shape) == 2 else layout.shape[0]

@@ -9,6 +9,7 @@ import numpy as np
 
 from tmkit.data.names import Names, checked_names, require_count
 from tmkit.descriptions.clauses import Clauses
+from tmkit.descriptions.site_words import own_names
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Listing:
         if self.other_features is not None:
             return checked_names(self.other_features, self.clauses.n_features, "feature_names")
         if self.names.features is None:
-            return self.layers.input.feature_names()  # type: ignore[no-any-return]
+            return own_names(self.layers, self.names)
         require_count(self.names.features, self.clauses.n_features, "feature_names")
         return self.names.features
 
@@ -62,3 +63,12 @@ class Listing:
             f"IF {self.expression(j)} THEN {self.layers.output.clause_info(j, classes)['verdict']}"
             for j in np.flatnonzero(self.clauses.sizes + self.layers.empty_clauses_vote).tolist()
         ]
+
+
+def expression_in(model: Any, layers: Any, j: int) -> str:
+    """Clause `j` of a `ClauseModel`, which may have no bank, and may know what its bits mean."""
+    known = model.names, model.meanings, model.form.full_output
+    text = layers.input.expression(
+        j, model.clauses[j], model.names.features or own_names(layers, *known)
+    )
+    return str(layers.kind.qualify(text) if layers.kind else text)

@@ -12,6 +12,7 @@ from tmkit.data.arrays import as_array, starts_of, state_array
 from tmkit.data.names import checked_names
 from tmkit.descriptions.bit import Bit
 from tmkit.descriptions.clauses import ClauseForm, Clauses
+from tmkit.descriptions.layout import count_meanings
 from tmkit.descriptions.readout import Readout
 
 _OF_INPUT = "input."
@@ -68,8 +69,8 @@ def read_parts(described: object, arrays: State) -> dict[str, Any]:
 
 def check_meanings(model: Any) -> None:
     """Of a `ClauseModel` from a file: its names must fit its arrays."""
-    window, n_features = model.layout.window, model.clauses.n_features
-    if len(model.meanings) not in (0, window.channels if window else n_features):
+    n_features = model.clauses.n_features
+    if len(model.meanings) not in (0, count_meanings(model.layout, n_features)):
         raise DataError("Its meanings are not one for each bit.")
     for bit in model.meanings:
         if bit.kind in ("above", "at_least") and bit.value is None:

@@ -9,13 +9,15 @@ from tmkit.export._description import ClauseTable
 from tmkit.plugin import Integers, Window
 
 
-def read_clauses(model: ClauseModel, ladders: Integers | None = None) -> ClauseTable:
+def read_clauses(
+    model: ClauseModel, window: Window | None = None, ladders: Integers | None = None
+) -> ClauseTable:
     """Clauses that never vote are dropped, and equal ones become one with their weights summed.
 
     `ladders` has a number for each feature. Of two that share one, the later implies the earlier.
     """
-    window, n_features = model.layout.window, model.clauses.n_features
-    n_kept, full_output = window.n_window_bits if window else n_features, model.form.full_output
+    n_features, full_output = model.clauses.n_features, model.form.full_output
+    n_kept = window.n_window_bits if window and full_output == 1 else n_features
     # (groups, clauses of a group, outputs of a group)
     weights = (model.weights.T[None] if model.shared else model.weights[..., None]).astype(np.int64)
     if (model.bias % full_output).any():
@@ -31,7 +33,8 @@ def read_clauses(model: ClauseModel, ladders: Integers | None = None) -> ClauseT
             {anywhere.tobytes(): (nothing, anywhere, biases[group])} if model.bias.any() else {}
         )
         for clause, weight in enumerate(own_weights, group * len(own_weights)):
-            region = _region(window, found := model.clauses[clause])
+            found = model.clauses[clause]
+            region = _region(window, found) if full_output == 1 else anywhere
             if not (len(found) or model.form.empty_clauses_vote) or (np.diff(region) <= 0).any():
                 continue
             plain = found[found < n_kept]

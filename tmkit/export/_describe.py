@@ -21,6 +21,7 @@ from tmkit.export._description import (
     Table,
 )
 from tmkit.export._encoders import keep_bits, ladders, read_encoder
+from tmkit.export._sites import compressed, overhangs, used_bits, used_columns
 from tmkit.fitted import clause_model_of
 from tmkit.opening import open_model
 
@@ -43,11 +44,20 @@ def describe(model: Any, dtype: Any, with_encoder: bool) -> Description:
     if encoder is None and dtype is not None:
         raise ConfigError("dtype is the type of raw numbers, and this export takes bits.")
     source = Bits(shape) if encoder is None else read_encoder(encoder, dtype, math.prod(shape))
+    table = None if window else found.layout.table
+    if window and overhangs(window):
+        table = window.site_table
+    if table is not None:
+        table, clauses = used_columns(table, read_clauses(found))
+        if isinstance(source, Table):
+            table, used = used_bits(table)
+            source = keep_bits(source, used)
+        return Description(source, compressed(table), clauses, outcome)
     if window or not isinstance(source, Table):
-        return Description(source, window, read_clauses(found), outcome)
+        return Description(source, window, read_clauses(found, window), outcome)
 
     # A table's bits are worked out before any clause is tried, so leave out those that none reads.
-    clauses = read_clauses(found, ladders(source))
+    clauses = read_clauses(found, ladders=ladders(source))
     used, features = np.unique(clauses.literals >> 1, return_inverse=True)
     clauses = replace(clauses, literals=2 * features + (clauses.literals & 1))
     return Description(keep_bits(source, used), None, clauses, outcome)
@@ -56,7 +66,8 @@ def describe(model: Any, dtype: Any, with_encoder: bool) -> Description:
 def _no_code_for(input_name: str) -> ConfigError:
     return ConfigError(
         f"A machine with the {input_name} input cannot be exported: the export has code only for "
-        "inputs that read a row's own bits and predict once for it, as flat and conv do."
+        "inputs that read a row's own bits and predict once for it, as flat, conv and a "
+        "GatherInput do."
     )
 
 

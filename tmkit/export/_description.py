@@ -1,7 +1,7 @@
 """A model as plain data: all that prediction needs, and all that a writer sees.
 
-An input turns what the caller passes into a row of bits. Clauses read those bits, at every patch
-if there is a window. Their weighted outputs are the votes, and the outcome is read from those.
+An input turns what the caller passes into a row of bits. Clauses read those bits, at every site
+if there are several. Their weighted outputs are the votes, and the outcome is read from those.
 """
 
 import math
@@ -91,11 +91,24 @@ Input = Bits | Pixels | Table
 
 
 @dataclass(frozen=True)
+class Gather:
+    """At site s, feature f is the bit `starts[s, moves[f]] + offsets[f]`.
+
+    A start may be ALWAYS_ON or ALWAYS_OFF, and the offsets that go with it are then 0.
+    """
+
+    starts: Array
+    moves: Array
+    offsets: Array
+
+
+@dataclass(frozen=True)
 class ClauseTable:
     """A clause outputs `full_output` less 1 for each false literal, and never less than 0.
 
-    With a window, it outputs 1 if all its literals hold in some patch of its region. Unlike a
-    machine's, a clause here always votes if it has no literal. There is at least one clause.
+    With several sites, it outputs the most that it does at one. A window's position literals are
+    a region, unless `full_output` is above 1 and each must be counted. Unlike a machine's, a
+    clause here always votes if it has no literal. There is at least one clause.
 
     Clauses come in groups, and each group votes for the next `weights.shape[1]` outputs: there is
     one group if clauses are shared, and one for each class if they are not.
@@ -155,6 +168,6 @@ Outcome = OneClass | ManyLabels | Quantity
 @dataclass(frozen=True)
 class Description:
     input: Input
-    window: Window | None  # features are its window bits; without it, the input's bits
+    sites: Window | Gather | None  # without them, the features are the input's bits
     clauses: ClauseTable
     outcome: Outcome

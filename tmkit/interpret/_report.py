@@ -19,6 +19,7 @@ from tmkit.analysis.features import patch_shape_of
 from tmkit.analysis.importance import chosen_method, importance
 from tmkit.analysis.phrases import amount, plain, score_text, shortened
 from tmkit.analysis.rules import Rules, measure_text, rules
+from tmkit.analysis.sites import words_of
 from tmkit.analysis.subject import Outcomes, Subject
 from tmkit.base.arguments import require_whole
 from tmkit.base.files import replace_file, require_writable
@@ -130,7 +131,9 @@ def _scores(subject: Subject, outcomes: Outcomes) -> dict[str, Any]:
 
 
 def _importance(subject: Subject, X: Any) -> dict[str, Any] | None:
-    if not subject.layout.is_row or hasattr(subject.encoder, "planes_"):
+    if words_of(subject):
+        X = None  # only its literals can be counted
+    elif not subject.layout.is_row or hasattr(subject.encoder, "planes_"):
         return None  # pixels show better as patches
     shares = importance(subject.model, X)
     by = "column" if len(shares) > 1 else "bit"  # of a lone text, the words are worth seeing

@@ -13,10 +13,11 @@ from tmkit.abi.site_tables import ALWAYS_OFF, SiteTable
 from tmkit.base.errors import ConfigError, DataError
 from tmkit.base.limits import MAX_INPUT_BITS, require_at_most
 from tmkit.base.options import Options
-from tmkit.base.types import State
+from tmkit.base.types import Integers, State
 from tmkit.core import InputLayer, Packer
 from tmkit.data.arrays import shape_of, state_array, whole_numbers
 from tmkit.descriptions.layout import Layout, observed_layout
+from tmkit.descriptions.site_words import SiteWords
 from tmkit.layers.many_sites import PatchExamples
 from tmkit.layers.window_input import Length
 
@@ -87,7 +88,8 @@ class GatherInput(InputLayer):
         learned = self.options.input_shape
         if shape_of(x) == (0,):
             x = np.empty((0, *learned), np.bool_)
-        if (row := shape_of(x)[1:]) not in (learned, (math.prod(learned),)):
+        row = shape_of(x)[1:]  # an image encoder gives even a single plane an axis
+        if row not in (learned, (1, *learned), (math.prod(learned),)):
             raise DataError(f"A row of x has shape {row}, but this machine takes {learned}.")
         return PatchExamples(pack(x), self._sites, self._n_clauses)
 
@@ -95,4 +97,10 @@ class GatherInput(InputLayer):
         return observed_layout(self, self.options.input_shape)
 
     def feature_names(self) -> Sequence[str]:
-        return [f"x{column[:3].tolist()}" for column in self._sites.positions.T]
+        return SiteWords(self._sites.positions, self.options.input_shape)
+
+    def expression(self, clause: int, literals: Integers, names: Sequence[str]) -> str:
+        """In terms of the row's positions, unless the features were given names of their own."""
+        if isinstance(names, SiteWords):
+            return names.text(literals)
+        return super().expression(clause, literals, names)

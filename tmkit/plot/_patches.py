@@ -17,7 +17,7 @@ from tmkit.analysis.subject import Subject
 from tmkit.base.arguments import require_whole
 from tmkit.descriptions.layout import patch_of, region_of
 from tmkit.plot._style import AGAINST, AS_TEXT, BLANK, FOR, colour_key, new_figure, wrapped
-from tmkit.plugin import Array
+from tmkit.plugin import Array, Window
 
 # By value in a patch, from -1 up. Only a fuzzy clause can ask for both and still vote.
 _COLOURS = (AGAINST, BLANK, FOR, "black")
@@ -50,7 +50,8 @@ def clause_patches(
     if not shown:
         raise DataError("There are no rules to draw.")
     literals = [subject.clauses[rule.clauses[0]] for rule in shown]
-    pictures = [_mosaic(patch_of(each, subject.n_features, patch_shape)) for each in literals]
+    patches = [patch_of(each, subject.n_features, patch_shape) for each in literals]
+    pictures = [_mosaic(_spread(patch, subject.layout.window)) for patch in patches]
     titles = [_title(subject, rule) for rule in shown]
 
     aspect = min(max(pictures[0].shape[0] / pictures[0].shape[1], 0.15), 2)
@@ -81,6 +82,16 @@ def _in_turns(rules: Sequence[Rule], top: int, labels: list[Any]) -> list[Rule]:
         seen[side] += 1
     chosen = [rules[i] for i in sorted(range(len(rules)), key=turns.__getitem__)[:top]]
     return sorted(chosen, key=lambda rule: labels.index(rule.label))
+
+
+def _spread(patch: Array, window: Window | None) -> Array:
+    """A dilated window's cells at their true offsets. Those between them may be either."""
+    if window is None or window.dilation is None:
+        return patch
+    reach = (np.array(window.size) - 1) * window.dilation + 1
+    spread = np.zeros((window.channels, *reach), patch.dtype)
+    spread[:, *(slice(None, None, gap) for gap in window.dilation)] = patch
+    return spread
 
 
 def _mosaic(patch: Array) -> Array:

@@ -225,7 +225,8 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _start_encoder(self, X: Any, targets: Array, config: Config) -> Any:
         layer, regression = _config.input_of(config), self._kind == "regressor"
-        self.encoder_ = _inputs.fit_encoder(self.encoder, X, targets, layer, regression)
+        shape = config["input"].get("input_shape")
+        self.encoder_ = _inputs.fit_encoder(self.encoder, X, targets, layer, regression, shape)
         if self.encoder_ is None:
             shape = np.shape(X)
             self._set_columns(shape[1] if len(shape) == 2 else None, _inputs.string_columns(X))
@@ -291,10 +292,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
     def clause_model(self) -> ClauseModel:
         """The machine's clauses with the labels, and with what each bit of `encode` means."""
         model = self._fitted().clause_model()
-        window = model.layout.window
-        meanings = getattr(self.encoder_, "planes_" if window else "bits_", ())
-        count = window.channels if window else model.clauses.n_features * model.layout.is_row
-        meanings = meanings if len(meanings) == count else ()
+        meanings = _inputs.meanings(self.encoder_, model)
         labels = labels_of(self) if model.readout else model.labels
         return replace(model, labels=labels, meanings=meanings)
 

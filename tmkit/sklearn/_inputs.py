@@ -10,10 +10,12 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from tmkit import ConfigError, DataError, GraphBatch
-from tmkit.core import unfolds
+from tmkit.base.arguments import is_whole
+from tmkit.core import ClauseModel, unfolds
 from tmkit.data.names import column_names
+from tmkit.descriptions.layout import count_meanings
 from tmkit.encoders import ImageEncoder, TableEncoder, TextEncoder
-from tmkit.plugin import PackedBits, pack_bits
+from tmkit.plugin import GatherInput, PackedBits, pack_bits
 from tmkit.sklearn._defaults import bits_per_column
 
 PASSTHROUGH = "passthrough"
@@ -40,10 +42,10 @@ def count_rows(X: Any) -> int:
     return int(shape[0])
 
 
-def fit_encoder(choice: Any, X: Any, y: Any, layer: Any, regression: bool) -> Any:
+def fit_encoder(choice: Any, X: Any, y: Any, layer: Any, regression: bool, shape: Any) -> Any:
     """A fitted encoder, or None if `X` goes to the machine as it is."""
     if choice is None:
-        choice = _suitable_encoder(X, layer, regression)
+        choice = _suitable_encoder(X, layer, regression, shape)
     if isinstance(choice, str) and choice == PASSTHROUGH:
         return None
     if isinstance(choice, FrozenEstimator) and hasattr(choice.estimator, "pack"):
@@ -58,7 +60,7 @@ def fit_encoder(choice: Any, X: Any, y: Any, layer: Any, regression: bool) -> An
     return clone(choice).fit(X, y)
 
 
-def _suitable_encoder(X: Any, layer: Any, regression: bool) -> Any:
+def _suitable_encoder(X: Any, layer: Any, regression: bool, shape: Any) -> Any:
     if isinstance(X, GraphBatch | PackedBits) or layer.site == "node":
         return PASSTHROUGH
     if sparse.issparse(X) and X.ndim == 2 and min(X.shape) and _is_boolean(X.tocsr().data):
@@ -70,6 +72,8 @@ def _suitable_encoder(X: Any, layer: Any, regression: bool) -> Any:
     if len(row_shape) > 1 or layer.site != "row":
         if _is_boolean(np.asarray(X)):
             return PASSTHROUGH
+        if issubclass(layer, GatherInput):
+            return _for_a_site_table(row_shape, shape, regression)
         if len(row_shape) == 1 and layer.site == "patch" and not unfolds(layer):
             raise DataError(
                 "X has flat rows of numbers, and a conv input takes images. Reshape it: series go "
@@ -77,6 +81,30 @@ def _suitable_encoder(X: Any, layer: Any, regression: bool) -> Any:
             )
         return ImageEncoder("thermometer", n_bits=3)
     return TableEncoder(bits_per_column(math.prod(row_shape), regression))
+
+
+def _for_a_site_table(row_shape: tuple[int, ...], shape: Any, regression: bool) -> Any:
+    """Of raw values. The input's `input_shape`, if given, says how many planes an image gets."""
+    is_sized = isinstance(shape, list | tuple) and all(map(is_whole, shape))
+    if len(row_shape) > 1:
+        planes = math.prod(shape) // max(1, math.prod(row_shape)) if is_sized else 3
+        return ImageEncoder("thermometer", n_bits=max(1, planes))
+    if is_sized and len(shape) > 1:
+        raise DataError(
+            f"X has flat rows of numbers, and the input_shape {tuple(shape)} is that of images. "
+            "Reshape X, or leave input_shape out to read it as a table."
+        )
+    return TableEncoder(bits_per_column(math.prod(row_shape), regression))
+
+
+def meanings(encoder: Any, model: ClauseModel) -> Any:
+    """The encoder's words for the model's bits or planes, if its input layer reads them as such."""
+    layout = model.layout
+    if layout.shape is None:
+        return ()
+    by_plane = layout.window or (layout.table is not None and len(layout.shape) > 1)
+    found = getattr(encoder, "planes_" if by_plane else "bits_", ())
+    return found if len(found) == count_meanings(layout, model.clauses.n_features) else ()
 
 
 def _is_boolean(values: Any) -> bool:

@@ -17,6 +17,7 @@ from tmkit.torch._conv import (
     ConvRegressionTsetlinMachine,
     ConvTsetlinMachine,
 )
+from tmkit.torch._from_machine import from_machine
 from tmkit.torch._graph import GraphTsetlinMachine
 from tmkit.torch._regression import RegressionTsetlinMachine
 from tmkit.torch._segmentation import (
@@ -42,4 +43,5 @@ __all__ = [
     "SparseTsetlinMachine",
     "TsetlinMachine",
     "TsetlinMachineBase",
+    "from_machine",
 ]

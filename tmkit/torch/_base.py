@@ -267,6 +267,7 @@ class TsetlinMachineBase(Clauses):
         attributes = vars(self)
         shown = [name for name in _ALWAYS_SHOWN if name in attributes]
         shown += [name for name in _SHOWN_IF_SET if attributes.get(name)]
+        shown += ["dilation"] * (max(attributes.get("dilation", (1,))) > 1)
         shown += ["feedback_mode"] * (self.feedback_mode != "batch")
         return ", ".join(f"{name}={attributes[name]!r}" for name in shown)
 

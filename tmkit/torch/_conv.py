@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from tmkit import ConfigError
+from tmkit.plugin import pack_bits
 from tmkit.torch._classifiers import CoalescedTsetlinMachine, TsetlinMachine
 from tmkit.torch._module import Settings
 from tmkit.torch._regression import RegressionTsetlinMachine
@@ -15,7 +17,7 @@ from tmkit.torch._windows import Lengths, Shape, Windowed
 class _Conv(Windowed):
     def _window_slot(self, input_shape: Shape) -> Settings:
         own = {"type": "conv", "position_encoding": self.position_encoding}
-        return super()._window_slot(input_shape) | own
+        return super()._window_slot(input_shape) | own | {"dilation": self.dilation or 1}
 
     def conv_features(self, input_shape: Sequence[int]) -> int:
         """The features of one patch, for inputs of this shape."""
@@ -24,11 +26,18 @@ class _Conv(Windowed):
     def patch_clause_outputs(self, x: Any, empty_value: bool | None = None) -> Tensor:
         """Where each clause matches, (examples, *grid, clauses)."""
         with self._evaluating(x) as (_, rows):
-            # Unpadded segmentation sees the same patches, and keeps them apart.
-            by_patch = self._twin(self._input_slot() | {"type": "segmentation", "padding": 0})
+            window, n_rows = self._window(), len(rows)
+            if window.is_dilated:
+                by_patch = self._twin({"n_features": window.n_features})
+                numbers = np.arange(n_rows * window.n_patches)
+                patches = window.patches(pack_bits(rows), *np.divmod(numbers, window.n_patches))
+                rows = patches.unpack()
+            else:  # unpadded segmentation sees the same patches, and keeps them apart
+                slot = self._input_slot() | {"type": "segmentation", "padding": 0}
+                by_patch = self._twin({key: slot[key] for key in slot if key != "dilation"})
             learning = self.training if empty_value is None else empty_value
             outputs = self._outputs(by_patch.clause_outputs(rows, learning))
-        return outputs.reshape(len(rows), *self._window().grid, self.n_clauses_total)
+        return outputs.reshape(n_rows, *window.grid, self.n_clauses_total)
 
 
 class _Conv3d(_Conv):
@@ -51,11 +60,13 @@ class ConvTsetlinMachine(_Conv, TsetlinMachine):
         *,
         patch_size: Lengths = 10,
         stride: Lengths = 1,
+        dilation: Lengths = 1,
         position_encoding: bool = True,
         input_shape: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
         self.position_encoding = bool(position_encoding)
+        self.dilation = self._each_axis(dilation, "dilation")
         n_features = self._set_window(patch_size, stride, input_shape)
         super().__init__(n_features, n_classes, n_clauses, T, s, **kwargs)
 
@@ -72,11 +83,13 @@ class ConvCoalescedTsetlinMachine(_Conv, CoalescedTsetlinMachine):
         *,
         patch_size: Lengths = 10,
         stride: Lengths = 1,
+        dilation: Lengths = 1,
         position_encoding: bool = True,
         input_shape: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
         self.position_encoding = bool(position_encoding)
+        self.dilation = self._each_axis(dilation, "dilation")
         n_features = self._set_window(patch_size, stride, input_shape)
         super().__init__(n_features, n_outputs, n_clauses, T, s, **kwargs)
 
@@ -92,11 +105,13 @@ class ConvRegressionTsetlinMachine(_Conv, RegressionTsetlinMachine):
         *,
         patch_size: Lengths = 10,
         stride: Lengths = 1,
+        dilation: Lengths = 1,
         position_encoding: bool = True,
         input_shape: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
         self.position_encoding = bool(position_encoding)
+        self.dilation = self._each_axis(dilation, "dilation")
         n_features = self._set_window(patch_size, stride, input_shape)
         super().__init__(n_features, n_clauses, T, s, **kwargs)
 
@@ -116,6 +131,7 @@ class Conv1dTsetlinMachine(ConvTsetlinMachine):
         *,
         kernel_size: int = 5,
         stride: int = 1,
+        dilation: int = 1,
         position_encoding: bool = True,
         input_shape: Sequence[int] | None = None,
         **kwargs: Any,
@@ -129,6 +145,7 @@ class Conv1dTsetlinMachine(ConvTsetlinMachine):
             s,
             patch_size=(1, kernel_size),
             stride=(1, stride),
+            dilation=(1, dilation),
             position_encoding=position_encoding,
             input_shape=None if input_shape is None else (input_shape[0], 1, input_shape[1]),
             **kwargs,
@@ -136,6 +153,7 @@ class Conv1dTsetlinMachine(ConvTsetlinMachine):
 
     def _window_slot(self, input_shape: Shape) -> Settings:
         along_the_row = {"patch_size": self.patch_size[1:], "stride": self.stride[1:]}
+        along_the_row["dilation"] = (self.dilation or (1,))[-1:]
         return super()._window_slot((input_shape[0], input_shape[-1])) | along_the_row
 
     def _batch_shape(self, shape: Shape) -> Shape:
@@ -159,6 +177,7 @@ class Conv3dTsetlinMachine(_Conv3d, TsetlinMachine):
         *,
         patch_size: Lengths = (3, 7, 7),
         stride: Lengths = 1,
+        dilation: Lengths = 1,
         position_encoding: bool = True,
         input_shape: Sequence[int] | None = None,
         patches_per_chunk: int | None = None,
@@ -166,6 +185,7 @@ class Conv3dTsetlinMachine(_Conv3d, TsetlinMachine):
     ) -> None:
         self.position_encoding = bool(position_encoding)
         self.patches_per_chunk = patches_per_chunk
+        self.dilation = self._each_axis(dilation, "dilation")
         n_features = self._set_window(patch_size, stride, input_shape)
         super().__init__(n_features, n_classes, n_clauses, T, s, **kwargs)
 
@@ -182,6 +202,7 @@ class Conv3dCoalescedTsetlinMachine(_Conv3d, CoalescedTsetlinMachine):
         *,
         patch_size: Lengths = (3, 7, 7),
         stride: Lengths = 1,
+        dilation: Lengths = 1,
         position_encoding: bool = True,
         input_shape: Sequence[int] | None = None,
         patches_per_chunk: int | None = None,
@@ -189,6 +210,7 @@ class Conv3dCoalescedTsetlinMachine(_Conv3d, CoalescedTsetlinMachine):
     ) -> None:
         self.position_encoding = bool(position_encoding)
         self.patches_per_chunk = patches_per_chunk
+        self.dilation = self._each_axis(dilation, "dilation")
         n_features = self._set_window(patch_size, stride, input_shape)
         super().__init__(n_features, n_outputs, n_clauses, T, s, **kwargs)
 
@@ -204,6 +226,7 @@ class Conv3dRegressionTsetlinMachine(_Conv3d, RegressionTsetlinMachine):
         *,
         patch_size: Lengths = (3, 7, 7),
         stride: Lengths = 1,
+        dilation: Lengths = 1,
         position_encoding: bool = True,
         input_shape: Sequence[int] | None = None,
         patches_per_chunk: int | None = None,
@@ -211,5 +234,6 @@ class Conv3dRegressionTsetlinMachine(_Conv3d, RegressionTsetlinMachine):
     ) -> None:
         self.position_encoding = bool(position_encoding)
         self.patches_per_chunk = patches_per_chunk
+        self.dilation = self._each_axis(dilation, "dilation")
         n_features = self._set_window(patch_size, stride, input_shape)
         super().__init__(n_features, n_clauses, T, s, **kwargs)

@@ -89,13 +89,18 @@ class MachineModule(torch.nn.Module):
 
     def _build(self, state: Mapping[str, Any], device: torch.device) -> None:
         """Replace the machine. Arrays that `state` lacks start afresh."""
-        on_cpu = {"type": "cpu", "threads": _thread_count()}  # TMKIT_BACKEND can override this one
-        config = {**self._config(), "seed": self.seed, "backend": on_cpu}
-        machine = tmkit.build(config, _backend_for(device))
+        machine = self._new_machine(device)
         fresh = machine.state_dict()
         # Even with nothing to add: a machine that has taken on a state predicts untrained.
         machine.load_state_dict(fresh | dict(state))
-        engine = Engine(machine, device, self._dtypes(fresh), self._unshaped())
+        self._install(Engine(machine, device, self._dtypes(fresh), self._unshaped()))
+
+    def _new_machine(self, device: torch.device) -> Machine:
+        on_cpu = {"type": "cpu", "threads": _thread_count()}  # TMKIT_BACKEND can override this one
+        config = {**self._config(), "seed": self.seed, "backend": on_cpu}
+        return tmkit.build(config, _backend_for(device))
+
+    def _install(self, engine: Engine) -> None:
         vars(self)["_threads"] = _thread_count()
         if "_tensors" in vars(self):
             self._tensors.engine = engine
@@ -213,7 +218,8 @@ class MachineModule(torch.nn.Module):
         missing_keys += [key for key in own if key not in state_dict]
         try:
             given = {n: _as_tensor(state_dict[k], n) for k, n in own.items() if k in state_dict}
-            saved = local_metadata.get("tmkit", {}) if "ta_state" in given else {}
+            has_automata = next(iter(own.values()), None) in given
+            saved = local_metadata.get("tmkit", {}) if has_automata else {}
             if not isinstance(saved, dict):
                 raise DataError(f"The state's _metadata has {saved!r} in place of its settings.")
             self._take_state(given, saved)

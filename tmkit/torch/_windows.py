@@ -21,11 +21,12 @@ class Windowed(TsetlinMachineBase):
     """Until `input_shape` is known the machine is flat, which is enough to hold a loaded state."""
 
     _saved_sizes = (*TsetlinMachineBase._saved_sizes, "input_shape")
-    _fixed = (*TsetlinMachineBase._fixed, "patch_size", "stride", "padding")
+    _fixed = (*TsetlinMachineBase._fixed, "patch_size", "stride", "padding", "dilation")
     _axes: ClassVar[str] = "yx"
 
     input_shape: Shape | None
     position_encoding: bool
+    dilation: Shape | None = None  # of a convolution
 
     def _set_window(
         self, patch_size: Lengths, stride: Lengths, input_shape: Sequence[int] | None
@@ -36,7 +37,7 @@ class Windowed(TsetlinMachineBase):
         self.input_shape = None if input_shape is None else tuple(map(plain, input_shape))
         if self.input_shape is not None and len(self.input_shape) != 1 + len(self._axes):
             raise ConfigError(f"input_shape must be channels and {len(self._axes)} lengths.")
-        window = self._window(self.input_shape or (1, *self.patch_size))
+        window = self._window(self.input_shape or (1, *self._reach()))
         return None if self.input_shape is None else window.n_features
 
     def _each_axis(self, given: Lengths, name: str) -> Shape:
@@ -47,6 +48,14 @@ class Windowed(TsetlinMachineBase):
 
     def _window_slot(self, input_shape: Shape) -> Settings:
         return {"patch_size": self.patch_size, "stride": self.stride, "input_shape": input_shape}
+
+    def _reach(self) -> Shape:
+        """How many cells a window spans on each axis."""
+        if self.dilation is None:
+            return self.patch_size
+        return tuple(
+            (k - 1) * gap + 1 for k, gap in zip(self.patch_size, self.dilation, strict=True)
+        )
 
     def _zeros(self) -> Shape:
         """The padding on either side of each axis."""
@@ -63,10 +72,12 @@ class Windowed(TsetlinMachineBase):
             tmkit.build({"input": self._window_slot(tuple(input_shape))}, "cpu")
         channels, *lengths = map(int, input_shape)
         sizes, strides, zeros = self.patch_size, self.stride, self._zeros()
-        axes = zip(lengths, sizes, strides, zeros, strict=True)
+        axes = zip(lengths, self._reach(), strides, zeros, strict=True)
         grid = tuple((length + 2 * pad - size) // step + 1 for length, size, step, pad in axes)
         positions = tuple(map(self._position_bits, grid))
-        return Window(channels, tuple(lengths), sizes, strides, zeros, grid, positions)
+        return Window(
+            channels, tuple(lengths), sizes, strides, zeros, grid, positions, self.dilation
+        )
 
     def _input_slot(self) -> Settings:
         shape = self.input_shape
@@ -130,7 +141,8 @@ class Windowed(TsetlinMachineBase):
         """`p[channel,y,x]` for each cell, counted from `corner`, and then the position bits."""
         window, names = self._window(), []
         for channel, *cell in np.ndindex(window.channels, *window.size):
-            place = ",".join(format(at, style) for at in np.add(corner, cell).tolist())
+            offset = np.multiply(cell, window.dilation or 1)
+            place = ",".join(format(at, style) for at in np.add(corner, offset).tolist())
             names.append(f"p[{channel},{place}]")
         for axis, name in enumerate(self._axes):
             names += [f"{name}>{first - 1}" for first in window.thresholds(axis)]

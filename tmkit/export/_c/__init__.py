@@ -45,7 +45,7 @@ _FILE = """
 def c_source(description: Description, prefix: str) -> str:
     source = Source(prefix)
     reader = write_input(source, description.input)
-    write_votes(source, reader, description.clauses, description.window)
+    write_votes(source, reader, description.clauses, description.sites)
     write_outcome(source, reader.parameter, description.outcome)
     text = source.fill(
         _FILE,

@@ -1,12 +1,9 @@
 """The clauses as tables, and `votes(x, votes)`."""
 
-import math
-
-import numpy as np
-
 from tmkit.export._c.inputs import Reader
+from tmkit.export._c.sites import write_output
 from tmkit.export._c.syntax import Source
-from tmkit.export._description import ClauseTable
+from tmkit.export._description import ClauseTable, Gather
 from tmkit.plugin import Window
 
 _DECLARATIONS = """
@@ -26,24 +23,6 @@ _FLAT_OUTPUT = """
             if (${p}_bit(bits, (size_t)(literals[i] >> 1)) == (int)(literals[i] & 1) && !--output)
                 break;
         return output;
-    }
-"""
-
-_WINDOW_OUTPUT = """
-    /* A literal is twice its number in the window, plus 1 if it is negated. */
-    static int ${p}_matches(
-        const ${element} *bits, const ${literal} *literals, size_t size, size_t corner)
-    {
-        for (size_t i = 0; i < size; i++)
-            if (${p}_bit(bits, corner + ${p}_window[literals[i] >> 1]) == (int)(literals[i] & 1))
-                return 0;
-        return 1;
-    }
-
-    static int ${p}_output(const ${element} *bits, const ${literal} *literals, size_t clause)
-    {
-    ${search}
-        return 0;
     }
 """
 
@@ -68,7 +47,7 @@ _VOTES = """
 
 
 def write_votes(
-    source: Source, reader: Reader, clauses: ClauseTable, window: Window | None
+    source: Source, reader: Reader, clauses: ClauseTable, sites: Window | Gather | None
 ) -> None:
     vote = "int32_t" if clauses.most_votes < 1 << 31 else "int64_t"
     source.declare(
@@ -78,8 +57,8 @@ def write_votes(
     source.integers("sizes", clauses.sizes)
     source.integers("weights", clauses.weights)
     source.integers("group_ends", clauses.group_ends)
-    if window:
-        source.define(_WINDOW_OUTPUT, search=_search(source, clauses, window), **types)
+    if sites:
+        write_output(source, clauses, sites, types)
     else:
         source.define(_FLAT_OUTPUT, full_output=clauses.full_output, **types)
     source.define(
@@ -90,26 +69,3 @@ def write_votes(
         width=clauses.weights.shape[1],
         **types,
     )
-
-
-def _search(source: Source, clauses: ClauseTable, window: Window) -> str:
-    """Nested loops over the patches of a clause's region."""
-    offsets = np.indices((window.channels, *window.size))
-    source.integers(
-        "window", np.ravel_multi_index(tuple(offsets), (window.channels, *window.shape))
-    )
-    n_axes, lines = len(window.grid), []
-    bounds = [("0", str(cells)) for cells in window.grid]
-    if clauses.keep_to_regions(window):
-        region = source.integers("regions", clauses.regions)
-        lines.append(f"    const {region} *region = ${{p}}_regions + clause * {2 * n_axes};")
-        bounds = [(f"region[{2 * axis}]", f"region[{2 * axis + 1}]") for axis in range(n_axes)]
-    steps = []
-    for axis, (first, end) in enumerate(bounds):
-        at = "ijk"[axis]
-        lines.append(f"{'    ' * (axis + 1)}for (size_t {at} = {first}; {at} < {end}; {at}++)")
-        steps.append(f"{at} * {window.stride[axis] * math.prod(window.shape[axis + 1 :])}")
-    indent, corner = "    " * (n_axes + 1), " + ".join(steps)
-    lines.append(f"{indent}if (${{p}}_matches(bits, literals, ${{p}}_sizes[clause], {corner}))")
-    lines.append(f"{indent}    return 1;")
-    return "\n".join(f"    {line}" for line in source.fill("\n".join(lines)).splitlines())

@@ -20,7 +20,7 @@ _OPSET, _OPSET_WITH_PATTERNS = 18, 20
 def onnx_model(description: Description) -> onnx.ModelProto:
     graph, outcome = Graph([_PREDICTION, _VOTES]), description.outcome
     bits = add_bits(graph, description.input)
-    graph("Identity", add_votes(graph, bits, description.clauses, description.window), name=_VOTES)
+    graph("Identity", add_votes(graph, bits, description.clauses, description.sites), name=_VOTES)
     prediction, dtype = _add_prediction(graph, outcome)
     graph("Identity", prediction, name=_PREDICTION)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tmkit import TooLargeError
-from tmkit.export._description import ClauseTable
+from tmkit.export._description import ClauseTable, Gather
 from tmkit.export._onnx.graph import Graph
 from tmkit.export._storage import narrowed
 from tmkit.plugin import Window
@@ -20,7 +20,7 @@ _MOST_VALUES_A_ROW = 1 << 17
 _MOST_DENSE_CELLS = 1 << 25
 
 
-def add_votes(graph: Graph, bits: str, clauses: ClauseTable, window: Window | None) -> str:
+def add_votes(graph: Graph, bits: str, clauses: ClauseTable, sites: Window | Gather | None) -> str:
     """Constants are made first and steps applied after, as the steps may lie inside a loop."""
     n_clauses = len(clauses.sizes)
     if clauses.sizes.max() >= 1 << 24:
@@ -29,13 +29,13 @@ def add_votes(graph: Graph, bits: str, clauses: ClauseTable, window: Window | No
     owners = np.repeat(np.arange(n_clauses), clauses.sizes)
     # With +1 for a plain literal and -1 for a negated one, a clause's sum falls short of its
     # number of plain literals by just the number of its literals that are false.
-    signs = sparse.coo_array(
-        (1 - 2 * negated, (features, owners)),
-        (window.n_window_bits if window else features.max(initial=0) + 1, n_clauses),
-    )
+    n_features = sites.n_features if isinstance(sites, Window) else features.max(initial=0) + 1
+    signs = sparse.coo_array((1 - 2 * negated, (features, owners)), (n_features, n_clauses))
     spare = clauses.full_output - np.bincount(owners[negated == 0], minlength=n_clauses)
-    if window:
-        outputs, n_values = _convolved(graph, signs, spare, clauses, window)
+    if isinstance(sites, Window):
+        outputs, n_values = _convolved(graph, signs, spare, clauses, sites)
+    elif sites:
+        outputs, n_values = _gathered(graph, signs, spare, sites)
     else:
         outputs, n_values = _flat(graph, signs, spare)
     weigh, n_weighed = _product(graph, _weight_matrix(clauses), np.int64)
@@ -67,20 +67,49 @@ def _flat(graph: Graph, signs: sparse.coo_array, spare: Any) -> tuple[Step, int]
     return outputs, n_values
 
 
+def _gathered(graph: Graph, signs: sparse.coo_array, spare: Any, sites: Gather) -> tuple[Step, int]:
+    # With a 0 and a 1 put before the row, the two constants are positions like any other.
+    starts = graph.whole_numbers(sites.starts + 2)
+    by_feature = graph("Gather", starts, graph.whole_numbers(sites.moves), axis=1)
+    table = graph("Add", by_feature, graph.whole_numbers(sites.offsets))
+    bias, n_sites = graph.whole_numbers(spare, np.float32), len(sites.starts)
+    sums, n_values = _product(graph, signs, np.float32)
+
+    def outputs(bits: str) -> str:
+        shape = graph("Concat", graph.count_rows(bits), [2], axis=0)
+        row = graph("Concat", graph("Expand", [False, True], shape), bits, axis=1)
+        features = graph("Reshape", graph("Gather", row, table, axis=1), [-1, len(sites.moves)])
+        scores = graph("Reshape", sums(features), [-1, n_sites, len(spare)])
+        return graph("Relu", graph("Add", graph("ReduceMax", scores, [1], keepdims=0), bias))
+
+    return outputs, n_sites * n_values
+
+
 def _convolved(
     graph: Graph, signs: sparse.coo_array, spare: Any, clauses: ClauseTable, window: Window
 ) -> tuple[Step, int]:
     n_clauses, n_axes = len(spare), len(window.grid)
-    dense = _dense(graph, signs.T).reshape(n_clauses, window.channels, *window.size)
+    by_feature = signs.tocsr()
+    dense = _dense(graph, by_feature[: window.n_window_bits].T)
+    dense = dense.reshape(n_clauses, window.channels, *window.size)
     kernels, bias = graph.cast(graph.constant(dense), "f4"), graph.whole_numbers(spare, "f4")
     penalty = _region_penalty(graph, clauses, window) if clauses.keep_to_regions(window) else None
+    if (of_positions := by_feature[window.n_window_bits :]).nnz:
+        penalty = _position_penalty(graph, of_positions, window)
+    steps: dict[str, Any] = {
+        "kernel_shape": window.size,
+        "strides": window.stride,
+        "dilations": window.dilation,
+    }
 
     def outputs(bits: str) -> str:
         x = graph("Reshape", graph.cast(bits, np.float32), [-1, window.channels, *window.shape])
-        scores = graph("Conv", x, kernels, bias, kernel_shape=window.size, strides=window.stride)
+        scores = graph("Conv", x, kernels, bias, **steps)
         if penalty:
             scores = graph("Sub", scores, penalty)
         best = graph("ReduceMax", scores, list(range(2, 2 + n_axes)), keepdims=0)
+        if clauses.full_output > 1:
+            return graph("Relu", graph("Round", best))
         # A match scores 1. Halfway below also suits a runtime that convolves by a transform.
         return graph("Greater", best, np.float32(0.5))
 
@@ -99,6 +128,18 @@ def _region_penalty(graph: Graph, clauses: ClauseTable, window: Window) -> str:
         here = graph("Or", graph("Less", at, first), graph("GreaterOrEqual", at, end))
         outside = graph("Or", outside, here) if outside else here
     return graph.cast(outside, np.float32)
+
+
+def _position_penalty(graph: Graph, signs: Any, window: Window) -> str:
+    """(clauses, *grid): what the position literals, with those `signs`, take from each sum."""
+    total, first = "", 0
+    for axis, cells in enumerate(window.grid):
+        bits = (window.thresholds(axis)[:, None] <= np.arange(cells)).astype(np.int64)
+        shape = [cells if other == axis else 1 for other in range(len(window.grid))]
+        taken = -(signs[first : first + len(bits)].T @ bits).reshape(-1, *shape)
+        here = graph.whole_numbers(taken, np.float32)
+        total, first = graph("Add", total, here) if total else here, first + len(bits)
+    return total
 
 
 def _product(graph: Graph, matrix: Any, dtype: Any) -> tuple[Step, int]:
