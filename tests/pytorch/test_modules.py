@@ -32,7 +32,7 @@ X, Y = FLAT.data()
 
 
 def test_every_class_has_a_case():
-    others = {"TsetlinMachineBase", "GraphBatch"}
+    others = {"TsetlinMachineBase", "GraphBatch", "from_machine"}
     assert {case.name for case in CASES} == set(tt.__all__) - others
 
 

@@ -145,7 +145,7 @@ class SiteWords(Sequence[str]):
         phrases = self.wording.phrases(
             [(self.bit(at), is_plain) for at, is_plain in pairs if at >= 0]
         )
-        lost = [self.wording.false] * int(_fails(positions, plain).sum())
+        lost = ["a false constant"] * int(_fails(positions, plain).sum())
         return None if phrases is None else phrases + lost
 
     def _cases(self, positions: Array, plain: Flags, enclose: bool) -> list[str] | None:

@@ -52,6 +52,7 @@ class AnyTsetlinMachine(TsetlinMachineBase):
 
     def _adopt(self, machine: Machine, device: torch.device) -> None:
         """Take on its config and its state."""
+        sizes: tuple[int | None, ...]
         try:
             layers, state = model_of(machine).layers, machine.state_dict()
             sizes = layers.input.n_features, layers.output.n_clauses
@@ -212,7 +213,7 @@ class AnyTsetlinMachine(TsetlinMachineBase):
 
     def _load_from_state_dict(
         self, state_dict: Mapping[str, Any], prefix: str, metadata: Mapping[str, Any], *rest: Any
-    ) -> None:  # type: ignore[override]
+    ) -> None:
         own = {key.removeprefix(prefix): key for key in state_dict if key.startswith(prefix)}
         own = {n: key for n, key in own.items() if "." not in n and n not in self._tensors.others}
         if own and not self.is_initialized:
@@ -235,13 +236,13 @@ class AnyTsetlinMachine(TsetlinMachineBase):
         layers = copy.deepcopy(self._layers)
         theirs = saved.get("_layers", {}) if isinstance(saved, dict) else {}
         for slot, options in layers.items():
-            other = theirs.get(slot, {})
-            declared = component_of(slot, options["type"]).Options
-            for name in (
-                options.keys() & other.keys() if other.get("type") == options["type"] else ()
-            ):
-                is_size = name == "input_shape" or isinstance(options[name], int)
-                is_open = options[name] is None and name in declared.fixed | declared.inferred
-                if is_open or (name in declared.inferred and not is_size):
+            if (other := theirs.get(slot, {})).get("type") != options["type"]:
+                continue
+            inferred = component_of(slot, options["type"]).Options.inferred
+            is_open = slot == "input" and not self.is_initialized  # a graph infers its names too
+            for name in options.keys() & other.keys():
+                own = options[name]
+                is_size = own is not None and (name == "input_shape" or isinstance(own, int))
+                if (own is None and is_open) or (name in inferred and not is_size):
                     options[name] = other[name]
         return layers
