@@ -15,9 +15,12 @@ from tmkit.torch._windows import Lengths, Shape, Windowed
 
 
 class _Conv(Windowed):
+    def _dilation(self) -> Shape:
+        return tuple(vars(self).get("dilation", super()._dilation()))  # an older pickle has none
+
     def _window_slot(self, input_shape: Shape) -> Settings:
         own = {"type": "conv", "position_encoding": self.position_encoding}
-        return super()._window_slot(input_shape) | own | {"dilation": self.dilation or 1}
+        return super()._window_slot(input_shape) | own | {"dilation": self._dilation()}
 
     def conv_features(self, input_shape: Sequence[int]) -> int:
         """The features of one patch, for inputs of this shape."""
@@ -153,7 +156,7 @@ class Conv1dTsetlinMachine(ConvTsetlinMachine):
 
     def _window_slot(self, input_shape: Shape) -> Settings:
         along_the_row = {"patch_size": self.patch_size[1:], "stride": self.stride[1:]}
-        along_the_row["dilation"] = (self.dilation or (1,))[-1:]
+        along_the_row["dilation"] = self._dilation()[-1:]
         return super()._window_slot((input_shape[0], input_shape[-1])) | along_the_row
 
     def _batch_shape(self, shape: Shape) -> Shape:

@@ -26,7 +26,6 @@ class Windowed(TsetlinMachineBase):
 
     input_shape: Shape | None
     position_encoding: bool
-    dilation: Shape | None = None  # of a convolution
 
     def _set_window(
         self, patch_size: Lengths, stride: Lengths, input_shape: Sequence[int] | None
@@ -49,12 +48,13 @@ class Windowed(TsetlinMachineBase):
     def _window_slot(self, input_shape: Shape) -> Settings:
         return {"patch_size": self.patch_size, "stride": self.stride, "input_shape": input_shape}
 
+    def _dilation(self) -> Shape:
+        return (1,) * len(self._axes)
+
     def _reach(self) -> Shape:
         """How many cells a window spans on each axis."""
-        if self.dilation is None:
-            return self.patch_size
         return tuple(
-            (k - 1) * gap + 1 for k, gap in zip(self.patch_size, self.dilation, strict=True)
+            (k - 1) * gap + 1 for k, gap in zip(self.patch_size, self._dilation(), strict=True)
         )
 
     def _zeros(self) -> Shape:
@@ -76,7 +76,7 @@ class Windowed(TsetlinMachineBase):
         grid = tuple((length + 2 * pad - size) // step + 1 for length, size, step, pad in axes)
         positions = tuple(map(self._position_bits, grid))
         return Window(
-            channels, tuple(lengths), sizes, strides, zeros, grid, positions, self.dilation
+            channels, tuple(lengths), sizes, strides, zeros, grid, positions, self._dilation()
         )
 
     def _input_slot(self) -> Settings:
