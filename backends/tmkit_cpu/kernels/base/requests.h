@@ -22,14 +22,6 @@ static void *array_named(const tmkit_array *arrays, const char *name, int64_t n_
     return NULL;
 }
 
-/* For the kinds that take the flat input alone. */
-static bool is_flat_request(const tmkit_sites *sites, const tmkit_evaluation *request,
-                            int64_t n_features) {
-    for (int64_t group = 0; group <= sites->n_groups; group++)
-        if (sites->group_starts[group] != group) return false;
-    return !request->start && !request->first_feature && request->end_feature == n_features;
-}
-
 /* The end of the events of one clause, which start at `first`. */
 INLINE int64_t end_of_run(const tmkit_feedback *feedback, int64_t first) {
     int64_t end = first + 1;

@@ -8,7 +8,7 @@
 #include "base/requests.h"
 #include "base/scratch.h"
 
-#define FUZZY_ABILITIES 0
+#define FUZZY_ABILITIES TMKIT_CAN_MANY_SITES
 
 typedef struct {
     int64_t n_clauses, n_features, first_clause;

@@ -23,23 +23,44 @@ INLINE int32_t fuzzy_output(const fuzzy_bank *bank, const uint64_t *included,
     return (int32_t)MAX(output, 0);
 }
 
+/* One clause's best score in each group, and the sites that earn it. */
+static void evaluate_fuzzy_clause(const fuzzy_bank *bank, int64_t clause, const uint64_t *included,
+                                  const tmkit_sites *sites, const tmkit_evaluation *request) {
+    const uint8_t *start = request->start ? request->start + clause * sites->n_sites : NULL;
+    uint8_t *matches = request->matches + clause * sites->n_sites;
+    for (int64_t group = 0; group < sites->n_groups; group++) {
+        const int64_t first = sites->group_starts[group], end = sites->group_starts[group + 1];
+        int64_t first_best = first;
+        int32_t best = 0;
+        for (int64_t site = first; site < end; site++) {
+            const int32_t score =
+                start && !start[site]
+                    ? 0
+                    : fuzzy_output(bank, included, sites->bits + site * bank->feature_words);
+            if (score > best) best = score, first_best = site;
+            matches[site] = score && score == best;
+        }
+        if (first_best > first) memset(matches + first, 0, first_best - first);
+        request->outputs[group * bank->n_clauses + clause] = best;
+    }
+}
+
 static tmkit_status evaluate_fuzzy(tmkit_bank *opaque, const tmkit_sites *sites,
                                    const tmkit_evaluation *request) {
     const fuzzy_bank *bank = (fuzzy_bank *)opaque;
-    if (!is_flat_request(sites, request, bank->n_features)) return TMKIT_FAILED;
     scratch memory = {0};
-    uint64_t *movable = TAKE(&memory, uint64_t, 2 * bank->feature_words);
+    uint64_t *counted = TAKE(&memory, uint64_t, 2 * bank->feature_words);
     uint64_t *included = TAKE(&memory, uint64_t, 2 * bank->feature_words);
     if (!memory.failed) {
-        mark_fuzzy_slots(bank, &(literal_dropout){.listed = request->dropped_literals}, movable);
-        for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
-            include_fuzzy_bits(bank, clause, movable, included);
-            for (int64_t site = 0; site < sites->n_sites; site++) {
-                int32_t output =
-                    fuzzy_output(bank, included, sites->bits + site * bank->feature_words);
-                request->outputs[site * bank->n_clauses + clause] = output;
-                request->matches[clause * sites->n_sites + site] = output > 0;
+        mark_fuzzy_slots(bank, &(literal_dropout){.listed = request->dropped_literals}, counted);
+        for (int64_t f = 0; f < bank->n_features; f++)
+            if (f < request->first_feature || f >= request->end_feature) {
+                counted[f / 64] &= ~(UINT64_C(1) << f % 64);
+                counted[bank->feature_words + f / 64] &= ~(UINT64_C(1) << f % 64);
             }
+        for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
+            include_fuzzy_bits(bank, clause, counted, included);
+            evaluate_fuzzy_clause(bank, clause, included, sites, request);
         }
     }
     release(&memory);

@@ -12,7 +12,7 @@
 #include "base/requests.h"
 #include "base/scratch.h"
 
-#define SPARSE_ABILITIES 0
+#define SPARSE_ABILITIES TMKIT_CAN_MANY_SITES
 
 enum { FREE_SLOT = -1, SPARSE_BOUNDARY = 128, HEAD_START = 5, MOST_SLOTS = 1 << 16 };
 

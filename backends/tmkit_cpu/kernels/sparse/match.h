@@ -6,15 +6,18 @@
 #include "sites/sparse_index.h"
 #include "sparse/bank.h"
 
+/* Only the literals of the features from `first_feature` up to `end_feature` count. */
 INLINE uint32_t match_slots(const sparse_bank *bank, int64_t clause, const row_index *index,
-                            const literal_dropout *dropout) {
+                            const literal_dropout *dropout, int64_t first_feature,
+                            int64_t end_feature) {
     uint32_t rows = UINT32_MAX;
     for (int64_t negated = 0; negated < bank->n_lists && rows; negated++) {
         const int64_t first = first_slot(bank, clause, negated);
         for (int64_t slot = first; slot < first + bank->list_slots; slot += 64)
             FOR_EACH_BIT(bit, states_from(bank->states + slot, SPARSE_BOUNDARY)) {
                 const int32_t feature = bank->features[slot + bit];
-                if (!is_dropped(dropout, negated * bank->n_features + feature))
+                if (first_feature <= feature && feature < end_feature &&
+                    !is_dropped(dropout, negated * bank->n_features + feature))
                     rows &= rows_with(index, feature) ^ (uint32_t)-negated;
             }
     }
@@ -26,8 +29,8 @@ static uint32_t match_sparse(const sparse_bank *bank, int64_t clause, const row_
     /* Constant arguments give the common case a loop that asks nothing for each literal. */
     if (index->by_feature && !drops_any(dropout))
         return match_slots(bank, clause, &(row_index){.by_feature = index->by_feature},
-                           &(literal_dropout){0});
-    return match_slots(bank, clause, index, dropout);
+                           &(literal_dropout){0}, INT64_MIN, INT64_MAX);
+    return match_slots(bank, clause, index, dropout, INT64_MIN, INT64_MAX);
 }
 
 #endif

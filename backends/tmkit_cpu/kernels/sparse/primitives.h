@@ -9,11 +9,23 @@
 #include "sparse/match.h"
 #include "sparse/moves.h"
 
+static void fire_in_groups(const sparse_bank *bank, const tmkit_sites *sites,
+                           const tmkit_evaluation *request) {
+    for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
+        const uint8_t *matches = request->matches + clause * sites->n_sites;
+        const bool counts = request->learning || bank->sizes[clause];
+        for (int64_t group = 0, site = 0; group < sites->n_groups; group++) {
+            uint8_t any = 0;
+            for (; site < sites->group_starts[group + 1]; site++) any |= matches[site];
+            request->outputs[group * bank->n_clauses + clause] = any & counts;
+        }
+    }
+}
+
 static tmkit_status evaluate_sparse(tmkit_bank *opaque, const tmkit_sites *sites,
                                     const tmkit_evaluation *request) {
     const sparse_bank *bank = (sparse_bank *)opaque;
     if (CHECKS_CACHES) check_sparse_sizes(bank, 0, bank->n_clauses);
-    if (!is_flat_request(sites, request, bank->n_features)) return TMKIT_FAILED;
     const sparse_rows data = {sites->feature_starts, sites->features};
     const literal_dropout dropout = {.listed = request->dropped_literals};
     const int64_t n_sites = sites->n_sites;
@@ -25,14 +37,14 @@ static tmkit_status evaluate_sparse(tmkit_bank *opaque, const tmkit_sites *sites
         pool.used = 0;
         const row_index index = index_rows(&pool, data, NULL, first, count);
         for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
-            uint32_t rows = match_sparse(bank, clause, &index, &dropout);
-            const bool counts = request->learning || bank->sizes[clause];
-            for (int64_t site = first; site < first + count; site++, rows >>= 1) {
-                request->matches[clause * n_sites + site] = rows & 1;
-                request->outputs[site * bank->n_clauses + clause] = rows & counts;
-            }
+            uint32_t rows = match_slots(bank, clause, &index, &dropout, request->first_feature,
+                                        request->end_feature);
+            for (int64_t at = clause * n_sites + first, end = at + count; at < end;
+                 at++, rows >>= 1)
+                request->matches[at] = rows & (!request->start || request->start[at]);
         }
     }
+    if (!memory.failed) fire_in_groups(bank, sites, request);
     release(&memory);
     return memory.failed ? TMKIT_NO_MEMORY : TMKIT_OK;
 }
