@@ -1,169 +1,16 @@
-/* The fuzzy bank's `learn_span`. A lookahead keeps each clause's counter and each output's votes.
- * A literal that comes or goes changes both by one where it is false, whatever the clause's size.
- */
+/* The fuzzy bank's `learn_span`: it picks the learner that suits the examples and the weights. */
 #ifndef TMKIT_CPU_FUZZY_LEARN_H
 #define TMKIT_CPU_FUZZY_LEARN_H
 
 #include "fuzzy/bank.h"
+#include "fuzzy/learn_rows.h"
+#include "fuzzy/learn_sites.h"
+#include "fuzzy/learn_weighted.h"
 #include "fuzzy/misses.h"
-#include "fuzzy/moves.h"
-#include "learning/learner.h"
-#include "learning/lessons.h"
+#include "fuzzy/sites.h"
 #include "learning/policy.h"
 #include "learning/sharing.h"
-#include "learning/team.h"
-#include "sites/examples.h"
-
-typedef struct {
-    learner base;
-    miss_planes misses;
-    int64_t n_rows;  /* of the lookahead */
-    plane *counters; /* by cell */
-    int32_t *votes;  /* [output][place] */
-    fuzzy_mover mover;
-    const uint64_t **features; /* by lesson */
-} fuzzy_learner;
-
-INLINE plane *counter_of(const fuzzy_learner *f, int64_t cell) {
-    return f->counters + cell * f->misses.counter_bits;
-}
-
-INLINE uint32_t firing_in_slice(const fuzzy_learner *f, int64_t cell) {
-    return ((const plane_slice *)(counter_of(f, cell + 1) - 1))[f->base.slice];
-}
-
-static void take_fuzzy_memory(learner *l, scratch *memory) {
-    fuzzy_learner *f = (fuzzy_learner *)l;
-    const fuzzy_bank *bank = (fuzzy_bank *)l->job.bank;
-    fuzzy_rule rule;
-    read_fuzzy_rule(bank, l->job.rule, &rule);
-    f->misses = take_miss_planes(memory, bank, l->job.geometry);
-    f->counters = TAKE(memory, plane, l->n_cells * f->misses.counter_bits);
-    f->votes = TAKE(memory, int32_t, l->n_outputs *PLANE_SITES);
-    f->mover = take_fuzzy_mover(memory, bank, rule, l->most_lessons);
-    f->features = TAKE(memory, const uint64_t *, l->most_lessons);
-}
-
-static void drop_fuzzy_literals(learner *l, uint64_t key) {
-    fuzzy_mover *m = &((fuzzy_learner *)l)->mover;
-    mark_fuzzy_slots(m->bank, &(literal_dropout){NULL, key, l->job.span->drop_literal_chance},
-                     m->movable);
-}
-
-static void look_ahead_fuzzy(learner *l, const int64_t *rows, int64_t n_rows) {
-    fuzzy_learner *f = (fuzzy_learner *)l;
-    const miss_planes *m = &f->misses;
-    f->n_rows = n_rows;
-    load_miss_planes(m, rows, 0, n_rows);
-    for (int64_t output = 0; output < l->n_outputs; output++) {
-        vote_counter votes;
-        clear_votes(&votes, m->bank, l->n_columns);
-        for (int64_t column = 0, cell = output * l->stride; column < l->n_columns;
-             column++, cell++) {
-            if (!l->kept[cell]) continue;
-            int64_t clause = first_clause_of(l, output) + column;
-            count_misses(m, m->list, list_misses(m->bank, clause, f->mover.movable, m->list),
-                         counter_of(f, cell));
-            add_clause_votes(&votes, counter_of(f, cell), m->counter_bits, l->weights[cell]);
-        }
-        spell_votes(&votes, n_rows, f->votes + output * PLANE_SITES);
-    }
-}
-
-STEP int64_t move_to_fuzzy(learner *l, int64_t place, UNUSED int64_t row) {
-    if (l->slice == place / 32) return place;
-    l->slice = place / 32;
-    for (int64_t first = 0; first < l->n_cells; first += l->stride)
-        for (int64_t cell = first; cell < first + l->n_columns; cell++)
-            l->fired[cell] = l->kept[cell] ? firing_in_slice((fuzzy_learner *)l, cell) : 0;
-    return place;
-}
-
-STEP int64_t fuzzy_votes(learner *l, int64_t output, int64_t place, UNUSED bool first_of_example) {
-    return ((fuzzy_learner *)l)->votes[output * PLANE_SITES + place];
-}
-
-STEP void note_fuzzy_lesson(learner *l, const lesson *it, int64_t position, int64_t place,
-                            UNUSED bool any_firing) {
-    fuzzy_learner *f = (fuzzy_learner *)l;
-    f->features[it->number] =
-        example_features(&f->misses.examples, l->job.span->rows[position], place);
-}
-
-static void count_crossings(fuzzy_learner *f, int64_t output, int64_t cell,
-                            const uint8_t *automata) {
-    learner *l = &f->base;
-    const fuzzy_bank *bank = f->mover.bank;
-    const int n_bits = f->misses.counter_bits;
-    plane *counter = counter_of(f, cell);
-    for (int64_t i = 0; i < f->mover.n_crossings; i++) {
-        const int64_t slot = f->mover.crossings[i];
-        const bool lost = automata[slot] < bank->include_limit;
-        const plane missed = f->misses.examples.planes[miss_plane_of(bank, slot)];
-        const plane fired = counter[n_bits - 1];
-        ripple(counter, 0, n_bits, missed, NO_SITES - (uint64_t)lost);
-        const plane changed = missed & (fired | counter[n_bits - 1]);
-        add_where(f->votes + output * PLANE_SITES, &changed,
-                  lost ? l->weights[cell] : -l->weights[cell], 32 * l->slice, f->n_rows);
-    }
-    l->fired[cell] = firing_in_slice(f, cell);
-}
-
-STEP void teach_fuzzy(learner *l, int64_t block, int64_t column, UNUSED int64_t next_column,
-                      const lesson *const *lessons, int64_t n_lessons, UNUSED uint64_t repair_key) {
-    fuzzy_learner *f = (fuzzy_learner *)l;
-    const int64_t clause = first_clause_of(l, block) + column;
-    uint8_t *automata = fuzzy_automata(f->mover.bank, clause);
-    for (int64_t i = 0; i < n_lessons; i++)
-        f->mover.events[i] =
-            (fuzzy_event){event_type(l, lessons[i], column), event_key(l, lessons[i], clause),
-                          f->features[lessons[i]->number]};
-    move_fuzzy_clause(&f->mover, automata, n_lessons);
-    if (f->mover.n_crossings) count_crossings(f, block, block * l->stride + column, automata);
-}
-
-/* The bank itself has no cache. Votes are kept up only from the slice at hand on. */
-static void check_fuzzy(learner *l, int64_t block) {
-    const fuzzy_learner *f = (fuzzy_learner *)l;
-    const miss_planes *m = &f->misses;
-    vote_counter votes;
-    clear_votes(&votes, m->bank, l->n_columns);
-    for (int64_t column = 0; column < l->n_columns; column++) {
-        const int64_t clause = first_clause_of(l, block) + column,
-                      cell = block * l->stride + column;
-        if (!l->kept[cell]) continue;
-        plane counter[MOST_COUNTER_BITS];
-        count_misses(m, m->list, list_misses(m->bank, clause, f->mover.movable, m->list), counter);
-        expect_fresh(!memcmp(counter, counter_of(f, cell), m->counter_bits * sizeof(plane)),
-                     "counter of clause", clause);
-        expect_fresh(l->fired[cell] == firing_in_slice(f, cell), "matches of clause", clause);
-        add_clause_votes(&votes, counter, m->counter_bits, l->weights[cell]);
-    }
-    _Alignas(ints) int32_t numbers[PLANE_SITES];
-    spell_votes(&votes, f->n_rows, numbers);
-    const int64_t first = 32 * l->slice;
-    expect_fresh(
-        !memcmp(numbers + first, f->votes + block * PLANE_SITES + first, 4 * (f->n_rows - first)),
-        "votes of output", l->first_output + block);
-}
-
-static const kind_steps FUZZY_STEPS = {
-    .lookahead = PLANE_SITES,
-    .lookahead_holds_votes = true,
-    .take_memory = take_fuzzy_memory,
-    .drop_literals = drop_fuzzy_literals,
-    .look_ahead = look_ahead_fuzzy,
-    .move_to = move_to_fuzzy,
-    .votes = fuzzy_votes,
-    .note_lesson = note_fuzzy_lesson,
-    .teach = teach_fuzzy,
-    .check = IF_CHECKING(check_fuzzy),
-};
-
-static void learn_fuzzy(shared_span *shared, team *t) {
-    fuzzy_learner f = {0};
-    learn_on_thread(&FUZZY_STEPS, &f.base, shared, t);
-}
+#include "sites/many_sites.h"
 
 static tmkit_status learn_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *geometry,
                                      const tmkit_span *span, const tmkit_rule *given,
@@ -172,13 +19,22 @@ static tmkit_status learn_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *g
     const fuzzy_bank *bank = (fuzzy_bank *)opaque;
     fuzzy_rule rule;
     if (!read_fuzzy_rule(bank, given, &rule)) return TMKIT_FAILED;
-    if (geometry->kind != TMKIT_GEOMETRY_FLAT || !votes_fit_counter(bank, table))
-        return TMKIT_DECLINED;
+    if (!scores_geometry(geometry)) return TMKIT_DECLINED;
     const learning_job job =
         make_job(opaque, bank->first_clause, geometry, span, given, table, teaching);
-    thread_plan plan = plan_threads(&job, bank->threads, 2 + 0.2 * bank->feature_words);
+    /* A graph's messages tie every clause to every other. */
+    if (geometry->kind == TMKIT_GEOMETRY_GRAPHS)
+        return run_threads(&job, (thread_plan){1, 1, .together = table->n_outputs},
+                           learn_fuzzy_on_sites);
+    const bool many_sites = has_many_sites(geometry);
+    const double per_clause =
+        0.2 * bank->feature_words + (many_sites ? scoring_cycles(geometry) : 2);
+    thread_plan plan = plan_threads(&job, bank->threads, per_clause);
     group_outputs(&plan, &job, 2 * bank->half + 12 * sizeof(plane));
-    return run_threads(&job, plan, learn_fuzzy);
+    return run_threads(&job, plan,
+                       many_sites                       ? learn_fuzzy_on_sites
+                       : votes_fit_counter(bank, table) ? learn_fuzzy
+                                                        : learn_weighted_fuzzy);
 }
 
 #endif

@@ -42,9 +42,9 @@ INLINE int64_t miss_plane_of(const fuzzy_bank *bank, int64_t slot) {
     return slot < bank->half ? bank->n_features + slot : slot - bank->half;
 }
 
-/* Fill `list` and pad it to whole groups. Returns its padded length. */
-static int64_t list_misses(const fuzzy_bank *bank, int64_t clause, const uint64_t *movable,
-                           uint32_t *list) {
+/* Fill `list`, which needs room for a group more. Returns its length. */
+INLINE int64_t list_each_miss(const fuzzy_bank *bank, int64_t clause, const uint64_t *movable,
+                              uint32_t *list) {
     const uint8_t *automata = fuzzy_automata(bank, clause);
     int64_t n = 0;
     for (int64_t word = 0; word < 2 * bank->feature_words; word++) {
@@ -58,6 +58,13 @@ static int64_t list_misses(const fuzzy_bank *bank, int64_t clause, const uint64_
                 *out++ = (uint32_t)(first + lowest_bit(bits));
         } while (bits);
     }
+    return n;
+}
+
+/* The same, padded to whole groups. */
+static int64_t list_misses(const fuzzy_bank *bank, int64_t clause, const uint64_t *movable,
+                           uint32_t *list) {
+    const int64_t n = list_each_miss(bank, clause, movable, list);
     for (int i = 0; i < MISS_GROUP; i++) list[n + i] = (uint32_t)(2 * bank->n_features);
     return ROUND_UP(n, MISS_GROUP);
 }
@@ -72,18 +79,32 @@ INLINE void ripple(plane *counter, int first, int n_bits, plane carry, plane fli
 }
 
 /* A tree of carry-save adders takes two operations a literal. */
-static void count_misses(const miss_planes *m, const uint32_t *list, int64_t length,
-                         plane *counter) {
-    const int64_t start = -m->bank->full_output;
+INLINE void count_planes(const plane *planes, const uint32_t *list, int64_t length, int64_t start,
+                         int n_bits, plane *counter) {
     plane low[4];
     for (int bit = 0; bit < 4; bit++) low[bit] = NO_SITES - (uint64_t)(start >> bit & 1);
-    for (int bit = 4; bit < m->counter_bits; bit++)
-        counter[bit] = NO_SITES - (uint64_t)(start >> bit & 1);
+    for (int bit = 4; bit < n_bits; bit++) counter[bit] = NO_SITES - (uint64_t)(start >> bit & 1);
     for (int64_t done = 0; done < length; done += MISS_GROUP) {
-        plane carry = add_sixteen(low, m->examples.planes, list + done);
-        ripple(counter, 4, m->counter_bits, carry, NO_SITES);
+        plane carry = add_sixteen(low, planes, list + done);
+        ripple(counter, 4, n_bits, carry, NO_SITES);
     }
     for (int bit = 0; bit < 4; bit++) counter[bit] = low[bit];
+}
+
+static void count_misses(const miss_planes *m, const uint32_t *list, int64_t length,
+                         plane *counter) {
+    count_planes(m->examples.planes, list, length, -m->bank->full_output, m->counter_bits, counter);
+}
+
+/* Where a clause fires, this many of its counter's lowest bits, inverted, are its output less 1. */
+INLINE int score_bits(const fuzzy_bank *bank) {
+    return 63 - __builtin_clzll(2 * bank->full_output - 1);
+}
+
+INLINE int64_t weighted_scores(const int32_t *weights, const int32_t *scores, int64_t count) {
+    int64_t sum = 0;
+    for (int64_t i = 0; i < count; i++) sum += (int64_t)weights[i] * scores[i];
+    return sum;
 }
 
 /* The votes of one output's clauses, as a counter. */
@@ -92,9 +113,10 @@ typedef struct {
     plane bits[MOST_COUNTER_BITS];
 } vote_counter;
 
-/* Fused kernels take the one layout that the kind allows: owned clauses of weight 1 or -1. */
+/* Whether each clause has one weight, which is 1 or -1 for good. */
 static bool votes_fit_counter(const fuzzy_bank *bank, const tmkit_vote_table *table) {
-    bool fit = !table->shared && table->keep_sign && table->max_weight == 1 &&
+    bool fit = (!table->shared || table->n_outputs == 1) && table->keep_sign &&
+               table->max_weight == 1 &&
                bits_to_hold(table->clauses_per_output * bank->full_output) <= MOST_COUNTER_BITS;
     for (int64_t i = 0; fit && i < bank->n_clauses; i++)
         fit = table->weights[i] == 1 || table->weights[i] == -1;
@@ -131,6 +153,18 @@ static void spell_votes(const vote_counter *votes, int64_t n_rows, int32_t *numb
     for (int bit = 0; bit < votes->n_bits; bit++) {
         int64_t worth = bit == votes->n_bits - 1 ? -(INT64_C(1) << bit) : INT64_C(1) << bit;
         add_where(numbers, &votes->bits[bit], (int32_t)worth, 0, n_rows);
+    }
+}
+
+/* A clause's outputs, from its counter. */
+static void spell_scores(const miss_planes *m, const plane *counter, int64_t n_rows,
+                         int32_t *scores) {
+    const plane fires = counter[m->counter_bits - 1];
+    memset(scores, 0, ROUND_UP(n_rows, 32) * sizeof *scores);
+    add_where(scores, &fires, 1, 0, n_rows);
+    for (int bit = 0; bit < score_bits(m->bank); bit++) {
+        const plane more = fires & ~counter[bit];
+        add_where(scores, &more, 1 << bit, 0, n_rows);
     }
 }
 
