@@ -32,6 +32,7 @@ from tmkit.plugin import (
 from tmkit_fuzzy.portable import PortableFuzzyBank
 
 _DEFAULT_FORGET_COUNT = 4
+_REGRESSION_CLAUSES = 1000
 _BOOKKEEPING_BYTES = 2000  # per clause: its included literals, and outputs on coming examples
 _WORKING_BYTES = 150  # per literal: the planes on which two threads match
 
@@ -66,13 +67,24 @@ class FuzzyKind(BankKind):
         self.spec = KindSpec(self.name, n_clauses, n_features, settings, {"ta_state": states})
 
     @classmethod
+    def output_defaults(cls, task: Task) -> dict[str, Any]:
+        return {"weighted": True} if task == "regression" else {}
+
+    @classmethod
     def feedback_defaults(cls, task: Task) -> dict[str, Any]:
         return {"teach_every_class": task == "multi_class"}
 
     @classmethod
     def starting_options(cls, options: FuzzyOptions, problem: Problem) -> dict[str, Any]:
+        if problem.task == "regression":
+            # Clauses as wide as a classifier's learn the noise by heart.
+            return {"bank": {"n_clauses": _REGRESSION_CLAUSES, "L": options.LF}, "output": {}}
         n_clauses = problem.given["bank"].get("n_clauses", problem.usual_clauses(0.25))
-        margin = round(math.sqrt(n_clauses / 2 * options.LF))
+        given = problem.given["output"]
+        if given.get("weighted", problem.shared) and given.get("max_weight") != 1:
+            margin = n_clauses * options.LF
+        else:
+            margin = round(math.sqrt(n_clauses / 2 * options.LF))
         return {"bank": {"n_clauses": n_clauses}, "output": {"T": float(margin)}}
 
     @classmethod
