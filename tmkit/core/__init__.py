@@ -6,6 +6,8 @@ Users import from `tmkit`, and plugins from `tmkit.plugin`. docs/architecture.md
 from tmkit.core import draws
 from tmkit.core.access import (
     backend_request,
+    columns_of,
+    expect_columns,
     fit_source,
     has_label_maps,
     held_out_for,

@@ -7,6 +7,7 @@ from tmkit.base.types import Integers, State, Task
 from tmkit.core.machine import Machine, build
 from tmkit.core.model import Model
 from tmkit.core.protocols import Examples, InputLayer
+from tmkit.data.names import Names
 from tmkit.fitting.epochs import Record
 from tmkit.fitting.runs import Run
 from tmkit.fitting.validation import HeldOut, Validation
@@ -40,6 +41,15 @@ def backend_request(machine: Machine) -> dict[str, Any]:
 
 def output_labels(machine: Machine) -> list[Any]:
     return machine._names.labels(machine._shaped().layers.output.n_outputs)
+
+
+def columns_of(machine: Machine) -> dict[str, list[str]]:
+    """Of the tables that it learned from, under `x` and `y`."""
+    return copy.deepcopy(machine._names.columns)
+
+
+def expect_columns(machine: Machine, columns: dict[str, list[str]]) -> None:
+    machine._names = Names(columns=columns)
 
 
 def votes_on(machine: Machine, examples: Examples) -> Integers:

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from tmkit import ConfigError, Machine, NotFittedError, TmkitError
-from tmkit.core import component_of, model_of
-from tmkit.data import names
+from tmkit.core import columns_of, component_of, expect_columns, model_of
 from tmkit.torch._base import TsetlinMachineBase, on_host, plain
 from tmkit.torch._buffers import Engine
 from tmkit.torch._clauses import Clauses, Names
@@ -45,7 +44,7 @@ class AnyTsetlinMachine(TsetlinMachineBase):
         Clauses.__init__(self)
         self.feature_names, self.class_names = machine.feature_names, machine.class_names
         self.compute_dtype = torch.float32
-        self._columns = copy.deepcopy(machine._names.columns) or None
+        self._columns = columns_of(machine) or None
         self._metadata_of_machine = copy.deepcopy(machine.metadata)
         self._given_seed = self.seed = machine.config["seed"]
         self._adopt(machine, torch.device("cpu"))
@@ -87,7 +86,7 @@ class AnyTsetlinMachine(TsetlinMachineBase):
 
     def _named(self) -> Machine:
         machine = self._machine()
-        machine._names = names.Names(columns=self._columns or {})
+        expect_columns(machine, self._columns or {})
         machine.feature_names, machine.class_names = self.feature_names, self.class_names
         return machine
 
@@ -151,7 +150,7 @@ class AnyTsetlinMachine(TsetlinMachineBase):
             votes = machine.update(rows, targets, sequential=sequential)
         finally:  # Ctrl-C can come between two commits
             self._tensors.changed()
-        self._columns = machine._names.columns or None
+        self._columns = columns_of(machine) or None
         vars(self).update(feature_names=machine.feature_names, class_names=machine.class_names)
         if not self.is_initialized:
             self._adopt(machine, self.device)

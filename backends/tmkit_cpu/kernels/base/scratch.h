@@ -6,7 +6,7 @@
 
 #include "base/common.h"
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, MOST_ALLOCATIONS = 48 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, MOST_ALLOCATIONS = 64 };
 
 #ifdef __SANITIZE_ADDRESS__ /* padding would hide an overrun of up to a cache line */
 #define PADDED_SIZE(size) ((size_t)(size))
