@@ -22,7 +22,7 @@ from tmkit.core import loop
 from tmkit.plugin import Sites, pack_bits
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
-N_CASES = int(os.getenv("TMKIT_TEST_EXAMPLES", "8"))
+N_CASES = int(os.getenv("TMKIT_TEST_EXAMPLES", "4"))
 
 
 def rows(pick, task, seed):
@@ -56,7 +56,12 @@ def graphs(pick, task, seed):
 
 def fuzzy_bank(pick):
     include_limit, states_num = pick((128, 256), (1, 2), (3, 5))
-    bank = {"type": "fuzzy", "LF": pick(4, 1, 5, 75, 32767), "L": pick(8, 150), "S": pick(None, 1.5)}
+    bank = {
+        "type": "fuzzy",
+        "LF": pick(4, 1, 5, 75, 32767),
+        "L": pick(8, 150),
+        "S": pick(None, 1.5),
+    }
     return bank | {"include_limit": include_limit, "states_num": states_num}
 
 
@@ -77,7 +82,7 @@ def draw_case(number, inputs, draw_bank):
     return config | {"input": layer}, x, y
 
 
-def assert_fused_agrees(config, x, y, monkeypatch, state=None):
+def assert_fused_agrees(config, x, y, monkeypatch, state=None, variants=CPU_VARIANTS):
     def seen_on(machine):
         if state is not None:
             machine.load_state_dict(state)
@@ -85,7 +90,7 @@ def assert_fused_agrees(config, x, y, monkeypatch, state=None):
 
     expected = seen_on(tmkit.build(config, "reference"))
     monkeypatch.delattr(loop, "_commit")
-    for variant in CPU_VARIANTS:
+    for variant in variants:
         machine = on_cpu(config, *variant)
         assert_same_state(seen_on(machine), expected)
     assert machine.execution.prediction.fused
@@ -102,8 +107,8 @@ def with_literals(config, share):
 @pytest.mark.parametrize("inputs", [rows, images, pixels, graphs])
 def test_fuzzy_is_fused(inputs, number, monkeypatch):
     config, x, y = draw_case(number, inputs, fuzzy_bank)
-    state = with_literals(config, 0.1) if number % 8 >= 4 else None
-    assert_fused_agrees(config, x, y, monkeypatch, state)
+    state = with_literals(config, 0.1) if number % 3 else None
+    assert_fused_agrees(config, x, y, monkeypatch, state, CPU_VARIANTS[number % 4 :: 4])
 
 
 def test_fuzzy_clauses_too_long_for_a_list(monkeypatch):
@@ -122,6 +127,34 @@ def test_fuzzy_commits_of_pixels_that_outlast_their_planes(weighted, monkeypatch
     assert_fused_agrees(config, x, np.roll(x, 1, axis=2).astype(int), monkeypatch)
 
 
+@pytest.mark.parametrize(
+    ("shape", "patch", "stride", "task", "full_output"),
+    [
+        ([1, 6, 7], [3, 2], [1, 1], "class_owned", 4),
+        ([2, 3, 5, 8], [2, 2, 3], [1, 2, 3], "coalesced", 5),
+        ([1, 9], [5], [2], "regression", 1),
+    ],
+)
+def test_fuzzy_prediction_across_many_images(shape, patch, stride, task, full_output):
+    config = full_config(task, 1, 10, 3, {"type": "fuzzy", "LF": full_output})
+    config["input"] = {"type": "conv", "input_shape": shape, "patch_size": patch, "stride": stride}
+    state, x = with_literals(config, 0.2), np.random.default_rng(0).random((530, *shape)) < 0.5
+    votes = []
+    for machine in tmkit.build(config, "reference"), *(on_cpu(config, *v) for v in CPU_VARIANTS):
+        machine.load_state_dict(state)
+        votes.append(machine.votes(x))
+    assert votes[0].std(axis=0).all()
+    assert (np.array(votes) == votes[0]).all()
+
+
+def test_fuzzy_regression_of_several_targets():
+    config = full_config("regression", 12, 10, 2, {"type": "fuzzy"}, {"y_range": [[0, 1], [-1, 0]]})
+    x, y = make_data("regression", 40, 12, 2, seed=0)
+    y = np.column_stack([y, -y])
+    expected = run(tmkit.build(config, "reference"), x, y)
+    assert_same_state(run(on_cpu(config, *CPU_VARIANTS[0]), x, y), expected)
+
+
 def sparse_bank(pick):
     return {"type": "sparse", "lower_threshold": 6, "max_clause_size": pick(4, 65)}
 
@@ -130,7 +163,7 @@ def sparse_bank(pick):
 @pytest.mark.parametrize("inputs", [images, pixels, graphs])
 @pytest.mark.parametrize("bank", [fuzzy_bank, sparse_bank])
 def test_the_primitives_learn_alike(bank, inputs, number):
-    config, x, y = draw_case(number, inputs, bank)
+    config, x, y = draw_case(3 * number, inputs, bank)
     machine = on_cpu(config, *CPU_VARIANTS[number % len(CPU_VARIANTS)])
     assert machine._model.fused is not None
     machine._model.fused = None

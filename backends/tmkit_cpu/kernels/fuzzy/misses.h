@@ -156,16 +156,4 @@ static void spell_votes(const vote_counter *votes, int64_t n_rows, int32_t *numb
     }
 }
 
-/* A clause's outputs, from its counter. */
-static void spell_scores(const miss_planes *m, const plane *counter, int64_t n_rows,
-                         int32_t *scores) {
-    const plane fires = counter[m->counter_bits - 1];
-    memset(scores, 0, ROUND_UP(n_rows, 32) * sizeof *scores);
-    add_where(scores, &fires, 1, 0, n_rows);
-    for (int bit = 0; bit < score_bits(m->bank); bit++) {
-        const plane more = fires & ~counter[bit];
-        add_where(scores, &more, 1 << bit, 0, n_rows);
-    }
-}
-
 #endif

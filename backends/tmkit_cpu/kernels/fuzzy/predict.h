@@ -4,21 +4,13 @@
 
 #include "fuzzy/bank.h"
 #include "fuzzy/misses.h"
+#include "fuzzy/predict_images.h"
 #include "fuzzy/predict_sites.h"
 #include "fuzzy/primitives.h"
 #include "fuzzy/sites.h"
+#include "fuzzy/sums.h"
 #include "threads/pieces.h"
 #include "threads/threads.h"
-
-typedef struct {
-    int64_t first, end, column;
-} output_range;
-
-INLINE output_range outputs_of_clause(const tmkit_vote_table *table, int64_t clause) {
-    if (table->shared) return (output_range){0, table->n_outputs, clause};
-    const int64_t output = clause / table->clauses_per_output;
-    return (output_range){output, output + 1, clause % table->clauses_per_output};
-}
 
 /* A few rows do not repay their planes. */
 static tmkit_status predict_few_fuzzy(const fuzzy_bank *bank, const uint64_t *bits, int64_t n_rows,
@@ -84,29 +76,16 @@ static void predict_fuzzy_tile(const miss_planes *m, const miss_lists *lists,
     }
 }
 
-/* For any weights. `sums` has room for PLANE_SITES votes of each output. */
 static void predict_weighted_tile(const miss_planes *m, const miss_lists *lists,
                                   const tmkit_vote_table *table, int64_t n_rows, int64_t *sums,
                                   int64_t *votes) {
-    memset(sums, 0, table->n_outputs * PLANE_SITES * sizeof *sums);
     for (int64_t clause = 0; clause < m->bank->n_clauses; clause++) {
         plane counter[MOST_COUNTER_BITS];
         const int64_t *start = lists->starts + clause;
         count_misses(m, lists->planes + start[0], start[1] - start[0], counter);
-        if (!has_any_site(counter[m->counter_bits - 1])) continue;
-        _Alignas(ints) int32_t scores[PLANE_SITES];
-        spell_scores(m, counter, n_rows, scores);
-        const output_range voted = outputs_of_clause(table, clause);
-        for (int64_t output = voted.first; output < voted.end; output++) {
-            const int32_t weight =
-                table->weights[output * table->clauses_per_output + voted.column];
-            for (int64_t row = 0; row < n_rows; row++)
-                sums[output * PLANE_SITES + row] += (int64_t)weight * scores[row];
-        }
+        add_to_sums(m->bank, table, clause, &counter[m->counter_bits - 1], counter, n_rows, sums);
     }
-    for (int64_t row = 0; row < n_rows; row++)
-        for (int64_t output = 0; output < table->n_outputs; output++)
-            votes[row * table->n_outputs + output] = sums[output * PLANE_SITES + row];
+    move_sums(sums, table->n_outputs, n_rows, votes);
 }
 
 typedef struct {
@@ -123,7 +102,7 @@ static void predict_fuzzy_on_thread(const void *context, pieces *tiles) {
     scratch memory = {0};
     const miss_planes m = take_miss_planes(&memory, it->bank, it->geometry);
     const bool weighted = !votes_fit_counter(it->bank, it->table);
-    int64_t *sums = weighted ? TAKE(&memory, int64_t, PLANE_SITES * it->table->n_outputs) : NULL;
+    int64_t *sums = weighted ? take_sums(&memory, it->table) : NULL;
     for (int64_t first, end; !memory.failed && claim_piece(tiles, &first, &end);) {
         load_miss_planes(&m, NULL, it->start + first, end - first);
         int64_t *votes = it->votes + first * it->table->n_outputs;
@@ -139,9 +118,10 @@ static tmkit_status predict_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry 
     enum { FEW_ROWS = 16 };
     const fuzzy_bank *bank = (fuzzy_bank *)opaque;
     if (!scores_geometry(geometry)) return TMKIT_DECLINED;
-    if (has_many_sites(geometry))
-        return predict_fuzzy_on_sites(
-            &(scored_prediction){bank, table, geometry, start, stop, votes});
+    if (has_many_sites(geometry)) {
+        const scored_prediction it = {bank, table, geometry, start, stop, votes};
+        return scores_across_images(&it) ? predict_fuzzy_images(&it) : predict_fuzzy_on_sites(&it);
+    }
     const int64_t n_rows = stop - start, n_tiles = CEIL_DIV(n_rows, PLANE_SITES);
     if (geometry->kind == TMKIT_GEOMETRY_FLAT && n_rows <= FEW_ROWS)
         return predict_few_fuzzy(bank, geometry->bits + start * bank->feature_words, n_rows, table,
