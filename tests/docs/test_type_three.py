@@ -130,8 +130,7 @@ def test_it_conforms():
     ("change", "reason"),
     [
         ({"input": {"type": "conv", "patch_size": 2}}, "one site"),
-        ({"output": "regression"}, "one label"),
-        ({"output": {"one_team": True}}, "one_team"),
+        ({"output": "regression"}, "classes or labels"),
         ({"feedback": "standard"}, "needs"),
         (config({"absorbing_exclude": 10}), "absorbed"),
     ],

@@ -10,7 +10,7 @@ import tmkit
 from tests.support.machines import assert_same_state, small_task, trained
 from tests.support.oracle import Oracle
 from tmkit import ConfigError, plugin
-from tmkit.core import component_of
+from tmkit.core import component_of, model_of
 from tmkit.layers import many_sites
 from tmkit.testing import check_layer, check_services
 from tmkit_cpu import CpuBackend
@@ -408,3 +408,16 @@ def test_execution_says_why_and_changes_nothing():
 def test_options_that_make_no_sense(slots, reason):
     with pytest.raises(ConfigError, match=reason):
         trained(slots, X, CLASSES)
+
+
+def test_new_options_reach_a_bank_that_took_them_when_it_was_made():
+    def create(kind, _):
+        bank = plugin.StandardAutomata(kind.spec)
+        bank.s = kind.options.s
+        return bank
+
+    machine = trained({"bank": registered(plugin.StandardKind, create=create)}, X, CLASSES)
+    before = machine.state_dict()
+    machine.set_options(s=2.0)
+    assert model_of(machine).bank.s == 2.0
+    assert_same_state(machine.state_dict(), before)

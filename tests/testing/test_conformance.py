@@ -23,6 +23,7 @@ from tmkit.testing.__main__ import main
 from tmkit.testing._machine_cases import MACHINE_CASES
 from tmkit.testing._machine_run import case_data
 from tmkit.testing._primitive_cases import PRIMITIVE_CASES
+from tmkit.testing._probe_policy import register_probe
 from tmkit_class_owned import ClassOwnedOutput
 from tmkit_coalesced import CoalescedOutput
 from tmkit_cpu import _kernels, supported_levels
@@ -69,6 +70,7 @@ def test_the_window_inputs_conform(layer, output):
 
 
 def test_every_machine_case_teaches_something():
+    register_probe()
     for case in MACHINE_CASES:
         machine = tmkit.build(case.config, "cpu")
         machine.fit(*case_data(case, case.rows, 0))

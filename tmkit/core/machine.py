@@ -170,7 +170,8 @@ class Machine(Predictor):
             request = {key: options.pop(key) for key in list(options) if key in of_backend}
             config = self._config.with_options(options)
             model = self._shaped().reconfigured(config) if self._model else None
-            if request:
+            # Kernels get their options with the rule. Another bank may have taken them in `create`.
+            if request or (model and not model.fused and config.bank != self._config.bank):
                 self._move(config, model, self._running.request | request)
             else:
                 self._config, self._model = config, model

@@ -94,7 +94,10 @@ class StandardPolicy(FeedbackPolicy):
 
     def teaching(self, output: OutputLayer, task: Task) -> Teaching | None:
         # A subclass that selects in its own way must not be replaced by a kernel.
-        return self._teaching(output, task) if type(self).select is StandardPolicy.select else None
+        own = (
+            getattr(type(self), m) is not getattr(StandardPolicy, m) for m in ("select", "lessons")
+        )
+        return None if any(own) else self._teaching(output, task)
 
     def _teaching(self, output: OutputLayer, task: Task) -> Teaching:
         if getattr(output, "mirrored", False):
@@ -109,11 +112,17 @@ class StandardPolicy(FeedbackPolicy):
         scale = round(self.options.negative_scale * (1 << SCALE_BITS))
         return Teaching(method, Margin.of(output.margin), scale, self._chances)
 
+    def lessons(self, commit: Commit) -> tuple[Flags, Flags, Integers]:
+        """By example and output: whether there is a lesson, whether it turns the output on, and
+        the standard rule's chance, which is 0 where there is none."""
+        taught, on, chances = _lessons(commit, self._teaching(commit.output, commit.task))
+        return taught, on, chances * taught
+
     def select(self, commit: Commit) -> Events:
         teaching = self._teaching(commit.output, commit.task)
-        taught, on, chances = _lessons(commit, teaching)
+        taught, on, chances = self.lessons(commit)
         if teaching.chances is None:
-            return select_clauses(commit, chances * taught, on)
+            return select_clauses(commit, chances, on)
         step, part = chances >> _STEP_BITS, chances & (1 << _STEP_BITS) - 1
         of_two, of_one = (
             table[1 * on, step] * ((1 << _STEP_BITS) - part)

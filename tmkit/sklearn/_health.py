@@ -7,6 +7,7 @@ import numpy as np
 from tmkit import Machine
 from tmkit.base.types import Task
 from tmkit.core import has_label_maps, model_of, task_of
+from tmkit.descriptions.clauses import ClauseForm
 from tmkit.descriptions.readout import Range
 
 _SATURATED = 4.0  # votes hover near T in a healthy machine
@@ -26,7 +27,7 @@ def advice(machine: Machine, sample: Any, n_seen: int) -> list[str]:
     config = machine.config
     if "T" not in config["output"]:
         return []
-    found = [_about_votes(config, task_of(machine), machine.votes(sample))]
+    found = [_about_votes(config, task_of(machine), machine.votes(sample), _full_output(machine))]
     if n_seen >= _WARMED_UP:
         found.append(_about_clauses(machine, sample))
     return [message for message in found if message]
@@ -45,12 +46,16 @@ def about_range(y_range: Range, of_targets: Range, where: str) -> list[str]:
     ]
 
 
-def _about_votes(config: dict[str, Any], task: Task, votes: Any) -> str | None:
+def _full_output(machine: Machine) -> int:
+    return (model_of(machine).layers.kind.clause_form() or ClauseForm()).full_output
+
+
+def _about_votes(config: dict[str, Any], task: Task, votes: Any, full_output: int) -> str | None:
     output, n_clauses = config["output"], config["bank"]["n_clauses"]
     margin = output["T"]
     if task == "regression":
         top = (output.get("max_weight") or np.inf) if output.get("weighted", True) else 1
-        reach = n_clauses * top
+        reach = n_clauses * top * full_output
         if reach < _OUT_OF_REACH * margin:
             return (
                 f"The clauses can cast {reach:g} votes and T is {margin:g}, so only the lowest "

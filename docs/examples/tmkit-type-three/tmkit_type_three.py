@@ -28,36 +28,27 @@ PRUNE_DRAW, RISE_DRAW = 73_001, 73_002
 FULL, LOW = 255, 128  # a counter starts full, and prunes below LOW
 
 
-class TypeThreeOptions(plugin.FeedbackOptions):
+class TypeThreeOptions(plugin.PolicyOptions):
     d: float = Field(200.0, ge=1)  # a counter misses one rise in d, so a smaller d prunes sooner
 
 
-class TypeThreePolicy(plugin.FeedbackPolicy):
+class TypeThreePolicy(plugin.StandardPolicy):
     name = "type_three"
     Options = TypeThreeOptions
 
-    def __init__(self, options: TypeThreeOptions) -> None:
-        self.rise_chance = plugin.to_chance(1 - 1 / options.d)
-
     @classmethod
     def check_task(cls, options: TypeThreeOptions, task: plugin.Task) -> None:
-        if task != "multi_class":
-            raise ConfigError("Type III feedback needs one label per example.")
+        super().check_task(options, task)
+        if task == "regression":
+            raise ConfigError("Type III feedback needs classes or labels.")
 
     def select(self, commit: plugin.Commit) -> plugin.Events:
-        # The standard lessons: the label on, and one other class off.
-        classes, label = np.arange(commit.output.n_outputs), commit.targets
-        keys = draws.stream(commit.seed, draws.Purpose.NEGATIVE, commit.counters)
-        other = draws.below(keys, len(classes) - 1)[:, None]
-        on, off = classes == label, classes == other + (other >= label)
-        level = plugin.Margin.of(commit.output.margin).levels(commit.votes)
-        chances = (on * (ONE - level) + off * (ONE + level)) >> 1
-        usual = plugin.select_clauses(commit, chances, on)
+        taught, on, chances = self.lessons(commit)
 
-        # Every voter of those two classes keeps count.
-        every = plugin.select_clauses(commit, (on | off) * ONE, on)
+        # Every voter of a taught output keeps count.
+        every = plugin.select_clauses(commit, taught * ONE, on)
         keys = draws.stream(commit.seed, RISE_DRAW, commit.counters[every.example], every.output)
-        rises = draws.happens(keys, every.clause, self.rise_chance)
+        rises = draws.happens(keys, every.clause, plugin.to_chance(1 - 1 / self.options.d))
         wanted = np.where(rises, WANTED, WANTED_NO_RISE)
         counting = replace(every, own_kind=np.where(every.type_one, wanted, UNWANTED))
 
@@ -65,7 +56,7 @@ class TypeThreePolicy(plugin.FeedbackPolicy):
         redrawn = replace(commit, seed=int(draws.stream(commit.seed, PRUNE_DRAW)))
         some = plugin.select_clauses(redrawn, chances, on)
         pruning = replace(some, own_kind=np.full(len(some.clause), PRUNE))
-        return usual.joined(counting).joined(pruning)
+        return super().select(commit).joined(counting).joined(pruning)
 
 
 class TypeThreeBank(plugin.StandardAutomata):
@@ -113,7 +104,7 @@ class TypeThreeBank(plugin.StandardAutomata):
 
 class TypeThreeKind(plugin.StandardKind):
     name = "type_three"
-    event_kinds = (UNWANTED, WANTED, WANTED_NO_RISE, PRUNE)
+    event_kinds = frozenset({UNWANTED, WANTED, WANTED_NO_RISE, PRUNE})
 
     @classmethod
     def check_layers(cls, config: dict[str, Any]) -> None:
@@ -126,9 +117,7 @@ class TypeThreeKind(plugin.StandardKind):
         super().check_neighbours(options, input, output, output_options)
         if input.site != "row":  # a clause that is silent has no site at which to count misses
             raise ConfigError("Type III feedback takes one site for each example.")
-        if getattr(output_options, "one_team", False):
-            raise ConfigError("Type III feedback teaches two classes at a time: drop one_team.")
-        if options.absorbing_exclude is not None or options.absorbing_include is not None:
+        if {options.absorbing_exclude, options.absorbing_include} != {None}:
             raise ConfigError("Type III feedback would move automata that are absorbed.")
 
     def memory_needed(self) -> int:

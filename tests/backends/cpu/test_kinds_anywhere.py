@@ -111,6 +111,16 @@ def test_fuzzy_is_fused(inputs, number, monkeypatch):
     assert_fused_agrees(config, x, y, monkeypatch, state, CPU_VARIANTS[number % 4 :: 4])
 
 
+@pytest.mark.parametrize("length", [20, 2700])
+def test_fuzzy_on_a_table_of_sites(length, monkeypatch):
+    config = full_config("coalesced", 1, 10, 3, {"type": "fuzzy", "LF": 2})
+    config["input"] = {"type": "conv", "input_shape": [2, length], "patch_size": [4]}
+    config["input"] |= {"dilation": [2], "position_encoding": length < 200}
+    x, y = make_data("coalesced", 12, 2 * length, 3, seed=0)
+    state, x = with_literals(config, 0.2), x.reshape(12, 2, length)
+    assert_fused_agrees(config, x, y, monkeypatch, state)
+
+
 def test_fuzzy_clauses_too_long_for_a_list(monkeypatch):
     config = full_config("coalesced", 1, 6, 3, {"type": "fuzzy", "LF": 140})
     config["input"] = {"type": "conv", "input_shape": [1, 160], "patch_size": [150]}

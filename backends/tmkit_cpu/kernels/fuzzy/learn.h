@@ -19,7 +19,7 @@ static tmkit_status learn_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *g
     const fuzzy_bank *bank = (fuzzy_bank *)opaque;
     fuzzy_rule rule;
     if (!read_fuzzy_rule(bank, given, &rule)) return TMKIT_FAILED;
-    if (!scores_geometry(geometry)) return TMKIT_DECLINED;
+    if (!has_planes(geometry)) return TMKIT_DECLINED;
     const learning_job job =
         make_job(opaque, bank->first_clause, geometry, span, given, table, teaching);
     /* A graph's messages tie every clause to every other. */

@@ -117,7 +117,7 @@ static tmkit_status predict_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry 
                                        UNUSED int32_t learning, int64_t *votes) {
     enum { FEW_ROWS = 16 };
     const fuzzy_bank *bank = (fuzzy_bank *)opaque;
-    if (!scores_geometry(geometry)) return TMKIT_DECLINED;
+    if (!has_planes(geometry)) return TMKIT_DECLINED;
     if (has_many_sites(geometry)) {
         const scored_prediction it = {bank, table, geometry, start, stop, votes};
         return scores_across_images(&it) ? predict_fuzzy_images(&it) : predict_fuzzy_on_sites(&it);

@@ -10,7 +10,6 @@
 #include "fuzzy/misses.h"
 #include "sites/many_sites.h"
 #include "sites/nodes.h"
-#include "sites/patches.h"
 #include "sites/window.h"
 
 enum { MOST_LISTED = 256, MOST_KEPT_TILES = 4 };
@@ -34,13 +33,11 @@ typedef struct {
     uint64_t key;
 } best_pick;
 
-static bool scores_geometry(const tmkit_geometry *geometry) {
-    return geometry->kind <= TMKIT_GEOMETRY_GRAPHS && has_planes(geometry);
-}
-
 /* Roughly what one clause costs on one example, for deciding on threads. */
 static double scoring_cycles(const tmkit_geometry *geometry) {
     if (geometry->kind == TMKIT_GEOMETRY_GRAPHS) return 80.0 * geometry->graphs->depth;
+    if (geometry->kind == TMKIT_GEOMETRY_GATHER)
+        return 80.0 * CEIL_DIV(geometry->gather->n_sites, PLANE_SITES);
     return 80.0 * CEIL_DIV(volume(geometry->window->grid), PLANE_SITES);
 }
 
@@ -131,7 +128,7 @@ INLINE void note_best(const site_scorer *s, int64_t tile, int64_t clause, int32_
 static void score_patches(site_scorer *s, int64_t first, int64_t count) {
     memset(s->scores + first, 0, count * sizeof *s->scores);
     for (int64_t tile = 0; tile < count_tiles(&s->tiles); tile++) {
-        const plane *planes = patch_planes(&s->tiles.patches, tile);
+        const plane *planes = site_planes(&s->tiles, tile);
         for (int64_t clause = first; clause < first + count; clause++) {
             plane sites = planes[2 * s->bank->n_features];
             const int32_t score =
@@ -182,7 +179,7 @@ INLINE const int32_t *score_clauses(site_scorer *s, int64_t first, int64_t count
 
 static plane best_in_tile(site_scorer *s, int64_t tile, int64_t clause) {
     if (s->best) return s->best[tile * s->bank->n_clauses + clause];
-    const plane *planes = patch_planes(&s->tiles.patches, tile);
+    const plane *planes = site_planes(&s->tiles, tile);
     plane sites = planes[2 * s->bank->n_features];
     const int32_t score = keep_best_sites(s, planes, clause, 0, s->bank->full_output, &sites);
     return score == s->scores[clause] ? sites : NO_SITES;
