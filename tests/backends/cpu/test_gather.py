@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.sharding.test_shards import N_ROWS, WEIGHTS, sharded_epoch
 from tests.support.checked_kernels import EXTENSION_CHECKS
 from tests.support.cpu_comparison import TASKS, draw_options, full_config, make_data, on_cpu
 from tests.support.machines import assert_same_state, trained
+from tests.support.shards import N_ROWS, WEIGHTS, sharded_epoch
 from tmkit.core import loop
 from tmkit.plugin import ALWAYS_OFF, ALWAYS_ON, GatherInput
 from tmkit_cpu import supported_levels

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.sharding.test_shards import N_ROWS, WEIGHTS, sharded_epoch
 from tests.support.cpu_comparison import (
     CPU_VARIANTS,
     TASKS,
@@ -18,6 +17,7 @@ from tests.support.cpu_comparison import (
 )
 from tests.support.graphs import graph_config, random_batch
 from tests.support.machines import assert_same_state, trained
+from tests.support.shards import N_ROWS, WEIGHTS, sharded_epoch
 from tests.support.switches import n_examples
 from tmkit.core import loop
 from tmkit.plugin import Masks, StandardPolicy, draws
