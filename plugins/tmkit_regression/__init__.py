@@ -153,7 +153,7 @@ class RegressionOutput(TableOutput):
 
     def clause_info(self, clause: int, names: Sequence[str]) -> dict[str, Any]:
         target, weight = clause // self.clauses_per_output, int(self.weights.flat[clause])
-        verdict = f"+{weight * (self.highs[target] - self.lows[target]) / self.margin:.4g}"
+        verdict = f"+{weight * float(self.highs[target] - self.lows[target]) / self.margin:.4g}"
         if self.n_outputs == 1:
             return {"weight": weight, "verdict": verdict}
         return {"target": target, "weight": weight, "verdict": f"{names[target]} {verdict}"}

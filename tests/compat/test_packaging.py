@@ -23,15 +23,16 @@ OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
 # compiled once for both builds, if it is the same after preprocessing and has no OpenMP pragma.
 COMPILER = """#!/bin/sh
 echo "$@" >> {log}
+quickly="-O0 -Dalways_inline=unused"
 {refusal}
 case " $* " in *" -c "*) ;; *) exec {compiler} "$@";; esac
 for argument; do [ "$last" = -o ] && object=$argument; last=$argument; done
 set -e
-{compiler} "$@" -O0 -E -P
+{compiler} "$@" $quickly -E -P
 kept={objects}/$(cksum < "$object" | tr ' ' _).o
-grep -q "pragma omp" "$object" && exec {compiler} "$@" -O0
+grep -q "pragma omp" "$object" && exec {compiler} "$@" $quickly
 [ -f "$kept" ] && exec cp "$kept" "$object"
-{compiler} "$@" -O0
+{compiler} "$@" $quickly
 cp "$object" "$kept.$$" && mv "$kept.$$" "$kept"
 """
 NO_OPENMP = 'case " $* " in *" -fopenmp "*) echo "unknown option -fopenmp" >&2; exit 1;; esac'

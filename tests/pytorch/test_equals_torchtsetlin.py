@@ -34,11 +34,14 @@ def test_every_class_has_a_case():
     assert models == set(CLASSES)
 
 
+OWN_ARGUMENTS = "seed", "dilation"
+
+
 @pytest.mark.parametrize("name", CLASSES)
 def test_signatures(name):
     def parameters(function):
         found = inspect.signature(function).parameters.values()
-        return [(p.name, p.kind, p.default) for p in found if p.name != "seed"]
+        return [(p.name, p.kind, p.default) for p in found if p.name not in OWN_ARGUMENTS]
 
     ours, theirs = getattr(tt, name), getattr(torchtsetlin, name)
     assert parameters(ours) == parameters(theirs)

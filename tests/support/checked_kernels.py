@@ -48,7 +48,14 @@ def _report(message):
 @functools.cache
 def library():
     sources = [Path(__file__).with_suffix(".c"), *KERNELS.glob("threads/*.c")]
-    flags = ["-Og", "-shared", "-fPIC", f'-DLEVEL_SOURCE="{supported_levels()[-1]}.c"', *INCLUDES]
+    flags = [
+        "-Og",
+        "-Dalways_inline=unused",
+        "-shared",
+        "-fPIC",
+        f'-DLEVEL_SOURCE="{supported_levels()[-1]}.c"',
+        *INCLUDES,
+    ]
     flags += ["-fopenmp"] if _kernels.openmp_version() else []
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "checked_kernels.so")

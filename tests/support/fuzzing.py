@@ -23,6 +23,7 @@ from tmkit.base import limits
 from tmkit.core.config import parse_config
 from tmkit.testing._machine_cases import MACHINE_CASES, MachineCase
 from tmkit.testing._machine_run import case_data
+from tmkit.testing._probe_policy import PROBE_POLICY
 
 EDGES = [2**bits + step for bits in (7, 8, 15, 16, 28, 30, 31, 32, 62, 63, 64) for step in (-1, 0)]
 INTEGERS = [0, 1, 2, 3, 5, 65, -1, -2, -(2**31), -(2**63), 10**400, *EDGES]
@@ -216,7 +217,7 @@ def pick_case(rng):
 
 def _by_kind():
     groups = {}
-    for case in MACHINE_CASES:
+    for case in (c for c in MACHINE_CASES if c.config["feedback"].get("type") != PROBE_POLICY):
         kind = tuple(case.config[slot].get("type") for slot in ("input", "bank"))
         if case.make is None and case.config["bank"]["n_clauses"] <= 12:
             groups.setdefault(kind, []).append(case)

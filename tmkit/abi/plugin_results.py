@@ -44,9 +44,10 @@ def selected_events(
 
 def sorted_events(events: Events, policy: str) -> Events:
     """By clause, as a bank gets them."""
-    keys = np.stack([events.own_kinds, events.output, events.example, events.clause])
+    keys = np.array([events.own_kinds, events.output, events.example, events.clause])
     order = np.lexsort(keys)
-    if not np.diff(keys[:, order]).any(axis=0).all():
+    keys = keys[:, order]
+    if (keys[:, 1:] == keys[:, :-1]).all(axis=0).any():
         raise ConfigError(
             f"The feedback policy {policy!r} gave a clause two events for the same example and "
             "output, which would share their draws."

@@ -7,10 +7,19 @@ from numpy.typing import NDArray
 
 from tmkit.base.types import Integers
 from tmkit.data.bits import PackedBits, pack_bits
+from tmkit.data.sparse_bits import SparseBits
 
 ALWAYS_ON, ALWAYS_OFF = -1, -2
 
 _BITS_AT_A_TIME = 1 << 20
+
+
+def octets_of(bits: PackedBits, rows: Integers) -> tuple[NDArray[np.uint8], Integers]:
+    """Packed rows as bytes, and where `rows` are among them. Of lists, only those are packed."""
+    if isinstance(bits, SparseBits):
+        needed, rows = np.unique(rows, return_inverse=True)
+        bits = bits.take(needed)
+    return bits.words.view(np.uint8), rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +39,8 @@ class SiteTable:
     def patches(self, bits: PackedBits, rows: Integers, patches: Integers) -> PackedBits:
         """The features of site `patches[i]` of row `rows[i]`."""
         words = np.empty((len(rows), -(-self.n_features // 64)), np.uint64)
-        needed, row_of = np.unique(rows, return_inverse=True)
-        octets, step = (
-            bits.take(needed).words.view(np.uint8),
-            _BITS_AT_A_TIME // self.n_features + 1,
-        )
+        octets, row_of = octets_of(bits, rows)
+        step = _BITS_AT_A_TIME // self.n_features + 1
         for start in range(0, len(rows), step):
             part = slice(start, start + step)
             index = self.positions[patches[part]]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tmkit.abi.site_tables import ALWAYS_OFF, ALWAYS_ON
+from tmkit.abi.site_tables import ALWAYS_OFF, ALWAYS_ON, octets_of
 from tmkit.base.limits import require_memory
 from tmkit.data.bits import PackedBits, pack_bits
 
@@ -66,8 +66,7 @@ class Window:
         """The features of patch `patches[i]` of the input in row `rows[i]`."""
         words = np.empty((len(rows), -(-self.n_features // 64)), np.uint64)
         step = max(1, _BITS_AT_A_TIME // self.n_features)
-        needed, row_of = np.unique(rows, return_inverse=True)
-        octets = bits.take(needed).words.view(np.uint8)
+        octets, row_of = octets_of(bits, rows)
         for start in range(0, len(rows), step):
             part = slice(start, start + step)
             index, inside, positions = self._cells(patches[part])

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,11 +27,16 @@ class Margin:
 
     @classmethod
     def of(cls, margin: float) -> "Margin":
-        # Votes are integers, so every T below 1 saturates exactly as T = 1 does.
-        exact = max(Fraction(margin), Fraction(1))
-        return cls(math.ceil(exact), math.ceil(ONE * ONE / exact))
+        return cls(*_cap_and_reciprocal(float(margin)))
 
     def levels(self, votes: NDArray[np.int64]) -> NDArray[np.int64]:
         """clip(v) / T, from -ONE to ONE."""
-        size = np.abs(votes).clip(max=self.cap) * self.reciprocal >> CHANCE_BITS
+        size = np.minimum(np.abs(votes), self.cap) * self.reciprocal >> CHANCE_BITS
         return np.asarray(np.sign(votes) * np.minimum(size, ONE), np.int64)
+
+
+@lru_cache(64)  # a policy asks at every commit
+def _cap_and_reciprocal(margin: float) -> tuple[int, int]:
+    # Votes are integers, so every T below 1 saturates exactly as T = 1 does.
+    exact = max(Fraction(margin), Fraction(1))
+    return math.ceil(exact), math.ceil(ONE * ONE / exact)

@@ -6,6 +6,7 @@ of draws (one per clause or literal), `words` stretches it with a single multipl
 """
 
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,12 @@ def derive(key: ArrayLike, *path: ArrayLike) -> Keys:
 
 def stream(seed: int, purpose: int, *path: ArrayLike) -> Keys:
     """The keys of one purpose. The seed is a step, so that related seeds are not related keys."""
-    return derive(0, np.uint64(seed), int(purpose), *path)
+    return derive(_root(int(seed), int(purpose)), *path)
+
+
+@lru_cache(256)
+def _root(seed: int, purpose: int) -> np.uint64:
+    return np.uint64(derive(0, np.uint64(seed), purpose))
 
 
 def salt(index: ArrayLike) -> NDArray[np.uint32]:

@@ -38,12 +38,10 @@ def observed_layout(layer: Any, shape: tuple[int, ...]) -> Layout:
 
     It is tried on a blank row, a full one and a random one, of which it may refuse some.
     """
-    rows = np.random.default_rng(0).integers(0, 2, (3, 1, *shape), np.bool_)
-    rows[0], rows[1] = False, True
-    found = []
-    for x in rows:
+    found, mixed = [], np.random.default_rng(0).random(4099) < 0.5
+    for bits in mixed & False, mixed | True, mixed:
         with suppress(Exception):  # it takes other data
-            found.append(_untouched_geometry(layer, x))
+            found.append(_untouched_geometry(layer, np.resize(bits, (1, *shape))))
     geometry = found[0] if len({type(each) for each in found}) == 1 else None
     if type(geometry) is FlatGeometry and layer.unfolding() is None:
         return Layout(shape, period=1)

@@ -21,19 +21,20 @@ def select_clauses(commit: Commit, chances: Integers, turn_on: Flags) -> Events:
 def select_by_type(commit: Commit, chances: Integers, of_two: Integers, turn_on: Flags) -> Events:
     """`select_clauses`, where Type II has chances of its own."""
     lessons = (chances != 0) | (of_two != 0)
-    nothing = np.empty(0, np.int64)
-    parts = [(nothing, nothing, nothing, np.empty(0, np.bool_))]
-    keys = draws.stream(commit.seed, draws.Purpose.SELECT, commit.counters)
-    for output in np.flatnonzero(lessons.any(axis=0)):
-        clauses, votes_for = commit.output.voters(int(output))
-        taught = np.flatnonzero(lessons[:, output])
-        chance = chances[taught, output, None]
+    example, output = np.nonzero(lessons)
+    if not len(example):
+        return Events(example, output, output, np.empty(0, np.bool_))
+    keys = draws.stream(commit.seed, draws.Purpose.SELECT, commit.counters[example], output)
+    parts = []
+    for k in sorted(set(output.tolist())):
+        clauses, votes_for = commit.output.voters(k)
+        taught = example[own := output == k]
+        type_one = votes_for == turn_on[taught, k, None]
+        chance = chances[taught, k, None]
         if of_two is not chances:
-            agree = votes_for == turn_on[taught, output, None]
-            chance = np.where(agree, chance, of_two[taught, output, None])
-        chosen = draws.happens(draws.derive(keys[taught, None], output), clauses, chance)
-        lesson, voter = np.nonzero(chosen)
-        example = taught[lesson]
-        type_one = votes_for[voter] == turn_on[example, output]
-        parts.append((example, np.full(len(example), output), clauses[voter], type_one))
+            chance = np.where(type_one, chance, of_two[taught, k, None])
+        lesson, voter = np.nonzero(draws.happens(keys[own, None], clauses, chance))
+        parts.append(
+            (taught[lesson], np.full(len(lesson), k), clauses[voter], type_one[lesson, voter])
+        )
     return Events(*map(np.concatenate, zip(*parts, strict=True)))

@@ -44,8 +44,10 @@ class StandardAutomata(ClauseBank):
         if start is not None:
             matches &= start
 
-        matches_before = np.pad(matches.cumsum(axis=1), ((0, 0), (1, 0)))
-        fired = np.diff(matches_before[:, sites.group_starts], axis=1).T > 0
+        matches_before = np.zeros((len(matches), matches.shape[1] + 1), np.int64)
+        matches.cumsum(axis=1, out=matches_before[:, 1:])
+        at_starts = matches_before.T[sites.group_starts]
+        fired = at_starts[1:] > at_starts[:-1]
         if not learning:
             fired &= included.any(axis=1)
         return Matches(matches, fired.astype(np.int32))
@@ -79,8 +81,9 @@ class StandardAutomata(ClauseBank):
             if feedback.hidden is not None:
                 event, place = np.nonzero((hidden := feedback.hidden[feedback.example[part]]) >= 0)
                 shown[event, hidden[event, place]] = 0
-            np.add.at(moves, row_of_event[part], shown * up - shown * down)
-            np.add.at(pushes, row_of_event[part], shown * pushed)
+            rows, starts = np.unique(row_of_event[part], return_index=True)  # events come by clause
+            moves[rows] += np.add.reduceat(shown * up - shown * down, starts)
+            pushes[rows] += np.add.reduceat(shown * pushed, starts)
 
         moves += np.minimum(pushes, np.maximum(boundary - before, 0))
         if feedback.dropped_literals is not None:

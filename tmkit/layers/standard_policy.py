@@ -119,16 +119,15 @@ class StandardPolicy(FeedbackPolicy):
         return taught, on, chances * taught
 
     def select(self, commit: Commit) -> Events:
-        teaching = self._teaching(commit.output, commit.task)
         taught, on, chances = self.lessons(commit)
-        if teaching.chances is None:
+        if self._chances is None:
             return select_clauses(commit, chances, on)
         step, part = chances >> _STEP_BITS, chances & (1 << _STEP_BITS) - 1
         of_two, of_one = (
             table[1 * on, step] * ((1 << _STEP_BITS) - part)
             + table[1 * on, np.minimum(step + 1, CHANCE_STEPS)] * part
             >> _STEP_BITS
-            for table in teaching.chances.swapaxes(0, 1)
+            for table in self._chances.swapaxes(0, 1)
         )
         return select_by_type(commit, of_one * taught, of_two * taught, on)
 
