@@ -48,14 +48,8 @@ def _report(message):
 @functools.cache
 def library():
     sources = [Path(__file__).with_suffix(".c"), *KERNELS.glob("threads/*.c")]
-    flags = [
-        "-Og",
-        "-Dalways_inline=unused",
-        "-shared",
-        "-fPIC",
-        f'-DLEVEL_SOURCE="{supported_levels()[-1]}.c"',
-        *INCLUDES,
-    ]
+    flags = ["-Og", "-Dalways_inline=unused", "-shared", "-fPIC", *INCLUDES]  # quick to compile
+    flags += [f'-DLEVEL_SOURCE="{supported_levels()[-1]}.c"']
     flags += ["-fopenmp"] if _kernels.openmp_version() else []
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "checked_kernels.so")
