@@ -161,7 +161,7 @@ cdef class NativeBank:
 
     cdef tmkit_rule rule(self, rule, list loans) except *:
         if self.standard:
-            require(not needs_of_rule(rule) & ~self.abilities, "a rule that it cannot follow")
+            require(not int(needs_of_rule(rule)) & ~self.table.abilities, "a rule that it cannot follow")
             return to_rule(rule, self.n_features, self.n_states, loans)
         return tmkit_rule(
             sizeof(tmkit_rule), 0, NULL, NULL, 0, 0, 0, to_settings(rule, loans), 0, 0, 0, 0, 0, 0
@@ -263,7 +263,7 @@ cdef class NativeBank:
             n_outputs = whole(machine.n_outputs, n_outputs, MAX_OUTPUTS, "an output count")
         cdef tmkit_teaching c_teaching = to_teaching(teaching, n_outputs, loans)
         cdef tmkit_span c_span = to_span(span, &c.geometry, n_outputs, c_teaching.method, loans)
-        if needs_of_span(teaching, span.masks, n_outputs) & ~self.abilities:
+        if int(needs_of_span(teaching, span.masks, n_outputs)) & ~self.table.abilities:
             return False
         add_masks(span.masks, &c_span, n_outputs, self.n_clauses, self.n_features, loans)
         if machine is not None:

@@ -44,7 +44,8 @@ def learned_by_kernel(
     votes: Integers | None,
 ) -> bool:
     """A `FusedBank`'s `learn_span`. It sees a mirrored table as one label, on for class 0."""
-    if needs_of_span(teaching, span.masks, len(table.weights)) & ~abilities_of(bank):
+    needs = needs_of_span(teaching, span.masks, len(table.weights))
+    if needs and needs not in abilities_of(bank):
         return False
     if not table.mirrored:
         return bool(bank.learn_span(geometry, span, rule, table, teaching, votes))
