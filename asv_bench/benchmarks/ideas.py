@@ -18,8 +18,6 @@ class DilatedOptions(plugin.GatherOptions):
     size: int = Field(5, ge=1)
     gap: int = Field(2, ge=1)
 
-    fixed = frozenset({"input_shape", "size", "gap"})
-
 
 class Dilated(plugin.GatherInput):
     """Windows with gaps over a square image, and a thermometer for each axis of their place."""

@@ -160,7 +160,7 @@ def test_the_identity_gives_the_standard_bits():
     assert_same_state(trained(config | {"feedback": same}, x, y), trained(config, x, y))
 
 
-def test_a_saved_table_outlives_the_last_digit_but_not_other_options():
+def test_a_saved_table_outlives_its_code_but_not_other_options():
     def with_scale(scale):
         return registered(plugin.StandardPolicy, chance=lambda _, error, *rest: error * scale)
 
@@ -170,7 +170,11 @@ def test_a_saved_table_outlives_the_last_digit_but_not_other_options():
     assert (
         tmkit.build(machine.config).state_dict()["chances"] != machine.state_dict()["chances"]
     ).any()
-    assert_same_state(loaded := pickle.loads(saved), machine)
+    assert_same_state(pickle.loads(saved), machine)
+    with_scale(0.1)
+    assert_same_state(pickle.loads(saved), machine)
+    with_scale(0.7)
+    loaded = pickle.loads(saved)
     loaded.set_options(type_i_ii_ratio=2)
     assert loaded.state_dict()["chances"][0, :, -1] / plugin.ONE == pytest.approx(
         [0.35, 0.7], abs=1e-5
@@ -228,6 +232,7 @@ def test_a_saved_table_of_sites_stands():
         ([[0, 4]], "positions 0 to 3"),
         ([[-3]], "from -3"),
         ([0, 1], "sites, features"),
+        ([[0], [1, 2]], "rows of one length"),
     ],
 )
 def test_a_table_of_sites_that_is_none(table, reason):
@@ -341,8 +346,14 @@ def test_a_bare_class_replaces_itself_and_no_built_in():
             trained({"feedback": policy}, X, CLASSES).state_dict()["chances"].max()
             == scale * plugin.ONE
         )
-    with pytest.raises(ConfigError, match="already provides"):
+    with pytest.raises(ConfigError, match="a `name`"):
         tmkit.register_plugin(type("Nameless", (plugin.StandardPolicy,), {}))
+    with pytest.raises(ConfigError, match="already provides"):
+        registered(plugin.StandardPolicy, name="standard")
+    with pytest.raises(ConfigError, match="extend PolicyOptions"):
+        registered(plugin.StandardPolicy, Options=plugin.FeedbackOptions)
+    with pytest.raises(ConfigError, match="lacks site_table"):
+        registered(plugin.GatherInput)
 
 
 def test_execution_says_why_and_changes_nothing():
@@ -421,3 +432,21 @@ def test_new_options_reach_a_bank_that_took_them_when_it_was_made():
     machine.set_options(s=2.0)
     assert model_of(machine).bank.s == 2.0
     assert_same_state(machine.state_dict(), before)
+
+
+def test_the_options_of_a_table_of_sites_cannot_change():
+    class Shifted(plugin.GatherOptions):
+        shift: int = 0
+
+    layer = registered(plugin.GatherInput, Options=Shifted, site_table=lambda *_: [[0, 1]])
+    with pytest.raises(ConfigError, match=r"input\.shift defines the state"):
+        trained({"input": layer}, X, CLASSES).set_options(shift=1)
+
+
+def test_either_class_teaches_one_team(backend):
+    def own_class(_, span, output, n_features):
+        return plugin.Masks(taught=span.targets == np.arange(2))
+
+    config = {"output": {"one_team": True}}
+    masked = config | {"feedback": registered(plugin.StandardPolicy, masks=own_class)}
+    assert_same_state(trained(masked, X, X[:, 0], backend=backend), trained(config, X, X[:, 0]))

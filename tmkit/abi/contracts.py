@@ -32,16 +32,21 @@ def checked_name(component: Any, contract: Contract, slot: str, plugin: str) -> 
             "classes whose `bank` and `backend` are names."
         )
     name, options = getattr(component, "name", None), getattr(component, "Options", None)
+    # One of tmkit's base classes may read more options than the slot does.
+    bases = (
+        b for b in getattr(component, "__mro__", ()) if b.__module__.startswith("tmkit.layers.")
+    )
+    needed = next((vars(b)["Options"] for b in bases if "Options" in vars(b)), contract.options)
     if not (
         isinstance(component, type)
         and isinstance(name, str)
         and name
         and isinstance(options, type)
-        and issubclass(options, contract.options)
+        and issubclass(options, needed)
     ):
         raise ConfigError(
             f"{contract.hook} of the plugin {plugin!r} returned {component!r}. It must return "
-            f"classes with a `name` and with `Options` that extend {contract.options.__name__}."
+            f"classes with a `name` and with `Options` that extend {needed.__name__}."
         )
     if (slot, name) == ("backend", "auto"):
         raise ConfigError(f"The plugin {plugin!r} names a backend 'auto', which is reserved.")
@@ -54,7 +59,8 @@ def check_members(component: type, contract: Contract, slot: str, name: str, plu
         return own is None or (own is declared and member in contract.required.split())
 
     members = vars(contract.protocol).items()
-    if missing := [m for m, declared in members if not m.startswith("_") and lacks(m, declared)]:
+    missing = [m for m, declared in members if not m.startswith("_") and lacks(m, declared)]
+    if missing := missing or sorted(getattr(component, "__abstractmethods__", ())):
         raise ConfigError(
             f"The {slot} type {name!r} of the plugin {plugin!r} lacks {', '.join(missing)}. It "
             f"must inherit from {contract.protocol.__name__} and define what has no default there."

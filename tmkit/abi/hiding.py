@@ -23,7 +23,7 @@ def hiding(dropped: Flags | None, hidden: Integers, n_features: int) -> Flags:
 def require_hiding(bank: object, name: str) -> None:
     if Ability.HIDDEN not in abilities_of(bank):
         raise ConfigError(
-            f"In batch mode, the {name} bank on this backend cannot hide literals from single "
+            f"In batch mode, this {name} bank cannot hide literals from single "
             'examples. Set feedback.mode to "sequential".'
         )
 

@@ -59,6 +59,8 @@ def masked(span: Span, policy: Any, output: Any, n_features: int, frozen: Flags 
     """With the policy's masks, those of targets that are unknown, and the config's `frozen`."""
     masks, n = policy.masks(span, output, n_features) or Masks(), len(span.rows)
     who = f"The feedback policy {policy.name!r}"
+    if not isinstance(masks, Masks):
+        raise ConfigError(f"{who} must give `Masks` or None, not a {type(masks).__name__}.")
 
     def flags(given: Any, name: str, shape: tuple[int, ...]) -> Flags | None:
         if given is not None and (np.shape(given) != shape or np.asarray(given).dtype != np.bool_):
@@ -66,6 +68,8 @@ def masked(span: Span, policy: Any, output: Any, n_features: int, frozen: Flags 
         return None if given is None else np.asarray(given)
 
     taught = flags(masks.taught, "taught", (n, output.n_outputs))
+    if taught is not None and getattr(output, "mirrored", False):  # either class teaches its team
+        taught = taught.any(axis=1, keepdims=True).repeat(2, axis=1)
     if (own := flags(masks.frozen, "frozen", (output.n_clauses,))) is not None:
         frozen = own if frozen is None else own | frozen
     if (hidden := masks.hidden) is not None:

@@ -85,7 +85,7 @@ def chosen_method(subject: Subject, asked: Method | None, has_X: bool, has_row: 
             raise ConfigError("The method 'effect' works on many rows: pass X or row, not both.")
         if not subject.layout.is_row:
             raise ConfigError(
-                f"A {subject.input_name} input has no columns whose effect X could show. "
+                f"The {subject.input_name} input has no columns whose effect X could show. "
                 "Leave X and method out, to count its literals."
             )
         if not (has_X or is_table):

@@ -35,3 +35,13 @@ def _built_ins_first(plugin: Plugin) -> tuple[bool, str, str]:
     """So that no installed package can change what a built-in name means."""
     origin = (plugin.distribution or "").replace("_", "-")
     return origin != DISTRIBUTION, origin, plugin.name
+
+
+def how_to_get(slot: str, name: str, distribution: str | None, plugins: list[Plugin]) -> str:
+    need = f"It needs the {slot} type {name!r}"
+    if distribution is None:
+        return f"{need}, from a plugin that was never installed. Call tmkit.register_plugin first."
+    for plugin in plugins:
+        if plugin.distribution == distribution and plugin.problem:
+            return f"{need} from {distribution}, whose plugin was left out: {plugin.problem}"
+    return f"{need} from the package {distribution}: pip install --upgrade {distribution}"

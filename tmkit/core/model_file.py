@@ -9,6 +9,7 @@ from tmkit.base.arguments import plain_metadata
 from tmkit.base.array_file import read_arrays, write_arrays
 from tmkit.base.errors import ConfigError, ModelFileError
 from tmkit.base.files import PathLike
+from tmkit.base.installed import how_to_get
 from tmkit.base.types import State
 from tmkit.core.config import Config, parse_config
 from tmkit.core.draws import DRAW_SCHEME
@@ -76,7 +77,7 @@ def checked_header(raw: dict[str, Any]) -> Header:
         options = header.config.get(slot)
         name = options.get("type") if isinstance(options, dict) else None
         if isinstance(name, str) and name not in get_registry().components(slot):
-            raise ModelFileError(_how_to_get(slot, name, distribution))
+            raise ModelFileError(how_to_get(slot, name, distribution, get_registry().plugins))
     return header
 
 
@@ -91,13 +92,3 @@ def machine_config(header: Header, arrays: State) -> Config:
     if config.missing() and (arrays or header.fitted):
         raise ModelFileError(f"Its config lacks {' and '.join(config.missing())}.")
     return migrated(header.format_version, config, header.metadata, arrays)
-
-
-def _how_to_get(slot: str, name: str, distribution: str | None) -> str:
-    need = f"It needs the {slot} type {name!r}"
-    if distribution is None:
-        return f"{need}, from a plugin that was never installed. Call tmkit.register_plugin first."
-    for plugin in get_registry().plugins:
-        if plugin.distribution == distribution and plugin.problem:
-            return f"{need} from {distribution}, whose plugin was left out: {plugin.problem}"
-    return f"{need} from the package {distribution}: pip install --upgrade {distribution}"

@@ -146,6 +146,8 @@ def register_plugin(plugin: object, name: str | None = None) -> None:
     """Add a class for one slot, or a module or an object with hooks, without installing it."""
     for slot, contract in hooks.CONTRACTS.items() if isinstance(plugin, type) else ():
         if contract.protocol in getattr(plugin, "__mro__", ()):
+            if contract.options and "name" not in vars(plugin):
+                raise ConfigError(f"Give {plugin!r} a `name`, which is its type in a config.")
             classes, own = [plugin], checked_name(plugin, contract, slot, repr(plugin))
             hook = {contract.hook: hooks.hookimpl(lambda: classes)}  # noqa: B023
             plugin = SimpleNamespace(TMKIT_ABI_VERSION=ABI_VERSION, **hook)

@@ -131,7 +131,10 @@ def marked(frozen_clauses: Sequence[int], n_clauses: int) -> NDArray[np.bool_] |
 
 def whole_numbers(values: Any, what: str) -> NDArray[Any]:
     """What a plugin hands back where integers are due. A cast would cut a chance of 0.5 to 0."""
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ConfigError(f"{what} must be an array, with rows of one length.") from None
     if array.dtype.kind not in "biu" and array.size:
         raise ConfigError(
             f"{what} must be integers, not {array.dtype}. Round them with care: `to_chance` does "

@@ -102,6 +102,8 @@ def _why_not_learned(model: Any, geometry: object, kernels: str, declined: str) 
     span = masked(span, layers.policy, output, layers.input.n_features, layers.frozen)
     table = output.table()
     needs = needs_of_span(teaching, span.masks, len(table.weights))
+    if Ability.HIDDEN in needs & ~abilities_of(model.bank) and size > 1:
+        return f"{kernels} do not take hidden literals, so `fit` needs sequential mode"
     if lacking := needs & ~abilities_of(model.fused):
         return f"{kernels} do not take {' or '.join(_LACKING[each] for each in lacking)}"
     taken = learned_by_kernel(model.fused, geometry, span, layers.rule, table, teaching, None)

@@ -28,6 +28,12 @@ class GatherOptions(Options):
     fixed: ClassVar[frozenset[str]] = frozenset({"input_shape"})
     inferred: ClassVar[frozenset[str]] = frozenset({"input_shape"})
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **given: Any) -> None:
+        """Every option acts through the table, which gives the clauses their meaning."""
+        super().__pydantic_init_subclass__(**given)
+        cls.fixed = frozenset(cls.model_fields)
+
 
 class GatherInput(InputLayer):
     """Subclass it and write `site_table`. A clause fires if it matches at any site."""

@@ -1,5 +1,6 @@
 """The standard feedback policy: the further a vote is from its goal, the more clauses learn."""
 
+import zlib
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -57,15 +58,26 @@ class StandardPolicy(FeedbackPolicy):
         return None if (table == _IDENTITY).all() else table
 
     def state(self) -> State:
-        is_own = type(self).chance is not StandardPolicy.chance
-        return {"chances": self._chances.copy()} if is_own and self._chances is not None else {}
+        if type(self).chance is StandardPolicy.chance or self._chances is None:
+            return {}
+        return {"chances": self._chances.copy(), "chances_for": np.array([self._options_mark()])}
 
     def load_state(self, state: State) -> None:
-        """A saved table settles the rounding. One from other options is not this policy's."""
-        if "chances" in state and (own := self._chances) is not None:
-            saved = state_array(state, "chances", own.shape, (0, ONE), np.int32)
-            if np.abs(saved - own).max() <= _GRAIN:
-                self.__dict__["_chances"] = saved.copy()
+        """A saved table stands, whatever the code gives today, unless other options change it."""
+        if "chances" not in state or type(self).chance is StandardPolicy.chance:
+            return
+        saved = state_array(state, "chances", (2, 2, CHANCE_STEPS + 1), (0, ONE), np.int32)
+        same_options = np.array_equal(state.get("chances_for", []), [self._options_mark()])
+        own = _IDENTITY if self._chances is None else self._chances
+        if same_options or np.abs(saved - own).max() <= _GRAIN:
+            self.__dict__["_chances"] = saved.copy()
+
+    def _options_mark(self) -> int:
+        """The schedule and dropout are the core's, and no part of a table."""
+        own = self.options.model_dump_json(
+            exclude=set(FeedbackOptions.model_fields), exclude_defaults=True
+        )
+        return zlib.crc32(own.encode())
 
     @classmethod
     def check_task(cls, options: PolicyOptions, task: Task) -> None:
