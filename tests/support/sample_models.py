@@ -44,9 +44,17 @@ def machines():
         config["bank"] |= bank
         yield name, config, x, y
 
+    config, x, y = small_task("regression", n_rows=16, type_i_ii_ratio=2, frozen_clauses=[1])
+    yield "targets", config, x, np.stack([y, x[:, 3]], axis=1)
+    config, x, y = small_task(n_rows=16)
+    config["bank"] |= {"absorbing_exclude": 120, "literal_sampling": 0.8, "negated_literals": False}
+    yield "one_team", config | {"output": {"one_team": True}}, x, x[:, 0]
+
     config, x, y = small_task(n_rows=16)
     images = x.reshape(16, 3, 4)
     yield "conv", config | {"input": {"type": "conv", "patch_size": [2, 3]}}, images, y
+    dilated = {"type": "conv", "patch_size": 2, "dilation": 2}
+    yield "dilated", config | {"input": dilated}, images, y
     pixels = {"type": "segmentation", "position_encoding": 1, "ignore_index": 9}
     maps = np.where(np.arange(4) == 3, 9, images + np.roll(images, 1, axis=1))
     yield "segmentation", config | {"input": pixels}, images[:4], maps[:4]
@@ -138,7 +146,16 @@ def train_on_the_command_line(path, table):
 
 
 def clause_models(folder):
-    for name in "class_owned", "regression", "fuzzy", "sparse", "conv", "graph":
+    for name in (
+        "class_owned",
+        "regression",
+        "fuzzy",
+        "sparse",
+        "conv",
+        "graph",
+        "targets",
+        "dilated",
+    ):
         x = json.loads((folder / f"{name}.json").read_text())["x"]
         yield name, tmkit.load(folder / f"{name}.safetensors").clause_model(), x
     estimator = load(folder / "estimators/table.safetensors")

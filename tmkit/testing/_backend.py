@@ -8,7 +8,7 @@ from tmkit.base.errors import ConfigError
 from tmkit.core import merge_requests, start_backend
 from tmkit.testing._compare import named, record, require_same_run
 from tmkit.testing._machine_cases import MACHINE_CASES, MachineCase
-from tmkit.testing._machine_run import check_machine
+from tmkit.testing._machine_run import check_machine, uses_the_backend
 from tmkit.testing._primitive_cases import PRIMITIVE_CASES, PrimitiveCase
 from tmkit.testing._primitive_run import run_primitives
 
@@ -20,7 +20,8 @@ def check_backend(
 
     `name` may be a backend slot with options. `quick` takes a few tiny cases, for an emulator.
     `only` is a case's name, or a pattern with `*`. The first difference raises AssertionError;
-    a backend that cannot run here raises `BackendError`.
+    a backend that cannot run here raises `BackendError`. Kinds of bank for which it has no
+    kernels are left out, since their portable banks never call it.
     """
     request = merge_requests(name, None)
     label = start_backend(request, "batch").slot.component.name
@@ -32,6 +33,7 @@ def check_backend(
     machines = [case for case in MACHINE_CASES if wanted(case)]
     if not primitives and not machines:
         raise ConfigError(f"No {'quick ' if quick else ''}case has a name like {only!r}.")
+    machines = [case for case in machines if uses_the_backend(case, request)]
     for case in primitives:
         check_primitives(case, request)
     for machine_case in machines:

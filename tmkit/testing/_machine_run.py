@@ -17,9 +17,11 @@ from tmkit.core import (
     FusedBank,
     Machine,
     build,
+    get_registry,
     load,
     model_of,
     parse_config,
+    start_backend,
 )
 from tmkit.plugin import GatherInput
 from tmkit.sources.protocols import sized_by
@@ -67,6 +69,13 @@ def check_machine(case: MachineCase, backend: BackendRequest, label: str) -> Non
     for name, way in ways.items():
         with named(f"Case {case.name!r} on {label}, {name}"):
             require_same_run(_run(case, backend, way), expected)
+
+
+def uses_the_backend(case: MachineCase, request: dict[str, Any]) -> bool:
+    """False for a kind of bank that would run on its portable bank."""
+    bank = case.config["bank"].get("type")
+    backend = start_backend(request, "batch").slot.component.name
+    return bank is None or get_registry().kernels(bank, backend) is not None
 
 
 def new_machine(case: MachineCase, backend: BackendRequest) -> Machine:
