@@ -270,12 +270,12 @@ INLINE int64_t pay_hidden(const tmkit_bank *bank, int64_t clause, const backlog_
             if (literal < 0 || literal >= lim->n_literals) continue;
             const int32_t state = automata_of(bank, clause)[literal];
             paid[count] = (paid_literal){literal, state};
-            count +=
-                hits_literal(bank, &owed[i], literal) & (state > lim->bottom) & is_free(lim, state);
+            count += (int)hits_literal(bank, &owed[i], literal) & (state > lim->bottom) &
+                     is_free(lim, state);
         }
     for (paid_literal *it = paid; it < paid + count; it++) {
         for (int64_t i = 0; i < n_owed; i++)
-            it->state -= hits_literal(bank, &owed[i], it->literal) &
+            it->state -= (int)hits_literal(bank, &owed[i], it->literal) &
                          !ticket_hides(terms, tickets[i], it->literal);
         it->state = MAX(it->state, lim->bottom);
     }
