@@ -27,7 +27,7 @@ from tmkit.abi.records import (
     Whole,
     WindowGeometry,
 )
-from tmkit.abi.site_tables import ALWAYS_OFF, ALWAYS_ON
+from tmkit.abi.site_tables import GATHER_OFF, GATHER_ON
 from tmkit.abi.windows import Window
 from tmkit.base.errors import BackendError, ConfigError, DataError, TooLargeError
 from tmkit.base.fixed_point import ONE, SCALE_BITS, Margin, to_chance
@@ -64,7 +64,7 @@ from tmkit.descriptions.clauses import ClauseForm, Clauses
 from tmkit.descriptions.layout import Layout, observed_layout
 from tmkit.descriptions.problem import Problem
 from tmkit.descriptions.readout import Readout
-from tmkit.layers.gather_input import GatherInput, GatherOptions
+from tmkit.layers.gather_input import ALWAYS_OFF, ALWAYS_ON, GatherInput, GatherOptions
 from tmkit.layers.many_sites import PatchExamples
 from tmkit.layers.selection import select_clauses
 from tmkit.layers.standard_automata import StandardAutomata
@@ -80,6 +80,8 @@ __all__ = [
     "CHANCE_STEPS",
     "CHUNK_CELLS",
     "FIRST_OWN_KIND",
+    "GATHER_OFF",
+    "GATHER_ON",
     "MAX_STATES",
     "ONE",
     "SCALE_BITS",

@@ -87,7 +87,7 @@ def test_the_registry_requires_just_the_methods_without_a_body(contract):
 
 
 def test_c_and_python_agree_on_constants(facts):
-    names = "ABI_VERSION", "ONE", "SCALE_BITS", "CHANCE_STEPS", "ALWAYS_ON", "ALWAYS_OFF"
+    names = "ABI_VERSION", "ONE", "SCALE_BITS", "CHANCE_STEPS", "GATHER_ON", "GATHER_OFF"
     expected = {name: getattr(plugin, name) for name in names} | {"DRAW_SCHEME": draws.DRAW_SCHEME}
     expected |= {member.name: member for member in (*plugin.Kind, *plugin.Method)}
     before_kernels = "INITIAL_STATE INITIAL_WEIGHT SHUFFLE TAKE_PART SHUFFLE_STEP"

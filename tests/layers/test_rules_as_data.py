@@ -230,7 +230,7 @@ def test_a_saved_table_of_sites_stands():
     [
         ([[0.0, 1.0]], "must be integers"),
         ([[0, 4]], "positions 0 to 3"),
-        ([[-3]], "from -3"),
+        ([[-1, 0]], "from -1"),
         ([0, 1], "sites, features"),
         ([[0], [1, 2]], "rows of one length"),
     ],

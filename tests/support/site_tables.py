@@ -4,9 +4,15 @@ import numpy as np
 
 import tmkit
 from tests.support.exports import scramble
-from tmkit.plugin import ALWAYS_OFF, ALWAYS_ON, GatherInput
+from tmkit.plugin import ALWAYS_OFF, ALWAYS_ON, GATHER_OFF, GATHER_ON, GatherInput
 
-ON, OFF = ALWAYS_ON, ALWAYS_OFF
+ON, OFF = GATHER_ON, GATHER_OFF
+
+
+def as_written(table):
+    """A geometry's table as a `GatherInput` would give it."""
+    table = np.asarray(table)
+    return np.select([table == ON, table == OFF], [ALWAYS_ON, ALWAYS_OFF], table)
 
 
 def _pairs(shape):
@@ -35,7 +41,14 @@ TABLES = {"pairs": _pairs, "corners": _corners, "padded": _padded, "scattered": 
 def register_tables():
     for name, table in TABLES.items():
         tmkit.register_plugin(
-            type(name, (GatherInput,), {"name": name, "site_table": staticmethod(table)})
+            type(
+                name,
+                (GatherInput,),
+                {
+                    "name": name,
+                    "site_table": lambda _, shape, table=table: as_written(table(shape)),
+                },
+            )
         )
 
 

@@ -175,7 +175,7 @@ cdef bint to_geometry(
         c.kind, c.gather = TMKIT_GEOMETRY_GATHER, &out.gather
         out.gather = tmkit_gather(
             sizeof(tmkit_gather), n_bits, shape[0],
-            <int32_t *>lend(loans, geometry.table, np.int32, shape, "a site table", (TMKIT_ALWAYS_OFF, n_bits - 1)),
+            <int32_t *>lend(loans, geometry.table, np.int32, shape, "a site table", (TMKIT_GATHER_OFF, n_bits - 1)),
         )
     c.bits = to_bits(geometry.bits, n_rows, n_bits, loans)
     return True

@@ -282,7 +282,7 @@ class GatherGeometry:
     """Every row is an example, whose sites a table lists."""
 
     bits: PackedBits
-    table: NDArray[np.int32]  # (sites, features): positions in a row, ALWAYS_ON or ALWAYS_OFF
+    table: NDArray[np.int32]  # (sites, features): positions in a row, GATHER_ON or GATHER_OFF
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from tmkit.base.types import Integers
 from tmkit.data.bits import PackedBits, pack_bits
 from tmkit.data.sparse_bits import SparseBits
 
-ALWAYS_ON, ALWAYS_OFF = -1, -2
+GATHER_ON, GATHER_OFF = -1, -2
 
 _BITS_AT_A_TIME = 1 << 20
 
@@ -45,5 +45,5 @@ class SiteTable:
             part = slice(start, start + step)
             index = self.positions[patches[part]]
             read = octets[row_of[part, None], index.clip(0) >> 3] >> (index & 7) & 1
-            words[part] = pack_bits(np.where(index < 0, index == ALWAYS_ON, read != 0)).words
+            words[part] = pack_bits(np.where(index < 0, index == GATHER_ON, read != 0)).words
         return PackedBits(words, self.n_features)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tmkit.abi.site_tables import ALWAYS_OFF, ALWAYS_ON, octets_of
+from tmkit.abi.site_tables import GATHER_OFF, GATHER_ON, octets_of
 from tmkit.base.limits import require_memory
 from tmkit.data.bits import PackedBits, pack_bits
 
@@ -81,8 +81,8 @@ class Window:
             32 * self.n_patches * self.n_features, "A dilated window", "Raise the stride."
         )
         index, inside, positions = self._cells(np.arange(self.n_patches))
-        constants = [np.where(bits, ALWAYS_ON, ALWAYS_OFF) for bits in positions]
-        return np.hstack([np.where(inside, index, ALWAYS_OFF), *constants]).astype(np.int32)
+        constants = [np.where(bits, GATHER_ON, GATHER_OFF) for bits in positions]
+        return np.hstack([np.where(inside, index, GATHER_OFF), *constants]).astype(np.int32)
 
     def _cells(self, patches: NDArray[np.int64]) -> tuple[Any, Any, list[Any]]:
         """Where the window bits lie, which of them are inside the input, and the position bits."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.abi.site_tables import ALWAYS_ON
+from tmkit.abi.site_tables import GATHER_ON
 from tmkit.analysis.conditions import as_condition, simplified
 from tmkit.analysis.phrases import phrases
 from tmkit.analysis.subject import Subject, dense
@@ -78,7 +78,7 @@ def position_shares(subject: Subject, words: SiteWords, support: Array, x: Any =
 
 
 def _holds(positions: Array, plain: Flags, x: Any) -> Flags:
-    bits = np.where(positions < 0, positions == ALWAYS_ON, dense(x)[0, positions.clip(0)] != 0)
+    bits = np.where(positions < 0, positions == GATHER_ON, dense(x)[0, positions.clip(0)] != 0)
     return np.asarray(bits == plain)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tmkit.abi.site_tables import ALWAYS_OFF
+from tmkit.abi.site_tables import GATHER_OFF
 from tmkit.base.types import Array, Integers
 
 _VARIABLES = "ijkl"
@@ -72,7 +72,7 @@ def _continued(column: Array, shape: tuple[int, ...], bases: list[Integers]) -> 
     own, inside = _coordinates(column, shape), column >= 0
     if inside.all():
         return own
-    for base in bases if inside.any() and (column[~inside] == ALWAYS_OFF).all() else ():
+    for base in bases if inside.any() and (column[~inside] == GATHER_OFF).all() else ():
         moved: Integers = base + (own - base)[:, [inside.argmax()]]
         fits = ((moved >= 0) & (moved < np.array(shape)[:, None])).all(axis=0)
         if np.array_equal(fits, inside) and np.array_equal(moved[:, inside], own[:, inside]):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.abi.site_tables import ALWAYS_ON
+from tmkit.abi.site_tables import GATHER_ON
 from tmkit.base.types import Array, Flags, Integers
 from tmkit.data.names import Names
 from tmkit.descriptions.bit import Bit
@@ -92,7 +92,7 @@ class SiteWords(Sequence[str]):
 
     def _listed(self, column: Array) -> str:
         if column.max() < 0:
-            return f"site in {values_text(np.flatnonzero(column == ALWAYS_ON))}"
+            return f"site in {values_text(np.flatnonzero(column == GATHER_ON))}"
         read = list(dict.fromkeys(column[column >= 0].tolist()))
         return " | ".join([*(str(self.bit(at)) for at in read[:3]), *"…" * (len(read) > 3)])
 
@@ -167,7 +167,7 @@ class SiteWords(Sequence[str]):
 
 def _fails(positions: Array, plain: Flags) -> Flags:
     """Where a literal reads a constant, and is false."""
-    return np.asarray((positions < 0) & ((positions == ALWAYS_ON) != plain))
+    return np.asarray((positions < 0) & ((positions == GATHER_ON) != plain))
 
 
 def own_names(

@@ -94,7 +94,7 @@ Input = Bits | Pixels | Table
 class Gather:
     """At site s, feature f is the bit `starts[s, moves[f]] + offsets[f]`.
 
-    A start may be ALWAYS_ON or ALWAYS_OFF, and the offsets that go with it are then 0.
+    A start may be GATHER_ON or GATHER_OFF, and the offsets that go with it are then 0.
     """
 
     starts: Array

@@ -198,7 +198,7 @@ typedef struct {
     int32_t reserved;
 } tmkit_graphs;
 
-enum { TMKIT_ALWAYS_ON = -1, TMKIT_ALWAYS_OFF = -2 };
+enum { TMKIT_GATHER_ON = -1, TMKIT_GATHER_OFF = -2 };
 
 /* Feature f of site s is bit positions[s][f] of the row, unless that is one of the two above. */
 typedef struct {

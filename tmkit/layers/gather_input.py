@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from tmkit.abi.site_tables import ALWAYS_OFF, SiteTable
+from tmkit.abi.site_tables import GATHER_OFF, GATHER_ON, SiteTable
 from tmkit.base.errors import ConfigError, DataError
 from tmkit.base.limits import MAX_INPUT_BITS, require_at_most
 from tmkit.base.options import Options
@@ -20,6 +20,9 @@ from tmkit.descriptions.layout import Layout, observed_layout
 from tmkit.descriptions.site_words import SiteWords
 from tmkit.layers.many_sites import PatchExamples
 from tmkit.layers.window_input import Length
+
+# Far from 0, so that a position which slips below it is an error and no constant.
+ALWAYS_ON, ALWAYS_OFF = -1_000_000_000, -2_000_000_000
 
 
 class GatherOptions(Options):
@@ -66,12 +69,15 @@ class GatherInput(InputLayer):
                 f"{what} must hold positions, as (sites, features) with at least one of each. For "
                 f"rows of shape {shape}, it has shape {table.shape} and type {table.dtype}."
             )
-        if table.min() < ALWAYS_OFF or table.max() >= n_bits:
+        on, off = table == ALWAYS_ON, table == ALWAYS_OFF
+        positions = table[~(on | off)]
+        if len(positions) and (positions.min() < 0 or positions.max() >= n_bits):
             raise ConfigError(
-                f"{what} runs from {table.min()} to {table.max()}, and a row has the positions 0 "
-                f"to {n_bits - 1}. Use ALWAYS_OFF for a bit outside it."
+                f"{what} runs from {positions.min()} to {positions.max()}, and a row has the "
+                f"positions 0 to {n_bits - 1}. Use ALWAYS_OFF for a bit outside it."
             )
-        return SiteTable(np.array(table, np.int32, order="C"))
+        coded = np.select([on, off], [GATHER_ON, GATHER_OFF], table.astype(np.int64))
+        return SiteTable(np.array(coded, np.int32, order="C"))
 
     @property
     def n_features(self) -> int:
@@ -84,7 +90,7 @@ class GatherInput(InputLayer):
         """The clauses mean what they did with the saved table, whatever the code gives today."""
         if "site_table" in state:
             bounds, shape = (
-                (ALWAYS_OFF, math.prod(self.options.input_shape) - 1),
+                (GATHER_OFF, math.prod(self.options.input_shape) - 1),
                 self._sites.positions.shape,
             )
             saved = state_array(state, "site_table", shape, bounds, np.int32)

@@ -8,7 +8,7 @@ ONE = tl.constexpr(plugin.ONE)
 SCALE_BITS = tl.constexpr(plugin.SCALE_BITS)
 CHANCE_STEPS = tl.constexpr(plugin.CHANCE_STEPS)
 STEP_BITS = tl.constexpr((plugin.ONE // plugin.CHANCE_STEPS).bit_length() - 1)
-ALWAYS_ON, ALWAYS_OFF = tl.constexpr(plugin.ALWAYS_ON), tl.constexpr(plugin.ALWAYS_OFF)
+GATHER_ON, GATHER_OFF = tl.constexpr(plugin.GATHER_ON), tl.constexpr(plugin.GATHER_OFF)
 
 TYPE_IA = tl.constexpr(int(plugin.Kind.TYPE_IA))
 TYPE_IB = tl.constexpr(int(plugin.Kind.TYPE_IB))

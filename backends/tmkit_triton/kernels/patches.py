@@ -3,7 +3,7 @@
 import triton.language as tl
 
 from tmkit_triton.kernels import inline, kernel
-from tmkit_triton.kernels.layout import ALWAYS_OFF, ALWAYS_ON, COUNT, FIRST, PLAN_STRIDE
+from tmkit_triton.kernels.layout import COUNT, FIRST, GATHER_OFF, GATHER_ON, PLAN_STRIDE
 
 
 @inline
@@ -37,9 +37,9 @@ def read_features(
 @inline
 def read_listed(image_ptr: tl.tensor, position_ptr: tl.tensor, wanted: tl.tensor) -> tl.tensor:
     """As `read_features`, given an entry of a site table."""
-    position = tl.load(position_ptr, wanted, other=ALWAYS_OFF)
+    position = tl.load(position_ptr, wanted, other=GATHER_OFF)
     word = tl.load(image_ptr + (position >> 5), position >= 0, other=0)
-    return word >> (position & 31) & 1 | (position == ALWAYS_ON).to(tl.int32)
+    return word >> (position & 31) & 1 | (position == GATHER_ON).to(tl.int32)
 
 
 @kernel

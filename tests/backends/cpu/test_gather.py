@@ -11,8 +11,9 @@ from tests.support.checked_kernels import EXTENSION_CHECKS
 from tests.support.cpu_comparison import TASKS, draw_options, full_config, make_data, on_cpu
 from tests.support.machines import assert_same_state, trained
 from tests.support.shards import N_ROWS, WEIGHTS, sharded_epoch
+from tests.support.site_tables import as_written
 from tmkit.core import loop
-from tmkit.plugin import ALWAYS_OFF, ALWAYS_ON, GatherInput
+from tmkit.plugin import GATHER_OFF, GATHER_ON, GatherInput
 from tmkit_cpu import supported_levels
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models", "own_registry")
@@ -27,14 +28,14 @@ def table_input(table, n_bits):
         name = "listed"
 
         def site_table(self, shape):
-            return table
+            return as_written(table)
 
     tmkit.register_plugin(Listed)
     return {"type": "listed", "input_shape": [n_bits]}
 
 
 def constants(on):
-    return np.where(on, ALWAYS_ON, ALWAYS_OFF)
+    return np.where(on, GATHER_ON, GATHER_OFF)
 
 
 def position_bits(n_sites, n_bits):
@@ -48,7 +49,7 @@ def sliding(n_sites, offsets, step=1):
 
 
 def scattered(n_sites, n_features, n_bits):
-    return np.random.default_rng(0).integers(ALWAYS_OFF, n_bits, (n_sites, n_features))
+    return np.random.default_rng(0).integers(GATHER_OFF, n_bits, (n_sites, n_features))
 
 
 def seen(machine, x, y):
@@ -77,7 +78,7 @@ def draw_table(rng, pick):
     table -= table.min()
     n_bits = int(table.max()) + pick(1, 1, 70)
     changed = rng.random(table.shape) < pick(0, 0, 0, 0.05, 1)
-    table = np.where(changed, rng.integers(ALWAYS_OFF, pick(0, n_bits, n_bits), table.shape), table)
+    table = np.where(changed, rng.integers(GATHER_OFF, pick(0, n_bits, n_bits), table.shape), table)
     columns = [
         table,
         position_bits(n_sites, pick(0, 3, 70))[:, :: pick(1, 1, -1)],

@@ -3,8 +3,9 @@
 import numpy as np
 
 import tmkit
+from tests.support.site_tables import as_written
 from tests.support.triton.problems import problem
-from tmkit.plugin import ALWAYS_OFF, GatherInput, Masks, StandardPolicy, draws
+from tmkit.plugin import GATHER_OFF, GatherInput, Masks, StandardPolicy, draws
 
 BARRIERS = {"n_states": 4, "absorbing_exclude": 1, "absorbing_include": 5, "s": 1.5}
 
@@ -35,7 +36,9 @@ class Scattered(GatherInput):
     name = "scattered"
 
     def site_table(self, shape):
-        return np.random.default_rng(self.seed).integers(ALWAYS_OFF, shape[0], size=(35, 17))
+        return as_written(
+            np.random.default_rng(self.seed).integers(GATHER_OFF, shape[0], size=(35, 17))
+        )
 
 
 def _drawn(span, width, bound):

@@ -17,7 +17,7 @@ enum {
     READS_NOTHING = 2,
     LAGS = 4,    /* it has not moved as far as the leading feature */
     JUMPS = 8,   /* it does not read the bit after the previous feature's */
-    EXCEEDS = 16 /* it is ALWAYS_ON, and the previous feature is not */
+    EXCEEDS = 16 /* it is GATHER_ON, and the previous feature is not */
 };
 
 typedef struct {
@@ -53,7 +53,7 @@ INLINE int32_t traits_of(int32_t position, int32_t previous, int32_t first, uint
     return (position >= 0 ? READS_ROW : READS_NOTHING) |
            ((uint32_t)position - first != slide) * LAGS |
            ((previous < 0) | (position != previous + 1)) * JUMPS |
-           ((position == TMKIT_ALWAYS_ON) & (previous != TMKIT_ALWAYS_ON)) * EXCEEDS;
+           ((position == TMKIT_GATHER_ON) & (previous != TMKIT_GATHER_ON)) * EXCEEDS;
 }
 
 static gather_table survey_table(scratch *memory, const tmkit_geometry *geometry,
@@ -76,7 +76,7 @@ static gather_table survey_table(scratch *memory, const tmkit_geometry *geometry
         const int32_t *at = positions_at(&g, site);
         const uint32_t slide = (uint32_t)slide_of(&g, site);
         g.slides &= !site || slide_of(&g, site) > slide_of(&g, site - 1);
-        traits[0] |= traits_of(at[0], TMKIT_ALWAYS_OFF, first[0], slide);
+        traits[0] |= traits_of(at[0], TMKIT_GATHER_OFF, first[0], slide);
         for (int64_t feature = 1; feature < n_features; feature++)
             traits[feature] |= traits_of(at[feature], at[feature - 1], first[feature], slide);
     }
@@ -106,9 +106,9 @@ static void mark_always_on(const int32_t *positions, int64_t n_features, uint64_
         int64_t i = 0;
         for (ints some; i + INT_LANES <= count; i += INT_LANES) {
             memcpy(&some, positions + first + i, sizeof some);
-            word |= (uint64_t)equal_bits(some, TMKIT_ALWAYS_ON) << i;
+            word |= (uint64_t)equal_bits(some, TMKIT_GATHER_ON) << i;
         }
-        for (; i < count; i++) word |= (uint64_t)(positions[first + i] == TMKIT_ALWAYS_ON) << i;
+        for (; i < count; i++) word |= (uint64_t)(positions[first + i] == TMKIT_GATHER_ON) << i;
         *features++ = word;
     }
 }

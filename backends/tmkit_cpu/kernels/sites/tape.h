@@ -43,9 +43,9 @@ static void write_feature(const tape *t, int64_t feature, uint32_t *sources) {
     const gather_table *g = t->table;
     const uint32_t n_bits = (uint32_t)t->n_bits, ones = 2 * n_bits, zeros = ones + 1;
     for (int64_t site = 0; site < ROUND_UP(g->n_sites, TAPE_RUN); site++) {
-        const int32_t at = site < g->n_sites ? positions_at(g, site)[feature] : TMKIT_ALWAYS_OFF;
-        sources[site] = at >= 0 ? (uint32_t)at : at == TMKIT_ALWAYS_ON ? ones : zeros;
-        sources[t->half + site] = at >= 0 ? n_bits + at : at == TMKIT_ALWAYS_ON ? zeros : ones;
+        const int32_t at = site < g->n_sites ? positions_at(g, site)[feature] : TMKIT_GATHER_OFF;
+        sources[site] = at >= 0 ? (uint32_t)at : at == TMKIT_GATHER_ON ? ones : zeros;
+        sources[t->half + site] = at >= 0 ? n_bits + at : at == TMKIT_GATHER_ON ? zeros : ones;
     }
 }
 
