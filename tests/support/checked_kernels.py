@@ -6,7 +6,6 @@ A stale cache fails the test that is running, with the cache and the clause name
 import ctypes
 import functools
 import os
-import shlex
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -14,10 +13,10 @@ from pathlib import Path
 from unittest import mock
 
 import tmkit
+from tests.support.processes import CC
 from tmkit.plugin import NativeBank
 from tmkit_cpu import CpuBackend, _kernels, supported_levels
 
-CC = shlex.split(os.getenv("CC", "cc"))
 KERNELS = Path(_kernels.__file__).with_name("kernels")
 INCLUDES = [f"-I{KERNELS}", f"-I{tmkit.get_include()}"]
 KINDS = ("standard", "sparse", "fuzzy")

@@ -45,6 +45,9 @@ class StandardPolicy(FeedbackPolicy):
     @cached_property
     def _chances(self) -> Array | None:
         """As `Teaching` has them. It is made late, when a subclass has set its attributes."""
+        ratio = self.options.type_i_ii_ratio
+        if ratio == 1 and getattr(self.chance, "__func__", None) is StandardPolicy.chance:
+            return None
         turn_on, type_one, step = np.indices((2, 2, CHANCE_STEPS + 1))
         given = np.asarray(self.chance(step / CHANCE_STEPS, turn_on == 1, type_one == 1), float)
         if given.shape not in ((), step.shape) or not ((given >= 0) & (given <= 1)).all():
@@ -52,7 +55,6 @@ class StandardPolicy(FeedbackPolicy):
                 f"`chance` of the {self.name} policy must return a probability from 0 to 1 for "
                 "each entry of its arguments."
             )
-        ratio = self.options.type_i_ii_ratio
         given = given * np.where(type_one, min(ratio, 1), min(1 / ratio, 1))
         table = np.rint(given * (ONE // _GRAIN)).astype(np.int32) * _GRAIN
         return None if (table == _IDENTITY).all() else table

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from tests.support.checked_kernels import CC, INCLUDES, KERNELS
+from tests.support.checked_kernels import INCLUDES, KERNELS
+from tests.support.processes import CC
 
 SHARED = {"base", "threads", "sites", "learning", "voting"}
 MAY_INCLUDE = {
