@@ -44,6 +44,14 @@ native_bytes = Extension(
     depends=[PACKING],
     extra_compile_args=compile_flags("-O2"),
 )
+refit_kernels = Extension(
+    "tmkit.refit._kernels",
+    ["tmkit/refit/_kernels.pyx"],
+    include_dirs=["tmkit/refit"],
+    depends=["tmkit/refit/planes.h"],
+    # A fused multiply and add rounds once, and so would give another model on another processor.
+    extra_compile_args=[*compile_flags("-O3"), "-ffp-contract=off"],
+)
 cpu_kernels = Extension(
     "tmkit_cpu._kernels",
     ["backends/tmkit_cpu/_kernels.pyx", *sorted(map(str, KERNELS.rglob("*.c")))],
@@ -94,6 +102,6 @@ class BuildWithOpenMP(build_ext):
 
 
 setup(
-    ext_modules=cythonize([native_bank, native_bytes, cpu_kernels], build_dir="build/cython"),
+    ext_modules=cythonize([native_bank, native_bytes, refit_kernels, cpu_kernels], build_dir="build/cython"),
     cmdclass={"build_ext": BuildWithOpenMP},
 )

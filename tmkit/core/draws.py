@@ -37,6 +37,7 @@ class Purpose(IntEnum):
     MESSAGE_CODE = 13
     SYMBOL_CODE = 14
     SAMPLE_LITERAL = 15
+    REFIT_ROW = 16
 
 
 def derive(key: ArrayLike, *path: ArrayLike) -> Keys:

@@ -29,9 +29,10 @@ class Readout:
 
     task: Task
     margin: float  # T
-    clamp: bool = False  # votes past ±T count as ±T
+    clamp: bool = False  # votes past ±T count as ±T, and a regression's below 0 as 0
     y_range: Any = (0.0, 1.0)  # what 0 and T votes of a regression stand for, or a pair for each
     gives_probabilities: bool = True  # not where the layer has probabilities of its own
+    log_odds: bool = False  # T votes are log-odds of 2, as after a refit
 
     def __post_init__(self) -> None:
         if not self.margin > 0:
@@ -59,6 +60,7 @@ class Readout:
         if self.task == "regression":
             low, high = np.transpose(self.y_range)
             share = np.minimum(votes if np.ndim(low) else votes[:, 0], self.margin) / self.margin
+            share = np.maximum(share, 0) if self.clamp else share
             return np.asarray(np.minimum(low + share * (high - low), high))
         if self.task == "multi_label":
             return votes > 0
@@ -187,12 +189,17 @@ class FixedOutput:
         return self._known().predict(votes)
 
     def probabilities(self, votes: Integers, method: str, temperature: float) -> Array:
-        return self._known().probabilities(self._support(votes), method, temperature)
+        usual = self._known().probabilities(self._support(votes), method, temperature)
+        if not self._known().log_odds:
+            return usual
+        return self._known().ranking_probabilities(votes / temperature)
 
     def confidence(self, votes: Integers) -> Array:
         if self._known().task == "regression":
             raise ConfigError("A regression has no confidence; use predict or votes.")
-        return np.asarray(self._support(votes).max(axis=1))
+        fitted = self._known().log_odds
+        shares = self._known().ranking_probabilities(votes) if fitted else self._support(votes)
+        return np.asarray(shares.max(axis=1))
 
     def _support(self, votes: Integers) -> Array:
         if not self._known().gives_probabilities:

@@ -1,0 +1,11 @@
+"""Chooses among a machine's clauses, and fits small integer weights and a bias to them.
+
+docs/refit.md explains the method. One seed must give one model on every processor, so nothing here
+calls a BLAS, `exp` or `log`: sums over rules are integers, and floats are added in a fixed order.
+"""
+
+from tmkit.refit.examples import Examples, Sample, typical_top
+from tmkit.refit.fit import Refit, can_refit, refit
+from tmkit.refit.solver import Wishes
+
+__all__ = ["Examples", "Refit", "Sample", "Wishes", "can_refit", "refit", "typical_top"]

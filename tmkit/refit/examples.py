@@ -1,0 +1,98 @@
+"""The rows that a refit learns from, and the sample of them that a stream keeps."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tmkit.base.types import Array, Integers
+from tmkit.core import draws
+from tmkit.data.bits import PackedBits
+from tmkit.data.sparse_bits import SparseBits, join_bits
+
+_FEW_HEAVY_ROWS = 20
+_STREAM_ROWS, _STREAM_BYTES = 50_000, 1 << 26
+_TOO_FEW_TO_TELL = 256  # distinct rows, to show that a stream repeats itself
+
+
+def typical_top(weights: Array) -> float:
+    """The largest weight but for a few, so that those few cannot set the scale for all rows."""
+    counted = np.sort(weights[weights > 0])
+    return float(counted[-1 - min(_FEW_HEAVY_ROWS, len(counted) // 100)]) if len(counted) else 0.0
+
+
+@dataclass(frozen=True)
+class Examples:
+    bits: PackedBits
+    targets: Array  # a class for each row, or a column for each output with NaN where not known
+    weights: Array
+    passes: float = 1.0  # how often the same rows come again, which is no new evidence
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: Integers) -> "Examples":
+        return Examples(self.bits.take(rows), self.targets[rows], self.weights[rows], self.passes)
+
+    def thinned(self, most: int, seed: int) -> "Examples":
+        """About so many rows that count. Rare classes stay whole, and the others weigh more."""
+        chances = (self.weights > 0).astype(np.float64)
+        if chances.sum() > most:
+            groups = self.targets if self.targets.dtype.kind == "i" else np.zeros(len(self), "i4")
+            totals = np.bincount(groups, self.weights)
+            quota = most / np.count_nonzero(totals)
+            chances = np.minimum(1, quota * self.weights / np.where(totals, totals, 1)[groups])
+        elif chances.all():
+            return self
+        kept = np.flatnonzero(lots(seed, np.arange(len(self))) < chances)
+        return replace(self.take(kept), weights=self.weights[kept] / chances[kept])
+
+
+def lots(seed: int, rows: Array) -> Array:
+    """A number from 0 to 1 for each row, which depends on nothing else."""
+    return np.asarray((draws.stream(seed, draws.Purpose.REFIT_ROW, rows) >> np.uint64(11)) / 2**53)
+
+
+class Sample:
+    """Every row of a stream so far has the same chance to be in it."""
+
+    def __init__(self, seed: int) -> None:
+        self.n_seen, self._seed = 0, seed
+        self._parts: list[Examples] = []
+        self._lots: list[Array] = []
+        self._held, self.capacity = 0, _STREAM_ROWS
+
+    def add(self, chunk: Examples) -> None:
+        counted = np.flatnonzero(chunk.weights)
+        self._parts.append(chunk.take(counted))  # a copy: the caller may fill its arrays again
+        self._lots.append(lots(self._seed, self.n_seen + np.arange(len(counted))))
+        self.n_seen += len(counted)
+        self._held += len(counted)
+        if self._held > 2 * self.capacity or len(self._parts) == 1:
+            self._join()
+
+    def examples(self) -> Examples:
+        joined = self._join()
+        return replace(joined, passes=_count_passes(joined))
+
+    def _join(self) -> Examples:
+        bits, drawn = join_bits([part.bits for part in self._parts]), np.concatenate(self._lots)
+        joined = Examples(
+            bits,
+            np.concatenate([part.targets for part in self._parts]),
+            np.concatenate([part.weights for part in self._parts]),
+        )
+        size = (bits.features if isinstance(bits, SparseBits) else bits.words).nbytes
+        self.capacity = min(self.capacity, max(1, _STREAM_BYTES * len(bits) // max(1, size)))
+        if len(joined) > self.capacity:
+            kept = np.sort(np.argsort(drawn, kind="stable")[: self.capacity])
+            joined, drawn = joined.take(kept), drawn[kept]
+        self._parts, self._lots, self._held = [joined], [drawn], len(joined)
+        return joined
+
+
+def _count_passes(examples: Examples) -> float:
+    """Some rows are equal by chance. If nearly all have twins, the stream has come round again."""
+    bits = SparseBits.of(examples.bits)
+    running = np.cumsum(draws.derive(np.uint64(0), np.append(0, bits.features)))
+    copies = np.sort(np.unique(np.diff(running[bits.starts]), return_counts=True)[1])
+    return max(1.0, min(float(copies[len(copies) // 10]), len(examples) / _TOO_FEW_TO_TELL))

@@ -1,0 +1,103 @@
+"""The steps of a refit, from a machine's clauses and its training rows to a `ClauseModel`."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from tmkit.base.types import Array
+from tmkit.core import ClauseModel
+from tmkit.descriptions.readout import Readout
+from tmkit.refit.examples import Examples
+from tmkit.refit.losses import Loss, loss_for
+from tmkit.refit.points import as_clause_model, largest_steps, readout_for, scale_of
+from tmkit.refit.rule_set import RuleSet
+from tmkit.refit.solver import Solver, Wishes, rules_of
+
+# More rows than these allow are sampled.
+_MOST_ROWS = 1 << 18
+_PLANE_BITS = 1 << 31  # of all the candidates
+_SCORES = 1 << 24  # of all the outputs
+
+
+@dataclass(frozen=True)
+class Refit:
+    model: ClauseModel
+    support: Array  # by clause: the share of the training rows on which it fires
+    n_rows: int  # that it has learned from
+
+
+def can_refit(machine: ClauseModel) -> bool:
+    """Its clauses must be ANDs over a row, and its votes be read in a usual way."""
+    readout = machine.readout
+    usual = readout is not None and (readout.gives_probabilities or readout.task == "regression")
+    return usual and machine.layout.is_row and machine.form.full_output == 1
+
+
+def refit(
+    machine: ClauseModel,
+    examples: Examples,
+    wishes: Wishes,
+    earlier: Refit | None = None,
+    n_rows: int | None = None,
+) -> Refit:
+    """`examples` may be a sample of `n_rows`. An `earlier` refit stands for rows that are gone:
+    these rows correct it, by their share of all."""
+    task, n_rows = cast(Readout, machine.readout).task, n_rows or len(examples)
+    n_candidates = len(machine.clauses) + machine.clauses.n_features * (not wishes.all_words)
+    most = min(_MOST_ROWS, _PLANE_BITS // n_candidates, _SCORES // machine.n_outputs)
+    examples = examples.thinned(most, machine.config["seed"])
+    solver, loss = (
+        Solver(machine, examples.bits, wishes),
+        loss_for(task, machine.n_outputs, examples),
+    )
+    if earlier:
+        held = _take_on(earlier.model, solver, loss)
+    else:
+        held = RuleSet.none(loss.n_outputs)
+        loss.start()
+    first_bias, n_all = loss.bias.copy(), n_rows + (earlier.n_rows if earlier else 0)
+    share = n_rows / n_all
+    rules = RuleSet.joined([held, solver.solve(loss, held.rules).times(share)])
+    loss.settle_bias(1)
+    bias = first_bias + share * (loss.bias - first_bias)
+    model = _in_points(machine, rules, bias, solver, loss, wishes)
+    support = solver.support(listed := rules_of(model))
+    if earlier:
+        known = dict(zip(rules_of(earlier.model), earlier.support.tolist(), strict=True))
+        past = [known.get(rule, now) for rule, now in zip(listed, support.tolist(), strict=True)]
+        support = share * support + (1 - share) * np.array(past)
+    return Refit(model, support.round(6), n_all)
+
+
+def _take_on(model: ClauseModel, solver: Solver, loss: Loss) -> RuleSet:
+    """Puts a refitted model's scores into the loss, and returns its rules."""
+    zero, step = scale_of(cast(Readout, model.readout), loss.n_outputs)
+    weights = model.weights[-loss.n_outputs :] * (step / loss.scales)[:, None]
+    rules = RuleSet.joined([RuleSet(rules_of(model), weights)])
+    bias = (zero + model.bias[-loss.n_outputs :] * step) / loss.scales
+    for output, scores in enumerate(solver.scores(rules)):
+        loss.move_bias(output, bias[output])
+        loss.add(output, scores)
+    return rules
+
+
+def _in_points(
+    machine: ClauseModel, rules: RuleSet, bias: Array, solver: Solver, loss: Loss, wishes: Wishes
+) -> ClauseModel:
+    task = cast(Readout, machine.readout).task
+    rules_per_row = solver.scores(RuleSet(rules.rules, (rules.weights != 0) * 1.0))
+    readout = readout_for(task, largest_steps(loss, rules_per_row), wishes.ranges)
+    zero, step = scale_of(readout, loss.n_outputs)
+    rounded = rules.rounded(step / loss.scales)
+    # The bias makes up for the mean of the rounding errors.
+    for output, errors in enumerate(solver.scores(RuleSet.joined([rules, rounded.times(-1)]))):
+        curves = loss.slopes(output)[1]
+        bias[output] += (errors * curves).sum() / max(curves.sum(), 1e-100)
+    listed, points = rounded.rules, np.rint(rounded.weights * (loss.scales / step)[:, None])
+    if task == "regression":  # a clause counts in the unit of one target
+        targets, numbers = points.nonzero()
+        listed = [listed[number] for number in numbers.tolist()]
+        points = points[:, numbers] * (np.arange(len(points))[:, None] == targets)
+    bias = np.rint((bias * loss.scales - zero) / step)
+    return as_clause_model(machine, listed, points, bias, readout)

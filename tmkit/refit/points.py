@@ -1,0 +1,88 @@
+"""From real weights to whole points, in a `ClauseModel`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tmkit.base.limits import MAX_WEIGHT
+from tmkit.base.types import Array, Task
+from tmkit.core import ClauseModel
+from tmkit.descriptions.clauses import ClauseForm, Clauses
+from tmkit.descriptions.readout import Readout
+from tmkit.refit.losses import Loss
+from tmkit.refit.planes import Rule, flattened
+
+_ROUNDING_LOSS = 3e-4  # for each row, in log loss or as half the share of the squared error
+_COARSEST = 0.2  # of a score
+_DENSE_CELLS = 1 << 24  # clauses by literals; past that, lists of literals match faster
+
+
+def largest_steps(loss: Loss, rules_per_row: Array) -> Array:
+    """By output, in the target's unit: the largest point that costs next to nothing to round to."""
+    cost = sum(
+        float((loss.slopes(k)[1] * (rules_per_row[k] + 1)).sum()) / loss.noise(k)
+        for k in range(loss.n_outputs)
+    )
+    # An error spread evenly over a step has a twelfth of its square, and costs half the curvature.
+    step = math.sqrt(24 * _ROUNDING_LOSS * float(loss.weights.sum()) / max(cost, 1e-100))
+    return np.asarray(min(step, _COARSEST) * loss.scales)
+
+
+def _round_below(value: float) -> float:
+    """1, 2 or 5 times a power of ten."""
+    digits, exponent = f"{value:.6e}".split("e")
+    return float(f"{max(d for d in (1, 2, 5) if d <= float(digits))}e{exponent}")
+
+
+def readout_for(task: Task, steps: Array, ranges: Any) -> Readout:
+    if task != "regression":
+        margin = 2 / _round_below(float(steps.min()))
+        return Readout(task, round(margin, 6), log_odds=True)
+    spans = np.diff(np.reshape(ranges, (-1, 2)))[:, 0]
+    # The margin is shared, so only the target that needs the most points gets a round step.
+    margin = max(
+        span / _round_below(max(step, span * 1e-6)) for span, step in zip(spans, steps, strict=True)
+    )
+    return Readout("regression", float(margin), clamp=True, y_range=ranges)
+
+
+def scale_of(readout: Readout, n_outputs: int) -> tuple[Array, Array]:
+    """By output: the score of no points, and what a point adds to it."""
+    if readout.task == "regression":
+        return readout.ranges[:, 0], readout.vote_values
+    return np.zeros(n_outputs), np.full(n_outputs, 2 / readout.margin)
+
+
+def as_clause_model(
+    machine: ClauseModel, rules: Sequence[Rule], points: Array, bias: Array, readout: Readout
+) -> ClauseModel:
+    """`points` is (outputs, rules). Of two classes, only the second gets any."""
+    if len(points) < machine.n_outputs:
+        points, bias = np.vstack([0 * points, points]), np.append(0, bias)
+    if not len(rules):  # a bank needs a clause
+        rules, points = [()], np.zeros((len(points), 1))
+    starts, literals = flattened(rules)
+    clauses = Clauses(starts, literals, machine.clauses.n_features)
+    config, as_lists = machine.config, 2 * len(clauses) * clauses.n_features > _DENSE_CELLS
+    if as_lists:
+        bank = {
+            "type": "sparse",
+            "n_clauses": len(clauses),
+            "max_clause_size": max(1, int(clauses.sizes.max())),
+            "negated_literals": bool((literals >= clauses.n_features).any()),
+        }
+        config = config | {"bank": bank}
+    return replace(
+        machine,
+        clauses=clauses,
+        weights=points.clip(-MAX_WEIGHT, MAX_WEIGHT).astype(np.int32),
+        shared=True,
+        bias=bias.clip(-MAX_WEIGHT, MAX_WEIGHT).astype(np.int64),
+        form=ClauseForm(),
+        readout=readout,
+        config=config,
+        matched_by_bank=as_lists,
+    )
