@@ -13,8 +13,8 @@ import tmkit
 from tests.support.machines import small_machine
 from tmkit import export, interpret
 from tmkit.base.files import replace_file, replacing
+from tmkit.cli.output import write_table
 from tmkit.cli.saving import save_partial
-from tmkit.cli.tables.output import write_table
 
 WRITERS = {
     "model.tmk": lambda machine, path: machine.save(path),

@@ -12,6 +12,9 @@ import pytest
 import tmkit
 from tests.support.machines import assert_same_state, xor_data
 from tmkit.cli import main
+from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
+
+pytestmark = pytest.mark.filterwarnings("ignore::tmkit.sklearn.TuningWarning")
 
 X, Y = xor_data(400, n_features=6)
 CONFIG = {"bank": {"n_clauses": 20, "s": 3.0}, "output": {"T": 10}, "seed": 7}
@@ -35,6 +38,16 @@ def trained(config=CONFIG, y=Y, epochs=10):
     return machine
 
 
+def fitted(config=CONFIG, x=X, y=Y, kind=TsetlinClassifier, epochs=10):
+    return kind(config=config, epochs=epochs).fit(x[:300], y[:300])
+
+
+def scores(run, flags=""):
+    return json.loads(run(f"train data.npz --config c.json --epochs 10 --json {flags}")[0])[
+        "scores"
+    ]
+
+
 @pytest.fixture(autouse=True)
 def _folder_with_inputs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -46,20 +59,17 @@ def _folder_with_inputs(tmp_path, monkeypatch):
 
 
 def test_train_gives_the_model_and_scores_of_the_python_api(run):
-    lines = run("train data.npz --config c.json --epochs 3 -o m.tmk")
-    machine = tmkit.build(CONFIG)
-    history = machine.fit(X[:300], Y[:300], epochs=3, validation=(X[300:], Y[300:]))
-    assert [line.split()[:5] for line in lines] == [
-        ["epoch", str(r["epoch"]), "test_accuracy", f"{r['val_accuracy']:.4f}", "seconds"]
-        for r in history
-    ]
-    assert run.stderr == "Saved the model to m.tmk\n"
-    assert_same_state(tmkit.load("m.tmk"), machine)
+    model = fitted()
+    assert scores(run)["accuracy"] == model.score(X[300:], Y[300:])
+    assert run.stderr == "Saved the model to model.tmk\n"
+    assert_same_state(tmkit.load("model.tmk"), model.machine_)
 
 
-def test_defaults(run):
-    run("train data.npz")
-    assert_same_state(tmkit.load("model.tmk"), trained({}))
+@pytest.mark.parametrize("one", [True, 1, 2])
+def test_bits_get_the_defaults_of_any_other_numbers(run, one):
+    write_data(x_train=X[:300].astype(bool) * one, x_test=X[300:].astype(bool) * one)
+    run("train data.npz --epochs 2 --top 0")
+    assert_same_state(tmkit.load("model.tmk"), fitted({}, epochs=2).machine_)
 
 
 def test_flags_override_the_config_and_the_environment(run, refuse, monkeypatch):
@@ -68,7 +78,7 @@ def test_flags_override_the_config_and_the_environment(run, refuse, monkeypatch)
     run("train data.npz --config c.json --epochs 1 --seed 0 --backend reference")
     assert len(run("predict model.tmk data.npz --backend cpu")) == 100
     monkeypatch.delenv("TMKIT_BACKEND")
-    assert_same_state(tmkit.load("model.tmk"), trained(CONFIG | {"seed": 0}, epochs=1))
+    assert_same_state(tmkit.load("model.tmk"), fitted(CONFIG | {"seed": 0}, epochs=1).machine_)
 
 
 @pytest.mark.parametrize("output", ["class_owned", "coalesced"])
@@ -88,7 +98,7 @@ def test_flags_override_the_config_and_the_environment(run, refuse, monkeypatch)
 def test_predict_returns_the_labels_that_training_was_given(run, labels, names, output):
     write_data(np.array(labels)[Y])
     write_config(output={"type": output, "T": 10})
-    assert "test_accuracy 1.0000" in run("train data.npz --config c.json")[-1]
+    assert scores(run)["accuracy"] == 1
     assert run("predict model.tmk data.npz") == [names[number] for number in Y[300:]]
     assert sorted(tmkit.load("model.tmk").class_names) == sorted(names)
 
@@ -96,19 +106,19 @@ def test_predict_returns_the_labels_that_training_was_given(run, labels, names, 
 @pytest.mark.filterwarnings("default")
 def test_test_rows_of_an_unseen_class_count_as_wrong(run):
     write_data(y_test=np.where(np.arange(100) < 25, 9, Y[300:]))
-    assert "test_accuracy 0.7500" in run("train data.npz --config c.json")[-1]
-    assert run.stderr.startswith("tmkit: warning: 25 of 100 test rows")
+    assert scores(run)["accuracy"] == 0.75
+    assert "tmkit: warning: 25 of 100 test rows" in run.stderr
     assert set(run("predict model.tmk data.npz")) == {"0", "1"}
 
 
 def test_capital_x_column_labels_and_mixed_number_types(run):
     np.savez("data.npz", X_train=X[:300], y_train=Y[:300, None], X_test=X, y_test=Y * 1.0)
-    assert "test_accuracy 1.0000" in run("train data.npz --config c.json")[-1]
+    assert scores(run)["accuracy"] == 1
 
 
 def test_scores_on_the_training_data_say_so(run):
     write_data(x_test=None, y_test=None)
-    assert run("train data.npz --epochs 1")[0].split()[2] == "train_accuracy"
+    assert run("train data.npz --epochs 1 --test-size 0")[2].startswith("train accuracy")
     assert "scores are on the training data" in run.stderr
 
 
@@ -116,7 +126,7 @@ def test_multi_label(run):
     y = np.stack([X[:, 0] & X[:, 1], X[:, 0] | X[:, 1], Y], axis=1)
     write_data(y)
     write_config(output={"type": "coalesced", "multi_label": True, "T": 10})
-    assert "test_label_accuracy 1.0000" in run("train data.npz --config c.json")[-1]
+    assert scores(run)["label_accuracy"] == 1
     assert run("predict model.tmk data.npz") == [",".join(map(str, row)) for row in y[300:]]
 
 
@@ -124,10 +134,8 @@ def test_regression_prints_every_digit(run):
     y, output = X[:, 0] / 3 + X[:, 1], {"type": "regression", "T": 20}
     write_data(y)
     write_config(output=output)
-    last = run("train data.npz --config c.json")[-1].split()
-    expected = trained(CONFIG | {"output": output}, y).predict(X[300:])
-    assert last[2] == "test_rmse"
-    assert float(last[3]) == pytest.approx(np.sqrt(np.mean((expected - y[300:]) ** 2)), rel=1e-4)
+    expected = fitted(CONFIG | {"output": output}, y=y, kind=TsetlinRegressor).predict(X[300:])
+    assert scores(run)["rmse"] == pytest.approx(np.sqrt(np.mean((expected - y[300:]) ** 2)))
     assert list(map(float, run("predict model.tmk data.npz"))) == expected.tolist()
 
 
@@ -135,10 +143,9 @@ def test_convolution(run):
     x, config = X.reshape(-1, 2, 3), CONFIG | {"input": {"type": "conv", "patch_size": 2}}
     write_data(np.array(["no", "yes"])[Y], x_train=x[:300], x_test=x[300:])
     write_config(**config)
-    assert "test_accuracy" in run("train data.npz --config c.json")[-1]
-    expected = tmkit.build(config)
-    expected.fit(x[:300], Y[:300], epochs=10)
-    assert_same_state(tmkit.load("model.tmk"), expected)
+    expected = fitted(config, x)
+    assert scores(run)["accuracy"] == expected.score(x[300:], Y[300:])
+    assert_same_state(tmkit.load("model.tmk"), expected.machine_)
     assert run("predict model.tmk data.npz") == [
         ("no", "yes")[k] for k in expected.predict(x[300:])
     ]
@@ -150,17 +157,12 @@ def test_segmentation_keeps_the_numbers_of_its_label_maps(run, refuse):
     write_data(y, x_train=x[:300], x_test=x[300:])
     config = CONFIG | {"input": {"type": "segmentation", "ignore_index": 255}}
     write_config(**config)
-    last = run("train data.npz --config c.json")[-1]
-    machine = tmkit.build(config)
-    record = machine.fit(x[:300], y[:300], epochs=10, validation=(x[300:], y[300:]))[-1]
-    assert f"test_pixel_accuracy {record['val_pixel_accuracy']:.4f}  " in last
-    assert f"test_mean_iou {record['val_mean_iou']:.5g}  " in last
-    assert_same_state(tmkit.load("model.tmk"), machine)
-    expected = [",".join(map(str, labels.ravel())) for labels in machine.predict(x[300:])]
+    model = fitted(config, x, y)
+    assert scores(run)["pixel_accuracy"] == model.score(x[300:], y[300:])
+    assert_same_state(tmkit.load("model.tmk"), model.machine_)
+    expected = [",".join(map(str, labels.ravel())) for labels in model.predict(x[300:])]
     assert run("predict model.tmk data.npz") == expected
-    machine.class_names = ["off", "unused", "on"]
-    machine.save("model.tmk")
-    assert run("predict model.tmk data.npz") == expected
+    assert set(",".join(expected)) == set("0,2")
     write_data(x_train=x[:300], x_test=x[300:])
     assert "needs (images, 2, 3)" in refuse("train data.npz --config c.json")
 
@@ -186,7 +188,7 @@ def test_predict_reads_npy_and_npz(run, n_rows):
 def test_configs_as_editors_save_them(run, name, text, encoding, newline):
     Path(name).write_text(text, encoding=encoding, newline=newline)
     run(f"train data.npz --config {name} --epochs 1")
-    assert_same_state(tmkit.load("model.tmk"), trained(epochs=1))
+    assert_same_state(tmkit.load("model.tmk"), fitted(epochs=1).machine_)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +204,7 @@ def test_configs_as_editors_save_them(run, name, text, encoding, newline):
         ("c.json", b"[]", "must hold one object"),
         ("c.json", b'{"bank": {"s": NaN}}', "bank.s"),
         ("c.json", b'{"bank": {"n_clause": 5}}', "Did you mean 'n_clauses'"),
-        ("c.json", b'{"output": {"n_classes": 5}}', "y_train has 2 classes"),
+        ("c.json", b'{"output": {"n_classes": 5}}', "y has 2 classes"),
         ("c.json", b'{"bank": {"n_clauses": 1000000000000}}', "GiB"),
         ("c.toml", b"seed = 1\nseed = 2\n", "line 2"),
         ("c.toml", b"[bank]\ns = 2024-01-01\n", "bank"),
@@ -227,16 +229,14 @@ def test_bad_configs(refuse, name, content, message):
         ({"y_test": Y[:5]}, "x_test has 100 rows but y_test has 5"),
         ({"x_train": X[:0], "y_train": Y[:0]}, "x_train has no rows"),
         ({"x_train": 1}, "a row per example"),
-        ({"x_test": X[300:] * 255}, "only 0 and 1"),
-        ({"x_test": X[300:, :4]}, "4 features"),
-        ({"y_train": np.full(300, "cat")}, "a single class, 'cat'"),
-        ({"y_train": np.linspace(0, 1, 300)}, "regression"),
+        ({"x_test": X[300:, :4]}, "which do not fit the training arrays"),
+        ({"y_train": np.full(300, "cat"), "y_test": ["cat"] * 100}, "one class only, ['cat']"),
         ({"y_train": np.where(Y[:300], 1, np.nan)}, "is nan in row"),
-        ({"y_train": np.eye(2)[Y[:300]]}, "one label per example"),
+        ({"y_train": np.eye(2)[Y[:300]]}, "which do not fit the training arrays"),
         ({"y_train": Y[:300] * 1j}, "complex128"),
         ({"y_train": np.array([b"a", b"\xff"])[Y[:300]]}, "not UTF-8"),
         ({"y_train": np.array(["a", "b\n"])[Y[:300]]}, "line break"),
-        ({"y_test": Y[300:].astype(str)}, "shares none with y_train"),
+        ({"y_test": Y[300:].astype(str)}, "holds text, and the other numbers"),
     ],
 )
 def test_bad_arrays(refuse, changes, message):
@@ -318,12 +318,23 @@ def test_a_bad_output_is_found_before_training(refuse):
         assert message in refuse(f"train data.npz --config c.json -o {output}"), output
 
 
+SAYS_WHEN_IT_LEARNS = """
+import sys, tmkit.cli
+fit = tmkit.Machine.fit
+def loud(machine, *data, callbacks, **options):
+    say = lambda machine, record: print(flush=True) if record["epoch"] == 1 else None
+    return fit(machine, *data, callbacks=[*callbacks, say], **options)
+tmkit.Machine.fit = loud
+sys.exit(tmkit.cli.main())
+"""
+
+
 def start_endless_training():
     arguments = ["train", "data.npz", "--config", "c.json", "--epochs", "1000000"]
     # A test run in the background inherits an ignored SIGINT, and so would its children.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return subprocess.Popen([*COMMAND, *arguments], **PIPES)
+        return subprocess.Popen([sys.executable, "-c", SAYS_WHEN_IT_LEARNS, *arguments], **PIPES)
     finally:
         signal.signal(signal.SIGINT, previous)
 
@@ -333,7 +344,9 @@ def assert_resumes_exactly(path):
     assert machine.class_names == ["0", "1"]
     epochs = machine.fit(X[:300], Y[:300])[0]["epoch"]
     assert epochs > 1
-    assert_same_state(machine, trained(epochs=epochs))
+    expected = tmkit.build(machine.config)
+    expected.fit(X[:300], Y[:300], epochs=epochs)
+    assert_same_state(machine, expected)
 
 
 @pytest.mark.parametrize(
@@ -350,16 +363,13 @@ def test_a_signal_saves_a_model_that_resumes_exactly(number, status, message):
     assert_resumes_exactly("model.tmk")
 
 
-def test_a_closed_pipe_saves_the_model_and_spares_an_older_one():
-    Path("model.tmk").write_text("older")
-    with start_endless_training() as process:
-        process.stdout.readline()
-        process.stdout.close()
-        stderr = process.stderr.read()
-    assert process.returncode == 141
-    assert stderr == "Saved the partly trained model to model.partial1.tmk\n"
-    assert Path("model.tmk").read_text() == "older"
-    assert_resumes_exactly("model.partial1.tmk")
+def test_a_closed_pipe_does_not_cost_the_model(monkeypatch):
+    def closed(text):
+        raise BrokenPipeError
+
+    monkeypatch.setattr(sys.stdout, "write", closed)
+    assert main(["train", "data.npz", "--config", "c.json", "--epochs", "10"]) == 141
+    assert_same_state(tmkit.load("model.tmk"), fitted().machine_)
 
 
 def test_predict_into_a_closed_pipe_is_quiet():

@@ -18,7 +18,7 @@ from sklearn import metrics
 import tmkit
 from tests.support.machines import assert_same_state, xor_data
 from tmkit.cli import main
-from tmkit.cli.tables.formulas import defused
+from tmkit.cli.formulas import defused
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
 
 pytestmark = pytest.mark.filterwarnings("default::UserWarning")
@@ -141,12 +141,12 @@ def test_the_task_follows_the_target(run_json, refuse):
         write_table(y=y)
         assert run_json(f"{TRAIN} --top 0")["task"] == task
     write_table(y=["3+" if n == 5 else n % 3 for n in range(200)])
-    assert "line 7: 'y' has '3+' among numbers" in refuse(TRAIN)
-    assert "line 7: 'y' has '3+', which is not a number" in refuse(f"{TRAIN} --task regression")
+    assert "'y' has '3+' in line 7, among numbers" in refuse(TRAIN)
+    assert "'y' has '3+' in line 7, which is not a number" in refuse(f"{TRAIN} --task regression")
     # The class of one row is learned, and not held out.
     assert "3+" in run_json(f"{TRAIN} --task classification --test-size 0.9")["classes"]
     write_table(y=np.where(np.arange(200) == 5, np.inf, Y / 4))
-    assert "line 7: 'y' has 'inf'" in refuse(TRAIN)
+    assert "'y' has 'inf' in line 7" in refuse(TRAIN)
 
 
 def test_regression_scores(run_json, refuse):
@@ -204,8 +204,8 @@ def test_arrays_that_are_not_bits_are_encoded(run, run_json):
 def test_json_and_explanations_for_bits(run, run_json):
     x, y = xor_data(200, n_features=4)
     np.savez("bits.npz", x_train=x, y_train=np.array(["a", "b"])[y], x_test=x, y_test=["a"] * 200)
-    results = run_json("train bits.npz --config c.json")
-    assert results["scores"] == {"accuracy": np.mean(y == 0)}
+    results = run_json("train bits.npz --config c.json --epochs 10")
+    assert results["scores"]["accuracy"] == np.mean(y == 0)
     assert [record["epoch"] for record in results["epochs"]] == list(range(1, 11))
     why = run_json("explain model.tmk bits.npz --row 2")
     assert (why["prediction"], why["total"]) == (
@@ -223,7 +223,8 @@ def test_models_from_python_read_tables_by_position(run, refuse):
         pd.DataFrame(x).to_csv("t.csv", index=False)
         assert run("predict m.tmk t.csv") == list(map(str, model.predict(x)))
         pd.DataFrame(x).to_csv("t.csv", index=False, header=False)
-        assert "needs a first row of column names" in refuse("predict m.tmk t.csv")
+        assert "seems to have no header" in refuse("predict m.tmk t.csv")
+        assert run("predict m.tmk t.csv --no-header") == list(map(str, model.predict(x)))
         pd.DataFrame(x[:, :3]).to_csv("t.csv", index=False)
         assert "has 3 columns, but the model takes 4" in refuse("predict m.tmk t.csv")
 
@@ -355,7 +356,7 @@ def test_mistaken_flags_change_nothing(run, refuse, monkeypatch):
         "train t.csv --target color": "Did you mean 'colour'?",
         f"{TRAIN} --drop y": "only once",
         f"{TRAIN} --drop Y": "only once",
-        f"{TRAIN} --sheet a": "--sheet is for .xlsx",
+        f"{TRAIN} --sheet a": "--sheet does not apply",
         f"{TRAIN} --header-line 999": "line 999",
         f"{TRAIN} --seed -1": "seed must be",
         f"{TRAIN} --report t.csv": "is an input",
@@ -363,11 +364,11 @@ def test_mistaken_flags_change_nothing(run, refuse, monkeypatch):
         f"{TRAIN} --report new.CSV.gz": "name of a data file",
         f"{TRAIN} --report ./model.tmk": "cannot both be",
         "train bits.npz --target y": "--target does not apply",
-        "train bits.npz --test-size 0.5": "--test-size does not apply",
+        "train bits.npz --no-header": "--no-header does not apply",
         "predict model.tmk t.csv -o t.csv": "is an input",
         "predict model.tmk t.csv -o p.doc": "must end in",
         "predict model.tmk t.csv -o p.csv --json": "cannot go with -o",
-        "predict model.tmk t.csv --keep id": "no column 'id'",
+        "predict model.tmk t.csv --keep id": "lacks the column 'id'",
         "predict model.tmk t.csv --keep note -o p.xlsx": "control character",
         "predict model.tmk bits.npz --keep id": "--keep does not apply",
     }.items():
@@ -386,10 +387,6 @@ def test_bad_values_of_flags(flag, capsys):
     assert f"argument {flag.split()[0]}" in capsys.readouterr().err
 
 
-def test_bits_are_trained_without_loading_pandas():
-    np.savez("bits.npz", x_train=np.eye(2), y_train=[0, 1])
-    script = (
-        "import sys; from tmkit.cli import main; "
-        "sys.exit(main(['train', 'bits.npz']) or 'pandas' in sys.modules)"
-    )
+def test_a_fitted_table_reads_a_file_without_scikit_learn():
+    script = "import sys, tmkit.tables.reading, tmkit.encoders._state; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

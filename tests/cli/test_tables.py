@@ -20,10 +20,9 @@ from hypothesis import strategies as st
 import tmkit
 from tests.support.machines import assert_same_state
 from tmkit.cli import main
-from tmkit.cli.file_kinds import DataFile
-from tmkit.cli.tables import numbers
-from tmkit.cli.tables.reading import read_table
-from tmkit.cli.tables.source import Request
+from tmkit.tables.files import DataFile
+from tmkit.tables.reading import read_table
+from tmkit.tables.table import Request
 
 pytestmark = pytest.mark.filterwarnings("default::UserWarning")
 
@@ -152,7 +151,7 @@ SETTLED = {
     "cp1252": (CLEAN.encode("cp1252"), "not UTF-8 text", "--encoding cp1252"),
     "utf-16": (text(delimiter="\t").encode("utf-16"), "not UTF-8 text", "--encoding utf-16"),
     "two headers": (f"a,b,c,d,e,f,g\n{CLEAN}", "both line 1 and line 2", "--header-line 2"),
-    "carets": (text(delimiter="^"), "has no column", "--separator ^"),
+    "carets": (text(delimiter="^"), "lacks the column", "--separator ^"),
     "two sheets": (lambda: workbook(a=typed_rows()[:9], B=typed_rows()), "'a', 'B'", "--sheet b"),
 }
 
@@ -216,9 +215,9 @@ def test_prediction_finds_its_columns_by_name(run, refuse, clean):
     write(text([["1,5", "?!", *row[5:0:-1]] for row in ROWS], header))
     assert chances_of(run) == clean[1]
     write(text(header=[name.replace("Price", "Prize") for name in HEADER]))
-    assert "no column 'Price'. Did you mean 'Prize'?" in refuse("predict clean.tmk t.csv")
+    assert "the column 'Price'. Did you mean 'Prize'?" in refuse("predict clean.tmk t.csv")
     write(text(header=["price ", *HEADER[1:2], "PRICE", *HEADER[3:]]))
-    assert "2 columns named 'Price'" in refuse("predict clean.tmk t.csv")
+    assert "More than one column could be 'Price'" in refuse("predict clean.tmk t.csv")
 
 
 def test_each_row_alone_predicts_as_it_does_among_the_others(run, clean):
@@ -241,7 +240,7 @@ def test_a_pipe_is_read_like_a_file(run, monkeypatch):
 def test_a_mark_before_three_digits_is_not_guessed(run, refuse, separator, written, flag):
     rows = changed("Rooms", written.format, changed("Price", lambda p: p.split(".")[0]))
     write(text(rows, delimiter=separator))
-    assert f"line 2: 'Rooms' has {rows[0][3]!r}, which is" in refuse(f"train t.csv {FLAGS}")
+    assert f"'Rooms' has {rows[0][3]!r} in line 2, which is" in refuse(f"train t.csv {FLAGS}")
     run(f"train t.csv {FLAGS} --decimal {flag}")
     assert "Rooms > 1003" in tmkit.load("model.tmk").feature_names
     # Another column can settle it too.
@@ -264,7 +263,7 @@ def test_a_stray_word_among_numbers_is_refused(refuse, marks, line):
     rows = changed("Price", lambda price: price.replace(".", marks[1]))
     write(text(with_cell("Price", "ask", line, rows), delimiter=";"))
     message = refuse(f"train t.csv {FLAGS}")
-    assert f"'ask' in line {line}." in message
+    assert f"'ask' in line {line}," in message
     assert "--kind Price=number" in message
 
 
@@ -286,7 +285,7 @@ def test_doubtful_gaps_and_empty_columns_are_reported(run):
 
 def test_a_stray_word_can_count_as_missing(run, refuse, clean):
     write(text(with_cell("Price", "ask", line=5)))  # where the clean table has a gap
-    assert "line 5: 'Price' has 'ask', which is not a number" in refuse("predict clean.tmk t.csv")
+    assert "'Price' has 'ask' in line 5, which is not a number" in refuse("predict clean.tmk t.csv")
     assert_trains_alike(run, "--kind price=number")
     assert "count as missing: 'ask'" in run.stderr
     assert chances_of(run, model="model.tmk") == clean[1]
@@ -297,12 +296,12 @@ def test_a_unit_must_stay_what_it_was_in_training(run, refuse, clean, form, unit
     write(prices(form))
     assert_trains_alike(run)
     assert chances_of(run, model="model.tmk") == clean[1]
-    assert f"in {unit!r}, but in training they were without" in refuse("predict clean.tmk t.csv")
+    assert "but its numbers have no unit" in refuse("predict clean.tmk t.csv")
     write(prices("{} lb"))
-    assert f"in 'lb', but in training they were in {unit!r}" in refuse("predict model.tmk t.csv")
+    assert f"lb' in line 2, but its numbers are in {unit!r}" in refuse("predict model.tmk t.csv")
     write(CLEAN)
     if unit == "%":
-        assert "numbers without a unit" in refuse("predict model.tmk t.csv")
+        assert "its numbers are in '%'" in refuse("predict model.tmk t.csv")
     else:
         assert chances_of(run, model="model.tmk") == clean[1]
 
@@ -311,13 +310,15 @@ def test_dates_in_another_order(run, refuse, clean):
     day_first = changed("Sold", lambda date: "/".join(date.split("-")[::-1]))
     write(text(day_first))
     assert_trains_alike(run)
-    assert chances_of(run) == clean[1]
-    assert "reading 'Sold' as %d/%m/%Y" in run.stderr
+    # Other rows show the order, but a row is read by itself.
+    assert "'07/02/2024' in line 10, where either" in refuse("predict clean.tmk t.csv")
     assert chances_of(run, "--date-format %d/%m/%Y") == clean[1]
-    assert "does not fit %m/%d/%Y" in refuse("predict clean.tmk t.csv --date-format %m/%d/%Y")
+    assert "not a date with the month first" in refuse(
+        "predict clean.tmk t.csv --date-format %m/%d/%Y"
+    )
     write(text(changed("Sold", lambda date: f"02{date[2:]}", day_first)))
     for command in f"train t.csv {FLAGS}", "predict clean.tmk t.csv":
-        assert "Give --date-format '%d/%m/%Y' or '%m/%d/%Y'" in refuse(command)
+        assert "Give --date-format %d/%m/%Y or --date-format %m/%d/%Y" in refuse(command)
     run(f"train t.csv {FLAGS} --date-format %d/%m/%Y")
     assert "month(Sold)" in " ".join(tmkit.load("model.tmk").feature_names)
     assert chances_of(run, "", "model.tmk") == chances_of(
@@ -329,7 +330,7 @@ def test_a_word_among_dates_is_not_sent_to_be_read_as_a_number(refuse):
     write(text(with_cell("Sold", "pending")))
     message = refuse(f"train t.csv {FLAGS}")
     assert "'pending' in line 3" in message
-    assert message.endswith("If they are not dates, give --kind Sold=category.\n")
+    assert message.endswith("Give --kind Sold=category if they are not dates, or --date-format.\n")
 
 
 def test_clock_times_as_text_and_in_a_sheet(run):
@@ -367,7 +368,7 @@ def test_a_rare_spelling_of_a_category(run, clean, slip):
     line = 2 + [row[1] for row in ROWS].index("Rio")
     write(text(with_cell("City", slip, line)))
     assert_trains_alike(run)
-    assert f"line {line}: 'City' has {slip!r}, which is read as 'Rio'" in run.stderr
+    assert f"'City' has {slip!r} in line {line}, which is read as 'Rio'" in run.stderr
     assert chances_of(run) == clean[1]
     run(f"train t.csv {FLAGS} --kind City=category --test-size 0")
     assert f"City = {slip}" in tmkit.load("model.tmk").feature_names
@@ -376,11 +377,11 @@ def test_a_rare_spelling_of_a_category(run, clean, slip):
 def test_common_spellings_stay_apart_and_new_categories_are_reported(run):
     write(text(changed("City", lambda city: city.replace("Köln", "RIO"))))
     run(f"train t.csv {FLAGS}")
-    assert "which count as two categories" in run.stderr
+    assert "They count as two categories" in run.stderr
     assert {"City = RIO", "City = Rio"} <= set(tmkit.load("model.tmk").feature_names)
     write(text(with_cell("City", "Lima")))
     run("predict clean.tmk t.csv")
-    assert "line 3: 'City' has 'Lima', which is none of the model's categories" in run.stderr
+    assert "'City' has 'Lima' in line 3. Training had no such category" in run.stderr
 
 
 def test_codes_stay_text_when_a_new_file_has_only_digits(run):
@@ -398,6 +399,84 @@ def test_rows_without_a_target_are_counted(run):
     assert json.loads(run(f"train t.csv {FLAGS} --json")[0])["rows"]["without_target"] == 2
     results = json.loads(run(f"train t.csv {FLAGS} --json --missing ''")[0])
     assert results["classes"] == ["NA", "no", "yes"]
+
+
+@pytest.mark.parametrize("layout", ["tabs", "spaces", "commas"])
+def test_row_names_as_r_writes_them(run, clean, layout):
+    separator = {"tabs": "\t", "spaces": " ", "commas": ","}[layout]
+    write(text([[n, *row] for n, row in enumerate(ROWS)], delimiter=separator, quoting=1))
+    assert_trains_alike(run)
+    assert "left out the row names" in run.stderr
+    assert chances_of(run) == clean[1]
+
+
+def test_a_cell_too_many_in_every_row_is_not_taken_for_row_names(refuse):
+    write("id,Label\n" + "".join(f"{n},{n % 2},5\n" for n in range(9)))
+    assert "line 2 has 3 cells, but the header has 2" in refuse(f"train t.csv {FLAGS}")
+
+
+def test_no_header(run, refuse, clean):
+    write(text([row[1:] for row in ROWS[1:]], ROWS[0][1:]).replace("2024-03-21", ROWS[1][4], 1))
+    # Its first label must not pass for the name of a column.
+    assert "seems to have no header" in refuse(f"train t.csv --target {ROWS[0][-1]}")
+    write(text([row[:-1] for row in ROWS[1:]], ROWS[0][:-1]))
+    assert chances_of(run, "--no-header") == clean[1]
+
+
+def test_rows_that_leave_out_their_last_cells(run, refuse, clean):
+    write(text([[*row, *[""] * (n < 16)] for n, row in enumerate(ROWS)], [*HEADER, "Unused"]))
+    assert_trains_alike(run)
+    moved = [[row[0], *row[2:], *filter(None, row[1:2])] for row in ROWS]
+    write(text(moved, [HEADER[0], *HEADER[2:], "City"]))
+    assert "--short-rows" in refuse("predict clean.tmk t.csv")
+    assert chances_of(run, "--short-rows") == clean[1]
+
+
+def test_libsvm(run, refuse):
+    x = np.random.default_rng(0).integers(0, 3, (60, 3))
+    y = (x[:, 0] > x[:, 2]).astype(int)
+    lines = [
+        f"{k} " + " ".join(f"{n}:{v}" for n, v in enumerate(r, 1) if v)
+        for r, k in zip(x, y, strict=True)
+    ]
+    write("\n".join(lines))
+    run("train t.csv --target y --config c.json --test-size 0")
+    expected = tmkit.sklearn.TsetlinClassifier(config=CONFIG).fit(x, y)
+    assert_same_state(tmkit.load("model.tmk"), expected.machine_)
+    write("0 1:2\n")
+    assert run("predict model.tmk t.csv") == [str(expected.predict([[2, 0, 0]])[0])]
+    write("1,2 1:2\n")
+    assert "is a libsvm file, but" in refuse("predict model.tmk t.csv")
+
+
+@pytest.mark.parametrize("mark", ["point", "comma"])
+def test_a_number_is_read_as_in_training_or_not_at_all(run, refuse, mark):
+    swap = str.maketrans(",.", ".," if mark == "comma" else ",.")
+    rows = [[f"{g:,}".translate(swap), "ab"[g > 2000]] for g in range(200, 5000, 50)]
+    write(text(rows, ["g", "Label"], delimiter="\t"))
+    run(f"train t.csv {FLAGS} --decimal {mark} --epochs 20")
+    write("g\tn\n4,500\t1\n4.500\t1\n".translate(swap))
+    assert run("predict model.tmk t.csv") == ["b", "a"]
+    write("g\tn\n4,500\t1\n2,5\t1\n".translate(swap))  # the second shows that the first is not 4500
+    assert "in line 2, which is" in refuse("predict model.tmk t.csv")
+    other = "point" if mark == "comma" else "comma"
+    assert run(f"predict model.tmk t.csv --decimal {other}") == ["a", "a"]
+
+
+def test_the_flags_hold_for_the_target(run, refuse):
+    amounts = [f"{n}.000 €" for n in range(1, 31)]
+    write(text(list(enumerate([*amounts, "-999,0", "ask"])), ["n", "Label"], delimiter=";"))
+    flags = f"train t.csv {FLAGS} --json --test-size 0 --missing=-999"
+    assert "'ask' in line 33" in refuse(f"{flags} --decimal comma")
+    results = json.loads(run(f"{flags} --decimal comma --kind Label=number")[0])
+    assert (results["baseline"]["prediction"], results["rows"]["without_target"]) == (15500, 2)
+    assert "kind of a target" in refuse(f"{flags} --kind Label=date")
+
+
+def test_the_one_word_among_codes_is_not_held_out(run):
+    write(text(with_cell("Rooms", "many", line=4)))
+    run(f"train t.csv {FLAGS} --kind Rooms=category")
+    assert "Rooms = many" in tmkit.load("model.tmk").feature_names
 
 
 def test_a_row_named_total_is_data_unless_it_adds_up(run):
@@ -422,11 +501,11 @@ def test_a_tsv_without_quoting(texts):
         (CLEAN[:-9], "line 61 has 6 cells, but the header has 7"),
         (inserted("Q,Oslo, N,1,1,2024-01-01,True,\n", 9), "line 9 has 8 cells"),
         (inserted('Q,"Rio,1,1,2024-01-01,True,no\n', 9), "line 9: a quote is not closed"),
-        (text(with_cell("Price", "2,5")), "line 3: 'Price' has '2,5', with another decimal mark"),
+        (text(with_cell("Price", "2,5")), "'2,5' in line 3, but the decimal mark there is '.'"),
         (text(with_cell("Price", "2 k")), "'2 k' in line 3"),
         (text(with_cell("Sold", "soon")), "'soon' in line 3"),
         (text(header=["City", *HEADER[1:]]), "more than one column 'City'"),
-        (text(ROWS[1:], ROWS[0]), "has no column 'Label'"),
+        (text(ROWS[1:], ROWS[0]), "--no-header"),
         (text([row[6:] for row in ROWS], ["Label"]), "no column to learn from"),
         (text(changed("Label", lambda _: "")), "no rows with a 'Label'"),
         (text(changed("Label", lambda _: "no")), "a single class, 'no'"),
@@ -436,7 +515,9 @@ def test_a_tsv_without_quoting(texts):
         (SAME["gzip"][:-20], "truncated or damaged"),
         (lambda: SAME["parquet"]()[:-20], "truncated or damaged"),
         (lambda: SAME["xlsx"]()[:-30], "truncated or damaged"),
-        (lambda: typed_frame().assign(City=[[1]] * 60).to_parquet(), "'City' hold lists"),
+        (lambda: typed_frame().assign(City=[[1]] * 60).to_parquet(), "'City' holds lists"),
+        ('{"a": 1, "Label": 2}\n{"a": 1,\n', "JSON Lines, but line 2"),
+        ("@relation t\n@attribute Label string\n@data\na\n", "save those as CSV"),
         (b"\xd0\xcf\x11\xe0....", "old .xls"),
     ],
     ids=lambda value: value if isinstance(value, str) and 0 < len(value) < 60 else "",
@@ -468,18 +549,6 @@ def test_any_quoted_text_comes_back_in_its_row(cells, separator, newline):
     write(text(rows, list("xyz"), delimiter=separator, lineterminator=newline, quoting=1))
     table = read_table(DataFile(Path("t.csv")), Request(["x"], verbatim=None))
     assert table.cells.to_numpy().tolist() == rows
-
-
-@settings(max_examples=100)
-@given(st.floats(allow_nan=False), st.sampled_from([",.", ".,", " ,", "'."]))
-def test_any_number_comes_back_exactly(value, marks):
-    written = f"{value:,}".translate(str.maketrans(",.", marks))
-    assert numbers.read_number(written, marks[1]) == value
-
-
-@pytest.mark.parametrize("cell", ["1,23,4", "1_000", "10²", "1.2.3", "0x1F", "--1", "(-1)", "e5"])
-def test_what_is_no_number(cell):
-    assert not numbers.is_number(cell)
 
 
 def test_real_data_as_a_european_spreadsheet_saves_it(run):

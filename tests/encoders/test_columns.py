@@ -17,6 +17,7 @@ from tmkit.encoders import (
     AmbiguousColumnError,
     Bit,
     CategoryEncoder,
+    ColumnError,
     DateEncoder,
     EncodingWarning,
     ImageEncoder,
@@ -88,7 +89,13 @@ def test_few_values_are_all_told_apart_and_a_common_one_takes_one_bit():
 
 @settings(max_examples=60)
 @given(
-    st.lists(st.floats() | st.integers(-3, 3).map(float), min_size=1, max_size=30),
+    st.lists(
+        st.floats(-1e300, 1e300)
+        | st.sampled_from([np.nan, np.inf, -np.inf])
+        | st.integers(-3, 3).map(float),
+        min_size=1,
+        max_size=30,
+    ),
     st.integers(1, 8),
     st.sampled_from(["quantile", "uniform", "distinct"]),
 )
@@ -97,7 +104,7 @@ def test_any_floats_give_distinct_useful_bits_in_any_row_order(values, n_bits, s
     encoder = ThermometerEncoder(n_bits, strategy=strategy).fit(x)
     assert encoder.bits_ == ThermometerEncoder(n_bits, strategy=strategy).fit(x[::-1]).bits_
     cuts = [bit.value for bit in encoder.bits_ if bit.kind != "missing"]
-    n_gaps = max(0, len({v for v in values if np.isfinite(v)}) - 1)
+    n_gaps = max(0, len({v for v in values if not np.isnan(v)}) - 1)
     assert min(1, n_gaps) <= len(cuts) <= n_bits
     assert all(a < b for a, b in pairwise(cuts))
     bits = encoder.transform(x)[:, : len(cuts)]
@@ -132,7 +139,7 @@ def test_one_nan_leaves_the_other_99_as_before_and_has_its_own_bit(strategy):
 def test_a_gap_that_training_did_not_have():
     gaps = pd.DataFrame({"c": [2, None, None]}, index=[7, 8, 9])
     with pytest.warns(EncodingWarning, match="'c' has a missing value in row 8") as caught:
-        assert set_bits(ThermometerEncoder().fit(column([1, 2])), gaps) == [["c > 1"], [], []]
+        assert set_bits(ThermometerEncoder().fit(column([1, 2, 2])), gaps) == [["c > 1"]] * 3
     assert [warning.filename for warning in caught] == [__file__]
     always = ThermometerEncoder(always_missing_bit=True).fit(column([1, 2]))
     assert set_bits(always, gaps)[1] == ["c is missing"]
@@ -149,7 +156,7 @@ def test_a_gap_that_training_did_not_have():
         column([1, 20.0, pd.NA, 300], object),
         column([" 1", "+2e1", "N/A", "300."]),
         column([np.int8(1), "20", " ", decimal.Decimal(300)]),
-        column(pd.to_timedelta([1, 20, None, 300], "s")),
+        column(["1,0", "20,00", "-", "300"]),
         np.ma.masked_equal([[1], [20], [-9], [300]], -9),
         np.array([[1], [20], [np.nan], [300]], ">f2"),
         np.array([["1"], ["20"], [""], ["300"]]),
@@ -165,23 +172,35 @@ def test_numbers_however_they_are_stored(same):
     assert fitted.transform(same).tolist() == expected
 
 
-@pytest.mark.parametrize("word", ["ten", "1_000", "1,5", "$3", "0x10", dt.date(2020, 1, 1)])
+@pytest.mark.parametrize("word", ["ten", "1_000", "1,500", "$3", "0x10", dt.date(2020, 1, 1)])
 def test_a_word_among_numbers_is_refused_at_prediction(word):
-    with pytest.raises(tmkit.DataError, match=r"'c' is read as numbers, but has .* in row 1"):
+    with pytest.raises(tmkit.DataError, match=r"'c' has .* in row 1"):
         ThermometerEncoder().fit(column([1, 2])).transform(column([1, word]))
 
 
 # Categories
 
 
-def test_unseen_categories_set_no_bit():
-    encoder = CategoryEncoder().fit([[0], [1], [2]])
-    assert set_bits(encoder, [[9], [-1], [2], [0.5], [None]]) == [[], [], ["x0 = 2"], [], []]
+def test_what_training_did_not_have_reads_as_the_commonest_category():
+    new = [[9], [-1], [2], [0.5], [None]]
+    with pytest.warns(EncodingWarning, match="reads as the commonest, 1") as caught:
+        found = set_bits(CategoryEncoder().fit([[0], [1], [1], [2]]), new)
+    assert found == [["x0 = 1"], ["x0 = 1"], ["x0 = 2"], ["x0 = 1"], ["x0 = 1"]]
+    assert [(each.message.cell, each.message.row) for each in caught] == [(9, 0), (None, 4)]
+    # Where rare values had no bit in training, the machine has learned what that means.
+    rare = CategoryEncoder(min_count=2).fit([[0], [1], [1], [None]])
+    assert set_bits(rare, new) == [[], [], [], [], ["x0 is missing"]]
 
 
-def test_categories_are_sorted_stripped_and_keep_na_as_a_name():
-    encoder = CategoryEncoder().fit(column(["ZA", " NA", "NA ", "", None, "é", "e\u0301"]))
-    assert names(encoder) == ["c = NA", "c = ZA", "c = é", "c is missing"]
+def test_categories_are_sorted_and_stripped_and_na_can_be_a_name():
+    values = column(["ZA", " NA", "NA ", "", None, "é", "e\u0301"])
+    assert names(CategoryEncoder().fit(values)) == ["c = ZA", "c = é", "c is missing"]
+    assert names(CategoryEncoder(missing=[]).fit(values))[0] == "c = NA"
+
+
+def test_a_none_that_pandas_took_for_missing():
+    encoder = CategoryEncoder().fit(column(["None", "Mild", "Mild"]))
+    assert set_bits(encoder, column([np.nan])) == [["c = None"]]
 
 
 @pytest.mark.parametrize(
@@ -205,22 +224,45 @@ def test_a_category_is_the_same_in_any_type(forms):
 
 def test_codes_that_a_reader_turned_into_numbers():
     encoder = CategoryEncoder().fit(column(["007", "A1", "1.1", "1.10"]))
-    assert set_bits(encoder, column([7, 8])) == [["c = 007"], []]
+    assert set_bits(encoder, column([7])) == [["c = 007"]]
 
 
 @pytest.mark.parametrize(
-    ("training", "new", "reason"),
+    ("training", "new", "same"),
     [
-        (["male", "female"], "Male", "letter case"),
-        (["male", "female"], 1, "had words"),
-        ([1, 2], "two", "had numbers"),
-        ([True, False], "yes", "true and false"),
-        (["1.1", "1.10"], 1.1, "as strings"),
+        (["male", "female"], "Male.", "male"),
+        ([True, False], "yes", True),
+        (["yes", "no"], False, "no"),
+        ([1.5, 2], "1,5", 1.5),
+        (["2020-01-02", "x"], pd.Timestamp("2020-01-02"), "2020-01-02"),
     ],
 )
-def test_an_unseen_category_that_looks_like_a_mistake_draws_a_notice(training, new, reason):
-    with pytest.warns(EncodingWarning, match=reason):
-        assert set_bits(CategoryEncoder().fit(column(training)), column([new])) == [[]]
+def test_a_category_in_another_spelling_or_type(training, new, same):
+    assert set_bits(CategoryEncoder().fit(column(training)), column([new])) == [[f"c = {same}"]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "training", "new", "reason"),
+    [
+        ("category", ["male", "female"], 1, "only words"),
+        ("category", [1, 2], "two", "only numbers"),
+        ("category", [True, False], "maybe", "true and false"),
+        ("category", ["1.1", "1.10"], 1.1, "Pass strings"),
+        ("category", [2**60, 2**60 + 1], 2.0**60, "lost its last digits"),
+        ("text", ["a b", "a c"], 0.5, "had text"),
+        ("number", pd.to_timedelta([1, 9], "D"), 86400, "not a duration"),
+        ("number", [1, 2], pd.Timedelta(1, "D"), "not a number"),
+        ("number", ["1%", "2%"], 0.5, "are in '%'"),
+        ("time", ["1:00", "2:00"], 3600, "not a time"),
+        ("date", ["2020-01-01", "2021-01-01"], 1_600_000_000_000, "not a date"),
+    ],
+)
+def test_another_type_that_is_not_certain_is_refused(kind, training, new, reason):
+    encoder = TableEncoder(kinds={"c": kind}).fit(column(training))
+    for x in column([new]), [{"c": new}]:
+        with pytest.raises(ColumnError, match=reason) as caught:
+            encoder.transform(x)
+        assert (caught.value.column, caught.value.row, caught.value.cell) == ("c", 0, new)
 
 
 def test_rare_categories():
@@ -268,6 +310,7 @@ def test_times_within_a_day_are_told_apart():
         *("%Y-%m-%d", "%Y/%m/%d", "%Y-%m-%dT%H:%M:%S", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y"),
         *("%m/%d/%y", "%d-%b-%y", "%d %b %Y", "%B %d, %Y", "%d/%m/%Y %H:%M", "%Y%m%d"),
         *("%m/%d/%Y %I:%M %p", "%d %B %Y %I:%M:%S %p"),
+        *("%d.%m.%y", "%A, %B %d, %Y", "%a %d %b %y", "%d. %B %Y", "%Y年%m月%d日", "%b. %d, %Y"),
     ],
 )
 def test_dates_however_they_are_written(layout):
@@ -279,7 +322,9 @@ def test_dates_however_they_are_written(layout):
 
 @pytest.mark.parametrize("dates", [["01/02/2020", "03/04/2020"], ["01/01/2020", "01/01/2021"]])
 def test_day_or_month_first_is_never_guessed(dates):
-    with pytest.raises(AmbiguousColumnError, match="date_format='%d/%m/%Y' or '%m/%d/%Y'"):
+    with pytest.raises(
+        AmbiguousColumnError, match="date_format='%d/%m/%Y' or date_format='%m/%d/%Y'"
+    ):
         DateEncoder().fit(dates)
 
 
@@ -303,7 +348,7 @@ def test_one_date_format_serves_columns_that_are_written_otherwise():
     )
 
 
-@pytest.mark.parametrize("layout", ["%Y-%m", "%m/%Y", "%b %Y", "%B %Y"])
+@pytest.mark.parametrize("layout", ["%Y-%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%y"])
 def test_months_without_a_day(layout):
     months = pd.Series(pd.date_range("2019-01", periods=30, freq="MS"))
     written = column(months.dt.strftime(layout))
@@ -328,8 +373,42 @@ def test_clock_times(step):
     for wrong in "13:00 PM", "9:60", 930, "2020-01-01 10:00":
         with pytest.raises(tmkit.DataError, match=f"{wrong!r} in row 1"):
             encoder.transform(column(["9:30", wrong]))
-    with pytest.raises(AmbiguousColumnError, match=r"'late' in row 80.*If they are not times"):
+    with pytest.raises(AmbiguousColumnError, match=r"'late' in row 80.*if they are not times"):
         TableEncoder().fit(column([*written, "late"]))
+
+
+@pytest.mark.parametrize(("first", "last"), [(1950, 1994), (1931, 2004), (2021, 2055)])
+def test_years_of_two_digits_stay_in_order(first, last):
+    days = pd.Series([pd.Timestamp(year, 3, 25) for year in range(first, last + 1)])
+    with pytest.warns(EncodingWarning, match=f"read as {first} to {last}"):
+        encoder = DateEncoder().fit(days.dt.strftime("%m/%d/%y"))
+    expected = DateEncoder().fit_transform(days)
+    for rows in slice(None), slice(1), slice(-1, None):
+        found = encoder.transform(days[rows].dt.strftime("%m/%d/%y"))
+        np.testing.assert_array_equal(found, expected[rows])
+
+
+def test_dates_are_read_one_by_one_unless_told_how():
+    encoder = DateEncoder().fit(DAYS)
+    assert set_bits(encoder, ["30/05/2021", "05/30/2021"]) == set_bits(encoder, DAYS[[1, 1]])
+    with pytest.raises(AmbiguousColumnError, match="read_as with date_format"):
+        encoder.transform(["30/05/2021", "03/05/2021"])
+    encoder.read_as(date_format="%d/%m/%Y")
+    assert set_bits(encoder, ["03/05/2021"]) == set_bits(encoder, DAYS[:1])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [5.0, 1.0, 900.0],
+        pd.to_datetime(["2020-06-02", "2001-01-01", "2022-12-30"]),
+        ["12:00", "01:00", "23:00"],
+    ],
+)
+def test_a_first_missing_value_reads_as_the_median(values):
+    encoder = TableEncoder().fit(column(values))
+    with pytest.warns(EncodingWarning, match="reads as the median"):
+        assert set_bits(encoder, column([None])) == set_bits(encoder, column(values[:1])) != [[]]
 
 
 def test_afternoons():
@@ -342,9 +421,9 @@ def test_time_zones():
     encoder, local = DateEncoder().fit(utc), utc.dt.tz_convert(dt.timezone(dt.timedelta(hours=9)))
     for same in local, local.astype(str), local.astype(object):
         np.testing.assert_array_equal(encoder.transform(same), encoder.transform(utc))
-    with pytest.raises(tmkit.DataError, match="has no time zone, and had a"):
+    with pytest.raises(tmkit.DataError, match="has no time zone, but"):
         encoder.transform(utc.dt.tz_localize(None))
-    with pytest.raises(tmkit.DataError, match="with and without"):
+    with pytest.raises(tmkit.DataError, match="has a time zone, but"):
         DateEncoder().fit(["2020-01-01 10:00Z", "2020-01-01 10:00"])
 
 
@@ -376,7 +455,7 @@ def test_choosing_the_vocabulary():
     ]
     assert vocabulary(["Abc"], analyzer="char", ngram_range=(2, 2), lowercase=False) == ["Ab", "bc"]
     assert vocabulary(["हिन्दी भाषा"], **words) == ["भाषा", "हिन्दी"]
-    assert vocabulary(["!", "?"]) == []
+    assert vocabulary(["!", "!?"]) == []
     with pytest.raises(tmkit.DataError, match="needs the labels"):
         vocabulary(texts, select="chi2")
     with pytest.raises(tmkit.DataError, match="not a str"):

@@ -30,7 +30,7 @@ from tmkit.encoders import (
     TableEncoder,
     TextEncoder,
     ThermometerEncoder,
-    _columns,
+    _state,
     from_dict,
 )
 
@@ -112,7 +112,7 @@ def test_tiles_and_single_rows_give_the_same_bits(monkeypatch):
     for row in range(5):  # in the first four, a column holds nothing but a gap
         alone = pd.DataFrame([{k: v if pd.notna(v) else np.nan for k, v in TABLE.loc[row].items()}])
         np.testing.assert_array_equal(ENCODER.transform(alone)[0], BITS[row])
-    monkeypatch.setattr(_columns, "_ROWS_AT_A_TIME", 53)
+    monkeypatch.setattr(_state, "_ROWS_AT_A_TIME", 53)
     np.testing.assert_array_equal(ENCODER.transform(TABLE), BITS)
     wide = np.random.default_rng(0).integers(0, 2 + np.arange(90) % 13, (130, 90))
     wide[:, 40] = np.arange(130) * 3
@@ -179,6 +179,8 @@ def beside_another(values, name="c"):
         ("CustomerID", SHUFFLED * 7919),
         ("customerid", (SHUFFLED * 7919).astype(str)),
         ("Unnamed: 0", np.arange(30)),
+        ("customer_id", [None, *SHUFFLED * 7919]),
+        ("c", 2**60 + SHUFFLED),
         ("c", [f"user{i}@example.invalid" for i in SHUFFLED]),
         ("c", [f"Surname{i}, Mr. Given Middle" for i in SHUFFLED]),
         ("c", [f"PC {i}" if i % 4 == 0 else str(1000 + i) for i in SHUFFLED]),
@@ -207,11 +209,40 @@ def test_identifiers_are_left_out_with_a_notice(name, values):
         ("c", ["May", "June", "now"], "category"),
         ("c", ["1:10", "1:20", "1:50"], "category"),
         ("c", [f"20{n:02}-{n + 1:02}" for n in range(20)] * 2, "category"),
+        ("c", 2**60 + SHUFFLED % 8, "category"),
+        ("c", 2**60 + SHUFFLED * 10**9, "number"),
+        ("c", [0, np.inf], "number"),
+        ("c", ["0", "$1.50", "$(2.00)", "$ -"], "number"),
+        ("c", ["1 day", "2 days"], "number"),
+        ("c", ["3G", "4G", "5G"], "category"),
+        ("c", ["1st", "2nd", "3rd"], "category"),
+        ("c", ["08:30", "09:00"], "time"),
+        ("c", ["137:30:05", "2:00:00"], "number"),
+        ("c", ["2020-01", "2020-02"], "date"),
         ("c", ["31.12.2020", "1.2.2021", ""], "date"),
     ],
 )
 def test_columns_that_need_no_notice(name, values, kind):
     assert TableEncoder().fit(beside_another(values, name)).kinds_[name] == kind
+
+
+@pytest.mark.parametrize("form", ["{}-Mar", "{}. März 2021", "2021-W{:02}", "{}.13.2021"])
+def test_dates_that_cannot_be_read_are_never_silently_categories(form):
+    with pytest.warns(EncodingWarning, match="in row 0, which looks like a date"):
+        TableEncoder().fit(beside_another([form.format(day) for day in range(13, 29)] * 3))
+
+
+def test_long_integers_that_must_be_numbers_draw_a_notice():
+    with pytest.warns(EncodingWarning, match=f"has {2**60} in row 0, but numbers are compared"):
+        ThermometerEncoder().fit([[2**60], [2**60 + 1]])
+
+
+@pytest.mark.parametrize("dtype", [bool, "u1", "f4"])
+def test_many_columns_of_bits_are_fitted_as_each_is_alone(dtype):
+    x = (np.random.default_rng(0).random((6, 40)) < np.linspace(-0.2, 1.2, 40)).astype(dtype)
+    encoder, alone = TableEncoder().fit(x), TableEncoder(kinds={"x0": "drop"}).fit(x)
+    assert encoder.to_dict()["state"]["coders"] == alone.to_dict()["state"]["coders"]
+    np.testing.assert_array_equal(encoder.transform(x), x[:, x.min(axis=0) != x.max(axis=0)])
 
 
 def test_a_lone_identifier_is_kept_and_an_array_has_none():
@@ -225,6 +256,8 @@ def test_constant_columns_give_no_bits_and_are_not_needed():
     encoder = TableEncoder().fit(table)
     assert list(encoder.left_out_) == ["c", "word", "flag", "empty"]
     assert encoder.transform(table[["other"]]).tolist() == [[0], [1]]
+    gaps = TableEncoder().fit(table.assign(empty=np.nan))
+    assert gaps.transform(table.assign(empty="call back", c=[{}, []])).tolist() == [[0], [1]]
     assert TableEncoder().fit_transform([[1, "a"]]).shape == (1, 0)
 
 
@@ -235,9 +268,9 @@ def test_constant_columns_give_no_bits_and_are_not_needed():
         ([*SHUFFLED % 3, "three"], "three"),
         ([1.5, 2.5, "oops"], "oops"),
         (["unknown"] * 200 + list(range(20)), "unknown"),
-        ([f"{i},5" for i in range(N)], "0,5"),
-        ([f"${i},200.50" for i in range(1, 30)] * 4, r"\$1,200.50"),
-        ([f"{i} kg" for i in range(30)] * 4, "0 kg"),
+        ([f"{i},5" for i in range(N)] + ["1.5"], "1.5"),
+        ([f"${i},200.50" for i in range(1, 30)] * 4 + ["€5"], "€5"),
+        ([f"{i} {'kg' if i % 3 else 'lb'}" for i in range(30)] * 4, "0 lb"),
         (["2020-01-01", "2020-01-02", "soon"], "soon"),
     ],
 )
@@ -260,7 +293,9 @@ def test_numbers_and_words_are_never_silently_categories():
 
 
 def test_a_few_values_with_a_common_word_are_categories():
-    with pytest.warns(EncodingWarning, match="'5more' in row 2. It is read as categories"):
+    with pytest.warns(
+        EncodingWarning, match="'5more' in row 2, among numbers. It is read as categories"
+    ):
         assert TableEncoder().fit(beside_another([2, 4, "5more"] * 9)).kinds_["c"] == "category"
 
 
@@ -269,7 +304,7 @@ def test_on_request_words_count_as_missing_but_never_dressed_numbers():
     with pytest.warns(EncodingWarning, match="count as missing: 'oops'"):
         assert encoder.fit_transform([[1], [2], ["oops"]]).tolist() == [[0, 0], [1, 0], [0, 1]]
     with pytest.raises(tmkit.DataError, match="decimal point"):
-        encoder.transform([["1,5"]])
+        encoder.transform([["1,500"]])
 
 
 def overruled():
@@ -406,7 +441,7 @@ def test_encoders_saved_by_the_first_release_give_the_same_bits():
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (["version"], 2, "newer tmkit"),
+        (["version"], 3, "newer tmkit"),
         (["type"], "os.system", "no encoder called"),
         (["parameters", "n_bits"], "many", "n_bits"),
         (["parameters", "other"], 1, "no parameter 'other'"),
@@ -416,6 +451,9 @@ def test_encoders_saved_by_the_first_release_give_the_same_bits():
         (["state", "coders", 0, "thresholds"], [2.0, 1.0], "rising"),
         (["state", "coders", 0, "thresholds"], [float("nan")], "finite"),
         (["state", "coders", 2, "categories"], ["a", "a"], "repeat"),
+        (["state", "coders", 2, "categories"], [1], "must be words"),
+        (["state", "coders", 0, "reading", "decimal"], ";", "decimal"),
+        (["state", "coders", 4, "reading", "layout"], "%Q", "not a date format"),
         (["state", "coders", 4, "moments"], ["2020-13-01"], "moments"),
         (["state", "coders", 4, "weekdays"], [7], "weekdays"),
         (["state", "coders", 5, "lengths"], [1, 10**9], "lengths"),

@@ -82,12 +82,36 @@ def test_categories(dtype):
     kinds = dict.fromkeys(columns, CategoryEncoder()) | {"note": "missing"}
     x = pd.DataFrame(columns)
     model = showing_bits(TableEncoder(kinds=kinds), x)
-    unseen = ["re", "Red", "redd", "rad", "a  b", "xy", "NA", "", " \t", "red\u200b", "\nred\n\n"]
+    unseen = ["re", "Red", "redd", "rad", "xy", "NA", "", " \t", "red\u200b", "\nred\n\n"]
+    unseen += ["GRÜN", "red.", "A B", "null"]
     unseen += [f"{space}grün{space * 2}" for space in white_space()]
     unseen += [unicodedata.normalize("NFD", word) for word in (" grün", "한글", "grü", "grùn")]
     new = x.sample(len(unseen), replace=True, random_state=0).assign(word=unseen)
     new["code"] = np.resize(np.array([2, np.inf, -0.0, 3.5], dtype), len(new))
     assert_same_bits(model, pd.concat([x, new]), dtype=dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("missing", [None, ["-999", "gone"]])
+def test_what_training_did_not_have(dtype, missing):
+    x = pd.DataFrame(
+        {
+            "amount": [0.1, 0.3, 0.7],
+            "holed": [1, 2, np.nan],
+            "code": pd.Categorical([1, 5, 5]),
+            "flag": [True, True, False],
+            "word": ["a", "b", "b"],
+            "grade": ["None", "Mild", "Mild"],
+            "day": pd.to_datetime(["2020-01-01", "2021-06-15", "2022-12-31"]),
+        }
+    )
+    model = showing_bits(TableEncoder(missing=missing), x)
+    new = pd.DataFrame({name: [np.nan, -999, 2] for name in ("amount", "holed", "code")})
+    new = new.assign(flag=np.nan, word=["gone", "NA", "c"], grade=["", "NONE", "x"], day=pd.NaT)
+    assert_same_bits(model, pd.concat([x.astype({"code": int, "flag": int}), new]), dtype=dtype)
+    numbers = x[["amount", "holed", "code"]].to_numpy(float)
+    model = showing_bits(TableEncoder(missing=missing, kinds={"x2": "category"}), numbers)
+    assert_same_bits(model, np.vstack([numbers, new.iloc[:, :3]]).astype(dtype), dtype=dtype)
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import tmkit
 from tmkit.cli import explain, export, info, predict, train
+from tmkit.cli.advice import worded
 from tmkit.cli.signals import Stopped, stopping_like_ctrl_c
 from tmkit.cli.streams import drop_unwritable_output, note
 
@@ -19,13 +20,16 @@ _SIGNALLED = 128  # plus the signal, as a shell reports a process that one ended
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    arguments = argparse.Namespace()
     try:
         arguments = _parser().parse_args(argv)
         if sys.stdout is None:
             raise tmkit.TmkitError("Standard output is closed, so results have nowhere to go.")
         with stopping_like_ctrl_c(), warnings.catch_warnings():
             show_once = functools.cache(note)
-            warnings.showwarning = lambda text, *_, **__: show_once(f"tmkit: warning: {text}")
+            warnings.showwarning = lambda text, *_, **__: show_once(
+                f"tmkit: warning: {worded(text, arguments)}"
+            )
             arguments.run(arguments)
         sys.stdout.flush()
     except Stopped as stopped:
@@ -37,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return _SIGNALLED + signal.SIGPIPE
     except (tmkit.TmkitError, OSError, MemoryError, UnicodeError) as error:
-        note(f"tmkit: error: {_explain(error)}")
+        note(f"tmkit: error: {_explain(error, arguments)}")
         return 1
     finally:
         drop_unwritable_output()
@@ -67,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, arguments: argparse.Namespace) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error) or "Out of memory."
+    return worded(error, arguments) or "Out of memory."

@@ -1,6 +1,5 @@
 """Reads a config from JSON or TOML."""
 
-import codecs
 import json
 import tomllib
 from pathlib import Path
@@ -13,15 +12,12 @@ def read_config(path: Path) -> dict[str, Any]:
     kind = path.suffix.removeprefix(".").upper()
     if kind not in ("JSON", "TOML"):
         raise ConfigError(f"{path}: the name of a config must end in .json or .toml.")
-    content = path.read_bytes()
-    if not content.removeprefix(codecs.BOM_UTF8).strip():
-        # That is valid TOML, but more likely a failed copy than a wish for every default.
-        raise ConfigError(f"{path} is empty. For the defaults, leave out --config.")
     try:
-        if kind == "JSON":
+        content = path.read_text("utf-8-sig")
+        if kind == "JSON" and content.strip():
             config = json.loads(content, object_pairs_hook=_without_duplicates)
         else:
-            config = tomllib.loads(content.decode("utf-8-sig"))
+            config = tomllib.loads(content)
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
@@ -31,6 +27,9 @@ def read_config(path: Path) -> dict[str, Any]:
         ) from None
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} cannot be read as {kind}: {error}") from None
+    if not content.strip():
+        # That is valid TOML, but more likely a failed copy than a wish for every default.
+        raise ConfigError(f"{path} is empty. For the defaults, leave out --config.")
     if not isinstance(config, dict):
         raise ConfigError(f'{path} must hold one object, such as {{"bank": {{"n_clauses": 100}}}}.')
     return config

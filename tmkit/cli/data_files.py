@@ -9,25 +9,16 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from tmkit import DataError, TmkitError
-from tmkit.cli.file_kinds import DataFile
 from tmkit.plugin import Array
+from tmkit.tables.files import DataFile
 
 _NPZ_MAGIC = b"PK"
-_CELLS_AT_A_TIME = 1 << 22
 
 
 @dataclass(frozen=True)
 class Split:
     x: Any  # an array or a DataFrame
     y: Any
-
-
-def holds_bits(x: Array) -> bool:
-    if x.dtype.kind not in "biuf":
-        return False
-    step = max(1, _CELLS_AT_A_TIME // max(1, x[0].size))
-    parts = (x[start : start + step] for start in range(0, len(x), step))
-    return all(((part == 0) | (part == 1)).all() for part in parts)
 
 
 def read_splits(file: DataFile) -> tuple[Split, Split | None]:

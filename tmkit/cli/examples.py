@@ -1,4 +1,4 @@
-"""Raw examples to train on, from a table or from arrays, with a share held out."""
+"""Examples to train on, from a table or from arrays, with a share held out."""
 
 import argparse
 import warnings
@@ -13,18 +13,20 @@ from tmkit import ConfigError, DataError
 from tmkit.base.wording import listed
 from tmkit.cli import flags
 from tmkit.cli.data_files import Split
-from tmkit.cli.file_kinds import DataFile
 from tmkit.cli.labels import MOST_NUMBERED_CLASSES, distinct_labels, printable_names
-from tmkit.cli.tables import features, headers, targets
-from tmkit.cli.tables.advice import in_terms_of_flags
-from tmkit.cli.tables.cells import Cells
-from tmkit.cli.tables.reading import read_table
-from tmkit.cli.tables.source import Request, Table
+from tmkit.cli.table_files import open_table
+from tmkit.cli.targets import Target, read_targets
 from tmkit.core import output_task
 from tmkit.encoders import TableEncoder
+from tmkit.encoders._categories import type_of_cell
+from tmkit.encoders._names import find_columns
+from tmkit.encoders._reading import spelling_of
+from tmkit.encoders._source import MARK_OF_FILE, Source
 from tmkit.plugin import Array
+from tmkit.tables.files import DataFile
 
 _TEST_SHARE = 0.2
+_TASK_OF_KIND = {"category": "classification", "number": "regression"}
 
 
 @dataclass(frozen=True)
@@ -33,59 +35,77 @@ class Examples:
     test: Split | None
     task: str
     targets: list[str]
-    table: Table | None = None  # without its rows: for messages
-    kinds: dict[str, str] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)  # parameters for the encoder
     rows_without_target: int = 0
 
 
 def from_table(file: DataFile, arguments: argparse.Namespace, config: dict[str, Any]) -> Examples:
-    asked, dropped = arguments.target or [], arguments.drop or []
-    kinds = dict(arguments.kind or [])
-    named = [*asked, *dropped, *kinds]
-    verbatim = [*asked, *(name for name, kind in kinds.items() if kind in ("category", "text"))]
-    request = Request(named, verbatim, **{name: getattr(arguments, name) for name in flags.READING})
-    table = read_table(file, request)
-    columns = list(table.cells.columns)
+    asked, dropped, given = arguments.target or [], arguments.drop or [], arguments.kinds or []
+    named = [*asked, *dropped, *(name for name, _ in given)]
+    verbatim = [*asked, *(name for name, kind in given if kind != "number")]
+    cells = open_table(file, arguments, named, verbatim).cells
+    columns = list(cells.columns)
     if not asked:
         raise ConfigError(
             f"Name the column to predict with --target. {file.name} has {listed(columns, 20)}."
         )
     if repeated := [name for name, count in Counter(columns).items() if count > 1]:
         raise DataError(f"{file.name} has more than one column {listed(repeated)}.")
-    spelling = {name: headers.find_columns(file.name, columns, [name])[0] for name in named}
-    if len(set(spelling.values())) < len(named):
-        raise ConfigError("A column can be named only once among --target, --drop and --kind.")
-    names = [spelling[name] for name in asked]
-    kinds = {spelling[name]: kind for name, kind in kinds.items()}
-    table = table.with_cells(table.cells.drop(columns=[spelling[name] for name in dropped]))
-    if not (others := [name for name in table.cells if name not in names]):
+    spelled = {name: columns[find_columns([name], columns, (), file.name)[0]] for name in named}
+    names, dropped = [spelled[name] for name in asked], [spelled[name] for name in dropped]
+    kinds = {spelled[name]: kind for name, kind in given}
+    if len({*names, *dropped}) < len(names + dropped) or len({*kinds, *dropped}) < len(
+        dropped + given
+    ):
+        raise ConfigError("A column can be named only once, but a target can have a --kind.")
+    if len(cells := cells.drop(columns=dropped)) == 0:
+        raise DataError(f"{file.name} has no rows.")
+    if cells.shape[1] == len(names):
         raise DataError(f"{file.name} has no column to learn from besides the target.")
 
+    reading = {name: value for name, value in flags.spelling(arguments).items() if value}
+    source, task = Source(cells), arguments.task or _task_of_config(config)
+    spelling, targets = spelling_of(source, **reading), []
+    for name in names:
+        kind = kinds.pop(name, None)
+        if kind and (task := task or _TASK_OF_KIND.get(kind)) != _TASK_OF_KIND.get(kind, "none"):
+            raise ConfigError(
+                "The kind of a target is category for a classification, or number for a regression."
+            )
+        column = source.column(cells.columns.get_loc(name), name)
+        targets.append(Target(column, spelling, skips_words=kind == "number"))
     partly = isinstance(output := config.get("output"), dict) and output.get("partly_labelled")
-    cells = Cells(targets.rows_with_targets(Cells(table, request), names, bool(partly)), request)
-    y, task = targets.read_targets(cells, names, arguments.task or _task_of_config(config))
-    x, units = features.for_training(cells, others, kinds)
-    with in_terms_of_flags(table):
-        _check_every_row(x, kinds, arguments.date_format)
-    train, test = _hold_out(x, y, task, arguments.test_size, config)
-    bare = table.with_cells(pd.DataFrame())
-    return Examples(train, test, task, names, bare, kinds, units, len(table.cells) - len(x))
+    rows, y, task = read_targets(targets, task, bool(partly))
+    x = cells.drop(columns=names) if rows.all() else cells.drop(columns=names)[rows]
+    x.attrs[MARK_OF_FILE] = spelling.usual_mark or source.mark_of_file
+    reading |= {"kinds": kinds} if kinds else {}
+    held = _held_out(y, task, arguments.test_size, config)
+    if held.any():
+        _spare_telling_rows(x, held, reading)
+    return Examples(*_split(x, y, held), task, names, reading, len(cells) - len(x))
 
 
-def _check_every_row(x: pd.DataFrame, kinds: dict[str, Any], date_format: str | None) -> None:
-    """Whether a stray word is refused must not depend on which rows are held out."""
-    if untyped := [name for name in x if x[name].dtype.kind == "O" and kinds.get(name) != "text"]:
-        given = {name: kinds[name] for name in untyped if name in kinds}
-        with warnings.catch_warnings(action="ignore"):
-            TableEncoder(1, kinds=given, date_format=date_format).fit(x[untyped])
+def _spare_telling_rows(x: pd.DataFrame, held: Array, reading: dict[str, Any]) -> None:
+    """Whether a table is refused must not depend on which rows are held out."""
+    kinds = reading.get("kinds", {})
+    if not (untyped := [n for n in x if x[n].dtype.kind == "O" and kinds.get(n) != "text"]):
+        return
+    given = reading | {"kinds": {name: kinds[name] for name in untyped if name in kinds}}
+    with warnings.catch_warnings(action="ignore"):
+        found = TableEncoder(1, **given).fit(source := x[untyped]).kinds_
+    for position, name in enumerate(untyped):
+        if found.get(name) == "category":  # the one word among codes makes all of them strings
+            codes, cells = Source(source).column(position, name).distinct
+            types = np.array([*map(type_of_cell, cells), 0])[codes]
+            for lacking in np.setdiff1d(types[held], [0, *np.unique(types[~held])]):
+                held[(types == lacking).argmax()] = False
 
 
 def from_arrays(
     train: Split, test: Split | None, arguments: argparse.Namespace, config: dict[str, Any]
 ) -> Examples:
     y = train.y
-    several = y.ndim == 2 and y.shape[1] > 1
+    several = y.ndim > 2 or (y.ndim == 2 and y.shape[1] > 1)
     task = (
         arguments.task
         or _task_of_config(config)
@@ -94,7 +114,9 @@ def from_arrays(
     if not several:
         train, test = _with_plain_targets(train, task), test and _with_plain_targets(test, task)
     if test is None:
-        train, test = _hold_out(train.x, train.y, task, arguments.test_size, config)
+        train, test = _split(
+            train.x, train.y, _held_out(train.y, task, arguments.test_size, config)
+        )
     else:
         flags.refuse_unused(arguments, ["test_size"], f"{arguments.data} has its own test rows")
         if test.y.shape[1:] != train.y.shape[1:] or test.x.shape[1:] != train.x.shape[1:]:
@@ -126,15 +148,13 @@ def _task_of_config(config: dict[str, Any]) -> str | None:
 
 def _task_of_array(y: Array) -> str:
     if y.dtype.kind == "f" and (
-        (y != np.floor(y)).any() or len(np.unique(y)) > MOST_NUMBERED_CLASSES
+        (y > np.floor(y)).any() or len(np.unique(y)) > MOST_NUMBERED_CLASSES
     ):
         return "regression"
     return "classification"
 
 
-def _hold_out(
-    x: Any, y: Any, task: str, share: float | None, config: dict[str, Any]
-) -> tuple[Split, Split | None]:
+def _held_out(y: Any, task: str, share: float | None, config: dict[str, Any]) -> Array:
     """The same share of each class, rounded, but never its last row."""
     share = _TEST_SHARE if share is None else share
     seed = config.get("seed", 0)
@@ -146,7 +166,10 @@ def _hold_out(
     rank = np.empty(len(y), int)
     rank[order] = pd.Series(order).groupby(groups[order]).cumcount()
     sizes = np.bincount(groups)
-    held = rank < np.minimum(np.floor(sizes * share + 0.5), sizes - 1)[groups]
+    return np.asarray(rank < np.minimum(np.floor(sizes * share + 0.5), sizes - 1)[groups])
+
+
+def _split(x: Any, y: Any, held: Array) -> tuple[Split, Split | None]:
     if not held.any():
         return Split(x, y), None
     return Split(x[~held], y[~held]), Split(x[held], y[held])

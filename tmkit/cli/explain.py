@@ -38,11 +38,10 @@ def run(arguments: argparse.Namespace) -> None:
         raise ConfigError(f"Choose a row of {arguments.data} with --row, from 1 to {count}.")
     line = None if data.table is None else int(data.table.cells.index[number - 1])
     row, subject = data.x[number - 1 : number], model.estimator or model.machine
-    with data.advice():
-        found = explain(subject, row)
-        if arguments.label is not None or arguments.against is not None:
-            label, against = (_label(text, found) for text in (arguments.label, arguments.against))
-            found = explain(subject, row, label=label, against=against)
+    found = explain(subject, row)
+    if arguments.label is not None or arguments.against is not None:
+        label, against = (_label(text, found) for text in (arguments.label, arguments.against))
+        found = explain(subject, row, label=label, against=against)
 
     if arguments.json:
         flags.refuse_unused(arguments, ["top"], "--json gives every rule")

@@ -6,9 +6,7 @@ from pathlib import Path
 from tmkit import ConfigError
 from tmkit.cli import flags
 from tmkit.cli.destination import check_destination
-from tmkit.cli.models import Model
 from tmkit.cli.streams import note
-from tmkit.core import Machine
 from tmkit.opening import open_model
 
 SUMMARY = "Write a model as one C file or as ONNX, to predict without tmkit."
@@ -42,18 +40,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output is None and output.exists() and not _is_an_export(output):
         raise ConfigError(f"{name} exists and is not an export. Name the file to write with -o.")
     subject = open_model(arguments.model)
-    machine = getattr(subject, "machine_", subject)
-    missing = Model(machine, None).missing if isinstance(machine, Machine) else None
     options = {"dtype": arguments.dtype, "encoder": not arguments.no_encoder}
     if arguments.prefix is not None:
         options["prefix"] = arguments.prefix
     (to_c if arguments.to == "c" else to_onnx)(subject, output, **options)
-    if missing and any(missing) and not arguments.no_encoder:
-        spellings = ", ".join(repr(each) for each in missing if each)
-        note(
-            f"tmkit: warning: Training read {spellings} as missing, and the export does not. "
-            "Pass NaN or a blank string in its place."
-        )
     note(f"Saved the export to {output}")
 
 

@@ -3,10 +3,14 @@
 import argparse
 import codecs
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from tmkit import ConfigError
 
-READING = ("encoding", "separator", "decimal", "date_format", "header_line", "sheet", "missing")
+# How a file is cut into cells, which formats each applies to, and how its cells are written.
+LAYOUT = ("encoding", "separator", "short_rows", "header_line", "no_header", "sheet")
+LAYOUT_OF = {"text": LAYOUT[:5], "excel": LAYOUT[3:], "JSON Lines": LAYOUT[:1], "ARFF": LAYOUT[:1]}
+SPELLING = ("decimal", "date_format", "missing")
 
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "point": "."}
 
@@ -20,6 +24,8 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add("--decimal", type=_decimal, metavar="MARK", help="point or comma")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     add("--header-line", type=at_least(1), metavar="N", help="the line with the column names")
+    add("--no-header", action="store_true", help="call the columns x0, x1 and so on")
+    add("--short-rows", action="store_true", help="rows may leave out empty last cells")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add(
         "--missing",
@@ -29,11 +35,17 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def spelling(arguments: argparse.Namespace) -> dict[str, Any]:
+    """As an encoder takes them."""
+    return {name: getattr(arguments, name) for name in SPELLING}
+
+
 def refuse_unused(arguments: argparse.Namespace, names: Iterable[str], reason: str) -> None:
     """A flag that would do nothing is more likely a misunderstanding than a habit."""
     for name in names:
-        if getattr(arguments, name) not in (None, []):
-            raise ConfigError(f"--{name.replace('_', '-')} does not apply: {reason}.")
+        if (value := getattr(arguments, name)) not in (None, []) and value is not False:
+            flag = "kind" if name == "kinds" else name.replace("_", "-")
+            raise ConfigError(f"--{flag} does not apply: {reason}.")
 
 
 def at_least(lowest: int) -> Callable[[str], int]:
@@ -50,7 +62,7 @@ def at_least(lowest: int) -> Callable[[str], int]:
 def _encoding(name: str) -> str:
     try:
         "".encode(name)  # also refuses codecs that are not for text, such as hex
-        return codecs.lookup(name).name
+        return "utf-8-sig" if (known := codecs.lookup(name).name) == "utf-8" else known
     except (LookupError, UnicodeError):
         raise argparse.ArgumentTypeError(f"{name!r} is not a known encoding") from None
 

@@ -1,4 +1,4 @@
-"""Between the user's labels and a machine's class numbers."""
+"""The labels that a command can print."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,6 @@ from tmkit import DataError, Machine
 from tmkit.core import has_label_maps, task_of
 from tmkit.plugin import Array, Integers
 
-UNSEEN = -1
 # Raw targets with more distinct whole numbers than this are taken for amounts.
 MOST_NUMBERED_CLASSES = 20
 
@@ -24,11 +23,6 @@ def predicts_classes(machine: Machine) -> bool:
 
 def distinct_labels(y: Array, what: str) -> tuple[list[Any], Integers]:
     """The labels in sorted order, and each row's place among them."""
-    if y.shape[1:] not in ((), (1,)):
-        raise DataError(
-            f"{what} has shape {y.shape}, but must hold one label per example. For several, use "
-            "a coalesced output with multi_label; for one-hot rows, save `y.argmax(axis=1)`."
-        )
     if y.dtype.kind not in "biufUS":
         raise DataError(f"{what} holds {y.dtype} values, but labels are whole numbers or text.")
     column = y.ravel()
@@ -41,13 +35,6 @@ def distinct_labels(y: Array, what: str) -> tuple[list[Any], Integers]:
             raise DataError(f"{what} holds bytes that are not UTF-8 text.") from None
     labels, places = np.unique(column, return_inverse=True)
     return labels.tolist(), places
-
-
-def class_numbers(y: Array, classes: Sequence[Any], what: str) -> Integers:
-    """Each row's place in `classes`, or UNSEEN."""
-    number_of = {label: number for number, label in enumerate(classes)}
-    labels, places = distinct_labels(y, what)
-    return np.array([number_of.get(label, UNSEEN) for label in labels])[places]
 
 
 def printable_names(labels: Sequence[Any]) -> list[str]:
@@ -64,8 +51,7 @@ def _require_whole(column: Array, what: str) -> None:
         (~np.isfinite(column), "Drop or fill in such rows first."),
         (
             column != np.floor(column),
-            "Labels are whole numbers or text; for continuous targets, set output.type to "
-            '"regression" in the config.',
+            "Labels are whole numbers or text; for continuous targets, give --task regression.",
         ),
     ):
         if wrong.any():

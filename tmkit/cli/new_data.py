@@ -2,19 +2,89 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
+from tmkit import DataError
+from tmkit.base.wording import counted
 from tmkit.cli import flags
 from tmkit.cli.data_files import read_examples
-from tmkit.cli.file_kinds import DataFile
-from tmkit.cli.models import Model, NewData
+from tmkit.cli.models import Model
+from tmkit.cli.streams import note
+from tmkit.core import model_of
+from tmkit.encoders._cells import cell_text
+from tmkit.encoders._names import find_columns
+from tmkit.tables.files import DataFile
+
+if TYPE_CHECKING:
+    from tmkit.tables.table import Table
+
+
+@dataclass(frozen=True)
+class NewData:
+    x: Any
+    table: "Table | None" = None
+    kept: dict[str, list[Any]] = field(default_factory=dict)  # columns to copy to the output
 
 
 def read_new_data(model: Model, arguments: argparse.Namespace, keep: Sequence[str] = ()) -> NewData:
     file = DataFile(arguments.data)
-    if file.kind == "numpy":
-        unused = (*flags.READING, *["keep"] * bool(keep))
-        flags.refuse_unused(arguments, unused, f"{file.name} holds arrays, not a table")
-        return NewData(read_examples(file))
-    from tmkit.cli.new_rows import read_new_rows
+    if file.kind != "numpy":
+        return _from_table(model, file, arguments, keep)
+    unused = (*flags.LAYOUT, *flags.SPELLING, *["keep"] * bool(keep))
+    flags.refuse_unused(arguments, unused, f"{file.name} holds arrays, not a table")
+    return NewData(read_examples(file))
 
-    return read_new_rows(model, file, arguments, keep)
+
+def _from_table(
+    model: Model, file: DataFile, arguments: argparse.Namespace, keep: Sequence[str]
+) -> NewData:
+    """Only now, as pandas takes long to load."""
+    from tmkit.cli.table_files import open_table
+    from tmkit.encoders._numbers import NumberReading
+    from tmkit.encoders._source import Source
+
+    encoder, layer = (
+        getattr(model.estimator, "encoder_", None),
+        model_of(model.machine).layers.input,
+    )
+    if layer.site != "row" or not (encoder is None or hasattr(encoder, "kinds_")):
+        raise DataError("This model does not read tables. Give it an .npy or an .npz.")
+    if encoder is None:  # its features are bits
+        named = bool(model.machine.feature_names)
+        names = model.machine.feature_names or [f"x{at}" for at in range(layer.n_features)]
+        readings: dict[str, Any] = dict.fromkeys(names, NumberReading(decimal=arguments.decimal))
+    else:
+        if any((spelling := flags.spelling(arguments)).values()):
+            encoder.read_as(**spelling)
+        named, names = encoder._state.named, encoder.columns_
+        readings = {coder.column: coder.reading for coder in encoder._state.coders}
+    as_text = [name for name, each in readings.items() if getattr(each, "decimal", ",") == ","]
+    by_name = named and not arguments.no_header
+    wanted = list(readings) if by_name or (named and file.kind == "libsvm") else []
+    table = open_table(
+        file, arguments, wanted, None if as_text and not by_name else [*keep, *as_text]
+    )
+    if skipped := table.skipped_rows:
+        note(
+            f"{file.name}: skipped {counted(len(skipped), 'row')} with no data, starting in "
+            f"{table.place(skipped[0])}, so the results below that do not line up with the file."
+        )
+    x, columns = table.cells, list(table.cells.columns)
+    kept = dict(zip(keep, find_columns(keep, columns, table=file.name), strict=True))
+    if not by_name and len(columns) == len(names) and file.kind != "libsvm":
+        x = x.set_axis(columns := names, axis=1)
+    elif not named:
+        raise DataError(
+            f"{file.name} has {counted(len(columns), 'column')}, but the model takes "
+            f"{len(names)}. It was trained without column names, so they count by position."
+        )
+    positions = find_columns(list(readings), columns, names, file.name)
+    if encoder is None:
+        import numpy as np
+
+        bits = map(Source(x).column, positions, names)
+        x = np.column_stack([readings[each.name].read_floats(each, {}) for each in bits])
+    present = table.cells.iloc[:, list(kept.values())].astype(object)
+    texts = present.where(present.notna(), "").map(lambda cell: cell_text(cell).strip())
+    return NewData(x, table, dict(zip(kept, texts.T.to_numpy().tolist(), strict=True)))

@@ -10,10 +10,10 @@ import numpy as np
 import tmkit
 from tmkit.cli import labels, models
 from tmkit.cli.destination import check_destination
-from tmkit.cli.models import Model, NewData
-from tmkit.cli.new_data import read_new_data
+from tmkit.cli.formulas import defused
+from tmkit.cli.models import Model
+from tmkit.cli.new_data import NewData, read_new_data
 from tmkit.cli.streams import note, print_json
-from tmkit.cli.tables.formulas import defused
 from tmkit.core import has_label_maps, task_of
 from tmkit.plugin import Array
 
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     output = None
     if arguments.output is not None:
-        from tmkit.cli.tables.output import check_format
+        from tmkit.cli.output import check_format
 
         if arguments.json:
             raise tmkit.ConfigError("--json prints its results, so it cannot go with -o.")
@@ -39,14 +39,13 @@ def run(arguments: argparse.Namespace) -> None:
         check_format(output)
     model = Model.load(arguments)
     data = read_new_data(model, arguments, arguments.keep or ())
-    with data.advice():
-        predictions = _predictions(model, data.x)
-        chances = _probabilities(model, data.x) if arguments.probabilities else None
+    predictions = _predictions(model, data.x)
+    chances = _probabilities(model, data.x) if arguments.probabilities else None
 
     if arguments.json:
         print_json(_as_json(model, data, predictions, chances))
     elif output or arguments.keep or chances is not None:
-        from tmkit.cli.tables.output import write_csv, write_table
+        from tmkit.cli.output import write_csv, write_table
 
         frame = _as_frame(model, data, predictions, chances)
         if output:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import jaccard_score
 
 from tmkit.base.wording import printable
 from tmkit.plugin import Array
@@ -42,6 +43,19 @@ def score(task: str, y_train: Array, y: Array, predicted: Array, names: Sequence
         guess, measure = labels[counts.argmax()], _accuracies
     constant = np.broadcast_to(np.array(guess, predicted.dtype), predicted.shape)
     return Scores(measure(y, predicted), measure(y, constant), np.asarray(guess).tolist())
+
+
+def score_maps(y_train: Array, y: Array, predicted: Array, ignored: int | None) -> Scores:
+    """Over the pixels that have a label."""
+    labels, counts = np.unique(y_train[y_train != ignored], return_counts=True)
+    guess, known = labels[counts.argmax()], y != ignored
+    y, constant = y[known], np.full(known.sum(), guess)
+
+    def measure(said: Array) -> dict[str, float]:
+        overlap = jaccard_score(y, said, average="macro", zero_division=0)
+        return {"pixel_accuracy": float(np.mean(y == said)), "mean_iou": float(overlap)}
+
+    return Scores(measure(predicted[known]), measure(constant), guess.item())
 
 
 def _errors(y: Array, predicted: Array) -> dict[str, float]:

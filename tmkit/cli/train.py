@@ -1,25 +1,25 @@
-"""`tmkit train`: its flags, and the choice between ready-made bits and raw data."""
+"""`tmkit train`: its flags, and the checks that come before any work."""
 
 import argparse
 from pathlib import Path
 
 from tmkit import ConfigError
 from tmkit.base.extras import require_extra
-from tmkit.cli import flags, train_bits
+from tmkit.cli import flags
 from tmkit.cli.config_file import read_config
-from tmkit.cli.data_files import holds_bits, read_splits
+from tmkit.cli.data_files import read_splits
 from tmkit.cli.destination import check_destination
-from tmkit.cli.file_kinds import DataFile
+from tmkit.tables.files import DataFile
 
 SUMMARY = "Train a model, score it, and save it."
 
 _KINDS = ("number", "category", "date", "time", "text", "missing")
-_DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".npz", ".npy")
+_DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff", ".npz", ".npy")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, help="a table (CSV, TSV, Parquet, .xlsx), or an .npz")
+    add("data", type=Path, help="a table such as a CSV file, or an .npz")
     add("--target", action="append", metavar="COLUMN", help="what to predict; may be repeated")
     add("-o", "--output", default="model.tmk", metavar="FILE", help="(default: model.tmk)")
     add("--task", choices=("classification", "regression"), help="(default: from the target)")
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--drop", action="append", metavar="COLUMN", help="leave it out; may be repeated")
     add(
         "--kind",
+        dest="kinds",
         action="append",
         type=_kind,
         metavar="COLUMN=KIND",
@@ -60,25 +61,16 @@ def run(arguments: argparse.Namespace) -> None:
         config["seed"] = arguments.seed
 
     file = DataFile(arguments.data)
-    if file.kind == "numpy":
-        unused = ["target", "drop", "kind", *flags.READING]
-        flags.refuse_unused(arguments, unused, f"{file.name} holds arrays, not a table")
-        train, test = read_splits(file)
-        # The encoders keep an image's shape, but label maps are scored by the machine alone.
-        if holds_bits(train.x) or train.y.ndim > 2:
-            unused = ["task", "test_size", "class_weight", "top"]
-            flags.refuse_unused(arguments, unused, f"{file.name} holds bits for a bare machine")
-            train_bits.run(arguments, config, train, test, output)
-            return
-
     # Only now, as pandas and scikit-learn take a second to load.
-    from tmkit.cli import examples, train_raw
+    from tmkit.cli import examples, training
 
     if file.kind == "numpy":
-        found = examples.from_arrays(train, test, arguments, config)
+        unused = ["target", "drop", "kinds", *flags.LAYOUT, *flags.SPELLING]
+        flags.refuse_unused(arguments, unused, f"{file.name} holds arrays, not a table")
+        found = examples.from_arrays(*read_splits(file), arguments, config)
     else:
         found = examples.from_table(file, arguments, config)
-    train_raw.run(arguments, config, found, output)
+    training.run(arguments, config, found, output)
 
 
 def _check_report(name: str, inputs: list[Path], output: Path) -> None:

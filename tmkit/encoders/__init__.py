@@ -1,22 +1,32 @@
-"""scikit-learn transformers that turn tables, text and images into named bits."""
+"""scikit-learn transformers that turn tables, text and images into named bits.
+
+The transformers load on first use. The modules that hold and apply a fitted state, from `_state`
+down, need no scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from tmkit.descriptions.bit import Bit
-from tmkit.encoders._columnwise import (
-    CategoryEncoder,
-    DateEncoder,
-    MissingEncoder,
-    TextEncoder,
-    ThermometerEncoder,
-)
-from tmkit.encoders._image import ImageEncoder
-from tmkit.encoders._loading import from_dict
-from tmkit.encoders._problems import AmbiguousColumnError, EncodingWarning
-from tmkit.encoders._table import TableEncoder
+from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, EncodingWarning
+
+if TYPE_CHECKING:
+    from tmkit.encoders._columnwise import (
+        CategoryEncoder,
+        DateEncoder,
+        MissingEncoder,
+        TextEncoder,
+        ThermometerEncoder,
+    )
+    from tmkit.encoders._image import ImageEncoder
+    from tmkit.encoders._loading import from_dict
+    from tmkit.encoders._table import TableEncoder
 
 __all__ = [
     "AmbiguousColumnError",
     "Bit",
     "CategoryEncoder",
+    "ColumnError",
     "DateEncoder",
     "EncodingWarning",
     "ImageEncoder",
@@ -26,3 +36,13 @@ __all__ = [
     "ThermometerEncoder",
     "from_dict",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}._loading"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -6,14 +6,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
+from sklearn import exceptions
 from sklearn.base import BaseEstimator, TransformerMixin
 
+import tmkit
 from tmkit import ConfigError
 from tmkit.descriptions.bit import Bit
-from tmkit.encoders._coder import Record
-from tmkit.encoders._problems import NotFittedError
+from tmkit.encoders._formats import FORMAT_VERSION
+from tmkit.encoders._reading import Record
 
-FORMAT_VERSION = 1
+
+class NotFittedError(tmkit.NotFittedError, exceptions.NotFittedError):  # type: ignore[misc]
+    """Callers of either library catch their own."""
 
 
 class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -1,157 +1,258 @@
-"""Columns of categories, and columns of which only the gaps count."""
+"""Columns of categories."""
 
+import decimal
 import math
 import re
-from collections import Counter
-from typing import Any, Literal
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
-import pandas as pd
+from pydantic import Field, model_validator
 
 from tmkit.base.wording import as_text, listed
 from tmkit.descriptions.bit import Bit, Value
-from tmkit.encoders._coder import Coder, Flags, Notices, Unique
-from tmkit.encoders._numbers import as_number, is_gap_word
+from tmkit.encoders._cells import ANSWERS, TRUTHS, as_bare_amount, cell_text, gist, is_missing_word
+from tmkit.encoders._coder import Coder, Fitting, Flags, Unique
+from tmkit.encoders._numbers import EXACT_FLOATS
+from tmkit.encoders._problems import EncodingWarning, Fix, Notices
+from tmkit.encoders._reading import OR_BLANK, Reading, Unreadable
 from tmkit.encoders._source import Column
 
-_TRUTHS = {"true": True, "false": False}
+_SLIP_SHARE = 0.1  # of the rows with the usual spelling
+MISSING, _NO_BIT, _UNSEEN = -1, -2, -3  # beside the places of categories
 
 
-def as_truth(value: object) -> bool | None:
-    if isinstance(value, str):
-        return _TRUTHS.get(value.lower())
-    return value if isinstance(value, bool) else None
+def storable(cell: Any) -> Value:
+    if isinstance(cell, float | decimal.Decimal) and math.isfinite(cell):
+        return int(cell) if cell == int(cell) else float(cell)
+    return cell if isinstance(cell, int | str) else cell_text(cell)
 
 
-def _storable(value: Any) -> Value:
-    if isinstance(value, float) and math.isfinite(value):
-        return int(value) if value.is_integer() else value
-    return value if isinstance(value, int | str) else str(value)
-
-
-def _meaning(value: str) -> Value | None:
-    """What a table reader makes of a string when the rest of its column looks the same."""
-    if re.fullmatch(r"[-+]?\d{1,100}", value):
-        return int(value)  # a float would merge long codes
-    truth = as_truth(value)
-    return as_number(value) if truth is None else truth
-
-
-def _of_one_type(distinct: list[Any]) -> list[Value | None]:
-    """Booleans or numbers, with None for NA spellings, if that loses nothing. Else strings."""
-    values = [_storable(value) for value in distinct]
-    known = [value for value in values if not is_gap_word(value)]
-    if known and all(as_truth(value) is not None for value in known):
-        return [as_truth(value) for value in values]
-    if known and all(_plain_number(value) is not None for value in known):
-        return [_plain_number(value) for value in values]
-    return [as_text(value) for value in values]
-
-
-def _plain_number(value: Value) -> Value | None:
-    """None also for "007" and "1.10", whose spelling may be what tells them apart."""
+def _number(value: Value) -> Value | None:
+    """The number that a cell is, or can only spell."""
     if not isinstance(value, str):
         return +value
-    number = _meaning(value)
-    exact = type(number) is int or (type(number) is float and math.isfinite(number))
-    return number if exact and as_text(number) == value else None
+    if whole := re.fullmatch(r"([-+]?\d{1,100})(\.0)?", value):
+        return int(whole[1])  # a float would merge long codes
+    amount = as_bare_amount(value)
+    if amount is None or (amount.is_ambiguous and "," in value):
+        return None
+    return storable(amount.by(".")) if math.isfinite(amount.by(".")) else None
+
+
+def as_truth(value: Value) -> bool | None:
+    return ANSWERS.get(as_text(value).lower().removesuffix(".0"))
+
+
+def type_of_cell(cell: Any) -> int:
+    """0 if it may be missing, and else a number for each type that a column can hold."""
+    if is_missing_word(value := storable(cell)):
+        return 0
+    if str(value).lower() in TRUTHS:
+        return 1
+    return 2 if _number(value) is None else 3 + _is_plain_number(value)
+
+
+def by_gist(texts: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for text in texts:
+        groups[gist(text)].append(text)
+    return dict(groups)
+
+
+class CategoryReading(Reading):
+    """`holds` is the type that every cell is converted to. Codes are strings that may be digits."""
+
+    holds: Literal["truths", "numbers", "words", "codes"]
+
+    @classmethod
+    def fit(cls, column: Column, fitting: Fitting) -> Self:
+        """Booleans or numbers if that loses nothing, as it would of "007" or "1.10"."""
+        reading = cls(missing=fitting.spelling.missing_among_words, holds="codes")
+        values = [storable(cell) for cell in column.counts if not reading.is_missing(cell)]
+        known = [value for value in values if not is_missing_word(value)]
+        if known and all(str(value).lower() in TRUTHS for value in known):
+            return reading.changed(holds="truths")
+        if known and all(_is_plain_number(value) for value in known):
+            return reading.changed(holds="numbers")
+        return (
+            reading
+            if any(_number(v) is not None for v in known)
+            else reading.changed(holds="words")
+        )
+
+    def read(self, cell: Any) -> Value | None:
+        if self.is_missing(cell):
+            return None
+        value = storable(cell)
+        if self.holds in ("words", "codes"):
+            return as_text(value)
+        found = as_truth(value) if self.holds == "truths" else _number(value)
+        if found is None and self.holds == "numbers" and value in ("inf", "-inf"):
+            return value
+        if found is None and not is_missing_word(cell):
+            had = "true and false" if self.holds == "truths" else "numbers"
+            raise Unreadable(f", but training had only {had} there. {OR_BLANK}")
+        return found
+
+
+def _is_plain_number(value: Value) -> bool:
+    number = _number(value)
+    return number is not None and (
+        not isinstance(value, str) or value in (as_text(number), f"{number}.0")
+    )
 
 
 class CategoryCoder(Coder):
+    """A value that is none of `categories` sets no bit if training had such `others`.
+
+    If not it reads as `typical`, as does a missing value that has no bit. `slips` are the rare
+    spellings that training joined to a category.
+    """
+
     kind: Literal["category"] = "category"
+    reading: CategoryReading
     categories: Unique[Value]
+    typical: Value | None = None
+    others: bool = True
+    slips: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _be_of_one_type(self) -> Self:
+        types = {"truths": (bool,), "numbers": (int, float)}.get(self.reading.holds, (str,))
+        if any(type(category) not in types for category in self.categories):
+            raise ValueError(f"the categories must be {self.reading.holds}")
+        return self
 
     @classmethod
     def fit(
         cls,
         column: Column,
-        notices: Notices,
+        fitting: Fitting,
         max_categories: int,
         min_count: int = 1,
         keep_constant: bool = True,
+        join_slips: bool = False,
     ) -> "CategoryCoder":
-        codes, distinct = column.distinct
-        values = _of_one_type(distinct)
-        counts: Counter[Any] = Counter()
-        for value, count in zip([None, *values], np.bincount(codes + 1).tolist(), strict=True):
-            counts[value] += count
-        n_gaps = counts.pop(None)
-        common = [value for value in sorted(counts) if counts[value] >= min_count]
-        if len(common) > max_categories:
-            notices[column.name, "categories"] = (
+        reading, counts = CategoryReading.fit(column, fitting), Counter[Any]()
+        for value, rows in zip(reading.read_distinct(column), column.counts.values(), strict=True):
+            counts[value] += rows
+        counts.pop(None, 0)
+        has_gaps = 0 < counts.total() < len(column.values)
+        strings = reading.holds in ("words", "codes")
+        slips = _join_slips(column, counts, fitting.notices) if join_slips and strings else []
+        ranked = sorted(sorted(counts), key=lambda value: -counts[value])
+        common = [value for value in ranked if counts[value] >= min_count]
+        if len(common) > (most := min(max_categories, fitting.most)):
+            fitting.notices[column.name, "categories"] = EncodingWarning(
                 f"Column {column.name!r} has {len(common):,} categories, and only the commonest "
-                f"{max_categories:,} get a bit. Raise max_categories to keep more."
+                f"{most:,} get a bit.",
+                Fix("max_categories", (), "to keep more"),
+                column=column.name,
             )
-            common = sorted(sorted(common, key=lambda value: -counts[value])[:max_categories])
         # A clause can negate a bit, so one for False would say nothing new.
-        categories = common[-1:] if common and isinstance(common[0], bool) else common
-        if not keep_constant and len(counts) + bool(n_gaps) < 2:
-            categories, n_gaps = [], 0
-        return cls(column=column.name, missing_bit=n_gaps > 0, categories=categories)
+        categories = sorted(common)[-1:] if reading.holds == "truths" else sorted(common[:most])
+        if not keep_constant and len(counts) + has_gaps < 2:
+            categories = []
+        return cls(
+            column=column.name,
+            reading=reading,
+            missing_bits=int(has_gaps),
+            categories=categories,
+            typical=ranked[0] if ranked else None,
+            others=len(categories) < len(counts),
+            slips=slips,
+        )
 
     def value_bits(self) -> list[Bit]:
         return [Bit(self.column, "equals", category) for category in self.categories]
 
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {category: place for place, category in enumerate(self.categories)}
+
+    @cached_property
+    def _alike(self) -> dict[Any, list[str]]:
+        """The categories by their gist, and by what pandas makes of them: 7 of "007"."""
+        strings = [category for category in self.categories if isinstance(category, str)]
+        alike: dict[Any, list[str]] = defaultdict(list, by_gist(strings))
+        for category in strings:
+            alike[_number(category)].append(category)
+            alike["truth", as_truth(category)].append(category)
+        return {key: found for key, found in alike.items() if key not in (None, ("truth", None))}
+
+    @property
+    def if_missing(self) -> Value | None:
+        """What a missing value without a bit reads as: pandas turns a "None" into NaN."""
+        words = [category for category in self.categories if is_missing_word(category)]
+        return words[0] if len(words) == 1 else self.typical
+
+    def place(self, cell: Any) -> int:
+        """Of a plain cell among the categories, or else a negative number."""
+        if (value := self.reading.read(cell)) is None:
+            return MISSING
+        if isinstance(cell, float) and abs(cell) >= EXACT_FLOATS:
+            codes = (_number(category) for category in self.categories)
+            if any(isinstance(code, int) and code != float(code) == cell for code in codes):
+                raise Unreadable(", a float that has lost its last digits. Pass whole numbers.")
+        if value in self._places:
+            return self._places[value]
+        if isinstance(value, str):
+            keys = gist(value), _number(value), ("truth", TRUTHS.get(value.lower()))
+            for found in filter(None, map(self._alike.get, keys)):
+                if len(found) == 1:
+                    return self._places[found[0]]
+            if self.reading.holds == "words" and _number(value) is not None:
+                raise Unreadable(f", but training had only words there. {OR_BLANK}")
+        return _NO_BIT if self.others or isinstance(value, bool) else _UNSEEN
+
+    def mask(self, cell: Any) -> int | None:
+        place = self.place(cell)
+        if isinstance(cell, str) or self.reading.holds != "codes":
+            return 1 << place if place >= 0 else 0 if place == _NO_BIT else None
+        return None
+
     def fill_values(self, column: Column, planes: Flags, notices: Notices) -> Flags:
-        codes, distinct = column.distinct
-        found = np.array([*self._places(distinct, notices), -1])[codes]
+        codes, cells = column.distinct
+        places = []
+        for cell in cells:
+            try:
+                places.append(self.place(cell))
+                if column.is_numeric and len(alike := self._alike.get(cell, ())) > 1:
+                    raise Unreadable(f", which could be {listed(alike)}. Pass strings.")
+            except Unreadable as error:
+                raise error.at(column, cell) from None
+        found = np.array([*places, MISSING])[codes]
+        gaps = found == MISSING
+        stand_ins = [(_UNSEEN, self.typical, "no such category")] * (_UNSEEN in places)
+        if not self.missing_bits and self.typical is not None and gaps.any():
+            stand_ins.append((MISSING, self.if_missing, "no missing value there"))
+        for place, value, lacked in stand_ins:
+            if not is_missing_word(value) and (self.column, place) not in notices:
+                rest = f". Training had {lacked}, so it reads as the commonest, {listed([value])}."
+                notices[self.column, place] = column.remark_at(
+                    EncodingWarning, found == place, rest
+                )
+            found[found == place] = self._places.get(value, _NO_BIT)
         rows = np.flatnonzero(found >= 0)
         planes[found[rows], rows] = True
-        if all(isinstance(category, str) for category in self.categories):
-            return codes < 0
-        return np.array([*map(is_gap_word, distinct), True])[codes]
-
-    def _places(self, distinct: list[Any], notices: Notices) -> list[int]:
-        """The bit of each value, or -1. One file gives 7 for "007" and another does not."""
-        exact: dict[Value | None, int] = {
-            category: place for place, category in enumerate(self.categories)
-        }
-        strings = [category for category in self.categories if isinstance(category, str)]
-        by_case = {category.casefold(): category for category in strings}
-        meanings: dict[object, list[str]] = {}
-        for category in strings:
-            meanings.setdefault(_meaning(category), []).append(category)
-        boolean = any(isinstance(category, bool) for category in self.categories)
-
-        def doubt(value: Value, reason: str) -> None:
-            notices.setdefault(
-                (self.column, "unseen"),
-                f"Column {self.column!r} has {listed([value])}, which sets no bit. {reason}",
-            )
-
-        def category_of(value: Value) -> Value | None:
-            if value in exact:
-                return value
-            if not strings:
-                meaning = _meaning(value) if isinstance(value, str) else value
-                if boolean and meaning not in (0, 1) and not is_gap_word(value):
-                    doubt(value, "Training had true and false.")
-                elif meaning is None and self.categories:
-                    doubt(value, "Training had numbers.")
-                return meaning
-            if isinstance(value, str):
-                if known := by_case.get(value.casefold()):
-                    doubt(value, f"Training had {known!r}, and letter case counts in categories.")
-                return value
-            alike = meanings.get(value, [])
-            if len(alike) > 1:
-                doubt(value, f"It could be any of {listed(alike)}: read the column as strings.")
-            elif meanings.keys() == {None}:
-                doubt(value, f"Training had words, such as {listed(strings[:1])}.")
-            return alike[0] if len(alike) == 1 else None
-
-        return [exact.get(category_of(_storable(value)), -1) for value in distinct]
+        return gaps
 
 
-class MissingCoder(Coder):
-    kind: Literal["missing"] = "missing"
-
-    def value_bits(self) -> list[Bit]:
-        return []
-
-    def fill_values(self, column: Column, planes: Flags, notices: Notices) -> Flags:
-        return find_gaps(column)
-
-
-def find_gaps(column: Column) -> Flags:
-    return np.asarray(pd.isna(column.values)) if column.is_numeric else column.distinct[0] < 0
+def _join_slips(column: Column, counts: Counter[Any], notices: Notices) -> list[str]:
+    """A rare spelling of a category joins the usual one. Two common ones may be meant to differ."""
+    slips = []
+    for usual, *rest in by_gist(sorted(counts, key=lambda text: (-counts[text], text))).values():
+        if not rest:
+            continue
+        remark, fixes = f", beside {usual!r}. They count as two categories.", []
+        if joined := counts[rest[0]] <= _SLIP_SHARE * counts[usual]:
+            remark = f", which is read as {usual!r}."
+            fixes = [Fix("kinds", ({column.name: "category"},), "to keep rare spellings apart")]
+            counts[usual] += sum(counts.pop(text) for text in rest)
+            slips += rest
+        if (column.name, joined) not in notices and rest[0] in column.counts:
+            notices[column.name, joined] = column.remark(EncodingWarning, rest[0], remark, *fixes)
+    return sorted(slips)

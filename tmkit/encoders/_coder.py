@@ -1,18 +1,20 @@
-"""The fitted state of one column: plain data that names its bits and computes them."""
+"""The fitted state of one column: plain data that reads its cells, and names and sets its bits."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, Field
 
-from tmkit.descriptions.bit import Bit
+from tmkit.descriptions.bit import Bit, Value
+from tmkit.encoders._problems import EncodingWarning, Notices
+from tmkit.encoders._reading import Reading, Record, Spelling
 from tmkit.encoders._source import Column
 
 Flags = NDArray[np.bool_]
-Notices = dict[Hashable, str]  # keyed by cause, so that many chunks of rows give one notice
 T = TypeVar("T")
 
 
@@ -32,39 +34,87 @@ Rising = Annotated[list[T], AfterValidator(_rising)]
 Unique = Annotated[list[T], AfterValidator(_unique)]
 
 
-class Record(BaseModel):
-    """Checked alike when it comes from a fit and from a file."""
+@dataclass(frozen=True)
+class Fitting:
+    """What a column is fitted with, besides its cells and its encoder's parameters."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True
-    )
+    y: Any
+    spelling: Spelling
+    notices: Notices
+    most: int = 1 << 62  # thresholds, categories or n-grams, where a stream has only so much room
 
 
 class Coder(Record):
     kind: str
     column: str
-    missing_bit: bool
-
-    unflagged_gaps: ClassVar[str | None] = None
-    """How a missing value reads when it has no bit, if that would mislead."""
+    reading: Reading
+    # One if training had missing values. A stream fills the room that it keeps with more.
+    missing_bits: Annotated[int, Field(ge=0, le=1 << 16)]
 
     def value_bits(self) -> list[Bit]:
         raise NotImplementedError
 
+    def bits(self) -> list[Bit]:
+        return self.value_bits() + [Bit(self.column, "missing")] * self.missing_bits
+
     def fill_values(self, column: Column, planes: Flags, notices: Notices) -> Flags:
-        """Set `planes`, which is (value bits, rows) and all False. Returns which rows are gaps."""
+        """Set `planes`, which is (value bits, rows) and all False. Returns the missing rows."""
         raise NotImplementedError
 
-    def bits(self) -> list[Bit]:
-        return self.value_bits() + [Bit(self.column, "missing")] * self.missing_bit
-
     def fill(self, column: Column, planes: Flags, notices: Notices) -> None:
-        gaps = self.fill_values(column, planes[: len(planes) - self.missing_bit], notices)
-        if self.missing_bit:
-            planes[-1] = gaps
-        elif self.unflagged_gaps and gaps.any():
-            notices.setdefault(
-                (self.column, "gaps"),
-                f"Column {self.column!r} has a missing value in {column.row_of(gaps)}, and had "
-                f"none in training. Missing values read as {self.unflagged_gaps}.",
-            )
+        first = len(planes) - self.missing_bits
+        planes[first:] = self.fill_values(column, planes[:first], notices)
+
+    def mask(self, cell: Any) -> int | None:
+        """The value bits of one plain cell as an integer, or None to leave the cell to `fill`."""
+        return None
+
+
+class OrderedCoder(Coder):
+    """Of numbers, dates or times, which its reading gives as floats."""
+
+    # The median, which stands in for a missing value that has no bit.
+    typical: float | None = None
+
+    def compare(self, values: NDArray[np.float64], planes: Flags) -> None:
+        raise NotImplementedError
+
+    def fill_values(self, column: Column, planes: Flags, notices: Notices) -> Flags:
+        values = self.reading.read_floats(column, notices)
+        gaps = np.isnan(values)
+        if not self.missing_bits and gaps.any():
+            if self.typical is not None:
+                values = np.where(gaps, self.typical, values)
+            if (self.column, "gaps") not in notices:
+                what = "lower than any other" if self.typical is None else "the median"
+                rest = f". Training had no missing value there, so it reads as {what}."
+                notices[self.column, "gaps"] = column.remark_at(EncodingWarning, gaps, rest)
+        self.compare(values, planes)
+        return gaps
+
+
+def gaps_or_typical(values: NDArray[np.float64]) -> dict[str, Any]:
+    """Those two fields of an OrderedCoder. A column that is missing throughout has neither."""
+    if n_gaps := np.count_nonzero(np.isnan(values)):
+        return {"missing_bits": int(n_gaps < len(values))}
+    # Sorting is quicker than np.partition where many values are equal.
+    median = np.sort(values)[(len(values) - 1) // 2]
+    return {"missing_bits": 0, "typical": float(np.nan_to_num(median)) + 0.0}
+
+
+class MissingCoder(Coder):
+    kind: Literal["missing"] = "missing"
+    # Set if the bits are room for a column that a stream has yet to vary: its one value, if any.
+    seen: Annotated[list[Value], Field(max_length=1)] | None = None
+
+    @classmethod
+    def fit(cls, column: Column, fitting: Fitting) -> "MissingCoder":
+        reading = Reading(missing=fitting.spelling.missing_among_words)
+        reading.find_missing(column)  # so that `fit` refuses the cells that `transform` would
+        return cls(column=column.name, reading=reading, missing_bits=1)
+
+    def value_bits(self) -> list[Bit]:
+        return []
+
+    def fill_values(self, column: Column, planes: Flags, notices: Notices) -> Flags:
+        return self.reading.find_missing(column)

@@ -1,65 +1,62 @@
 """The base of the encoders that give each column of a table bits of its own."""
 
+import copy
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator
 
-from tmkit import DataError
-from tmkit.base.wording import listed
+from tmkit import ConfigError, DataError
+from tmkit.base.wording import as_text, listed
 from tmkit.descriptions.bit import Bit
+from tmkit.encoders import _streams
 from tmkit.encoders._base import Encoder
-from tmkit.encoders._categories import CategoryCoder, MissingCoder
-from tmkit.encoders._coder import Coder, Notices, Record, Unique
-from tmkit.encoders._dates import DateCoder
-from tmkit.encoders._numbers import NumberCoder
+from tmkit.encoders._coder import Coder, Fitting
+from tmkit.encoders._moments import DateFormat
 from tmkit.encoders._problems import announce
-from tmkit.encoders._rows import PackedRows, PlaneWriter, blank_words
-from tmkit.encoders._source import Column, Source, find_columns
-from tmkit.encoders._text import TextCoder
-from tmkit.encoders._times import TimeCoder
+from tmkit.encoders._reading import Mark, Record, Spelling, spelling_of
+from tmkit.encoders._source import Column, Source
+from tmkit.encoders._state import NO_BITS, Columns
 
-AnyCoder = Annotated[
-    NumberCoder | CategoryCoder | MissingCoder | DateCoder | TimeCoder | TextCoder,
-    Field(discriminator="kind"),
-]
-
-_NO_BITS = "it has nothing that tells rows apart"
-_ROWS_AT_A_TIME = 1 << 14
-_BITS_AT_A_TIME = 1 << 24
+# The spellings of a missing value. It is natural to give -999 as a number.
+Words = tuple[Annotated[str, BeforeValidator(as_text)], ...]
 
 
-class Columns(Record):
-    names: Unique[str]
-    named: bool  # or else the names are x0, x1 and so on
-    coders: list[AnyCoder]
-    left_out: dict[str, str]
+class SpellingOptions(Record):
+    missing: Words | None
+    decimal: Mark | None
+    date_format: DateFormat | None
 
-    @model_validator(mode="after")
-    def _cover_each_column_once(self) -> Self:
-        if sorted([*(coder.column for coder in self.coders), *self.left_out]) != sorted(self.names):
-            raise ValueError("each column must be either encoded or left out")
-        if not all(coder.bits() for coder in self.coders):
-            raise ValueError("an encoded column must have bits")
-        return self
+
+def options_in(parameters: Any) -> dict[str, Any]:
+    """Those of an encoder's parameters that say how cells are written, and are set."""
+    given = {name: getattr(parameters, name, None) for name in SpellingOptions.model_fields}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 class ColumnEncoder(Encoder):
     _State = Columns
     _flat_is_column: ClassVar[bool] = False
 
-    def _fit_column(self, column: Column, y: Any, parameters: Any, notices: Notices) -> Coder:
+    def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
         raise NotImplementedError
 
     def _fit_columns(
-        self, source: Source, names: list[str], y: Any, parameters: Any, notices: Notices
-    ) -> list[Coder | str]:
-        """For each column a coder, or the reason why it is left out."""
-        columns = map(source.column, range(len(names)), names)
-        return [self._fit_column(column, y, parameters, notices) for column in columns]
+        self, source: Source, names: dict[int, str], parameters: Any, fitting: Fitting
+    ) -> dict[int, Coder | str]:
+        """For each of these positions a coder, or the reason why it is left out."""
+        return {
+            at: self._fit_column(source.column(at, name), parameters, fitting)
+            for at, name in names.items()
+        }
+
+    def _fits_bits_alike(self, parameters: Any) -> bool:
+        """Whether a column of 0 and 1 is fitted without regard to its name or its counts."""
+        return False
 
     def _learn(self, X: Any, y: Any, parameters: Any) -> Columns:
         source = Source(X, self._flat_is_column)
@@ -72,24 +69,26 @@ class ColumnEncoder(Encoder):
         names = source.headers if source.named else [f"x{i}" for i in range(source.n_columns)]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise DataError(f"More than one column is named {listed(repeated)}. Rename them.")
-        notices: Notices = {}
-        fits = self._fit_columns(source, names, y, parameters, notices)
-        fits = [fit if isinstance(fit, str) or fit.bits() else _NO_BITS for fit in fits]
-        announce(notices.values())
+        fitting = Fitting(y, spelling_of(source, **options_in(parameters)), {})
+        twins = _twins(source) if self._fits_bits_alike(parameters) else {}
+        own = {at: name for at, name in enumerate(names) if at not in twins}
+        fits = self._fit_columns(source, own, parameters, fitting)
+        fits = {
+            at: fit if isinstance(fit, str) or fit.bits() else NO_BITS for at, fit in fits.items()
+        }
+        coders, left_out = [], {}
+        for at, name in enumerate(names):
+            if isinstance(fit := fits[twins.get(at, at)], str):
+                left_out[name] = fit
+            else:
+                coders.append(fit.model_copy(update={"column": name}) if at in twins else fit)
+        announce(fitting.notices.values())
         return Columns.model_validate(
-            {
-                "names": names,
-                "named": source.named,
-                "coders": [fit for fit in fits if isinstance(fit, Coder)],
-                "left_out": {n: f for n, f in zip(names, fits, strict=True) if isinstance(f, str)},
-            }
+            {"names": names, "named": source.named, "coders": coders, "left_out": left_out}
         )
 
     def _adopt(self, state: Columns) -> None:
         self._state = state
-        bits = [coder.bits() for coder in state.coders]
-        self._bits = tuple(bit for each in bits for bit in each)
-        self._widths = [len(each) for each in bits]
         self.columns_ = list(state.names)
         self.kinds_ = {coder.column: coder.kind for coder in state.coders}
         self.left_out_ = dict(state.left_out)
@@ -98,11 +97,50 @@ class ColumnEncoder(Encoder):
         if state.named:
             self.feature_names_in_ = np.array(state.names, object)
 
+    def _follow(self, X: Any, y: Any, is_first: bool) -> Self:
+        """The encoder after a chunk of a stream. Only the first changes its number of bits."""
+        state, parameters = self._fitted(), self._checked_parameters()
+
+        def fit(column: Column, fitting: Fitting) -> Coder:
+            return self._fit_column(column, parameters, fitting)
+
+        source, positions = state.locate(X, self._flat_is_column, type(self).__name__)
+        if is_first:
+            fitting = Fitting(y, spelling_of(source, **options_in(parameters)), {})
+            state = _streams.with_room(state, source, fitting, getattr(parameters, "n_bits", 16))
+        elif any(map(_streams.is_waiting, state.coders)) and source.n_rows:
+            fitting = Fitting(y, spelling_of(source, **options_in(parameters)), {})
+            state = _streams.settled(state, source, positions, fitting, fit)
+            announce(fitting.notices.values())
+        if not is_first:
+            announce(_streams.passed_over(state, source))
+        if state is self._state:
+            return self
+        follower = copy.copy(self)
+        follower._adopt(state)
+        return follower
+
+    def read_as(
+        self,
+        *,
+        missing: Sequence[str] | None = None,
+        decimal: Mark | None = None,
+        date_format: str | None = None,
+    ) -> Self:
+        """From now on read data that is written otherwise than in training. The bits stay."""
+        try:
+            words = tuple(missing) if isinstance(missing, list) else missing
+            given = {"missing": words, "decimal": decimal, "date_format": date_format}
+            spelling = Spelling(**options_in(SpellingOptions.model_validate(given)))
+        except ValueError as error:
+            raise ConfigError(f"read_as cannot take that. {error}") from None
+        self._adopt(self._fitted().respelled(spelling))
+        return self
+
     @property
     def bits_(self) -> tuple[Bit, ...]:
         """The condition behind each output bit."""
-        self._fitted()
-        return self._bits
+        return tuple(self._fitted().bits)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Each bit's condition as text. `input_features` names the columns of an array."""
@@ -120,44 +158,32 @@ class ColumnEncoder(Encoder):
         new = dict(zip(state.names, names, strict=True))
         return np.array([str(replace(bit, column=new[bit.column])) for bit in self.bits_], object)
 
-    def _locate(self, X: Any) -> tuple[Source, list[int]]:
-        """`X`, and where in it each coder's column is."""
-        state = self._fitted()
-        if isinstance(X, list | tuple) and not X:  # an empty list cannot show its width
-            X = np.empty((0, len(state.names)))
-        source, wanted = Source(X, self._flat_is_column), [coder.column for coder in state.coders]
-        if state.named and (source.named or set(source.headers) & set(state.names)):
-            return source, find_columns(wanted, source.headers, state.names)
-        # Columns that had no names can still show, by their numbers, that they have moved.
-        for headers in source.headers, [f"x{header}" for header in source.headers]:
-            if sorted(headers) == sorted(state.names):
-                return source, find_columns(wanted, headers, state.names)
-        if source.n_columns != len(state.names):
-            raise DataError(
-                f"X has {source.n_columns} features, but {type(self).__name__} is expecting "
-                f"{len(state.names)} features as input."
-            )
-        return source, find_columns(wanted, state.names, state.names)
-
     def pack(self, X: Any) -> Any:
         """The bits of `transform` in an eighth of the memory, for any method of a `Machine`."""
-        source, positions = self._locate(X)
-        coders, n_bits = self._state.coders, len(self._bits)
-        words = blank_words(source.n_rows, n_bits)
-        notices: Notices = {}
-        # In tiles, so that neither a long table nor a wide one is ever held as a byte a bit.
-        widest = max(self._widths, default=1)
-        step = min(_ROWS_AT_A_TIME, max(8, _BITS_AT_A_TIME // widest))
-        for start in range(0, source.n_rows, step):
-            part = source.rows(slice(start, start + step))
-            writer = PlaneWriter(words[start : start + step], widest)
-            for coder, position, width in zip(coders, positions, self._widths, strict=True):
-                coder.fill(part.column(position, coder.column), writer.take(width), notices)
-            writer.flush()
-        announce(notices.values())
-        return PackedRows(words, (n_bits,))
+        return self._fitted().pack(X, self._flat_is_column, type(self).__name__)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def _twins(source: Source) -> dict[int, int]:
+    """Columns of 0 and 1 that would be fitted just as an earlier one is, and its position."""
+    if (cells := source.matrix()) is None:
+        return {}
+    n_rows, ones = len(cells), np.zeros(source.n_columns, np.int64)
+    binary = np.ones(source.n_columns, np.bool_)
+    step = max(1, (1 << 20) // source.n_columns)
+    for start in range(0, n_rows, step):
+        part = cells[start : start + step]
+        is_one = part == 1
+        binary &= (is_one | (part == 0)).all(axis=0)
+        if not binary.any():
+            return {}
+        ones += is_one.sum(axis=0, dtype=np.int32)
+    # Such a fit depends only on which values occur, and on which is the commoner.
+    keys = (np.sign(2 * ones - n_rows) * (1 + (ones % n_rows == 0))).tolist()
+    first: dict[int, int] = {}
+    twins = {at: first.setdefault(keys[at], at) for at in np.flatnonzero(binary).tolist()}
+    return {at: twin for at, twin in twins.items() if at != twin}

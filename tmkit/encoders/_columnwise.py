@@ -1,19 +1,27 @@
 """The encoders that read every column as one kind."""
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
+import numpy as np
 import scipy.sparse
 from pydantic import AfterValidator, Field, PositiveInt
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import chi2
 
-from tmkit.encoders._categories import CategoryCoder, MissingCoder, find_gaps
-from tmkit.encoders._coder import Coder, Notices, Record
-from tmkit.encoders._columns import ColumnEncoder
+from tmkit import DataError
+from tmkit.encoders._categories import CategoryCoder
+from tmkit.encoders._coder import Coder, Fitting, MissingCoder
+from tmkit.encoders._columns import ColumnEncoder, Words
 from tmkit.encoders._dates import PARTS, DateCoder, Part
+from tmkit.encoders._moments import DateFormat
 from tmkit.encoders._numbers import NumberCoder
+from tmkit.encoders._reading import Mark, Reading, Record
 from tmkit.encoders._source import Column
-from tmkit.encoders._text import Analyzer, Length, Selection, TextCoder, ascending, side_by_side
+from tmkit.encoders._text import Analyzer, Length, TextCoder, ascending
 from tmkit.encoders._thresholds import Strategy
 
+Selection = Literal["frequency", "chi2"]
 BitCount = Annotated[int, Field(ge=1, le=4096)]
 
 
@@ -29,33 +37,43 @@ class ThermometerEncoder(ColumnEncoder):
         n_bits: BitCount
         strategy: Strategy
         always_missing_bit: bool
+        decimal: Mark | None
 
     def __init__(
-        self, n_bits: int = 16, *, strategy: Strategy = "quantile", always_missing_bit: bool = False
+        self,
+        n_bits: int = 16,
+        *,
+        strategy: Strategy = "quantile",
+        always_missing_bit: bool = False,
+        decimal: Mark | None = None,
     ) -> None:
         self.n_bits = n_bits
         self.strategy = strategy
         self.always_missing_bit = always_missing_bit
+        self.decimal = decimal
 
-    def _fit_column(self, column: Column, y: Any, parameters: Any, notices: Notices) -> Coder:
-        coder = NumberCoder.fit(column, notices, parameters.n_bits, parameters.strategy)
-        missing_bit = coder.missing_bit or parameters.always_missing_bit
-        return coder.model_copy(update={"missing_bit": missing_bit})
+    def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
+        coder = NumberCoder.fit(column, fitting, parameters.n_bits, parameters.strategy)
+        return coder.changed(missing_bits=1) if parameters.always_missing_bit else coder
 
 
 class CategoryEncoder(ColumnEncoder):
-    """A bit for each of a column's commonest values. Any other value sets no bit."""
+    """A bit for each of a column's commonest values. `missing` lists the words for none."""
 
     class _Parameters(Record):
         max_categories: PositiveInt
         min_count: PositiveInt
+        missing: Words | None
 
-    def __init__(self, max_categories: int = 100, *, min_count: int = 1) -> None:
+    def __init__(
+        self, max_categories: int = 100, *, min_count: int = 1, missing: Sequence[str] | None = None
+    ) -> None:
         self.max_categories = max_categories
         self.min_count = min_count
+        self.missing = missing
 
-    def _fit_column(self, column: Column, y: Any, parameters: Any, notices: Notices) -> Coder:
-        return CategoryCoder.fit(column, notices, parameters.max_categories, parameters.min_count)
+    def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
+        return CategoryCoder.fit(column, fitting, parameters.max_categories, parameters.min_count)
 
 
 class MissingEncoder(ColumnEncoder):
@@ -64,9 +82,8 @@ class MissingEncoder(ColumnEncoder):
     class _Parameters(Record):
         pass
 
-    def _fit_column(self, column: Column, y: Any, parameters: Any, notices: Notices) -> Coder:
-        find_gaps(column)  # so that `fit` refuses the cells that `transform` would
-        return MissingCoder(column=column.name, missing_bit=True)
+    def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
+        return MissingCoder.fit(column, fitting)
 
 
 class DateEncoder(ColumnEncoder):
@@ -80,7 +97,7 @@ class DateEncoder(ColumnEncoder):
     class _Parameters(Record):
         n_bits: BitCount
         parts: tuple[Part, ...]
-        date_format: str | None
+        date_format: DateFormat | None
 
     def __init__(
         self, n_bits: int = 16, *, parts: tuple[Part, ...] = PARTS, date_format: str | None = None
@@ -89,8 +106,8 @@ class DateEncoder(ColumnEncoder):
         self.parts = parts
         self.date_format = date_format
 
-    def _fit_column(self, column: Column, y: Any, parameters: Any, notices: Notices) -> Coder:
-        return DateCoder.fit(column, parameters.n_bits, parameters.parts, parameters.date_format)
+    def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
+        return DateCoder.fit(column, fitting, parameters.n_bits, parameters.parts)
 
 
 class TextEncoder(ColumnEncoder):
@@ -127,17 +144,31 @@ class TextEncoder(ColumnEncoder):
         self.select = select
         self.lowercase = lowercase
 
-    def _fit_column(self, column: Column, y: Any, parameters: Any, notices: Notices) -> Coder:
-        return TextCoder(
+    def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
+        reading = Reading(missing=fitting.spelling.missing_among_words)
+        gaps = reading.find_missing(column)
+        coder = TextCoder(
             column=column.name,
-            missing_bit=False,
+            reading=reading,
+            missing_bits=int(gaps.any() and not gaps.all()),
             analyzer=parameters.analyzer,
             lengths=list(parameters.ngram_range),
             lowercase=parameters.lowercase,
             vocabulary=[],
-        ).with_vocabulary(
-            column, y, parameters.max_features, parameters.min_count, parameters.select
+            takes_numbers=column.is_typed,
         )
+        codes, cells = column.distinct
+        if not any(map(coder.grams, cells)):
+            return coder
+        vectorizer = CountVectorizer(analyzer=coder.grams, dtype=np.uint8)
+        present = vectorizer.fit_transform([*cells, None])[codes]
+        counts = np.bincount(present.indices, minlength=present.shape[1])
+        scores = counts if parameters.select == "frequency" else _dependence(present, fitting.y)
+        # Stable, unlike CountVectorizer's own choice, whose ties differ between CPUs.
+        ranked = np.argsort(-scores, kind="stable")
+        kept = ranked[counts[ranked] >= parameters.min_count][: parameters.max_features]
+        grams = vectorizer.get_feature_names_out()[np.sort(kept[: fitting.most])]
+        return coder.changed(vocabulary=grams.tolist())
 
     def transform(self, X: Any) -> Any:
         """A SciPy CSR matrix of uint8, with a row for each text."""
@@ -145,9 +176,21 @@ class TextEncoder(ColumnEncoder):
 
     def pack(self, X: Any) -> Any:
         """The same as `transform`: a sparse matrix is smaller than packed rows would be."""
-        source, positions = self._locate(X)
+        state = self._fitted()
+        source, positions = state.locate(X, self._flat_is_column, type(self).__name__)
         blocks = [
             coder.matrix(source.column(position, coder.column))
-            for coder, position in zip(self._state.coders, positions, strict=True)
-        ]
-        return side_by_side(blocks or [scipy.sparse.csr_matrix((source.n_rows, 0), dtype="u1")])
+            for coder, position in zip(state.coders, positions, strict=True)
+        ] or [scipy.sparse.csr_matrix((source.n_rows, 0), dtype="u1")]
+        return blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, "csr")
+
+
+def _dependence(present: Any, y: Any) -> Any:
+    if y is None:
+        raise DataError('select="chi2" needs the labels: call fit(X, y).')
+    try:
+        scores = chi2(present.astype(np.float64), y)[0]
+    except ValueError as error:
+        raise DataError(f'select="chi2" needs a class label for each row: {error}') from None
+    # Rounded, so that the last bit of a sum cannot decide a tie.
+    return np.nan_to_num(scores).astype(np.float32)

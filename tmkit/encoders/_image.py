@@ -13,8 +13,9 @@ from scipy import ndimage
 from tmkit import DataError
 from tmkit.descriptions.bit import Bit
 from tmkit.encoders._base import Encoder
-from tmkit.encoders._coder import Record, Rising
-from tmkit.encoders._problems import announce
+from tmkit.encoders._coder import Rising
+from tmkit.encoders._problems import EncodingWarning, announce
+from tmkit.encoders._reading import Record
 from tmkit.encoders._rows import PackedRows, blank_words
 from tmkit.encoders._thresholds import find_thresholds
 from tmkit.plugin import as_array, pack_bits, require_memory
@@ -191,12 +192,8 @@ class ImageEncoder(Encoder):
             words[rows] = pack_bits(_threshold(chunk, state)).words
         shrunk = state.high > 8 and 0 < high <= 1 and not whole
         if shrunk or high > state.high + 8 * (state.high - state.low) > state.high:
-            announce(
-                [
-                    f"These pixels reach {high:g}, and those in training {state.high:g}. Scale "
-                    "images in the same way for both."
-                ]
-            )
+            problem = f"These pixels reach {high:g}, and those in training {state.high:g}."
+            announce([EncodingWarning(f"{problem} Scale images in the same way for both.")])
         return PackedRows(words, row_shape)
 
     def __sklearn_tags__(self) -> Any:

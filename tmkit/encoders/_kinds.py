@@ -1,5 +1,6 @@
 """Tells from its values what kind of column this is."""
 
+import datetime
 import re
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -7,124 +8,165 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from tmkit.base.wording import listed
-from tmkit.encoders._categories import as_truth
-from tmkit.encoders._dates import layout_of_months, looks_like_date
+from tmkit.encoders._cells import TRUTHS, Amount, as_seconds
+from tmkit.encoders._moments import MONTH, DateReading
 from tmkit.encoders._numbers import (
-    PLAIN_NUMBERS,
-    as_number,
-    is_dressed_number,
-    is_gap_word,
-    read_numbers,
+    FEW,
+    NAMELIKE,
+    NumberReading,
+    amounts_in,
+    are_spans,
+    merged_integers,
+    usual_unit,
 )
-from tmkit.encoders._problems import AmbiguousColumnError
+from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, EncodingWarning, Fix
+from tmkit.encoders._reading import Reading, Spelling
 from tmkit.encoders._source import Column
-from tmkit.encoders._times import as_seconds
+from tmkit.encoders._thresholds import Floats
+from tmkit.encoders._times import LATEST, TimeReading
 
 Kind = Literal["number", "category", "date", "time", "text", "missing", "drop"]
 
-_FEW = 10  # so many distinct values can be categories, whatever they look like
 _ENOUGH_ROWS = 20  # below this, that values seldom repeat says nothing
 _NEARLY_ALL = 0.9
 # Without regard to case, since headers get retyped. That takes a list of words that end in "id".
 _ID_NAME = re.compile(r".*id|id[\W_].*|index|key|no\.?|#|row[\W_]?(n\w*)?|unnamed: \d+", re.I)
 _ORDINARY_NAME = re.compile(r".*(paid|acid|lipid|fluid|liquid|solid|grid)|(.*[\W_])?[ab]id", re.I)
-_MEASUREMENT = re.compile(r"[-+]?\d[\d.,]*\s?(\D{1,12})")
+_SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
+_RATIO = re.compile(r"\d:\d\d")
+# Dates that lack a year, are in another language, name a quarter or a week, or are impossible.
+_NEARLY_A_DATE = re.compile(
+    rf"\d\d?\W+({MONTH})|({MONTH})\W+\d\d?|.{{0,12}}\b\d\d?\W+[^\W\d]{{3,}}\W+(\w+ )?(19|20)\d\d"
+    r"|q[1-4]\W*(\d\d){1,2}|\d{4}\W*[qw]\d\d?|\d\d?[-./]\d\d?[-./]\d\d(\d\d)?\b.*"
+    r"|\d{4}[-./]\d\d?[-./]\d\d?\b.*",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
 class Guess:
     kind: Kind
-    notice: str | None = None
+    notice: EncodingWarning | None = None
     identifier: str | None = None  # why it looks like one
 
 
-def guess_kind(column: Column, named: bool) -> Guess:
+def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
     dtype = column.values.dtype
     if isinstance(dtype, pd.CategoricalDtype) or dtype.kind == "b":
         return Guess("category")
     if dtype.kind in "mM":
-        return Guess("date" if dtype.kind == "M" else "number")
+        return Guess("date") if dtype.kind == "M" else _spans(TimeReading().read_floats(column, {}))
     if column.is_numeric:
-        return _numbers(column, named)
-    codes, distinct = column.distinct
-    counts = np.bincount(codes + 1)[1:].tolist()
-    rows = {value: n for value, n in zip(distinct, counts, strict=True) if not is_gap_word(value)}
-    if not rows or all(as_truth(value) is not None for value in rows):
+        return _numbers(column, named, spelling)
+    rows = Reading(missing=spelling.missing_among_numbers).present(column)
+    if not rows or all(str(cell).lower() in TRUTHS for cell in rows):
         return Guess("category")
-    half = sum(rows.values()) / 2
-    if sum(n for value, n in rows.items() if looks_like_date(value)) > half:
+    n_rows, amounts = sum(rows.values()), amounts_in(rows)
+    if _are_dates(rows, amounts, spelling):
         return Guess("date")
-    if len(rows) > _FEW:  # a few may as well be ratios such as 1:20, or seasons such as 2010-11
-        if layout_of_months(list(rows)):
-            return Guess("date")
-        if sum(n for value, n in rows.items() if as_seconds(value) is not None) > half:
-            return Guess("time")
-    words = {value: n for value, n in rows.items() if as_number(value) is None}
+    # A few may as well be ratios, such as 1:20.
+    if are_spans(rows, amounts) and (
+        len(rows) > FEW or not all(_RATIO.fullmatch(str(c)) for c in rows)
+    ):
+        return _spans(np.array(list(map(as_seconds, rows)), np.float64))
+    words = words_among(rows, amounts)
     if not words:
-        return _numbers(column, named)
-    word = min(words, key=words.__getitem__)
-    problem = (
-        f"Column {column.name!r} looks like numbers, but has {listed([word])} in "
-        f"{column.row_of(codes == distinct.index(word))}."
-    )
-    n_rows, with_unit = sum(rows.values()), _share_a_unit(words)
-    numeric = with_unit or mostly_numbers(rows, words)
+        return _numbers(column, named, spelling)
+    word, numeric = min(words, key=words.__getitem__), mostly_numbers(rows, amounts)
     # A few values, none of them a rarity, are categories such as 2, 4 and "5 or more".
-    if numeric and (len(rows) > _FEW or words[word] < max(2, n_rows / 50)):
-        advice = _advice(column.name, with_unit or is_dressed_number(word))
-        raise AmbiguousColumnError(column.name, problem, "kinds", advice)
-    doubtful = numeric or sum(words.values()) <= n_rows / 2
-    notice = f"{problem} It is read as categories." if doubtful else None
-    if sum(counts) < _ENOUGH_ROWS or len(distinct) <= max(_FEW, sum(counts) / 2):
-        many = len(distinct) > 10 * _FEW or sum(counts) < _ENOUGH_ROWS
+    if numeric and (len(rows) > FEW or words[word] < max(2, n_rows / 50)):
+        fixes = [Fix("kinds", ({column.name: "category"},), "to read every value as a category")]
+        rest = ", in another unit than its other numbers. Write them alike."
+        if word not in amounts or not usual_unit(rows, amounts):
+            fixes.insert(0, Fix("kinds", ({column.name: "number"},), "to count words as missing"))
+            rest = ", among numbers. Correct it, or leave it blank."
+        raise column.remark(AmbiguousColumnError, word, rest, *fixes)
+    notice = None
+    if numeric or sum(words.values()) <= n_rows / 2:
+        notice = column.remark(EncodingWarning, word, ", among numbers. It is read as categories.")
+    elif 2 * len(dates := [c for c in rows if _NEARLY_A_DATE.fullmatch(str(c)[:99])]) > len(rows):
+        rest = ", which looks like a date but cannot be read as one. It is read as categories."
+        fix = Fix("date_format", (), "to read it as dates")
+        notice = column.remark(EncodingWarning, dates[0], rest, fix)
+    return _strings(column, notice)
+
+
+def _strings(column: Column, notice: EncodingWarning | None = None) -> Guess:
+    distinct, n_rows = list(column.counts), sum(column.counts.values())
+    if n_rows < _ENOUGH_ROWS or len(distinct) <= max(FEW, n_rows / 2):
+        many = len(distinct) > 10 * FEW or n_rows < _ENOUGH_ROWS
         return Guess("text" if many and _is_prose(distinct) else "category", notice)
     if _is_prose(distinct):
         return Guess("text")
     kind: Kind = "text" if _words_per_value(distinct) >= 2 else "category"
-    return Guess(kind, identifier=f"{len(distinct):,} distinct values in {sum(counts):,} rows")
+    why = f"{len(distinct):,} distinct values in {n_rows:,} rows"
+    return Guess(kind, identifier=f"{why}, such as {str(distinct[0])[:40]!r}")
 
 
-def _numbers(column: Column, named: bool) -> Guess:
+def _are_dates(rows: dict[Any, int], amounts: dict[Any, Amount], spelling: Spelling) -> bool:
+    reading, half = DateReading().respelled(spelling), sum(rows.values()) / 2
+    dated = (str, datetime.date, pd.Period)
+    cells = [cell for cell in rows if cell not in amounts and isinstance(cell, dated)]
+    seasons = (_SEASON.fullmatch(str(cell)) for cell in cells)  # such as 2010-11
+    if all(season and (int(season[1]) + 1) % 100 == int(season[2]) for season in seasons):
+        return False
+    return sum(rows[cell] for cell in cells if reading.written(cell)) > half
+
+
+def _spans(seconds: Floats) -> Guess:
+    """Times are cut at whole seconds and named by the clock. Other durations are numbers."""
+    known = seconds[~np.isnan(seconds)]
+    fits = len(known) and known.min() >= 0 and known.max() < LATEST
+    return Guess("time" if fits and (known.max() >= 3600 or not (known % 1).any()) else "number")
+
+
+def _numbers(column: Column, named: bool, spelling: Spelling) -> Guess:
     """An array's columns are never identifiers: whoever made it has chosen its features."""
-    values = read_numbers(column, False, {}) if named else np.empty(0)
-    n_rows = len(values)
-    if n_rows < _ENOUGH_ROWS or not (values == np.floor(values)).all():
+    try:
+        values = NumberReading.fit(column, spelling).read_floats(column, {})
+    except ColumnError:  # the fit raises it again, with advice
         return Guess("number")
-    name = column.name.strip()
+    # Unlike nanoseconds on a clock, codes differ in little but their last digits.
+    merged = merged_integers(column, values)
+    if merged and (len(column.counts) <= 10 * FEW or 2 * len(merged) > len(column.counts)):
+        return _strings(column) if named else Guess("category")
+    head = values[:100]
+    if not named or (head > np.floor(head)).any():
+        return Guess("number")
+    known = values[~np.isnan(values)]
+    n_rows, name = len(known), column.name.strip()
+    if n_rows < _ENOUGH_ROWS or not (known == np.floor(known)).all():
+        return Guess("number")
     named_like_one = _ID_NAME.fullmatch(name) and not _ORDINARY_NAME.fullmatch(name)
-    if named_like_one and len(np.unique(values)) >= _NEARLY_ALL * n_rows:
+    if named_like_one and len(np.unique(known)) + len(merged) >= _NEARLY_ALL * n_rows:
         return Guess("number", identifier="whole numbers that seldom repeat")
     # Twice the count, so that the row numbers of a shuffled training share are caught too.
-    dense = n_rows >= 5 * _ENOUGH_ROWS and values.min() >= 0 and values.max() <= 2 * n_rows
-    if dense and len(np.unique(values)) == n_rows:
+    dense = n_rows >= 5 * _ENOUGH_ROWS and known.min() >= 0 and known.max() <= 2 * n_rows
+    if dense and known.max() >= n_rows - 1 and len(np.unique(known)) == n_rows:
         return Guess("number", identifier="it numbers the rows")
     return Guess("number")
 
 
-def mostly_numbers(rows: dict[Any, int], words: dict[Any, int]) -> bool:
-    """Ticket numbers, a quarter of which have letters, are not. Numbers and "unknown" are."""
-    true_words = {value: n for value, n in words.items() if not is_dressed_number(value)}
-    n_numbers = len(rows) - len(true_words)
-    share = 1 - sum(true_words.values()) / sum(rows.values())
-    few_words = len(true_words) <= _FEW / 2 and n_numbers > len(true_words)
-    return few_words or max(share, n_numbers / len(rows)) >= _NEARLY_ALL
+def words_among(rows: dict[Any, int], amounts: dict[Any, Amount]) -> dict[Any, int]:
+    """The cells that are not numbers in the column's unit."""
+    units = "", usual_unit(rows, amounts)
+    return {c: n for c, n in rows.items() if c not in amounts or amounts[c].unit not in units}
 
 
-def _share_a_unit(words: dict[Any, int]) -> bool:
-    """Such as "71 kg" and "80 kg", and unlike the seats "7A" and "8F"."""
-    matches = (_MEASUREMENT.fullmatch(str(word)) for word in words)
-    units = {match and match[1] for match in matches}
-    return len(words) > _FEW and len(units) == 1 and None not in units
+def mostly_numbers(rows: dict[Any, int], amounts: dict[Any, Amount]) -> bool:
+    """Ticket numbers, a quarter of which have letters, are not. Numbers and "unknown" are.
 
-
-def _advice(name: str, dressed: bool) -> str:
-    if dressed:
-        return f"{PLAIN_NUMBERS} For categories, pass kinds={ {name: 'category'} }."
-    return (
-        f"Correct it, or pass kinds={ {name: 'number'} } to count words as missing, or "
-        f"{ {name: 'category'} } to read every value as a category."
-    )
+    So are numbers in a few units, unlike the seats 7A and 8F, or addresses.
+    """
+    words = words_among(rows, amounts)
+    units = {amounts[cell].unit for cell in words if cell in amounts}
+    if len(units) <= FEW / 2:
+        units = {unit for unit in units if not NAMELIKE.fullmatch(unit)}
+        words = {c: n for c, n in words.items() if c not in amounts or amounts[c].unit not in units}
+    n_numbers = len(rows) - len(words)
+    share = 1 - sum(words.values()) / max(1, sum(rows.values()))
+    few_words = len(words) <= FEW / 2 and n_numbers > len(words)
+    return bool(rows) and (few_words or max(share, n_numbers / len(rows)) >= _NEARLY_ALL)
 
 
 def _words(distinct: list[Any]) -> list[list[str]]:

@@ -5,8 +5,7 @@ from typing import Any
 from pydantic import PositiveInt, ValidationError
 
 from tmkit import ConfigError, ModelFileError
-from tmkit.encoders._base import FORMAT_VERSION, Encoder
-from tmkit.encoders._coder import Record
+from tmkit.encoders._base import Encoder
 from tmkit.encoders._columnwise import (
     CategoryEncoder,
     DateEncoder,
@@ -14,7 +13,9 @@ from tmkit.encoders._columnwise import (
     TextEncoder,
     ThermometerEncoder,
 )
+from tmkit.encoders._formats import FORMAT_VERSION, upgraded
 from tmkit.encoders._image import ImageEncoder
+from tmkit.encoders._reading import Record
 from tmkit.encoders._table import TableEncoder
 
 _ENCODERS: dict[str, type[Encoder]] = {
@@ -57,7 +58,7 @@ def _restore(d: object) -> Encoder:
             f"The encoder comes from a newer tmkit: its version is {version}, and this release "
             f"reads up to {FORMAT_VERSION}. Upgrade tmkit-engine."
         )
-    saved = _Saved.model_validate(d)
+    saved = _Saved.model_validate(upgraded(d))
     if saved.type not in _ENCODERS:
         raise ModelFileError(f"This release of tmkit has no encoder called {saved.type!r}.")
     encoder = _ENCODERS[saved.type]()

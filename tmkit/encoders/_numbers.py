@@ -1,129 +1,254 @@
-"""Columns of numbers, however they are stored, and their thermometer."""
+"""Columns of numbers, however they are written or stored, and their thermometer."""
 
+import bisect
 import contextlib
 import datetime
 import decimal
 import math
 import numbers
 import re
-from typing import Any, Literal
+from collections import Counter
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from tmkit import DataError
-from tmkit.base.wording import listed
+from tmkit.base.wording import as_text, listed
 from tmkit.descriptions.bit import Bit
-from tmkit.encoders._coder import Coder, Flags, Notices, Rising
-from tmkit.encoders._source import Column
+from tmkit.encoders._cells import CURRENCY, TRUTHS, Amount, as_amount, as_seconds
+from tmkit.encoders._coder import Fitting, Flags, OrderedCoder, Rising, gaps_or_typical
+from tmkit.encoders._problems import EncodingWarning, Fix, Notices
+from tmkit.encoders._reading import OR_BLANK, Mark, Reading, Spelling, Unreadable
+from tmkit.encoders._source import IN_DOUBT, Column
 from tmkit.encoders._thresholds import Floats, Strategy, find_thresholds
 
-# Among numbers or dates these can mean nothing else. Among categories, "NA" may be Namibia.
-_GAP_WORDS = frozenset(
-    ["na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "none", "?", "-", "--", "."]
-)
-# Narrower than float(), which takes 1_000.
-_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|(?ai:inf|infinity))")
-_DRESSED_NUMBER = re.compile(
-    r"[-+\u2212(]?[$€£¥]?\s?-?(\d{1,3}([\s,.']\d{3})+|\d+)([.,]\d+)?\s?[%$€£¥]?\)?"
-)
+EXACT_FLOATS = 2**53  # past this, a float cannot hold every whole number
+FEW = 10  # so many distinct values can be categories, whatever they look like
+NAMELIKE = re.compile(r"[A-Z]|st|nd|rd|th")  # as in the seat 12A, or the 1st class
+
+_THREE_DIGITS = re.compile(r"[.,\uff0c\uff0e]\d{3}(?!\d)")
+_EITHER_MARK = Fix("decimal", (".", ","))
 
 
-def is_gap_word(value: object) -> bool:
-    return isinstance(value, str) and value.lower() in _GAP_WORDS
+def amounts_in(cells: dict[Any, int]) -> dict[Any, Amount]:
+    """The cells that are numbers, written or stored."""
+    found = {}
+    for cell in cells:
+        if isinstance(cell, str):
+            if amount := as_amount(cell):
+                found[cell] = amount
+        elif isinstance(cell, numbers.Real | decimal.Decimal):
+            found[cell] = Amount(_as_float(cell), _as_float(cell))
+    return found
 
 
-def is_dressed_number(value: object) -> bool:
-    """Such as 1,5 or $1,200 or 45%: a number, but which one depends on where it was written."""
-    return isinstance(value, str) and bool(_DRESSED_NUMBER.fullmatch(value))
+def usual_unit(cells: dict[Any, int], amounts: dict[Any, Amount]) -> str:
+    """In "2 k" among bare numbers, the k is no unit. A bare 0 goes with any."""
+    rows = Counter[str]()
+    for cell, amount in amounts.items():
+        rows[amount.unit] += cells[cell] * bool(amount.unit or amount.by(None))
+    unit = min(filter(None, rows), key=lambda each: (-rows[each], each), default="")
+    share = rows[unit] / max(1, rows.total())
+    if NAMELIKE.fullmatch(unit):
+        return unit if len(amounts) > FEW and share >= 0.9 else ""
+    return unit if share >= 0.5 or CURRENCY.fullmatch(unit) else ""
 
 
-def as_number(value: Any) -> float | None:
-    """NaN for a spelling of "missing", and None for what is no number. Durations are seconds."""
-    if isinstance(value, str):
-        if _NUMBER.fullmatch(value):
-            return float(value)
-        return math.nan if is_gap_word(value) else None
-    if isinstance(value, datetime.timedelta):
-        return value.total_seconds()
-    if isinstance(value, numbers.Real | decimal.Decimal):
-        try:
-            return float(value)
-        except OverflowError:
-            return -math.inf if value < 0 else math.inf
-    return None
+def are_spans(cells: dict[Any, int], amounts: dict[Any, Amount]) -> bool:
+    """Whether most are clock times or durations. "5 m" is one only beside the likes of "1h 5m"."""
+    spans = [] if len(amounts) == len(cells) else [c for c in cells if as_seconds(c) is not None]
+    return 2 * sum(map(cells.__getitem__, spans)) > sum(cells.values()) and not all(
+        cell in amounts for cell in spans
+    )
 
 
-def read_numbers(column: Column, skip_words: bool, notices: Notices) -> Floats:
-    values = column.values
-    if values.dtype.kind in "biuf":
-        if isinstance(values, np.ndarray):
-            return np.ascontiguousarray(values, np.float64)
-        return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
-    if column.is_numeric:
-        with contextlib.suppress(TypeError, OverflowError):  # pandas.NA, or a huge integer
-            return np.asarray(values, np.float64)
-    if values.dtype.kind == "m":
-        return np.asarray(pd.Series(values).dt.total_seconds().to_numpy(float, na_value=np.nan))
-    codes, distinct = column.distinct
-    read = [as_number(value) for value in distinct]
-    words = [place for place, number in enumerate(read) if number is None]
-    refused = [
-        place
-        for place in words
-        if not (skip_words and isinstance(distinct[place], str))
-        or is_dressed_number(distinct[place])
-    ]
-    if refused:
-        word = distinct[refused[0]]
-        advice = PLAIN_NUMBERS if is_dressed_number(word) else "Correct it, or leave it blank."
-        raise DataError(
-            f"Column {column.name!r} is read as numbers, but has {listed([word])} in "
-            f"{column.row_of(codes == refused[0])}. {advice}"
-        )
-    if words:
-        notices.setdefault(
-            (column.name, "words"),
-            f"Column {column.name!r} is read as numbers, so these count as missing: "
-            f"{listed(distinct[place] for place in words)}.",
-        )
-    return np.array([*read, None], np.float64)[codes]
+def _as_float(number: Any) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return -math.inf if number < 0 else math.inf
 
 
-PLAIN_NUMBERS = "Write numbers with a decimal point, and without thousands marks or units."
+def _two_readings(amount: Amount) -> Unreadable:
+    point, comma = (as_text(amount.by(mark)) for mark in ".,")
+    rest = f", which is {point} with a decimal point and {comma} with a decimal comma."
+    return Unreadable(rest, _EITHER_MARK)
 
 
-class NumberCoder(Coder):
+class NumberReading(Reading):
+    """`decimal` settles cells such as 1,250, and is None if training did not show the mark."""
+
+    decimal: Mark | None = None
+    unit: str = ""
+    skip_words: bool = False
+    durations: bool | None = False  # None in older files, which did not say
+
+    @classmethod
+    def fit(cls, column: Column, spelling: Spelling, skip_words: bool = False) -> Self:
+        mark: Any = spelling.decimal or spelling.usual_mark
+        reading = cls(missing=spelling.missing_among_numbers, decimal=mark, skip_words=skip_words)
+        if column.is_typed:
+            return reading.changed(durations=True) if column.values.dtype.kind == "m" else reading
+        cells = reading.present(column)
+        amounts = amounts_in(cells)
+        if are_spans(cells, amounts):
+            return reading.changed(durations=True)
+        proofs = Counter(amount.proves for amount in amounts.values() if amount.proves)
+        mark = spelling.decimal or max(sorted(proofs), key=proofs.__getitem__, default=mark)
+        for cell, amount in amounts.items():
+            if amount.proves not in (None, mark):
+                rest = f", but the decimal mark there is {mark!r}. {OR_BLANK}"
+                raise Unreadable(rest).at(column, cell)
+        reading = reading.changed(decimal=mark, unit=usual_unit(cells, amounts))
+        if mark is None and any(amount.is_ambiguous for amount in amounts.values()):
+            reading.read_floats(column, {})  # 1.250 has a point, unless something says otherwise
+            return reading.changed(decimal=".")
+        return reading
+
+    @property
+    def takes_numbers_as_they_are(self) -> bool:
+        return not (self.missing or self.durations or self.unit == "%")
+
+    def read(self, cell: Any) -> float:
+        """Durations are seconds."""
+        if type(cell) in (int, float) and self.takes_numbers_as_they_are:
+            return _as_float(cell)
+        if self.lacks(cell):
+            return math.nan
+        if self.durations or (self.durations is None and isinstance(cell, datetime.timedelta)):
+            if (seconds := 0.0 if cell in (0, "0") else as_seconds(cell)) is not None:
+                return seconds
+            if not (self.skip_words and isinstance(cell, str) and not as_amount(cell)):
+                raise Unreadable(f", which is not a duration such as 1:30:00. {OR_BLANK}")
+        amount = amounts_in({cell: 1}).get(cell)
+        if amount is None and isinstance(cell, str) and cell.lower() in TRUTHS:
+            return float(TRUTHS[cell.lower()])
+        if amount is None or (amount.unit.isalpha() and not self.unit):
+            if self.skip_words and isinstance(cell, str):
+                return math.nan
+            if amount is None:
+                raise Unreadable(f", which is not a number. {OR_BLANK}")
+        if amount.is_ambiguous and not self.decimal and abs(amount.by(".")) > abs(amount.by(",")):
+            raise _two_readings(amount)  # 1,250. Until a mark is known, 1.250 has a point.
+        number = amount.by(self.decimal)
+        if number in self.missing_numbers:
+            return math.nan
+        # A bare number is taken to be in the column's unit, but 45% may be either 45 or 0.45.
+        if amount.unit != self.unit and (amount.unit or (self.unit == "%" and number)):
+            usual = f"are in {self.unit!r}" if self.unit else "have no unit"
+            raise Unreadable(f", but its numbers {usual}. Write them alike.")
+        return number
+
+    def read_floats(self, column: Column, notices: Notices) -> Floats:
+        values = column.values
+        if values.dtype.kind == "m" and self.durations is not False:
+            return np.asarray(pd.Series(values).dt.total_seconds().to_numpy(float, na_value=np.nan))
+        if (column.is_numeric or values.dtype.kind == "b") and not (
+            self.durations or self.unit == "%"
+        ):
+            with contextlib.suppress(TypeError, OverflowError):  # pandas.NA, or a huge integer
+                read = _floats(values)
+                gaps = list(self.missing_numbers)
+                return np.where(np.isin(read, gaps), np.nan, read) if gaps else read
+        self._refuse_another_mark(column)
+        read = super().read_floats(column, notices)
+        if self.skip_words and (column.name, "words") not in notices:
+            cells = self.present(column)
+            if words := [cell for cell in cells if math.isnan(self.read(cell))]:
+                rest = f". It is read as numbers, so these count as missing: {listed(words)}."
+                notices[column.name, "words"] = column.remark(EncodingWarning, words[0], rest)
+        return read
+
+    def _refuse_another_mark(self, column: Column) -> None:
+        """The other rows never change how 1.250 is read, but they can show it to be wrong."""
+        texts = [cell for cell in column.distinct[1] if isinstance(cell, str)]
+        for text in filter(_THREE_DIGITS.search, texts):
+            if (amount := as_amount(text)) and amount.is_ambiguous and not self.lacks(text):
+                shown = {each.proves for each in map(as_amount, texts) if each and each.proves}
+                if not (shown or self.decimal):
+                    shown = {column.mark_of_file} & {",", IN_DOUBT}
+                if shown - {self.decimal or "."}:
+                    raise _two_readings(amount).at(column, text)
+                return
+
+    def respelled(self, spelling: Spelling) -> Self:
+        return super().respelled(spelling).changed(decimal=spelling.decimal or self.decimal)
+
+
+def _floats(values: Any) -> Floats:
+    if isinstance(values, np.ndarray):
+        return np.ascontiguousarray(values, np.float64)
+    return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
+
+
+def merged_integers(column: Column, values: Floats) -> list[Any]:
+    """The whole numbers in the column that a float cannot tell from another of them."""
+    if column.values.dtype.kind in "fm" or not (np.abs(values) >= EXACT_FLOATS).any():
+        return []
+    cells = [cell for cell in column.counts if re.fullmatch(r"[-+]?\d{16,300}", str(cell))]
+    floats = Counter(map(float, set(map(int, cells))))
+    return [cell for cell in cells if floats[float(cell)] > 1]
+
+
+def _with_finite_ends(values: Floats, strategy: Strategy) -> Floats:
+    """An infinity counts as a value just past the others. Equal steps span only those."""
+    if not np.isinf(values).any():
+        return values
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
+    if strategy == "uniform" and low < high:
+        return values
+    ends = np.nan_to_num([low - max(1, abs(low)), high + max(1, abs(high))])
+    return np.asarray(np.clip(values, *ends))
+
+
+class NumberCoder(OrderedCoder):
     kind: Literal["number"] = "number"
+    reading: NumberReading
     comparison: Literal["above", "at_least"]
     thresholds: Rising[float]
-    skip_words: bool
-
-    unflagged_gaps = "lower than every threshold"
 
     @classmethod
     def fit(
         cls,
         column: Column,
-        notices: Notices,
+        fitting: Fitting,
         n_bits: int,
         strategy: Strategy,
         skip_words: bool = False,
     ) -> "NumberCoder":
-        values = read_numbers(column, skip_words, notices)
+        reading = NumberReading.fit(column, fitting.spelling, skip_words)
+        values = reading.read_floats(column, fitting.notices)
+        if merged := merged_integers(column, values):
+            rest = (
+                ", but numbers are compared to 15 digits, and it differs from another past those."
+            )
+            fix = Fix("kinds", ({column.name: "category"},), "to tell them apart")
+            fitting.notices[column.name, "long"] = column.remark(
+                EncodingWarning, merged[0], rest, fix
+            )
+        finite, n_bits = _with_finite_ends(values, strategy), min(n_bits, fitting.most)
         return cls(
             column=column.name,
-            missing_bit=bool(np.isnan(values).any()),
+            reading=reading,
             comparison="at_least" if strategy == "distinct" else "above",
-            thresholds=find_thresholds(values, n_bits, strategy),
-            skip_words=skip_words,
+            thresholds=find_thresholds(finite, n_bits, strategy),
+            **gaps_or_typical(values),
         )
 
     def value_bits(self) -> list[Bit]:
         return [Bit(self.column, self.comparison, threshold) for threshold in self.thresholds]
 
-    def fill_values(self, column: Column, planes: Flags, notices: Notices) -> Flags:
-        values = read_numbers(column, self.skip_words, notices)
+    def compare(self, values: Floats, planes: Flags) -> None:
         compare = np.greater if self.comparison == "above" else np.greater_equal
         compare(values, np.array(self.thresholds)[:, None], out=planes)
-        return np.isnan(values)
+
+    def passed(self, value: float) -> int:
+        """How many of the thresholds."""
+        find = bisect.bisect_left if self.comparison == "above" else bisect.bisect_right
+        return find(self.thresholds, value)
+
+    def mask(self, cell: Any) -> int | None:
+        return (
+            None if math.isnan(value := self.reading.read(cell)) else (1 << self.passed(value)) - 1
+        )

@@ -1,52 +1,80 @@
-"""The encoders' errors and notices."""
+"""Errors and notices about tables. They carry fields, from which each caller words its advice."""
 
 import inspect
-import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
 
-import sklearn.exceptions
-
-import tmkit
+from tmkit import DataError
 
 
-class EncodingWarning(UserWarning):
+class Fix(NamedTuple):
+    """A setting that settles a problem, the values to choose from, and what it then does."""
+
+    setting: str
+    values: tuple[Any, ...] = ()
+    effect: str = ""
+
+
+class Remark(Exception):
+    """`problem` names no setting, and `fixes` are those that would help."""
+
+    is_fitted = False  # whether a setting can reach the encoder only through `read_as`
+
+    def __init__(
+        self,
+        problem: str,
+        *fixes: Fix,
+        column: str | None = None,
+        cell: Any = None,
+        row: Any = None,
+    ) -> None:
+        super().__init__(problem, *fixes)
+        self.problem, self.fixes = problem, fixes
+        self.column, self.cell, self.row = column, cell, row
+        self.setting = fixes[0].setting if fixes else None
+
+    def worded(self, verb: str, spell: Callable[[str, Any], str]) -> str:
+        """The advice as a sentence. `spell` writes a setting with one of its values, or None."""
+        ways = [
+            " or ".join(spell(fix.setting, value) for value in fix.values or [None])
+            + f" {fix.effect}".rstrip()
+            for fix in self.fixes
+        ]
+        return f"{verb} {', or '.join(ways)}." if ways else ""
+
+    @property
+    def advice(self) -> str:
+        verb = "Call the encoder's read_as with" if self.is_fitted else "Pass"
+        return self.worded(verb, lambda name, value: name if value is None else f"{name}={value!r}")
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.advice}".rstrip()
+
+
+class EncodingWarning(Remark, UserWarning):
     """A column was left out, or values were read in a way that their owner should know of."""
 
 
-class AmbiguousColumnError(tmkit.DataError):
-    """A column has more than one reading, and the parameter named by `setting` chooses one.
-
-    `problem` and `advice` are kept apart, so that a program can give advice in its own terms.
-    """
-
-    def __init__(self, column: str, problem: str, setting: str, advice: str) -> None:
-        super().__init__(column, problem, setting, advice)
-        self.column, self.problem, self.setting, self.advice = self.args
-
-    def __str__(self) -> str:
-        return f"{self.problem} {self.advice}"
+class ColumnError(Remark, DataError):
+    """A table cannot be read. `column`, `row` and `cell` say where, as far as that is known."""
 
 
-class UnreadableDateError(tmkit.DataError):
-    """Kept apart, because a column that was only guessed to hold dates or times needs advice."""
+class AmbiguousColumnError(ColumnError):
+    """A column has more than one reading, and the parameter named by `setting` chooses one."""
 
 
-class CellTypeError(tmkit.DataError, TypeError):
+class CellTypeError(ColumnError, TypeError):
     """scikit-learn expects a TypeError for a cell that holds, say, a dict."""
 
 
-class NotFittedError(tmkit.NotFittedError, sklearn.exceptions.NotFittedError):  # type: ignore[misc]
-    """Callers of either library catch their own."""
+Notices = dict[Hashable, EncodingWarning]  # by cause, so that many chunks of rows give one notice
 
 
-_LIBRARIES = tuple(f"{module.__path__[0]}{os.sep}" for module in (tmkit, sklearn))
-
-
-def announce(notices: Iterable[str]) -> None:
+def announce(notices: Iterable[EncodingWarning]) -> None:
     """Warn, pointing at the caller's line however many wrappers lie in between."""
     for notice in notices:
         level, frame = 1, inspect.currentframe()
-        while frame and frame.f_code.co_filename.startswith(_LIBRARIES):
+        while frame and frame.f_globals.get("__name__", "").startswith(("tmkit.", "sklearn.")):
             level, frame = level + 1, frame.f_back
-        warnings.warn(notice, EncodingWarning, stacklevel=level)
+        warnings.warn(notice, stacklevel=level)

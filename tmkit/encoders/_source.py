@@ -2,11 +2,10 @@
 
 import copy
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,8 +15,14 @@ from pandas.api.types import infer_dtype
 
 from tmkit import DataError
 from tmkit.base.wording import listed
-from tmkit.data.names import loose_name
-from tmkit.encoders._problems import CellTypeError
+from tmkit.encoders._problems import CellTypeError, Fix, Remark
+
+R = TypeVar("R", bound=Remark)
+
+# In a DataFrame's `attrs`: what its file shows of the decimal mark beyond the cells that are text.
+# It is "." or ",", or IN_DOUBT where even 1.250 could be either.
+MARK_OF_FILE = "tmkit.decimal"
+IN_DOUBT = "?"
 
 
 @dataclass(frozen=True)
@@ -25,50 +30,71 @@ class Column:
     name: str
     values: Any  # a NumPy or pandas array
     labels: Any  # of the rows, for messages
+    mark_of_file: str | None = None
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         if self.values.dtype == object:
             return infer_dtype(self.values) in ("floating", "integer", "mixed-integer-float")
         return self.values.dtype.kind in "iuf"
 
+    @property
+    def is_typed(self) -> bool:
+        """Whether its type says that no cell is text."""
+        return self.values.dtype.kind in "bmM" or self.is_numeric
+
     @cached_property
     def distinct(self) -> tuple[NDArray[np.intp], list[Any]]:
-        """Each row's place in a list of the distinct values, or -1 if it is missing or blank.
-
-        Values are plain Python, and strings lose the spaces around them.
-        """
+        """Each row's place in a list of the distinct cells, or -1 if it is missing or blank."""
         values = self.values
         if isinstance(values, np.ndarray):
             values = values.astype(values.dtype.newbyteorder("="), copy=False)
         try:
             codes, found = pd.factorize(values)
-        except (TypeError, NotImplementedError) as error:
+        except (TypeError, NotImplementedError):
             raise CellTypeError(
-                f"Column {self.name!r} cannot be encoded ({error}): each cell of the argument "
-                "must be a string, a date or a number."
+                f"Column {self.name!r} holds lists or records, but each cell of the argument "
+                "must be a string, a date or a number.",
+                Fix("kinds", ({self.name: "drop"},), "to leave it out of training"),
+                column=self.name,
             ) from None
         if found.dtype.kind == "f":  # through their digits, so that a float32 of 0.1 is 0.1
             found = np.asarray(found).astype(str).astype(np.float64)
         places: dict[Any, int] = {}
-        plain = map(_plain, found if found.dtype.kind in "mM" else found.tolist())
-        merged = [-1 if v == "" else places.setdefault(v, len(places)) for v in plain]
+        cells = map(plain, found if found.dtype.kind in "mM" else found.tolist())
+        merged = [-1 if v == "" else places.setdefault(v, len(places)) for v in cells]
         return np.array([*merged, -1], np.intp)[codes], list(places)
 
-    def row_of(self, found: NDArray[np.bool_]) -> str:
-        return f"row {self.labels[int(found.argmax())]}"
+    @cached_property
+    def counts(self) -> dict[Any, int]:
+        """The rows of each distinct cell."""
+        codes, cells = self.distinct
+        return dict(zip(cells, np.bincount(codes + 1)[1:].tolist(), strict=True))
+
+    def remark(self, kind: type[R], cell: Any, rest: str, *fixes: Fix) -> R:
+        """An error or a notice about the first row that has `cell`, which may be None."""
+        codes, cells = self.distinct
+        return self.remark_at(
+            kind, codes == (-1 if cell is None else cells.index(cell)), rest, *fixes
+        )
+
+    def remark_at(self, kind: type[R], rows: NDArray[np.bool_], rest: str, *fixes: Fix) -> R:
+        row, cell = self.labels[at := int(rows.argmax())], plain(self.values[at])
+        what = "a missing value" if pd.isna(cell) or cell == "" else listed([cell])
+        place = f"{getattr(self.labels, 'name', None) or 'row'} {row}"
+        problem = f"Column {self.name!r} has {what} in {place}{rest}"
+        return kind(problem, *fixes, column=self.name, cell=cell, row=row)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        return pd.array([value])[0]
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, bytes):
-        return _plain(value.decode(errors="backslashreplace"))
-    return value
+def plain(cell: Any) -> Any:
+    """As Python's own type. A string loses the spaces around it."""
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell.strip())
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return pd.array([cell])[0]
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    return plain(cell.decode(errors="backslashreplace")) if isinstance(cell, bytes) else cell
 
 
 class Source:
@@ -77,16 +103,19 @@ class Source:
     `headers` are a DataFrame's column labels. It counts as `named` unless they are just 0, 1, 2…
     """
 
-    def __init__(self, x: Any, flat_is_column: bool) -> None:
+    def __init__(self, x: Any, flat_is_column: bool = False) -> None:
         self._data = data = _two_dimensional(x, flat_is_column)
         self.n_rows, self.n_columns = data.shape
         self.headers: list[str] = []
         self.named = False
+        self.mark_of_file = None
         self._labels: Any = range(self.n_rows)
+        self._types: list[Any] = []
         if isinstance(data, pd.DataFrame):
-            self._labels = data.index
-            self.headers = [str(name) for name in data.columns]
+            self._labels, self._types = data.index, data.dtypes.tolist()
+            self.headers = [str(name) for name in data.columns.tolist()]
             self.named = not data.columns.equals(pd.RangeIndex(self.n_columns))
+            self.mark_of_file = data.attrs.get(MARK_OF_FILE)
 
     def column(self, position: int, name: str) -> Column:
         if isinstance(self._data, pd.DataFrame):
@@ -98,7 +127,20 @@ class Source:
             values = _sparse_column(self._data, position)
         if values.dtype.kind == "c":
             raise DataError(f"Complex data not supported, and column {name!r} is complex.")
-        return Column(name, values, self._labels)
+        return Column(name, values, self._labels, self.mark_of_file)
+
+    def untyped(self) -> list[int]:
+        """The positions of the columns that may hold text."""
+        types = self._types or [self._data.dtype] * self.n_columns
+        return [at for at, dtype in enumerate(types) if dtype.kind in "OSUT"]
+
+    def matrix(self) -> NDArray[Any] | None:
+        """All the cells, if they are dense numbers or Booleans of one type."""
+        data = self._data
+        if isinstance(data, pd.DataFrame) and len(types := set(self._types)) == 1:
+            is_plain = isinstance(dtype := types.pop(), np.dtype) and dtype.kind in "biuf"
+            data = data.to_numpy() if is_plain else None
+        return data if isinstance(data, np.ndarray) and data.dtype.kind in "biuf" else None
 
     def rows(self, rows: slice) -> "Source":
         if rows.start == 0 and rows.stop >= self.n_rows:
@@ -123,12 +165,13 @@ def _two_dimensional(x: Any, flat_is_column: bool) -> Any:
     if isinstance(x, pd.Series):
         return x.to_frame()
     if hasattr(x, "to_pandas"):  # Arrow and Polars
-        return _two_dimensional(x.to_pandas(), flat_is_column)
+        exact = {"integer_object_nulls": True} if hasattr(x, "schema") else {}
+        return _two_dimensional(x.to_pandas(**exact), flat_is_column)
     if scipy.sparse.issparse(x) and x.ndim == 2:
         return scipy.sparse.csc_array(x)
     if isinstance(x, Mapping) or (isinstance(x, list) and x and isinstance(x[0], Mapping)):
-        try:
-            return pd.DataFrame(x)
+        try:  # records stay objects, or a missing value would round the long integers near it
+            return pd.DataFrame(x, dtype=None if isinstance(x, Mapping) else object)
         except (ValueError, TypeError, AttributeError) as error:
             raise DataError(f"X is not a list of records or a dict of columns: {error}") from None
     array = _as_array(x)
@@ -155,32 +198,3 @@ def _as_array(x: Any) -> NDArray[Any]:
         return np.where(x.mask, np.array(None), x.data)
     # As objects, because NumPy would turn the numbers of a mixed list into strings.
     return np.asarray(x, object if isinstance(x, list | tuple) else None)
-
-
-def find_columns(wanted: Iterable[str], given: Sequence[str], others: Iterable[str]) -> list[int]:
-    """Where the wanted columns are. Case and spaces count only where they tell columns apart.
-
-    `others` are names that are known to mean other columns.
-    """
-    exact, loose, taken = defaultdict(list), defaultdict(list), set(others)
-    for position, name in enumerate(given):
-        exact[name].append(position)
-        if name not in taken:
-            loose[loose_name(name)].append(position)
-    found = {name: exact.get(name) or loose.get(loose_name(name), []) for name in wanted}
-    if absent := [name for name, positions in found.items() if not positions]:
-        raise DataError(
-            f"X lacks the column{'s' * (len(absent) > 1)} {listed(absent, 10)}. It has "
-            f"{listed(given, 10)}."
-        )
-    claims = Counter(positions[0] for positions in found.values())
-    for name, positions in found.items():
-        if len(positions) > 1:
-            alike = listed(given[position] for position in positions)
-            raise DataError(f"More than one column could be {name!r}: {alike}. Keep only one.")
-        if claims[positions[0]] > 1:
-            raise DataError(
-                f"Column {given[positions[0]]!r} could be {name!r} or another whose name differs "
-                "only in case or spaces. Spell it exactly."
-            )
-    return [positions[0] for positions in found.values()]

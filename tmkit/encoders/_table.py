@@ -1,19 +1,23 @@
 """The encoder that picks a kind for each column."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, get_args
 
 from pydantic import PlainSerializer, PlainValidator, PositiveInt
 
 from tmkit import ConfigError, DataError
 from tmkit.encoders._categories import CategoryCoder
-from tmkit.encoders._coder import Coder, Notices, Record
-from tmkit.encoders._columns import ColumnEncoder
-from tmkit.encoders._columnwise import BitCount, DateEncoder, MissingEncoder, TextEncoder
+from tmkit.encoders._coder import Coder, Fitting, MissingCoder
+from tmkit.encoders._columns import ColumnEncoder, SpellingOptions, options_in
+from tmkit.encoders._columnwise import BitCount, TextEncoder
+from tmkit.encoders._dates import DateCoder
 from tmkit.encoders._kinds import Guess, Kind, guess_kind
+from tmkit.encoders._names import find_columns
 from tmkit.encoders._numbers import NumberCoder
-from tmkit.encoders._problems import AmbiguousColumnError, UnreadableDateError
-from tmkit.encoders._source import Column, Source, find_columns
+from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, EncodingWarning, Fix
+from tmkit.encoders._reading import Mark
+from tmkit.encoders._source import Column, Source
 from tmkit.encoders._thresholds import Strategy
 from tmkit.encoders._times import TimeCoder
 
@@ -39,14 +43,14 @@ class TableEncoder(ColumnEncoder):
 
     `kinds` overrules that for the columns it names, with "number", "category", "date", "time",
     "text", "missing", "drop" or an encoder. After `fit`, `kinds_` and `left_out_` show the choice.
+    `date_format`, `decimal` and `missing` say how cells are written, where that is in doubt.
     """
 
-    class _Parameters(Record):
+    class _Parameters(SpellingOptions):
         n_bits: BitCount
         strategy: Strategy
         max_categories: PositiveInt
         kinds: dict[str, _Choice] | None
-        date_format: str | None
 
     def __init__(
         self,
@@ -56,70 +60,94 @@ class TableEncoder(ColumnEncoder):
         max_categories: int = 100,
         kinds: Mapping[str, Kind | ColumnEncoder] | None = None,
         date_format: str | None = None,
+        decimal: Mark | None = None,
+        missing: Sequence[str] | None = None,
     ) -> None:
         self.n_bits = n_bits
         self.strategy = strategy
         self.max_categories = max_categories
         self.kinds = kinds
         self.date_format = date_format
+        self.decimal = decimal
+        self.missing = missing
+
+    def _fits_bits_alike(self, parameters: Any) -> bool:
+        return not parameters.kinds
 
     def _fit_columns(
-        self, source: Source, names: list[str], y: Any, parameters: Any, notices: Notices
-    ) -> list[Coder | str]:
-        kinds = parameters.kinds or {}
-        try:
-            chosen = dict(zip(find_columns(kinds, names, kinds), kinds.values(), strict=True))
-        except DataError as error:
-            raise ConfigError(f"kinds does not fit the table. {error}") from None
-
-        def fit(position: int, guess: Guess | None) -> Coder | str:
-            kind = guess.kind if guess else chosen[position]
-            if kind == "drop":
-                return "it was dropped on request"
-            if guess and guess.notice:
-                notices[position] = guess.notice
-            column = source.column(position, names[position])
-            try:
-                return _fit(column, kind, guess is None, y, parameters, notices)
-            except UnreadableDateError as error:
-                things = "times" if kind == "time" else "dates"
-                advice = f"If they are not {things}, pass kinds={ {column.name: 'category'} }."
-                raise AmbiguousColumnError(column.name, str(error), "kinds", advice) from None
-
+        self, source: Source, names: dict[int, str], parameters: Any, fitting: Fitting
+    ) -> dict[int, Coder | str]:
+        chosen = _chosen(parameters, list(names.values()))
         fits: dict[int, Coder | str] = {}
         identifiers: dict[int, Guess] = {}
-        for position, name in enumerate(names):
-            guess = None
-            if position not in chosen:
-                guess = guess_kind(source.column(position, name), source.named)
+        for at, name in names.items():
+            if chosen.get(name) == "drop":
+                fits[at] = "it was dropped on request"
+                continue
+            column = source.column(at, name)
+            guess = None if name in chosen else guess_kind(column, source.named, fitting.spelling)
             if guess and guess.identifier:
-                identifiers[position] = guess
+                identifiers[at] = guess
             else:
-                fits[position] = fit(position, guess)
+                fits[at] = _fit(column, guess or chosen[name], parameters, fitting)
         # Whoever passes nothing else means these columns to be used.
         alone = not any(isinstance(each, Coder) and each.bits() for each in fits.values())
-        for position, guess in identifiers.items():
-            reason = f"it looks like an identifier ({guess.identifier})"
-            fits[position] = fit(position, guess) if alone else reason
+        for at, guess in identifiers.items():
+            name, reason = names[at], f"it looks like an identifier ({guess.identifier})"
+            fits[at] = (
+                _fit(source.column(at, name), guess, parameters, fitting) if alone else reason
+            )
             outcome = "is kept as there is no other, but" if alone else "is left out:"
-            notices[position] = f"Column {names[position]!r} {outcome} {reason}."
-        return [fits[position] for position in range(len(names))]
+            fitting.notices[name] = EncodingWarning(
+                f"Column {name!r} {outcome} {reason}.", column=name
+            )
+        return fits
+
+    def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
+        """One that a stream had left waiting."""
+        choice = _chosen(parameters, self.columns_).get(column.name)
+        return _fit(
+            column, choice or guess_kind(column, False, fitting.spelling), parameters, fitting
+        )
 
 
-def _fit(
-    column: Column, kind: Any, on_request: bool, y: Any, parameters: Any, notices: Notices
-) -> Coder:
-    n_bits = parameters.n_bits
+def _chosen(parameters: Any, names: list[str]) -> dict[str, Any]:
+    """`kinds`, by the table's own names."""
+    if not (kinds := parameters.kinds):
+        return {}
+    try:
+        positions = find_columns(list(kinds), names)
+    except DataError as error:
+        raise ConfigError(f"kinds does not fit the table. {error}") from None
+    return {names[at]: kind for at, kind in zip(positions, kinds.values(), strict=True)}
+
+
+def _fit(column: Column, choice: Any, parameters: Any, fitting: Fitting) -> Coder:
+    if not isinstance(choice, Guess):
+        return _fit_as(column, choice, False, parameters, fitting)
+    if choice.notice:
+        fitting.notices[column.name] = choice.notice
+    try:
+        return _fit_as(column, choice.kind, True, parameters, fitting)
+    except ColumnError as error:
+        fix = Fix("kinds", ({column.name: "category"},), f"if they are not {choice.kind}s")
+        if error.fixes and error.fixes[0].values:  # a plain choice, as between two marks
+            raise
+        where = {"column": error.column, "cell": error.cell, "row": error.row}
+        raise AmbiguousColumnError(error.problem, fix, *error.fixes, **where) from None
+
+
+def _fit_as(column: Column, kind: Any, guessed: bool, parameters: Any, fitting: Fitting) -> Coder:
+    n_bits, most = parameters.n_bits, parameters.max_categories
     if kind == "number":
-        return NumberCoder.fit(column, notices, n_bits, parameters.strategy, skip_words=on_request)
+        return NumberCoder.fit(column, fitting, n_bits, parameters.strategy, not guessed)
     if kind == "category":
-        return CategoryCoder.fit(column, notices, parameters.max_categories, keep_constant=False)
-    if kind == "time":
-        return TimeCoder.fit(column, n_bits)
-    encoders = {
-        "date": DateEncoder(n_bits, date_format=parameters.date_format),
-        "text": TextEncoder(_WORDS_PER_COLUMN, min_count=2),
-        "missing": MissingEncoder(),
-    }
-    encoder: ColumnEncoder = encoders.get(kind, kind)
-    return encoder._fit_column(column, y, encoder._checked_parameters(), notices)
+        return CategoryCoder.fit(column, fitting, most, keep_constant=False, join_slips=guessed)
+    if kind in ("date", "time"):
+        return (DateCoder.fit if kind == "date" else TimeCoder.fit)(column, fitting, n_bits)
+    if kind == "missing":
+        return MissingCoder.fit(column, fitting)
+    encoder: ColumnEncoder = TextEncoder(_WORDS_PER_COLUMN, min_count=2) if kind == "text" else kind
+    own = encoder._checked_parameters()
+    spelling = replace(fitting.spelling, **options_in(own))
+    return encoder._fit_column(column, own, replace(fitting, spelling=spelling))

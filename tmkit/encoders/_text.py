@@ -1,29 +1,28 @@
 """Columns of text: a bit for each n-gram of a vocabulary."""
 
+import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import scipy.sparse
 from pydantic import AfterValidator, Field
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.feature_selection import chi2
 
-from tmkit import DataError
-from tmkit.base.wording import as_text
 from tmkit.descriptions.bit import Bit
-from tmkit.encoders._coder import Coder, Flags, Notices, Rising
+from tmkit.encoders._cells import cell_text
+from tmkit.encoders._coder import Coder, Flags, Rising
+from tmkit.encoders._problems import ColumnError, Notices
 from tmkit.encoders._source import Column
 
 Analyzer = Literal["word", "char"]
-Selection = Literal["frequency", "chi2"]
 Length = Annotated[int, Field(ge=1, le=32)]
 
 # Unlike scikit-learn's default, this keeps "I" and "5", and leaves "don't" whole. The ranges are
 # the vowel marks of Hebrew, Arabic, the Indic scripts and Thai, at which \w alone would split.
 # The C export builds its table of letters from this, and restates `_WORD`.
 LETTERS = r"[\w\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0e3a\u0e47-\u0e4e]+"
-_WORD = f"{LETTERS}(?:'{LETTERS})*"
+_WORD = re.compile(f"{LETTERS}(?:'{LETTERS})*")
 
 
 def ascending(lengths: Sequence[int]) -> Sequence[int]:
@@ -32,73 +31,50 @@ def ascending(lengths: Sequence[int]) -> Sequence[int]:
     return lengths
 
 
-def _documents(column: Column) -> tuple[list[str], Flags]:
-    codes, distinct = column.distinct
-    texts = [*(as_text(value).replace("\u2019", "'") for value in distinct), ""]
-    return [texts[code] for code in codes], codes < 0
-
-
 class TextCoder(Coder):
     kind: Literal["text"] = "text"
     analyzer: Analyzer
     lengths: Annotated[list[Length], Field(min_length=2, max_length=2), AfterValidator(ascending)]
     lowercase: bool
     vocabulary: Rising[str]
+    takes_numbers: bool = True  # a whole column of them, as it had in training
 
-    def _vectorizer(self, vocabulary: list[str] | None) -> Any:
-        return CountVectorizer(
-            analyzer=self.analyzer,
-            token_pattern=_WORD if self.analyzer == "word" else None,
-            ngram_range=tuple(self.lengths),
-            lowercase=self.lowercase,
-            vocabulary=vocabulary,
-            binary=True,
-            dtype=np.uint8,
-        )
-
-    def with_vocabulary(
-        self, column: Column, y: Any, max_features: int | None, min_count: int, select: Selection
-    ) -> "TextCoder":
-        documents, gaps = _documents(column)
-        vectorizer, vocabulary = self._vectorizer(None), []
-        if any(map(vectorizer.build_analyzer(), documents)):
-            present = vectorizer.fit_transform(documents)
-            counts = np.bincount(present.indices, minlength=present.shape[1])
-            scores = counts if select == "frequency" else _dependence(present, y)
-            # Stable, unlike CountVectorizer's own choice, whose ties differ between CPUs.
-            ranked = np.argsort(-scores, kind="stable")
-            kept = np.sort(ranked[counts[ranked] >= min_count][:max_features])
-            vocabulary = vectorizer.get_feature_names_out()[kept].tolist()
-        return self.model_copy(update={"vocabulary": vocabulary, "missing_bit": bool(gaps.any())})
+    def grams(self, cell: Any) -> set[str]:
+        """Of a plain cell, or of None."""
+        if cell is None or self.reading.is_missing(cell):
+            return set()
+        text = cell_text(cell).replace("\u2019", "'")
+        text = text.lower() if self.lowercase else text
+        sizes = range(self.lengths[0], self.lengths[1] + 1)
+        if self.analyzer == "char":
+            text = re.sub(r"\s\s+", " ", text)
+            return {text[at : at + n] for n in sizes for at in range(len(text) - n + 1)}
+        words = _WORD.findall(text)
+        return {" ".join(words[at : at + n]) for n in sizes for at in range(len(words) - n + 1)}
 
     def value_bits(self) -> list[Bit]:
         return [Bit(self.column, "contains", gram) for gram in self.vocabulary]
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {gram: place for place, gram in enumerate(self.vocabulary)}
+
     def matrix(self, column: Column) -> Any:
         """All the column's bits, as CSR."""
-        documents, gaps = _documents(column)
-        blocks = [scipy.sparse.csr_matrix((len(documents), len(self.vocabulary)), dtype=np.uint8)]
-        if self.vocabulary and documents:
-            blocks = [self._vectorizer(self.vocabulary).transform(documents)]
-        if self.missing_bit:
-            blocks.append(scipy.sparse.csr_matrix(gaps[:, None], dtype=np.uint8))
-        return side_by_side(blocks)
+        gaps, places = self.reading.find_missing(column), self._places
+        if column.is_typed and not (self.takes_numbers or gaps.all()):
+            raise column.remark_at(
+                ColumnError, ~gaps, ", but training had text there. Pass strings."
+            )
+        codes, cells = column.distinct
+        found = [sorted(places[g] for g in self.grams(cell) if g in places) for cell in cells]
+        found.append(list(range(len(places), len(places) + self.missing_bits)))
+        bits = np.array([bit for row in found for bit in row], np.int32)
+        starts = np.cumsum([0, *map(len, found)])
+        shape = len(found), len(places) + self.missing_bits
+        distinct = scipy.sparse.csr_matrix((np.ones(len(bits), np.uint8), bits, starts), shape)
+        return distinct[np.where(gaps, len(cells), codes)]
 
     def fill(self, column: Column, planes: Flags, notices: Notices) -> None:
         rows, bits = self.matrix(column).nonzero()
         planes[bits, rows] = True
-
-
-def side_by_side(blocks: list[Any]) -> Any:
-    return blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, "csr")
-
-
-def _dependence(present: Any, y: Any) -> Any:
-    if y is None:
-        raise DataError('select="chi2" needs the labels: call fit(X, y).')
-    try:
-        scores = chi2(present.astype(np.float64), y)[0]
-    except ValueError as error:
-        raise DataError(f'select="chi2" needs a class label for each row: {error}') from None
-    # Rounded, so that the last bit of a sum cannot decide a tie.
-    return np.nan_to_num(scores).astype(np.float32)

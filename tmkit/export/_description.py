@@ -5,7 +5,8 @@ if there are several. Their weighted outputs are the votes, and the outcome is r
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -61,6 +62,10 @@ class Column:
 
     A date is seconds since 1970, and weekdays count from Monday as 0. Every part of a missing date
     is MISSING_DATE, so dates need only "at_least" and "equals".
+
+    Before the tests, a value that is among `known` becomes what stands there, a missing one becomes
+    `if_missing`, and any other becomes `otherwise`. None means no change. For strings, `known` also
+    covers the blank.
     """
 
     name: str
@@ -69,6 +74,9 @@ class Column:
     tests: tuple[Test, ...] = ()
     by_words: bool = False  # text: its n-grams are of words, not of characters
     lowercase: bool = False
+    known: Mapping[Any, Any] = field(default_factory=dict)
+    if_missing: float | None = None
+    otherwise: Any = None
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -9,6 +10,10 @@ from typing import Any
 import numpy as np
 
 from tmkit import ConfigError
+from tmkit.encoders._categories import MISSING
+from tmkit.encoders._cells import MISSING_AMONG_NUMBERS, TRUTHS
+from tmkit.encoders._reading import Unreadable
+from tmkit.encoders._source import plain
 from tmkit.export._description import (
     DATE_PARTS,
     MISSING_DATE,
@@ -18,6 +23,7 @@ from tmkit.export._description import (
     Table,
     Test,
 )
+from tmkit.export._storage import spellings
 from tmkit.plugin import Integers
 
 Dtype = np.dtype[Any]
@@ -103,54 +109,91 @@ def _pixels(encoder: Any, dtype: Any) -> Pixels:
 
 
 def _table(encoder: Any, dtype: Dtype) -> Table:
-    state = encoder.to_dict()["state"]
-    bits = defaultdict(list)
-    for bit in encoder.bits_:
-        bits[bit.column].append(bit)
-    columns = {}
-    for coder in state["coders"]:
-        name = coder["column"]
-        if coder["kind"] not in _READERS:
-            raise ConfigError(
-                f"Column {name!r} is of the kind {coder['kind']}, which cannot be exported. "
-                + WITHOUT_ENCODER
-            )
-        columns[name] = _READERS[coder["kind"]](coder, bits[name], dtype)
-    if state["named"] or any(column.kind != "number" for column in columns.values()):
+    state = encoder._fitted()
+    columns = {coder.column: _READERS[coder.kind](coder, dtype) for coder in state.coders}
+    if state.named or any(column.kind != "number" for column in columns.values()):
         return Table(tuple(columns.values()), dtype, is_array=False)
     # Columns count by position, so those that were left out keep their place.
-    every = (columns.get(name, Column(name, "number", "not read")) for name in state["names"])
+    every = (columns.get(name, Column(name, "number", "not read")) for name in state.names)
     return Table(tuple(every), dtype, is_array=True)
 
 
-def _numbers(coder: dict[str, Any], bits: list[Any], dtype: Dtype) -> Column:
-    def test(bit: Any) -> Test:
-        if bit.kind == "missing":
-            return Test("missing")
-        towards = {"above": -math.inf, "at_least": math.inf}[bit.kind]
-        return Test(bit.kind, _rounded(bit.value, dtype, towards, f"Column {bit.column!r}"))
-
-    return Column(coder["column"], "number", "a number, or NaN", tuple(map(test, bits)))
-
-
-def _gaps(coder: dict[str, Any], bits: list[Any], dtype: Dtype) -> Column:
-    meaning = "NaN if it is missing, and otherwise any number"
-    return Column(coder["column"], "number", meaning, (Test("missing"),))
+def _number_column(
+    coder: Any, dtype: Dtype, meaning: str, tests: list[Test], gap: float | None
+) -> Column:
+    """`gap` is what a missing value reads as, unless it has a bit."""
+    gap = None if coder.missing_bits else gap
+    held = (each for each in coder.reading.missing_numbers if abs(each) <= np.finfo(dtype).max)
+    known = {float(dtype.type(each)): math.nan if gap is None else gap for each in sorted(held)}
+    tests = tests + [Test("missing")] * coder.missing_bits
+    return Column(coder.column, "number", meaning, tuple(tests), known=known, if_missing=gap)
 
 
-def _categories(coder: dict[str, Any], bits: list[Any], dtype: Dtype) -> Column:
-    name, values = coder["column"], coder["categories"]
+def _numbers(coder: Any, dtype: Dtype) -> Column:
+    towards = {"above": -math.inf, "at_least": math.inf}[coder.comparison]
+    cuts = [_rounded(t, dtype, towards, f"Column {coder.column!r}") for t in coder.thresholds]
+    gap = None
+    # The least value of this type that passes the thresholds that the median does.
+    if coder.typical is not None and (passed := coder.passed(coder.typical)):
+        gap = cuts[passed - 1]
+        if coder.comparison == "above":
+            gap = float(np.nextafter(dtype.type(gap), dtype.type(math.inf)))
+    unit = "seconds" if coder.reading.durations else "a number"
+    tests = [Test(coder.comparison, cut) for cut in cuts]
+    return _number_column(coder, dtype, f"{unit}, or NaN", tests, gap)
+
+
+def _gaps(coder: Any, dtype: Dtype) -> Column:
+    return _number_column(coder, dtype, "NaN if it is missing, and otherwise any number", [], None)
+
+
+def _categories(coder: Any, dtype: Dtype) -> Column:
+    values = coder.categories
     if not values:
-        return _gaps(coder, bits, dtype)
-    if all(_is_held_by(dtype, value) for value in values):
-        meaning = (
-            "1 for true, 0 for false" if isinstance(values[0], bool) else "a category's number"
-        )
-        tests = (Test(bit.kind, float(dtype.type(bit.value or 0))) for bit in bits)
-        return Column(name, "number", f"{meaning}, or NaN", tuple(tests))
-    meaning = "a category" if isinstance(values[0], str) else "a category's number, as a string"
-    spelled = (Test(bit.kind, "" if bit.value is None else str(bit.value)) for bit in bits)
-    return Column(name, "category", f"{meaning}, or blank", tuple(spelled))
+        return _gaps(coder, dtype)
+    closed = not coder.others and coder.typical is not None
+    if not all(_is_held_by(dtype, value) for value in values):
+        return _strings(coder, closed)
+    truths = coder.reading.holds == "truths"
+    meaning = "1 for true, 0 for false" if truths else "a category's number"
+    numbers = [float(dtype.type(value)) for value in values]
+    typical = float(dtype.type(coder.typical)) if coder.typical in values else None
+    tests = [Test("equals", number) for number in numbers]
+    column = _number_column(coder, dtype, f"{meaning}, or NaN", tests, typical)
+    if closed and not truths:
+        known = {number: number for number in numbers} | dict(column.known)
+        return replace(column, known=known, otherwise=typical)
+    return column
+
+
+def _strings(coder: Any, closed: bool) -> Column:
+    """An export has no tables of Unicode for this, so the coder reads the likely spellings now."""
+    texts = [str(value) for value in coder.categories]
+    gap = "" if coder.missing_bits or coder.if_missing is None else str(coder.if_missing)
+    forms = [form for text in texts for form in (text.lower(), text.upper(), text.title())]
+    forms += [form for text in texts for form in (text.capitalize(), f"{text}.")]
+    forms += [
+        form for word in (*sorted(MISSING_AMONG_NUMBERS), *TRUTHS) for form in (word, word.title())
+    ]
+    known = {}
+    for form in dict.fromkeys(["", *coder.reading.missing, *texts, *coder.slips, *forms]):
+        with suppress(Unreadable):
+            place = coder.place(plain(form))
+            if place >= 0 or place == MISSING:
+                known |= dict.fromkeys(spellings(form), texts[place] if place >= 0 else gap)
+    meaning = (
+        "a category" if coder.reading.holds != "numbers" else "a category's number, as a string"
+    )
+    tests = [Test("equals", text) for text in texts] + [Test("missing", "")] * coder.missing_bits
+    otherwise = str(coder.typical) if closed else None
+    return Column(
+        coder.column,
+        "category",
+        f"{meaning}, or blank",
+        tuple(tests),
+        known=known,
+        otherwise=otherwise,
+    )
 
 
 def _is_held_by(dtype: Dtype, category: Any) -> bool:
@@ -160,7 +203,7 @@ def _is_held_by(dtype: Dtype, category: Any) -> bool:
     return bool(float(str(dtype.type(category))) == category)  # as the encoder reads a float32
 
 
-def _dates(coder: dict[str, Any], bits: list[Any], dtype: Dtype) -> Column:
+def _dates(coder: Any, dtype: Dtype) -> Column:
     def test(bit: Any) -> Test:
         part = DATE_PARTS.index(bit.part)
         if bit.kind == "missing":
@@ -171,20 +214,26 @@ def _dates(coder: dict[str, Any], bits: list[Any], dtype: Dtype) -> Column:
             return Test("equals", _WEEKDAYS.index(bit.value[:3]), part)
         return Test("at_least", math.floor(bit.value) + 1, part)
 
-    meaning = "seconds since 1970-01-01 00:00" + (" UTC" if coder["zoned"] else ", local time")
-    return Column(coder["column"], "date", meaning, tuple(map(test, bits)))
+    meaning = "seconds since 1970-01-01 00:00" + (" UTC" if coder.reading.zoned else ", local time")
+    gap = None if coder.missing_bits or coder.typical is None else int(coder.typical)
+    return Column(coder.column, "date", meaning, tuple(map(test, coder.bits())), if_missing=gap)
 
 
-def _times(coder: dict[str, Any], bits: list[Any], dtype: Dtype) -> Column:
-    tests = [Test("at_least", float(second)) for second in coder["seconds"]]
-    tests += [Test("missing")] * coder["missing_bit"]
-    return Column(coder["column"], "number", "seconds since 00:00, or NaN", tuple(tests))
+def _times(coder: Any, dtype: Dtype) -> Column:
+    tests = [Test("at_least", float(second)) for second in coder.seconds]
+    gap = None if coder.typical is None else float(math.floor(coder.typical))
+    column = _number_column(coder, dtype, "seconds since 00:00, or NaN", tests, gap)
+    return replace(column, known={})  # a number that marks a missing time is no count of seconds
 
 
-def _text(coder: dict[str, Any], bits: list[Any], dtype: Dtype) -> Column:
-    tests = tuple(Test("missing") if b.kind == "missing" else Test("equals", b.value) for b in bits)
-    by_words = coder["analyzer"] == "word"
-    return Column(coder["column"], "text", "text, or blank", tests, by_words, coder["lowercase"])
+def _text(coder: Any, dtype: Dtype) -> Column:
+    tests = [Test("equals", gram) for gram in coder.vocabulary] + [
+        Test("missing")
+    ] * coder.missing_bits
+    by_words, known = coder.analyzer == "word", dict.fromkeys(coder.reading.missing, "")
+    return Column(
+        coder.column, "text", "text, or blank", tuple(tests), by_words, coder.lowercase, known
+    )
 
 
 _READERS = {

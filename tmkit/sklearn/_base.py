@@ -147,13 +147,14 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         if self.__sklearn_is_fitted__():
-            learner, bits, config = self, self.encode(X), self.machine_.config
-            n_rows = _inputs.count_rows(bits)
+            learner, X, config = self, _inputs.as_rows(X), self.machine_.config
+            n_rows = _inputs.count_rows(X)
             targets = self._later_targets(y, n_rows)
             weights = self._weigh(targets, _targets.sample_weights(sample_weight, n_rows), config)
+            bits = self._follow_stream(X, targets)
         else:
             learner = self._blank()
-            bits, targets, weights, _ = learner._start(X, y, sample_weight, classes)
+            bits, targets, weights, _ = learner._start(X, y, sample_weight, classes, stream=True)
         chosen = learner._draw_rows(weights, len(targets))
         try:
             if chosen is None or chosen.any():
@@ -164,6 +165,17 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
             raise
         self._become(learner)
         return self
+
+    def _follow_stream(self, X: Any, targets: Array) -> Any:
+        """The bits of a later chunk, which may give a meaning to bits that were kept spare."""
+        encoder = _inputs.following(self.encoder_, self.encoder, X, targets, is_first=False)
+        if encoder is self.encoder_:
+            return self.encode(X)
+        bits, self.encoder_ = encoder.pack(X), encoder
+        if _config.reads_the_row(self.machine_.config, bits):
+            self.machine_.feature_names = encoder.get_feature_names_out()
+        self._describe()
+        return bits
 
     def _draw_rows(self, weights: Array | None, n_rows: int) -> Array | None:
         """Which rows of a chunk take part.
@@ -190,7 +202,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         self.__dict__.update(state)
 
     def _start(
-        self, X: Any, y: Any, sample_weight: Any, classes: Any
+        self, X: Any, y: Any, sample_weight: Any, classes: Any, stream: bool = False
     ) -> tuple[Any, Array, Array | None, Problem]:
         """Fit the encoder and build the machine. Returns the first data as the machine reads it."""
         config = _config.requested_config(self.get_params(deep=False))
@@ -209,7 +221,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         if weights is not None and not weights.any():
             raise DataError("The weight of every row is zero, so there is nothing to learn.")
         del values  # a million strings can take more memory than their rows' bits
-        bits = self._start_encoder(X, targets, config)
+        bits = self._start_encoder(X, targets, config, stream)
         self._largest_weight = max(self._largest_weight, 1.0 if weights is None else weights.max())
         taking_part = 1.0 if weights is None else float(weights.mean() / weights.max())
         n_examples = targets.size // (1 if task == "multi_class" else n_outputs)
@@ -223,10 +235,14 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         self._describe()  # now, so that a Checkpoint callback writes whole estimators
         return bits, targets, weights, problem
 
-    def _start_encoder(self, X: Any, targets: Array, config: Config) -> Any:
+    def _start_encoder(self, X: Any, targets: Array, config: Config, stream: bool) -> Any:
         layer, regression = _config.input_of(config), self._kind == "regressor"
         shape = config["input"].get("input_shape")
         self.encoder_ = _inputs.fit_encoder(self.encoder, X, targets, layer, regression, shape)
+        if stream:
+            self.encoder_ = _inputs.following(
+                self.encoder_, self.encoder, X, targets, is_first=True
+            )
         if self.encoder_ is None:
             shape = np.shape(X)
             self._set_columns(shape[1] if len(shape) == 2 else None, _inputs.string_columns(X))

@@ -80,7 +80,19 @@ def _suitable_encoder(X: Any, layer: Any, regression: bool, shape: Any) -> Any:
                 "in as (rows, channels, length), with a patch_size of [channels, width]."
             )
         return ImageEncoder("thermometer", n_bits=3)
-    return TableEncoder(bits_per_column(math.prod(row_shape), regression))
+    return table_encoder(math.prod(row_shape), regression)
+
+
+def table_encoder(n_columns: int, regression: bool) -> TableEncoder:
+    """The default, to which `tmkit train` adds its flags."""
+    return TableEncoder(bits_per_column(n_columns, regression))
+
+
+def following(encoder: Any, choice: Any, X: Any, y: Any, is_first: bool) -> Any:
+    """`encoder` after a chunk of a stream, in which a column may vary for the first time."""
+    if isinstance(choice, FrozenEstimator) or not hasattr(encoder, "_follow"):
+        return encoder
+    return encoder._follow(X, y, is_first)
 
 
 def _for_a_site_table(row_shape: tuple[int, ...], shape: Any, regression: bool) -> Any:
@@ -94,7 +106,7 @@ def _for_a_site_table(row_shape: tuple[int, ...], shape: Any, regression: bool) 
             f"X has flat rows of numbers, and the input_shape {tuple(shape)} is that of images. "
             "Reshape X, or leave input_shape out to read it as a table."
         )
-    return TableEncoder(bits_per_column(math.prod(row_shape), regression))
+    return table_encoder(math.prod(row_shape), regression)
 
 
 def meanings(encoder: Any, model: ClauseModel) -> Any:

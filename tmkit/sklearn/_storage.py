@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from sklearn.frozen import FrozenEstimator
 
 from tmkit import ConfigError, ModelFileError, encoders
+from tmkit.encoders._formats import upgraded
 from tmkit.sklearn._scale import Scale
 
 KEY = "estimator"
@@ -60,12 +61,14 @@ def read(metadata: Mapping[str, Any]) -> Saved:
     if KEY not in metadata:
         raise ModelFileError("It holds a bare Machine and no estimator; open it with tmkit.load.")
     try:
-        return Saved.model_validate(metadata[KEY])
+        saved = Saved.model_validate(metadata[KEY])
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
         if where == "format":
             raise ModelFileError("Its estimator is from a newer release. Upgrade tmkit.") from None
         raise ModelFileError(f"Its estimator is damaged at {where or 'the top'}.") from None
+    saved.encoder = upgraded(saved.encoder, metadata.get("command_line"))
+    return saved
 
 
 def history_to_json(history: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ import numpy as np
 from tmkit import ConfigError
 from tmkit.export._c.syntax import Source, string
 from tmkit.export._description import WITHOUT_ENCODER, Column
-from tmkit.export._storage import spellings, white_space
+from tmkit.export._storage import white_space
 
 _SIGMAS = {"\N{GREEK SMALL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"}
 
@@ -65,20 +65,30 @@ _UNICODE = """
     }
 """
 
+_SAME = """
+    static int ${p}_same(const char *value, const char *known)
+    {
+        const char *stop = ${p}_strip(&value);
+        while (value < stop && *value == *known)
+            value++, known++;
+        return value == stop && !*known;
+    }
+
+    /* What a spelling reads as. The table has pairs, and the last of a column is for any other. */
+    static const char *${p}_spelled(const char *value, size_t pair, size_t last)
+    {
+        while (pair < last && !${p}_same(value, ${p}_spellings[2 * pair]))
+            pair++;
+        return ${p}_spellings[2 * pair + 1] ? ${p}_spellings[2 * pair + 1] : value;
+    }
+"""
+
 _CATEGORY = """
     static void ${p}_category(const char *value, size_t test, size_t end, uint8_t *bits, size_t at)
     {
-        const char *stop = ${p}_strip(&value);
-        for (; test < end; test++, at++) {
-            /* A category with accents is listed both composed and decomposed. */
-            for (size_t form = 0; form < ${forms}; form++) {
-                const char *given = value, *known = ${p}_categories[test * ${forms} + form];
-                while (given < stop && *given == *known)
-                    given++, known++;
-                if (given == stop && !*known)
-                    ${p}_set(bits, at);
-            }
-        }
+        for (; test < end; test++, at++)
+            if (${p}_same(value, ${p}_categories[test]))
+                ${p}_set(bits, at);
     }
 """
 
@@ -192,18 +202,23 @@ _TEXT = """
 """
 
 
-def write_categories(source: Source, columns: list[Column]) -> None:
+def write_spellings(source: Source, columns: list[Column]) -> None:
+    """Comes before the other two writers."""
     _write_unicode(source)
-    # The test for a gap compares with the empty string.
-    pairs = [spellings(test.value) for column in columns for test in column.tests]
-    forms = max(len(set(pair)) for pair in pairs)
-    values = [string(spelling) for pair in pairs for spelling in pair[:forms]]
+    pairs = [pair for each in columns for pair in (*each.known.items(), (None, each.otherwise))]
+    texts = ["0" if text is None else string(text) for pair in pairs for text in pair]
+    source.table("spellings", "const char *", texts)
+    source.define(_SAME)
+
+
+def write_categories(source: Source, columns: list[Column]) -> None:
+    # The test for a missing value compares with the empty string.
+    values = [string(test.value) for column in columns for test in column.tests]
     source.table("categories", "const char *", values)
-    source.define(_CATEGORY, forms=forms)
+    source.define(_CATEGORY)
 
 
 def write_texts(source: Source, columns: list[Column]) -> None:
-    _write_unicode(source)
     grams, lowered = [], set()
     for column in columns:
         own = [

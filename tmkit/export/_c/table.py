@@ -1,13 +1,15 @@
 """A row of raw values, and `encode(x, bits, size)`, which runs each column's tests."""
 
+import math
 from itertools import accumulate
 from typing import get_args
 
-from tmkit.export._c.strings import write_categories, write_texts
-from tmkit.export._c.syntax import Source, declared, fields, remark, type_of
+from tmkit.export._c.strings import write_categories, write_spellings, write_texts
+from tmkit.export._c.syntax import Source, declared, fields, integer, remark, type_of
 from tmkit.export._description import Column, Comparison, Table
 
 _COMPARISONS = get_args(Comparison)
+_STRINGS = ("category", "text")
 
 _SET = """
     static void ${p}_set(uint8_t *bits, size_t at)
@@ -26,6 +28,24 @@ _NUMBER = """
             if (holds[${p}_number_comparisons[test]]) /* the last holds for NaN alone */
                 ${p}_set(bits, at);
         }
+    }
+"""
+
+_AS_READ = """
+    /* What a number reads as. A column has a rule for NaN, then one for each value that it knows,
+     * and last one for any other. A rule keeps the number (0), replaces it (1) or drops it (2). */
+    static ${number} ${p}_as_read(${number} value, size_t column)
+    {
+        size_t rule = ${p}_rule_starts[column], last = ${p}_rule_starts[column + 1] - 1u;
+        if (value >= 0 || value < 0)
+            for (rule++; rule < last; rule++)
+                if (value >= ${p}_rule_values[rule] && value <= ${p}_rule_values[rule])
+                    break;
+        if (${p}_rule_actions[rule] == 2) {
+            volatile ${number} zero = 0;
+            return zero / zero;
+        }
+        return ${p}_rule_actions[rule] ? ${p}_rule_results[rule] : value;
     }
 """
 
@@ -66,7 +86,8 @@ _ENCODE = """
 
 _EACH_COLUMN = """
     for (size_t i = 0; i < ${P}_N_INPUTS; i++)
-            ${p}_number(x[i], ${p}_starts[i], ${p}_starts[i + 1], bits, ${p}_starts[i]);
+            ${p}_number(${p}_as_read(x[i], i), ${p}_starts[i], ${p}_starts[i + 1], bits,
+                ${p}_starts[i]);
 """
 
 
@@ -82,9 +103,11 @@ def write_table(source: Source, table: Table) -> str:
     if tested:
         source.define(_SET)
     if "number" in tested:
-        _write_numbers(source, tested["number"], table)
+        _write_numbers(source, list(table.columns) if table.is_array else tested["number"], table)
     if "date" in tested:
         _write_dates(source, tested["date"])
+    if strings := [each for each in table.columns if each.tests and each.kind in _STRINGS]:
+        write_spellings(source, strings)
     if "category" in tested:
         write_categories(source, tested["category"])
     if "text" in tested:
@@ -136,13 +159,21 @@ def _declare(source: Source, table: Table, names: list[str]) -> str:
 
 def _calls(source: Source, table: Table, names: list[str]) -> list[str]:
     """Each kind has tables of its own, in which a column's tests run from `first` to `end`."""
-    calls, bit = [], 0
+    calls, bit, n_numbers, pair = [], 0, 0, 0
     ends = dict.fromkeys((column.kind for column in table.columns), 0)
     for column, name in zip(table.columns, names, strict=True):
         if column.tests:
             first = ends[column.kind]
             ends[column.kind] += len(column.tests)
-            arguments = f"x->{name}, {first}, {ends[column.kind]}, bits, {bit}"
+            value = f"x->{name}"
+            if column.kind == "number":
+                value, n_numbers = f"{source.prefix}_as_read({value}, {n_numbers})", n_numbers + 1
+            elif column.kind in _STRINGS:
+                value = f"{source.prefix}_spelled({value}, {pair}, {pair + len(column.known)})"
+                pair += len(column.known) + 1
+            elif column.if_missing is not None:
+                value = f"{value} == INT64_MIN ? {integer(int(column.if_missing))} : {value}"
+            arguments = f"{value}, {first}, {ends[column.kind]}, bits, {bit}"
             if column.kind == "text":
                 arguments += f", {column.by_words:d}, {column.lowercase:d}"
             calls.append(f"{source.prefix}_{column.kind}({arguments});")
@@ -155,6 +186,15 @@ def _write_numbers(source: Source, columns: list[Column], table: Table) -> None:
     source.reals("number_values", [test.value for test in tests], table.dtype)
     source.integers("number_comparisons", [_COMPARISONS.index(test.comparison) for test in tests])
     source.define(_NUMBER, number=type_of(table.dtype))
+    rules = [[(0, c.if_missing), *c.known.items(), (0, c.otherwise)] for c in columns]
+    values, results = zip(*(rule for own in rules for rule in own), strict=True)
+    actions = [0 if result is None else 1 + math.isnan(result) for result in results]
+    source.integers("rule_starts", [0, *accumulate(map(len, rules))])
+    source.integers("rule_actions", actions)
+    source.reals("rule_values", values, table.dtype)
+    replacements = (r if action == 1 else 0 for r, action in zip(results, actions, strict=True))
+    source.reals("rule_results", replacements, table.dtype)
+    source.define(_AS_READ, number=type_of(table.dtype))
 
 
 def _write_dates(source: Source, columns: list[Column]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from tmkit.export._description import (
     MISSING_DATE,
     WITHOUT_ENCODER,
     Bits,
+    Column,
     Input,
     Pixels,
     Table,
     Test,
 )
 from tmkit.export._onnx.graph import Graph
-from tmkit.export._storage import spellings, utf8, white_space
+from tmkit.export._storage import utf8, white_space
 
 _OPERATORS = {"above": "Greater", "at_least": "GreaterOrEqual", "equals": "Equal"}
 
@@ -60,19 +62,25 @@ def _table(graph: Graph, table: Table) -> str:
             )
         if column.kind == "category":
             value = graph("Unsqueeze", values[place], [1])
-            blocks += [graph("RegexFullMatch", value, pattern=_pattern(t)) for t in column.tests]
+            blocks += [_is_category(graph, value, column, test.value) for test in column.tests]
             order += range(first, first + len(column.tests))
         else:
             start = place
             if not table.is_array:
                 value, matrix = graph("Unsqueeze", values[place], [1]), matrices[column.kind]
                 start = len(matrix)
+                if column.kind == "date" and column.if_missing is not None:
+                    is_missing = graph("Equal", value, MISSING_DATE)
+                    value = graph("Where", is_missing, int(column.if_missing), value)
                 matrix += _date_parts(graph, value) if column.kind == "date" else [value]
             for bit, test in enumerate(column.tests, first):
                 alike[column.kind, test.comparison].append((bit, start + test.part, test))
         first += len(column.tests)
 
     joined = {kind: graph("Concat", *each, axis=1) for kind, each in matrices.items() if each}
+    if "number" in joined:
+        numbers = [c for c in table.columns if table.is_array or (c.tests and c.kind == "number")]
+        joined["number"] = _as_read(graph, joined["number"], numbers, table.dtype)
     for (kind, comparison), members in alike.items():
         bits, places, tests = zip(*members, strict=True)
         chosen = graph("Gather", joined[kind], graph.whole_numbers(places), axis=1)
@@ -99,16 +107,39 @@ def _add_columns(graph: Graph, table: Table) -> list[str]:
     ]
 
 
-def _pattern(test: Test) -> str:
-    """The category, with any white space around it. Only letters and digits go unescaped."""
+def _as_read(graph: Graph, given: str, columns: list[Column], dtype: Any) -> str:
+    """The matrix of numbers, with each column's replacements. NaN equals nothing."""
+
+    def row(values: Iterable[Any]) -> Any:
+        return np.array([math.nan if value is None else value for value in values], dtype)
+
+    read = given
+    if any(closed := [column.otherwise is not None for column in columns]):
+        read = graph("Where", np.array(closed), row(column.otherwise for column in columns), read)
+    known = [list(column.known.items()) for column in columns]
+    for at in range(max(map(len, known))):
+        old, new = zip(*(own[at] if at < len(own) else (None, None) for own in known), strict=True)
+        read = graph("Where", graph("Equal", given, row(old)), row(new), read)
+    return graph("Where", graph("IsNaN", given), row(c.if_missing for c in columns), read)
+
+
+def _is_category(graph: Graph, value: str, column: Column, category: str) -> str:
+    """The category that stands in for unknown values is all that is not known to be another."""
+    stands_in = category == column.otherwise
+    forms = [form for form, read in column.known.items() if (read == category) != stands_in]
+    matches = graph("RegexFullMatch", value, pattern=_pattern(forms))
+    return graph("Not", matches) if stands_in else matches
+
+
+def _pattern(forms: list[str]) -> str:
+    """Any of them, with any white space around it. Only letters and digits go unescaped."""
 
     def spelled(text: str) -> str:
+        utf8(text)  # refuses what no input can hold
         return "".join(c if c.isascii() and c.isalnum() else f"\\x{{{ord(c):x}}}" for c in text)
 
-    utf8(test.value)  # refuses what no input can hold
     space = f"[{spelled(white_space())}]*"
-    forms = "|".join(map(spelled, dict.fromkeys(spellings(test.value))))
-    return f"{space}(?:{forms}){space}"
+    return f"{space}(?:{'|'.join(map(spelled, forms))}){space}" if forms else r"\b\B"
 
 
 def _date_parts(graph: Graph, moment: str) -> list[str]:

@@ -12,7 +12,7 @@ import pandas as pd
 from tmkit import ConfigError, DataError, TooLargeError
 from tmkit.base.extras import require_extra
 from tmkit.base.files import replacing
-from tmkit.cli.tables.formulas import defused
+from tmkit.cli.formulas import defused
 
 _FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767

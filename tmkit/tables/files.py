@@ -2,19 +2,32 @@
 
 import gzip
 import io
+import re
 import sys
 import zipfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from tmkit import DataError
 
-_READABLE = "tmkit reads CSV and TSV (also gzipped), Parquet, .xlsx, .npz and .npy."
+_READABLE = (
+    "tmkit reads CSV, TSV, JSON Lines (.jsonl), ARFF and libsvm, all also gzipped, and Parquet, "
+    ".xlsx, .npz and .npy."
+)
 _GZIP = b"\x1f\x8b"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _KIND_OF_SUFFIX = {".npz": "numpy", ".npy": "numpy", ".xlsx": "excel", ".parquet": "parquet"}
-_FOREIGN_SUFFIXES = (".json", ".jsonl", ".toml", ".tmk", ".pkl", ".feather", ".bz2", ".xz", ".zst")
+_FOREIGN_SUFFIXES = (".json", ".toml", ".tmk", ".pkl", ".feather", ".bz2", ".xz", ".zst")
+_STARTS = {
+    "JSON Lines": re.compile(rb'[\s\x80-\xff]*\{\s*"'),
+    "ARFF": re.compile(rb"(%.*\n|[\s\x80-\xff])*@relation\s", re.I),
+    # A label, and features by their numbers. Not a time in a table: 1 10:30 x.
+    "libsvm": re.compile(
+        rb"(#.*\n|[-+\d.]+ *\r?\n)*[-+\d.,eE]+( +(qid|\d+):[-+\d.eE]+)+ *([\r\n#]|\S*\Z)"
+    ),
+}
 
 
 class DataFile:
@@ -47,7 +60,7 @@ class DataFile:
         return open(self.path, "rb") if self._content is None else io.BytesIO(self._content)
 
     def _kind(self) -> str:
-        """One of numpy, excel, parquet and text."""
+        """One of numpy, excel, parquet, text and those in _STARTS."""
         suffix = self.path.suffix.lower()
         if self._start.startswith(b"\x93NUMPY"):
             return "numpy"
@@ -69,5 +82,9 @@ class DataFile:
                 raise DataError(f"{self.name} is a truncated or damaged zip archive.")
         if suffix in _FOREIGN_SUFFIXES:
             raise DataError(f"{self.name} is not a data file. {_READABLE}")
-        # The reader of that kind will say what is wrong with the file.
-        return _KIND_OF_SUFFIX.get(suffix, "text")
+        # The reader of each kind will say what is wrong with the file.
+        start = b""
+        with self.open() as file, suppress(OSError, EOFError, zlib.error):
+            start = file.read(1 << 16)
+        kinds = (kind for kind, pattern in _STARTS.items() if pattern.match(start))
+        return _KIND_OF_SUFFIX.get(suffix) or next(kinds, "text")

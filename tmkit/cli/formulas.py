@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tmkit.cli.tables.numbers import is_number
+from tmkit.encoders._cells import as_bare_amount
 
 # Also after a semicolon or tab: a spreadsheet in another locale cuts the line there.
 _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@])")
@@ -18,4 +18,4 @@ def defused(cell: Any) -> Any:
 
 
 def _is_plain_number(text: str) -> bool:
-    return text[-1:].isdigit() and is_number(text)
+    return text[-1:].isdigit() and bool(as_bare_amount(text))

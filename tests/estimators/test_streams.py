@@ -1,0 +1,52 @@
+"""`partial_fit` and columns that its first chunk shows nothing of."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tmkit import DataError
+from tmkit.encoders import EncodingWarning
+from tmkit.sklearn import TsetlinClassifier, load
+
+RANDOM = np.random.default_rng(0)
+A, LATE = RANDOM.normal(size=3000), (np.arange(3000) >= 600) & (RANDOM.random(3000) < 0.5)
+Y = (A > 0) ^ LATE
+
+
+@pytest.mark.parametrize("is_empty", [False, True])
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [(False, True), (5.0, 7.5), ("Oslo", "Rio"), ("2020-01-01", "2021-06-15"), ("08:00", "09:30")],
+)
+def test_a_column_that_varies_only_later_is_learned(usual, other, is_empty, tmp_path):
+    x = pd.DataFrame({"a": A, "late": np.where(LATE, other, usual)})
+    model = TsetlinClassifier(n_clauses=40)
+    model.partial_fit(x[:300].assign(late=None) if is_empty else x[:300], Y[:300])
+    model.save(tmp_path / "model.tmk")  # a column goes on waiting in a saved model
+    model = load(tmp_path / "model.tmk")
+    for start in range(300, 3000, 300):
+        model.partial_fit(x[start : start + 300], Y[start : start + 300])
+    assert model.score(x[600:], Y[600:]) > 0.9
+    assert model.machine_.feature_names == model.encoder_.get_feature_names_out().tolist()
+
+
+def test_a_column_that_differs_only_between_chunks():
+    model = TsetlinClassifier(n_clauses=10)
+    for year in 2020, 2020, 2021:
+        model.partial_fit(pd.DataFrame({"a": A[:50], "year": year}), Y[:50])
+    assert "year > 2020" in model.machine_.feature_names
+
+
+def test_a_refused_chunk_settles_nothing():
+    model = TsetlinClassifier(n_clauses=10).partial_fit(pd.DataFrame({"a": A, "b": 0}), Y)
+    with pytest.raises(DataError, match="'a' has 'oops'"):
+        model.partial_fit(pd.DataFrame({"a": ["oops", 1], "b": [1, 2]}), Y[:2])
+    assert model.encoder_.kinds_["b"] == "missing"
+
+
+@pytest.mark.filterwarnings("ignore::tmkit.sklearn.TuningWarning")
+def test_after_fit_there_is_no_room_but_a_notice():
+    x = pd.DataFrame({"a": A, "late": LATE})
+    model = TsetlinClassifier(n_clauses=10, epochs=1).fit(x[:300], Y[:300])
+    with pytest.warns(EncodingWarning, match="'late' varies here"):
+        model.partial_fit(x, Y)

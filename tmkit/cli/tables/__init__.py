@@ -1,1 +1,0 @@
-"""Reads and writes tables as people really save them."""

@@ -1,0 +1,159 @@
+"""What one cell may mean by itself: a missing value, a truth, an amount or a span of time."""
+
+import datetime
+import re
+import unicodedata
+from typing import Any, NamedTuple
+
+from tmkit.base.wording import as_text
+
+# Missing in any column, unless the user lists others.
+MISSING_WORDS = (
+    *("NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "#NA"),
+    *("?", "NULL", "Null", "null", "\\N"),
+    *("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"),
+)
+# Among words the last of these may be meant: a grade of "None", a class of "-".
+MISSING_AMONG_NUMBERS = frozenset(
+    word.lower()
+    for word in (*MISSING_WORDS, "", "none", "missing", ".", "-", "--", *"\u2013\u2014")
+)
+TRUTHS = {"true": True, "false": False}
+ANSWERS = TRUTHS | dict.fromkeys(["yes", "y", "t", "1"], True)
+ANSWERS |= dict.fromkeys(["no", "n", "f", "0"], False)
+_LONGEST = 400  # no number needs more, and the patterns are slow on long runs of digits
+
+
+def is_missing_word(cell: object) -> bool:
+    """Among numbers, dates or times, where these words can mean nothing else."""
+    return isinstance(cell, str) and cell.lower() in MISSING_AMONG_NUMBERS
+
+
+def cell_text(cell: Any) -> str:
+    """A typed cell as a CSV file would have it."""
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time() and not cell.tzinfo:
+        return cell.date().isoformat()
+    return as_text(cell)
+
+
+def gist(text: str) -> str:
+    """What is left without letter case, width, doubled spaces and a full stop."""
+    bare = " ".join(unicodedata.normalize("NFKC", text).casefold().removesuffix(".").split())
+    return bare or text
+
+
+class Amount(NamedTuple):
+    """A number with a decimal point and with a decimal comma, or None for a mark that is wrong."""
+
+    point: float | None
+    comma: float | None
+    unit: str = ""
+
+    @property
+    def proves(self) -> str | None:
+        """12,5 and 1,234.5 each fit one mark. 1,234 fits both, and so proves nothing."""
+        return "." if self.comma is None else "," if self.point is None else None
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.point != self.comma and not self.proves
+
+    def by(self, mark: str | None) -> float:
+        """With `mark`, if it fits."""
+        number = self.comma if self.point is None or (mark == "," and self.comma) else self.point
+        return number or 0.0
+
+
+def _digits(mark: str, other: str) -> re.Pattern[str]:
+    # In India, only the last group has three digits.
+    groups = rf"[1-9]\d{{0,2}}(?P<gap>[{other} '])(?:(?:\d{{3}}(?P=gap))*|(?<=,)(?:\d\d,)+)\d{{3}}"
+    plain = rf"(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?"
+    return re.compile(rf"{plain}|{groups}(?:[{mark}]\d*)?|inf(?:inity)?", re.I | re.A)
+
+
+_DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
+_CODES = "USD EUR GBP JPY CHF CAD AUD NZD CNY INR SEK NOK DKK PLN CZK BRL MXN ZAR kr kr. Rs Rs. Fr."
+CURRENCY = re.compile(
+    rf"[A-Z]{{0,2}}[$¢-¥\u20a0-\u20bf]|{'|'.join(map(re.escape, _CODES.split()))}"
+)
+_SIMPLE = re.compile(r"[-+]?\d+(\.(\d\d?|\d{4,}))?", re.A)
+_AMOUNT = re.compile(
+    rf"(?P<lead>[-+(]?) *(?:(?P<before>{CURRENCY.pattern}) *(?P<inner>[-+(]?) *)?"
+    r"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?)|-)(?P<tail>[-)]?)"
+    rf" *(?P<after>{CURRENCY.pattern}|[%‰]|(?:°|(?![²³¹])[^\W\d_])(?:[^\W\d_]|[./°%]){{0,11}})?"
+    r" *(?P<end>\)?)"
+)
+_PLAIN = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\u2019": "'", "∞": "inf"}
+
+
+def as_amount(text: str) -> Amount | None:
+    """Such as 1.234,5 or $(12.00) or 45% or 3 kg. None for what is no number."""
+    if len(text) > _LONGEST:
+        return None
+    if text.isascii() and (simple := _SIMPLE.fullmatch(text)):
+        return Amount(float(text), None if simple[1] else float(text))
+    if not (match := _AMOUNT.fullmatch(text if text.isascii() else "".join(map(_plain, text)))):
+        return None
+    lead, before, inner, digits, tail, after, end = match.groups("")
+    sign = {"": "", "+": "", "-": "-", "()": "-"}.get(lead + inner + tail + end)
+    # "2 days" and "1 day" have one unit.
+    unit = before + (after.removesuffix("s") if len(after) > 2 else after)
+    if digits == "-":  # an account's zero
+        return Amount(0.0, 0.0, unit) if CURRENCY.fullmatch(unit) else None
+    if sign is None or (digits[0] in "iI" and after):
+        return None
+    point, comma = (_number(sign, digits, mark) for mark in ".,")
+    return None if point is None and comma is None else Amount(point, comma, unit)
+
+
+def _number(sign: str, digits: str, mark: str) -> float | None:
+    if not (match := _DIGITS[mark].fullmatch(digits)):
+        return None
+    return float(sign + digits.replace(match["gap"] or " ", "").replace(mark, "."))
+
+
+def _plain(character: str) -> str:
+    """Full-width digits and no-break spaces. Not NFKC, which makes 102 of 10²."""
+    if unicodedata.decomposition(character).startswith("<wide>"):
+        return unicodedata.normalize("NFKC", character)
+    return " " if character.isspace() else _PLAIN.get(character, character)
+
+
+def as_bare_amount(cell: object) -> Amount | None:
+    """None also if it has a unit."""
+    amount = as_amount(cell) if isinstance(cell, str) else None
+    return None if amount is None or amount.unit else amount
+
+
+# Hours go past 24 in timetables, and in the time that something took.
+_CLOCK = re.compile(
+    r"(?:(-?\d+) days?,? \+?)?(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?"
+    r"(?:\s?([ap])\.?m\.?)?",
+    re.I | re.A,
+)
+_SPAN = re.compile(
+    r"(?:P(?=\d+D|T))?(?:(\d+) ?d(?:ays?)?)?[ T]?(?:(\d+) ?h(?:rs?|ours?)?)? ?"
+    r"(?:(\d+) ?m(?:ins?)?)? ?(?:(\d+(?:\.\d+)?) ?s(?:ecs?)?)?",
+    re.I | re.A,
+)
+
+
+def as_seconds(cell: object) -> float | None:
+    """Of a clock time or a duration, such as 2:30 PM, 137:30:05, 05:30.2 or 1h 30m."""
+    if isinstance(cell, datetime.timedelta):
+        return cell.total_seconds()
+    if not isinstance(cell, str | datetime.time) or len(text := str(cell)) > _LONGEST:
+        return None
+    if match := _CLOCK.fullmatch(text):
+        days, minus, hours, minutes, seconds, fraction, half = match.groups("")
+        if fraction and not seconds:
+            hours, minutes, seconds = "0", hours, minutes
+        if half and (int(hours) > 12 or minus):
+            return None
+        hour = int(hours) % 12 + 12 * (half in "pP") if half else int(hours)
+        clock = 3600 * hour + 60 * int(minutes) + float(f"0{seconds}.{fraction[1:]}")
+        return 86400 * int(days or 0) + (-clock if minus else clock)
+    if (match := _SPAN.fullmatch(text)) and any(match.groups()):
+        parts = zip(match.groups("0"), (86400, 3600, 60, 1), strict=True)
+        return sum(float(count) * length for count, length in parts)
+    return None

@@ -1,0 +1,149 @@
+"""How a column's cells are read. `fit` decides it once, and it is saved with the encoder.
+
+`Reading.read` is a function of one cell, so a row never depends on the others of its batch.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from tmkit.encoders._cells import MISSING_WORDS, as_amount, as_bare_amount, is_missing_word
+from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, Fix, Notices
+from tmkit.encoders._source import Column, Source, plain
+
+Mark = Literal[".", ","]
+OR_BLANK = "Correct it, or leave it blank."
+
+
+class Record(BaseModel):
+    """Checked alike when it comes from a fit and from a file."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True
+    )
+
+    def changed(self, **fields: Any) -> Self:
+        """Unlike `model_copy`, it keeps nothing that was cached."""
+        return type(self)(
+            **{name: getattr(self, name) for name in type(self).model_fields} | fields
+        )
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What the user says of a whole table, and then what its columns of numbers show."""
+
+    missing: Sequence[str] | None = None
+    decimal: Mark | None = None
+    date_format: str | None = None
+    usual_mark: str | None = None
+    usual_missing: tuple[str, ...] = ()
+
+    @property
+    def missing_among_numbers(self) -> list[str]:
+        """Besides the words that can mean nothing else there."""
+        return [word for word in map(plain, self.missing or ()) if word]
+
+    @property
+    def missing_among_words(self) -> list[str]:
+        """A dash or "None" counts only if the table has it among numbers too."""
+        if self.missing is None:
+            return list(dict.fromkeys([*MISSING_WORDS, *self.usual_missing]))
+        return self.missing_among_numbers
+
+
+def spelling_of(source: Source, **options: Any) -> Spelling:
+    marks, words = set(), set()
+    gaps = Reading(missing=Spelling(**options).missing_among_numbers)
+
+    def is_word(cell: Any) -> bool:
+        return isinstance(cell, str) and not (gaps.lacks(cell) or as_amount(cell))
+
+    for position in source.untyped():
+        column = source.column(position, "")
+        if any(is_word(plain(cell)) for cell in column.values[:20]):  # as most columns of words
+            continue
+        try:
+            texts = [cell for cell in column.distinct[1] if isinstance(cell, str)]
+        except ColumnError:  # it may be left out
+            continue
+        amounts = [as_amount(text) for text in texts if not gaps.lacks(text)]
+        if all(amounts) and (amounts or len(texts) < len(column.distinct[1])):
+            marks |= {amount.proves for amount in amounts if amount}
+            words |= set(filter(is_missing_word, texts))
+    proven = {*marks, source.mark_of_file} & {".", ","}
+    mark = proven.pop() if len(proven) == 1 else None
+    return Spelling(**options, usual_mark=mark, usual_missing=tuple(sorted(words)))
+
+
+class Unreadable(Exception):
+    """What to say of a cell after its place, and the settings that would read it."""
+
+    def __init__(self, rest: str, *fixes: Fix) -> None:
+        self.rest, self.fixes = rest, fixes
+
+    def at(self, column: Column, cell: Any) -> ColumnError:
+        kind = AmbiguousColumnError if self.fixes else ColumnError
+        return column.remark(kind, cell, self.rest, *self.fixes)
+
+
+class Reading(Record):
+    missing: list[str] = Field(default_factory=list)
+
+    @cached_property
+    def missing_numbers(self) -> frozenset[float]:
+        """Such as -999, which is then missing however it is written or stored."""
+        amounts = filter(None, map(as_bare_amount, self.missing))
+        return frozenset(amount.by(getattr(self, "decimal", None)) for amount in amounts)
+
+    @cached_property
+    def _gaps(self) -> frozenset[Any]:
+        return frozenset(["", *self.missing, *self.missing_numbers])
+
+    def is_missing(self, cell: Any) -> bool:
+        if cell in self._gaps:
+            return not isinstance(cell, bool)
+        amount = as_bare_amount(cell) if self.missing_numbers else None
+        return bool(amount and amount.by(getattr(self, "decimal", None)) in self.missing_numbers)
+
+    def lacks(self, cell: Any) -> bool:
+        """Whether it is missing among numbers, dates or times."""
+        return is_missing_word(cell) or self.is_missing(cell)
+
+    def present(self, column: Column) -> dict[Any, int]:
+        return {cell: rows for cell, rows in column.counts.items() if not self.lacks(cell)}
+
+    def read(self, cell: Any) -> Any:
+        """The value of a plain cell. Raises Unreadable."""
+        return None if self.is_missing(cell) else cell
+
+    def read_distinct(self, column: Column) -> list[Any]:
+        values = []
+        for cell in column.distinct[1]:
+            try:
+                values.append(self.read(cell))
+            except Unreadable as error:
+                raise error.at(column, cell) from None
+        return values
+
+    def read_floats(self, column: Column, notices: Notices) -> NDArray[np.float64]:
+        """For readings that give floats, with NaN for a missing value."""
+        return np.array([*self.read_distinct(column), math.nan], np.float64)[column.distinct[0]]
+
+    def find_missing(self, column: Column) -> NDArray[np.bool_]:
+        if column.is_numeric and not self.missing_numbers:
+            return np.asarray(pd.isna(column.values))
+        codes, cells = column.distinct
+        return np.array([*map(self.is_missing, cells), True])[codes]
+
+    def respelled(self, spelling: Spelling) -> Self:
+        """For data that is written otherwise than that of training."""
+        missing = [*self.missing, *spelling.missing_among_numbers]
+        return self.changed(missing=list(dict.fromkeys(missing)))

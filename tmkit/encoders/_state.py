@@ -1,0 +1,178 @@
+"""A fitted table: finds its columns in new data, and packs their bits."""
+
+import contextlib
+import math
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from tmkit import DataError
+from tmkit.descriptions.bit import Bit
+from tmkit.encoders._categories import CategoryCoder
+from tmkit.encoders._coder import MissingCoder, Unique
+from tmkit.encoders._dates import DateCoder
+from tmkit.encoders._names import find_columns
+from tmkit.encoders._numbers import NumberCoder
+from tmkit.encoders._problems import Notices, Remark, announce
+from tmkit.encoders._reading import Record, Spelling, Unreadable
+from tmkit.encoders._rows import PackedRows, PlaneWriter, blank_words
+from tmkit.encoders._source import Column, Source, plain
+from tmkit.encoders._text import TextCoder
+from tmkit.encoders._times import TimeCoder
+
+AnyCoder = Annotated[
+    NumberCoder | CategoryCoder | MissingCoder | DateCoder | TimeCoder | TextCoder,
+    Field(discriminator="kind"),
+]
+
+NO_BITS = "it has nothing that tells rows apart"
+_ROWS_AT_A_TIME = 1 << 14
+_BITS_AT_A_TIME = 1 << 24
+_SHORT_COLUMN = 4096  # below so many bits, a call for each column costs more than comparing them
+
+
+class Columns(Record):
+    names: Unique[str]
+    named: bool  # or else the names are x0, x1 and so on
+    coders: list[AnyCoder]
+    left_out: dict[str, str]
+
+    @model_validator(mode="after")
+    def _cover_each_column_once(self) -> Self:
+        if sorted([*self.used, *self.left_out]) != sorted(self.names):
+            raise ValueError("each column must be either encoded or left out")
+        if not all(self._bits_by_column):
+            raise ValueError("an encoded column must have bits")
+        return self
+
+    @cached_property
+    def used(self) -> list[str]:
+        return [coder.column for coder in self.coders]
+
+    @cached_property
+    def _bits_by_column(self) -> list[list[Bit]]:
+        return [coder.bits() for coder in self.coders]
+
+    @cached_property
+    def bits(self) -> tuple[Bit, ...]:
+        return tuple(bit for bits in self._bits_by_column for bit in bits)
+
+    @cached_property
+    def widths(self) -> list[int]:
+        return list(map(len, self._bits_by_column))
+
+    @cached_property
+    def _positions(self) -> list[int]:
+        return find_columns(self.used, self.names, self.left_out)
+
+    def respelled(self, spelling: Spelling) -> Self:
+        coders = [coder.changed(reading=coder.reading.respelled(spelling)) for coder in self.coders]
+        return self.changed(coders=coders)
+
+    def locate(self, X: Any, flat_is_column: bool, owner: str) -> tuple[Source, list[int]]:
+        """`X`, and where in it each coder's column is."""
+        if isinstance(X, list | tuple) and not X:  # an empty list cannot show its width
+            X = np.empty((0, len(self.names)))
+        source = Source(X, flat_is_column)
+        if source.headers and source.headers != self.names:
+            # Columns that had no names can still show, by their numbers, that they have moved.
+            numbered = [f"x{header}" for header in source.headers]
+            if set(numbered) >= set(self.names) and (
+                self.named or len(numbered) == len(self.names)
+            ):
+                return source, find_columns(self.used, numbered, self.names)
+            by_name = self.named and (source.named or set(source.headers) & set(self.names))
+            if by_name or sorted(source.headers) == sorted(self.names):
+                return source, find_columns(self.used, source.headers, self.names)
+        if source.n_columns != len(self.names):
+            raise DataError(
+                f"X has {source.n_columns} features, but {owner} is expecting "
+                f"{len(self.names)} features as input."
+            )
+        return source, self._positions
+
+    def pack(self, X: Any, flat_is_column: bool = False, owner: str = "the encoder") -> PackedRows:
+        notices: Notices = {}
+        words = None
+        if self.named and type(X) is list and len(X) == 1 and type(X[0]) is dict:
+            # Whatever goes wrong is left to the way of tables, which says where.
+            with contextlib.suppress(KeyError, TypeError, Unreadable, Remark):
+                words = self._pack_record(X[0], notices)
+        if words is None:
+            try:
+                words = self._pack_table(*self.locate(X, flat_is_column, owner), notices)
+            except Remark as error:
+                error.is_fitted = error.setting != "kinds"
+                raise
+        announce(notices.values())
+        return PackedRows(words, (len(self.bits),))
+
+    def _pack_record(self, record: dict[str, Any], notices: Notices) -> NDArray[np.uint64]:
+        row = first = 0
+        for coder, width in zip(self.coders, self.widths, strict=True):
+            cell = record[coder.column]
+            is_plain = type(cell) in (str, int, float, bool) and cell == cell
+            mask = coder.mask(plain(cell)) if is_plain else None
+            if mask is None:
+                planes, cells = np.zeros((width, 1), np.bool_), np.empty(1, object)
+                cells[0] = cell
+                coder.fill(Column(coder.column, cells, [0]), planes, notices)
+                mask = int.from_bytes(np.packbits(planes, bitorder="little").tobytes(), "little")
+            row |= mask << first
+            first += width
+        return np.frombuffer(bytearray(row.to_bytes(8 * -(-first // 64), "little")), np.uint64)[
+            None
+        ]
+
+    def _pack_table(
+        self, source: Source, positions: list[int], notices: Notices
+    ) -> NDArray[np.uint64]:
+        words = blank_words(source.n_rows, len(self.bits))
+        # In tiles, so that neither a long table nor a wide one is ever held as a byte a bit.
+        widest = max(self.widths, default=1)
+        step = min(_ROWS_AT_A_TIME, max(8, _BITS_AT_A_TIME // widest))
+        for start in range(0, source.n_rows, step):
+            part = source.rows(slice(start, start + step))
+            if self._pack_matrix(part, positions, words[start : start + step]):
+                continue
+            writer = PlaneWriter(words[start : start + step], widest)
+            for coder, position, width in zip(self.coders, positions, self.widths, strict=True):
+                coder.fill(part.column(position, coder.column), writer.take(width), notices)
+            writer.flush()
+        return words
+
+    @cached_property
+    def _cuts(self) -> tuple[NDArray[np.float64], str] | None:
+        """If every bit is `x > cut` where no value is missing, those cuts and x's kinds of type."""
+        cuts, kinds = list[float](), "biuf"
+        for coder in self.coders:
+            if isinstance(coder, CategoryCoder) and [*map(repr, coder.categories)] == ["True"]:
+                cuts.append(0.0)
+                kinds = "b"
+            elif isinstance(coder, NumberCoder) and coder.reading.takes_numbers_as_they_are:
+                below = (math.nextafter(cut, -math.inf) for cut in coder.thresholds)
+                cuts += coder.thresholds if coder.comparison == "above" else below
+            else:
+                return None
+            cuts += [math.inf] * coder.missing_bits
+        return np.array(cuts), kinds
+
+    def _pack_matrix(self, source: Source, positions: list[int], words: Any) -> bool:
+        """All columns at once, if they are short or have a bit or two each. False if not done."""
+        width = len(self.bits) / max(1, len(self.coders))
+        if (width > 2 and width * source.n_rows > _SHORT_COLUMN) or not (width and self._cuts):
+            return False
+        (cuts, kinds), cells = self._cuts, source.matrix()
+        if cells is None or cells.dtype.kind not in kinds:
+            return False
+        if cells.dtype.kind == "f" and np.isnan(cells.min()):
+            return False
+        columns, step = np.repeat(positions, self.widths), max(1, (1 << 18) // len(cuts))
+        for start in range(0, len(cells), step):
+            bits = cells[start : start + step][:, columns] > cuts
+            octets = np.packbits(np.ascontiguousarray(bits), axis=1, bitorder="little")
+            words[start : start + step].view(np.uint8)[:, : octets.shape[1]] = octets
+        return True

@@ -1,0 +1,97 @@
+"""Columns that are constant or empty in a stream's first chunk.
+
+A machine cannot gain bits. So such a column gets room, filled with copies of its bit for a missing
+value, and is fitted into that room by the first chunk in which it varies.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tmkit.encoders._categories import CategoryCoder, storable
+from tmkit.encoders._coder import Coder, Fitting, MissingCoder
+from tmkit.encoders._problems import ColumnError, EncodingWarning
+from tmkit.encoders._reading import Reading
+from tmkit.encoders._source import Column, Source
+from tmkit.encoders._state import NO_BITS, Columns
+
+
+def is_waiting(coder: Coder) -> bool:
+    return isinstance(coder, MissingCoder) and coder.seen is not None
+
+
+def _open(coder: Coder) -> Coder:
+    """Later chunks may have new categories, which must not teach as if they were the commonest."""
+    return coder.changed(others=True) if isinstance(coder, CategoryCoder) else coder
+
+
+def with_room(state: Columns, source: Source, fitting: Fitting, n_bits: int) -> Columns:
+    """Unless no column varies: thresholds from a row or two would be of no use."""
+    fitted = {c.column: c for c in state.coders if c.value_bits() or isinstance(c, MissingCoder)}
+    if not fitted:
+        return state
+    coders, left_out = [], {}
+    for position, name in enumerate(state.names):
+        if name in fitted:
+            coders.append(_open(fitted[name]))
+        elif (reason := state.left_out.get(name, NO_BITS)) != NO_BITS:
+            left_out[name] = reason
+        else:
+            column = source.column(position, name)
+            coder = MissingCoder.fit(column, fitting)
+            seen = [storable(cell) for cell in coder.reading.present(column)][:1]
+            room = 1 if column.values.dtype.kind == "b" else n_bits
+            coders.append(coder.changed(missing_bits=room + 1, seen=seen))
+    return state.changed(coders=coders, left_out=left_out)
+
+
+def settled(
+    state: Columns,
+    source: Source,
+    positions: list[int],
+    fitting: Fitting,
+    fit: Callable[[Column, Fitting], Coder],
+) -> Columns:
+    coders: list[Any] = list(state.coders)
+    for at, coder in enumerate(coders):
+        if is_waiting(coder):
+            coders[at] = _settle(coder, source.column(positions[at], coder.column), fitting, fit)
+    return state if coders == state.coders else state.changed(coders=coders)
+
+
+def _settle(
+    coder: MissingCoder, column: Column, fitting: Fitting, fit: Callable[[Column, Fitting], Coder]
+) -> Coder:
+    cells = [storable(cell) for cell in coder.reading.present(column)]
+    if len({*cells, *(coder.seen or ())}) < 2:
+        return coder.changed(seen=cells) if cells and not coder.seen else coder
+    if len(cells) == 1:  # it differs only from the earlier chunks, so one of their rows joins it
+        values = np.array([*column.values, *(coder.seen or ())], object)
+        column = replace(column, values=values, labels=[*column.labels, "of an earlier chunk"])
+        fitting = replace(fitting, y=np.concatenate([fitting.y, fitting.y[:1]]))
+    most = coder.missing_bits - 1
+    while (width := len((new := fit(column, replace(fitting, most=most))).value_bits())) > most:
+        if width < coder.missing_bits or most == 1:
+            break
+        most //= 2
+    if not 0 < width < coder.missing_bits:
+        return coder
+    return _open(new).changed(missing_bits=coder.missing_bits - width)
+
+
+def passed_over(state: Columns, source: Source) -> Iterator[EncodingWarning]:
+    """An encoder from `fit` kept no room, so it can only tell of a column that now varies."""
+    names = source.headers if source.named else state.names
+    for position, name in enumerate(names[: source.n_columns]):
+        if state.left_out.get(name) == NO_BITS:
+            with suppress(ColumnError):
+                if len(Reading().present(source.column(position, name))) > 1:
+                    yield EncodingWarning(
+                        f"Column {name!r} varies here, but was left out when the encoder was "
+                        "fitted. To learn from it, fit anew.",
+                        column=name,
+                    )
+                    return
