@@ -90,7 +90,11 @@ class SparseKind(BankKind):
 
     @classmethod
     def starting_options(cls, options: SparseOptions, problem: Problem) -> dict[str, Any]:
-        return problem.usual_options()
+        usual = problem.usual_options()
+        if problem.words:
+            usual["bank"] |= {"s": 8.0, "negated_literals": False}
+            usual["bank"] |= {"active_literals": 200, "max_clause_size": 32}
+        return usual
 
     @classmethod
     def check_neighbours(

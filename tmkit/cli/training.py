@@ -18,7 +18,7 @@ from tmkit.cli.streams import note, print_json
 from tmkit.core import has_label_maps, task_of
 from tmkit.fitted import labels_of
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
-from tmkit.sklearn._inputs import table_encoder
+from tmkit.sklearn._inputs import Needs, table_encoder
 
 _TOP_RULES = 5
 _ROWS_FOR_RULES = 50_000  # enough to measure support to a quarter of a point
@@ -77,7 +77,9 @@ def _warn_of_lost_data(model: Any, examples: Examples) -> None:
 def _estimator(arguments: argparse.Namespace, config: dict[str, Any], examples: Examples) -> Any:
     options = {"config": config, "epochs": arguments.epochs, "backend": arguments.backend}
     if examples.reading:
-        encoder = table_encoder(examples.train.x.shape[1], examples.task == "regression")
+        encoder = table_encoder(
+            examples.train.x.shape[1], Needs(examples.task == "regression", True, None)
+        )
         options["encoder"] = encoder.set_params(**examples.reading)
     if examples.task == "regression" or examples.train.y.ndim == 2:
         flags.refuse_unused(arguments, ["class_weight"], "it needs one class a row")

@@ -342,6 +342,7 @@ class Machine(Predictor):
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, replacing any old one only once the new one is whole."""
+        self._run.before_saving()
         write_model(path, *self._snapshot())
 
     def to(self, backend: str | Mapping[str, Any]) -> "Machine":

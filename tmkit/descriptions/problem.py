@@ -11,6 +11,7 @@ from typing import Any
 from tmkit.base.types import Task
 
 _CLAUSES_IN_ALL = 12_000  # so many classes or targets get fewer each
+_CLAUSES_TO_REFIT = 200  # for each class
 _FEW_ROWS, _MANY_ROWS = 3_000, 30_000
 _MOSTLY_ZEROS = 0.05
 
@@ -24,6 +25,9 @@ class Problem:
     density: float  # the share of bits that are set
     shared: bool  # all outputs read the same clauses
     given: Mapping[str, Mapping[str, Any]]  # by slot: the options that the user has chosen
+    refit: bool = False  # the clauses will get new weights, so they need only be good rules
+    words: bool = False  # that refit reads the bits as a bag of words, and drops negated ones
+    words_beside: bool = False  # some bits are a text's, and `density` is that of the others
 
     @property
     def mostly_zeros(self) -> bool:
@@ -42,6 +46,15 @@ class Problem:
 
     def usual_options(self) -> dict[str, dict[str, Any]]:
         """By slot, those that suit a bank whose clauses are plain ANDs."""
+        if self.refit:
+            each = _CLAUSES_TO_REFIT * (2 if self.shared or self.task == "regression" else 1)
+            most = _CLAUSES_IN_ALL if self.shared else max(20, _CLAUSES_IN_ALL // self.n_outputs)
+            each *= max(1, self.n_outputs // 2) if self.shared and not self.words else 1
+            return {
+                "bank": {"n_clauses": min(each, most) // 2 * 2},
+                "output": {"weighted": True},
+                "feedback": {"focused_negative_sampling": self.task == "multi_class"},
+            }
         if self.task == "regression":
             # No dropout: having learned with some clauses, it would predict high with all of them.
             each = min(2000, max(200, _CLAUSES_IN_ALL // self.n_outputs))

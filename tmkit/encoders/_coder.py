@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -9,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
+from tmkit import DataError
 from tmkit.descriptions.bit import Bit, Value
 from tmkit.encoders._problems import EncodingWarning, Notices
 from tmkit.encoders._reading import Reading, Record, Spelling
 from tmkit.encoders._source import Column
+from tmkit.encoders._target_cuts import target_columns
 
 Flags = NDArray[np.bool_]
 T = TypeVar("T")
@@ -42,6 +45,16 @@ class Fitting:
     spelling: Spelling
     notices: Notices
     most: int = 1 << 62  # thresholds, categories or n-grams, where a stream has only so much room
+
+    def targets(self, n_rows: int) -> NDArray[np.float64]:
+        """`y` as numbers, for thresholds that follow it."""
+        if self._targets.shape[1] != n_rows:
+            raise DataError(f"X has {n_rows} rows but y has {self._targets.shape[1]}.")
+        return self._targets
+
+    @cached_property
+    def _targets(self) -> NDArray[np.float64]:
+        return target_columns(self.y)
 
 
 class Coder(Record):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import scipy.sparse
 from pydantic import AfterValidator, Field, PositiveInt
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
@@ -28,9 +27,9 @@ BitCount = Annotated[int, Field(ge=1, le=4096)]
 class ThermometerEncoder(ColumnEncoder):
     """Up to `n_bits` bits for each column of numbers, each saying that a threshold is passed.
 
-    `strategy` is "quantile" (round numbers near the quantiles), "uniform" (equal steps) or
-    "distinct" (pyTsetlinMachine's rule). A column with missing values gets a bit for them, and
-    with `always_missing_bit` every column does.
+    `strategy` is "quantile" (round numbers near the quantiles), "target" (some of them where `y`
+    changes), "uniform" (equal steps) or "distinct" (pyTsetlinMachine's rule). A column with missing
+    values gets a bit for them, and with `always_missing_bit` every column does.
     """
 
     class _Parameters(Record):
@@ -176,13 +175,7 @@ class TextEncoder(ColumnEncoder):
 
     def pack(self, X: Any) -> Any:
         """The same as `transform`: a sparse matrix is smaller than packed rows would be."""
-        state = self._fitted()
-        source, positions = state.locate(X, self._flat_is_column, type(self).__name__)
-        blocks = [
-            coder.matrix(source.column(position, coder.column))
-            for coder, position in zip(state.coders, positions, strict=True)
-        ] or [scipy.sparse.csr_matrix((source.n_rows, 0), dtype="u1")]
-        return blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, "csr")
+        return self._fitted().matrix(X, self._flat_is_column, type(self).__name__)
 
 
 def _dependence(present: Any, y: Any) -> Any:

@@ -20,6 +20,7 @@ from tmkit.encoders._coder import Fitting, Flags, OrderedCoder, Rising, gaps_or_
 from tmkit.encoders._problems import EncodingWarning, Fix, Notices
 from tmkit.encoders._reading import OR_BLANK, Mark, Reading, Spelling, Unreadable
 from tmkit.encoders._source import IN_DOUBT, Column
+from tmkit.encoders._target_cuts import thresholds_by_target
 from tmkit.encoders._thresholds import Floats, Strategy, find_thresholds
 
 EXACT_FLOATS = 2**53  # past this, a float cannot hold every whole number
@@ -228,11 +229,15 @@ class NumberCoder(OrderedCoder):
                 EncodingWarning, merged[0], rest, fix
             )
         finite, n_bits = _with_finite_ends(values, strategy), min(n_bits, fitting.most)
+        if strategy == "target" and fitting.y is not None:
+            thresholds = thresholds_by_target(finite, fitting.targets(len(finite)), n_bits)
+        else:
+            thresholds = find_thresholds(finite, n_bits, strategy)
         return cls(
             column=column.name,
             reading=reading,
             comparison="at_least" if strategy == "distinct" else "above",
-            thresholds=find_thresholds(finite, n_bits, strategy),
+            thresholds=thresholds,
             **gaps_or_typical(values),
         )
 

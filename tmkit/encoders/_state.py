@@ -3,9 +3,10 @@
 import contextlib
 import math
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
@@ -109,6 +110,15 @@ class Columns(Record):
                 raise
         announce(notices.values())
         return PackedRows(words, (len(self.bits),))
+
+    def matrix(self, X: Any, flat_is_column: bool = False, owner: str = "the encoder") -> Any:
+        """Of columns that are all text: their bits as CSR."""
+        source, positions = self.locate(X, flat_is_column, owner)
+        blocks = [
+            cast(TextCoder, coder).matrix(source.column(position, coder.column))
+            for coder, position in zip(self.coders, positions, strict=True)
+        ] or [scipy.sparse.csr_matrix((source.n_rows, 0), dtype="u1")]
+        return blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, "csr")
 
     def _pack_record(self, record: dict[str, Any], notices: Notices) -> NDArray[np.uint64]:
         row = first = 0

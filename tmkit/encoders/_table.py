@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, get_args
 
+import numpy as np
+import scipy.sparse
 from pydantic import PlainSerializer, PlainValidator, PositiveInt
 
 from tmkit import ConfigError, DataError
@@ -18,6 +20,7 @@ from tmkit.encoders._numbers import NumberCoder
 from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, EncodingWarning, Fix
 from tmkit.encoders._reading import Mark
 from tmkit.encoders._source import Column, Source
+from tmkit.encoders._text import TextCoder
 from tmkit.encoders._thresholds import Strategy
 from tmkit.encoders._times import TimeCoder
 
@@ -44,12 +47,14 @@ class TableEncoder(ColumnEncoder):
     `kinds` overrules that for the columns it names, with "number", "category", "date", "time",
     "text", "missing", "drop" or an encoder. After `fit`, `kinds_` and `left_out_` show the choice.
     `date_format`, `decimal` and `missing` say how cells are written, where that is in doubt.
+    A text column keeps 1,000 words and pairs of words, or `max_words` if there is only text.
     """
 
     class _Parameters(SpellingOptions):
         n_bits: BitCount
         strategy: Strategy
         max_categories: PositiveInt
+        max_words: PositiveInt
         kinds: dict[str, _Choice] | None
 
     def __init__(
@@ -58,6 +63,7 @@ class TableEncoder(ColumnEncoder):
         *,
         strategy: Strategy = "quantile",
         max_categories: int = 100,
+        max_words: int = _WORDS_PER_COLUMN,
         kinds: Mapping[str, Kind | ColumnEncoder] | None = None,
         date_format: str | None = None,
         decimal: Mark | None = None,
@@ -66,6 +72,7 @@ class TableEncoder(ColumnEncoder):
         self.n_bits = n_bits
         self.strategy = strategy
         self.max_categories = max_categories
+        self.max_words = max_words
         self.kinds = kinds
         self.date_format = date_format
         self.decimal = decimal
@@ -101,7 +108,24 @@ class TableEncoder(ColumnEncoder):
             fitting.notices[name] = EncodingWarning(
                 f"Column {name!r} {outcome} {reason}.", column=name
             )
+        used = [at for at, fit in fits.items() if isinstance(fit, Coder) and fit.bits()]
+        texts = [at for at in used if isinstance(fits[at], TextCoder)]
+        if parameters.max_words > _WORDS_PER_COLUMN and texts == used:
+            for at in (at for at in texts if chosen.get(names[at], "text") == "text"):
+                encoder = TextEncoder(max(1, parameters.max_words // len(texts)))
+                fits[at] = _fit(source.column(at, names[at]), encoder, parameters, fitting)
         return fits
+
+    def pack(self, X: Any) -> Any:
+        """The bits of `transform` in less memory, for any method of a `Machine`."""
+        state = self._fitted()
+        if self.max_words > _WORDS_PER_COLUMN and set(self.kinds_.values()) == {"text"}:
+            return state.matrix(X, owner=type(self).__name__)
+        return super().pack(X)
+
+    def transform(self, X: Any) -> Any:
+        """Zeros and ones as uint8: a SciPy matrix if `max_words` has been raised and used."""
+        return bits if scipy.sparse.issparse(bits := self.pack(X)) else np.asarray(bits)
 
     def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
         """One that a stream had left waiting."""
@@ -147,7 +171,9 @@ def _fit_as(column: Column, kind: Any, guessed: bool, parameters: Any, fitting: 
         return (DateCoder.fit if kind == "date" else TimeCoder.fit)(column, fitting, n_bits)
     if kind == "missing":
         return MissingCoder.fit(column, fitting)
-    encoder: ColumnEncoder = TextEncoder(_WORDS_PER_COLUMN, min_count=2) if kind == "text" else kind
+    encoder: ColumnEncoder = kind
+    if kind == "text":
+        encoder = TextEncoder(min(parameters.max_words, _WORDS_PER_COLUMN), min_count=2)
     own = encoder._checked_parameters()
     spelling = replace(fitting.spelling, **options_in(own))
     return encoder._fit_column(column, own, replace(fitting, spelling=spelling))

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Strategy = Literal["quantile", "uniform", "distinct"]
+Strategy = Literal["quantile", "target", "uniform", "distinct"]
 Floats = NDArray[np.float64]
 
 # How far a quantile may move to reach a rounder number, as a share of a bin's rows.
@@ -24,7 +24,7 @@ def find_thresholds(values: Floats, n_bits: int, strategy: Strategy) -> list[flo
     if strategy == "uniform":
         return _uniform(float(distinct[0]), float(distinct[-1]), n_bits)
     gaps = _quantile_gaps(counts, n_bits)
-    return sorted({_roundest(float(distinct[low]), float(distinct[high])) for low, high in gaps})
+    return sorted({roundest(float(distinct[low]), float(distinct[high])) for low, high in gaps})
 
 
 def _among_distinct(candidates: Floats, n_bits: int) -> list[float]:
@@ -58,7 +58,7 @@ def _quantile_gaps(counts: NDArray[np.int64], n_bits: int) -> list[tuple[int, in
     return sorted(set(zip(first.tolist(), last.tolist(), strict=True)))
 
 
-def _roundest(low: float, high: float) -> float:
+def roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` up to, but not including, `high`.
 
     Where it can, it parts the two in the same way when they are stored as float32.

@@ -27,6 +27,7 @@ class Run:
 
     def __init__(self) -> None:
         self.in_fit = False
+        self.before_saving: Callable[[], object] = lambda: None
         self._scored_on: int | None = None
         self._memories: dict[int, Memory] = {}  # by the callback's id, for as long as it lives
         self._in_use: set[int] = set()
@@ -38,6 +39,15 @@ class Run:
             weakref.finalize(callback, _drop, weakref.ref(self), key)
         self._in_use.add(key)
         return cast(M, self._memories[key])
+
+    @contextmanager
+    def saving_after(self, prepare: Callable[[], object]) -> Iterator[None]:
+        """Lets the machine's owner bring its metadata up to date for a callback that saves it."""
+        usual, self.before_saving = self.before_saving, prepare
+        try:
+            yield
+        finally:
+            self.before_saving = usual
 
     def forget(self) -> None:
         self._memories.clear()

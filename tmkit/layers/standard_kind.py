@@ -71,7 +71,11 @@ class StandardKind(BankKind):
     @classmethod
     def starting_options(cls, options: StandardOptions, problem: Problem) -> dict[str, Any]:
         usual = problem.usual_options()
-        if problem.task == "regression":
+        if problem.refit:
+            # A budget would be used up by negated words, which are nearly always true.
+            unlimited = problem.words_beside or problem.mostly_zeros
+            usual["bank"] |= {"s": 4.5, "max_included_literals": None if unlimited else 16}
+        if problem.refit or problem.task == "regression":
             return usual
         if problem.mostly_zeros:
             # Nearly every negated literal is true: they would use up a budget, and must fade fast.
@@ -79,7 +83,8 @@ class StandardKind(BankKind):
             usual["feedback"]["drop_clause_p"] = 0.5
         else:  # short clauses, like dropout, suit a small table and hold a large one back
             usual["bank"]["s"] = round(problem.by_size(4, 6), 1)
-            usual["bank"]["max_included_literals"] = round(problem.by_size(8, 32))
+            budget = None if problem.words_beside else round(problem.by_size(8, 32))
+            usual["bank"]["max_included_literals"] = budget
         return usual
 
     @classmethod

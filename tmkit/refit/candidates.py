@@ -10,7 +10,7 @@ from tmkit.base.types import Array, Integers
 from tmkit.refit import _kernels
 from tmkit.refit.features import MAY_FALL, MAY_RISE, Features, flipped
 from tmkit.refit.losses import Loss
-from tmkit.refit.planes import Planes, Rule, RowValues, counts
+from tmkit.refit.planes import Planes, RowValues, Rule, counts
 
 _SLACK = 50  # a condition goes if a rule then fires on at most a fiftieth more rows
 _SLOPE_STEPS, _CURVE_STEPS = 2000, 14  # up to the largest of a row of usual weight

@@ -1,5 +1,6 @@
-"""What the refit needs to know of each bit: its column, its neighbours, and whether it is a word."""
+"""What the refit needs to know of each bit: its column, its neighbours, whether it is a word."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -20,6 +21,9 @@ class Features:
     def __init__(self, bits: Sequence[Bit], all_words: bool, directions: Mapping[str, int]) -> None:
         self.count = len(bits)
         self.is_word = np.array([all_words or bit.kind == "contains" for bit in bits])
+        # Of a column's bits for a missing value, a stream may give all but the last a new meaning.
+        pairs = itertools.pairwise(bits)
+        self.is_spare = np.array([*(a.kind == "missing" and a == b for a, b in pairs), False])
         numbers: dict[object, int] = {}
         keys = [
             feature if is_word or bit.kind == "flag" else (bit.column, bit.part)

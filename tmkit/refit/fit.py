@@ -7,9 +7,11 @@ import numpy as np
 
 from tmkit.base.types import Array
 from tmkit.core import ClauseModel
+from tmkit.descriptions.clauses import Clauses
 from tmkit.descriptions.readout import Readout
 from tmkit.refit.examples import Examples
 from tmkit.refit.losses import Loss, loss_for
+from tmkit.refit.planes import flattened
 from tmkit.refit.points import as_clause_model, largest_steps, readout_for, scale_of
 from tmkit.refit.rule_set import RuleSet
 from tmkit.refit.solver import Solver, Wishes, rules_of
@@ -39,7 +41,7 @@ def refit(
     examples: Examples,
     wishes: Wishes,
     earlier: Refit | None = None,
-    n_rows: int | None = None,
+    n_rows: int = 0,
 ) -> Refit:
     """`examples` may be a sample of `n_rows`. An `earlier` refit stands for rows that are gone:
     these rows correct it, by their share of all."""
@@ -100,4 +102,9 @@ def _in_points(
         listed = [listed[number] for number in numbers.tolist()]
         points = points[:, numbers] * (np.arange(len(points))[:, None] == targets)
     bias = np.rint((bias * loss.scales - zero) / step)
-    return as_clause_model(machine, listed, points, bias, readout)
+    if len(points) < machine.n_outputs:  # of two classes, only the second gets points
+        points, bias = np.vstack([0 * points, points]), np.append(0, bias)
+    if not listed:  # a bank needs a clause
+        listed, points = [()], np.zeros((len(points), 1))
+    clauses = Clauses(*flattened(listed), machine.clauses.n_features)
+    return as_clause_model(machine, clauses, points, bias, readout)

@@ -1,7 +1,6 @@
 """From real weights to whole points, in a `ClauseModel`."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,6 @@ from tmkit.core import ClauseModel
 from tmkit.descriptions.clauses import ClauseForm, Clauses
 from tmkit.descriptions.readout import Readout
 from tmkit.refit.losses import Loss
-from tmkit.refit.planes import Rule, flattened
 
 _ROUNDING_LOSS = 3e-4  # for each row, in log loss or as half the share of the squared error
 _COARSEST = 0.2  # of a score
@@ -57,22 +55,16 @@ def scale_of(readout: Readout, n_outputs: int) -> tuple[Array, Array]:
 
 
 def as_clause_model(
-    machine: ClauseModel, rules: Sequence[Rule], points: Array, bias: Array, readout: Readout
+    machine: ClauseModel, clauses: Clauses, points: Array, bias: Array, readout: Readout
 ) -> ClauseModel:
-    """`points` is (outputs, rules). Of two classes, only the second gets any."""
-    if len(points) < machine.n_outputs:
-        points, bias = np.vstack([0 * points, points]), np.append(0, bias)
-    if not len(rules):  # a bank needs a clause
-        rules, points = [()], np.zeros((len(points), 1))
-    starts, literals = flattened(rules)
-    clauses = Clauses(starts, literals, machine.clauses.n_features)
+    """With the machine's input, labels and names. `points` is (outputs, clauses)."""
     config, as_lists = machine.config, 2 * len(clauses) * clauses.n_features > _DENSE_CELLS
     if as_lists:
         bank = {
             "type": "sparse",
             "n_clauses": len(clauses),
             "max_clause_size": max(1, int(clauses.sizes.max())),
-            "negated_literals": bool((literals >= clauses.n_features).any()),
+            "negated_literals": bool((clauses.literals >= clauses.n_features).any()),
         }
         config = config | {"bank": bank}
     return replace(

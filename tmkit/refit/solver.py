@@ -98,6 +98,7 @@ class Solver:
         """Of the clauses: their table literals, or the words that they contain, and single bits."""
         is_word, n = self._features.is_word, self._features.count
         wanted = np.append(is_word, is_word & False) if of_words else np.tile(~is_word, 2)
+        wanted &= ~np.tile(self._features.is_spare, 2)
         kept = wanted.tolist()
         parts = [tuple(x for x in clause if kept[x]) for clause in self._clauses]
         singles = [(feature,) for feature in np.flatnonzero(wanted[:n]).tolist()]

@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: encoding, training, inspection and files."""
 
+import copy
 import math
 import os
 import warnings
@@ -15,24 +16,27 @@ import tmkit
 from tmkit import ConfigError, DataError, Machine, ModelFileError, encoders
 from tmkit.base.errors import located
 from tmkit.base.types import Task
-from tmkit.core import ClauseModel, is_fitted, parse_config
+from tmkit.core import ClauseModel, backend_request, is_fitted, model_of, parse_config, run_of
 from tmkit.descriptions.problem import Problem
 from tmkit.fitted import labels_of
-from tmkit.sklearn import _config, _defaults, _health, _inputs, _storage, _targets
+from tmkit.refit import Examples, Refit, Wishes, refit
+from tmkit.sklearn import _config, _defaults, _health, _inputs, _refitting, _storage, _targets
 from tmkit.sklearn._config import Config
+from tmkit.sklearn._reading import Readable
 from tmkit.sklearn._targets import Array
 
 Path = str | os.PathLike[str]
 BackendRequest = str | Mapping[str, Any] | None
 
 _CHECKED = 1000  # training examples on which a fitted machine is looked over
+_OF_ONE_FIT = "_refit", "_wishes", "_stream", "_bit_counts", "_correction", "_learning_scale"
 
 
 class NotFittedError(tmkit.NotFittedError, exceptions.NotFittedError):  # type: ignore[misc]
     """Caught by either library's name for it."""
 
 
-class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
+class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
     _kind: ClassVar[Literal["classifier", "regressor"]]
     _by_kind: ClassVar[dict[str, type["TsetlinEstimator"]]] = {}
 
@@ -41,6 +45,13 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
     history_: list[dict[str, Any]]
     _largest_weight: float
     _rows_streamed: int
+    _refit: Refit | None = None
+    _wishes: Wishes | None = None  # if there is to be a refit
+    _stream: _refitting.Stream | None = None
+    _bit_counts: Array | None = None  # of a table: the training rows that set each bit, then all
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_stream"}
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -85,8 +96,21 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         """`y` with its columns as they were in training, or else a refusal."""
         return y
 
-    def _finish(self, bits: Any, targets: Array, weights: Array | None) -> None:
-        """The last step of `fit`, which alone has all the data."""
+    def _check_monotonic(self, task: Task, n_outputs: int) -> None:
+        pass
+
+    def _ranges(self, examples: Examples, earlier: Refit | None) -> tuple[Examples, Any]:
+        """What a refit learns from, and for a regression the ranges that it predicts in."""
+        return examples, None
+
+    def _correct(self, bits: Any, targets: Array, weights: Array | None) -> None:
+        """Measures on these rows what the machine's own predictions are off by."""
+
+    def _corrected(self) -> Machine:
+        return self.machine_
+
+    def _finish(self) -> None:
+        """The machine has learned all that it will in this call."""
 
     def _target_advice(self, targets: Array, weights: Array | None) -> list[str]:
         return []
@@ -121,29 +145,87 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         fresh = self._blank()
         bits, targets, weights, problem = fresh._start(X, y, sample_weight, None)
         held_out = None if validation is None else fresh._held_out(validation)
+        settled_at = [-1]
+
+        def settle() -> None:
+            if settled_at[0] != len(fresh.history_):
+                fresh._settle(bits, targets, weights)
+                settled_at[0] = len(fresh.history_)
+
+        def rescore(machine: Machine, record: dict[str, Any]) -> None:
+            if held_out is not None and fresh._predicts_otherwise():
+                settle()
+                record.update(fresh._validation_scores(*held_out))
+
+        others = callbacks if isinstance(callbacks, Iterable) else [callbacks] * bool(callbacks)
         try:
-            fresh._learn(
-                bits,
-                targets,
-                epochs=epochs or _defaults.default_epochs(problem),
-                sample_weight=weights,
-                validation=held_out,
-                callbacks=callbacks,
-            )
+            with run_of(fresh.machine_).saving_after(settle):
+                fresh._learn(
+                    bits,
+                    targets,
+                    epochs=epochs or _defaults.default_epochs(problem),
+                    sample_weight=_targets.for_the_machine(weights),
+                    validation=held_out,
+                    callbacks=[rescore, *others],
+                )
         except BaseException:
             if is_fitted(fresh.machine_):  # or else the earlier fit is worth more
-                self._become(fresh)
-            if fresh.history_:
-                self._finish(bits, targets, weights)
+                self._conclude(fresh, bits, targets, weights)
             raise
-        self._become(fresh)
-        self._finish(bits, targets, weights)
+        self._conclude(fresh, bits, targets, weights)
+        for message in self._advice(bits, targets, weights, problem):
+            warnings.warn(message, _health.TuningWarning, stacklevel=2)
+        return self
+
+    def _conclude(self, fresh: Self, bits: Any, targets: Array, weights: Array | None) -> None:
+        fresh._stream = None
+        self._become(fresh)  # first, so that Ctrl-C in the refit keeps the machine
+        self._settle(bits, targets, weights)
+        self._finish()
+
+    def _advice(
+        self, bits: Any, targets: Array, weights: Array | None, problem: Problem
+    ) -> list[str]:
+        if self._refit and not _config.has_settings(self.get_params(deep=False)):
+            return []  # the machine only has to offer clauses
         sample = _inputs.sample_rows(bits, -(-_CHECKED * len(targets) // problem.n_examples))
         n_seen = problem.n_examples * len(self.history_)
         advice = self._target_advice(targets, weights)  # which would explain the other signs
-        for message in advice or _health.advice(self._as_it_learned(), sample, n_seen):
-            warnings.warn(message, _health.TuningWarning, stacklevel=2)
-        return self
+        return advice or _health.advice(self._as_it_learned(), sample, n_seen)
+
+    def _settle(self, bits: Any, targets: Array, weights: Array | None) -> None:
+        """Brings the predictions up to date with the machine, on these rows."""
+        self._correct(bits, targets, weights)
+        if self._wishes:
+            self._refit_on(_refitting.examples_of(bits, targets, weights, self._wishes.all_words))
+        self._describe()
+
+    def _refit_on(self, examples: Examples, earlier: Refit | None = None, n_rows: int = 0) -> None:
+        if self._wishes is None:
+            return
+        if (clauses := _refitting.clauses_to_refit(self.machine_)) is None:
+            return self._do_without_refit()
+        examples, ranges = self._ranges(examples, earlier)
+        wishes = replace(self._wishes, ranges=ranges)
+        self._refit = refit(self._in_own_terms(clauses), examples, wishes, earlier, n_rows)
+
+    def _do_without_refit(self) -> None:
+        self._wishes = None
+        for name in "max_rules", "monotonic_cst":
+            if getattr(self, name) is not None:
+                raise ConfigError(f"{name} {_refitting.NEEDS}")
+
+    def _predicts_otherwise(self) -> bool:
+        """Than its machine does while it learns."""
+        return self._wishes is not None
+
+    def _validation_scores(self, bits: Any, targets: Array) -> dict[str, float]:
+        """Those that the machine's output layer would give, were these its predictions."""
+        predictor = self._refit.model if self._refit else self._corrected()
+        votes, output = predictor.votes(bits), copy.copy(model_of(self.machine_).layers.output)
+        predicted = predictor.predict(bits)
+        output.predict = lambda votes: predicted  # type: ignore[method-assign]
+        return {f"val_{name}": value for name, value in output.score(votes, targets).items()}
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         if self.__sklearn_is_fitted__():
@@ -152,19 +234,38 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
             targets = self._later_targets(y, n_rows)
             weights = self._weigh(targets, _targets.sample_weights(sample_weight, n_rows), config)
             bits = self._follow_stream(X, targets)
+            self._bit_counts = _inputs.counted_bits(self.encoder_, bits, self._bit_counts)
         else:
             learner = self._blank()
             bits, targets, weights, _ = learner._start(X, y, sample_weight, classes, stream=True)
-        chosen = learner._draw_rows(weights, len(targets))
+        chosen = learner._draw_rows(_targets.for_the_machine(weights), len(targets))
         try:
             if chosen is None or chosen.any():
                 learner._learn(bits, targets, sample_weight=chosen)
-        except BaseException:
+        finally:
             if is_fitted(learner.machine_):
+                learner._finish()
                 self._become(learner)
-            raise
         self._become(learner)
+        if is_fitted(self.machine_) and (weights is None or weights.any()):
+            self._keep_up(bits, targets, weights)
         return self
+
+    def _keep_up(self, bits: Any, targets: Array, weights: Array | None) -> None:
+        """`_settle` for a stream, on a sample of its rows."""
+        if not self._predicts_otherwise():
+            return
+        if not model_of(self.machine_).layers.layout.is_row:  # no sample holds graphs or images
+            self._correct(bits, targets, weights)
+            return self._finish()
+        self._stream = self._stream or _refitting.Stream(self._refit, self.machine_.config["seed"])
+        stream, as_lists = self._stream, bool(self._wishes and self._wishes.all_words)
+        if stream.is_due_after(_refitting.examples_of(bits, targets, weights, as_lists)):
+            kept = stream.sample.examples()
+            self._correct(_refitting.as_input(kept.bits, self.machine_), kept.targets, kept.weights)
+            self._refit_on(kept, stream.earlier, stream.sample.n_seen)
+            self._finish()
+            self._describe()
 
     def _follow_stream(self, X: Any, targets: Array) -> Any:
         """The bits of a later chunk, which may give a meaning to bits that were kept spare."""
@@ -172,6 +273,9 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         if encoder is self.encoder_:
             return self.encode(X)
         bits, self.encoder_ = encoder.pack(X), encoder
+        self._stream = None  # the bits of its rows have the old meanings
+        if self._refit:
+            self._refit = replace(self._refit, model=self._in_own_terms(self._refit.model))
         if _config.reads_the_row(self.machine_.config, bits):
             self.machine_.feature_names = encoder.get_feature_names_out()
         self._describe()
@@ -197,7 +301,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _become(self, fitted: Self) -> None:
         state = dict(vars(fitted))
-        for name in ("n_features_in_", "feature_names_in_"):
+        for name in ("n_features_in_", "feature_names_in_", *_OF_ONE_FIT):
             self.__dict__.pop(name, None)
         self.__dict__.update(state)
 
@@ -207,6 +311,7 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         """Fit the encoder and build the machine. Returns the first data as the machine reads it."""
         config = _config.requested_config(self.get_params(deep=False))
         backend = _config.requested_backend(self.backend, self.n_jobs)
+        _refitting.check_parameters(self.refit, self.max_rules)
         X = _inputs.as_rows(X)
         if not (n_rows := _inputs.count_rows(X)):
             raise DataError("X has no rows.")
@@ -221,13 +326,30 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         if weights is not None and not weights.any():
             raise DataError("The weight of every row is zero, so there is nothing to learn.")
         del values  # a million strings can take more memory than their rows' bits
-        bits = self._start_encoder(X, targets, config, stream)
-        self._largest_weight = max(self._largest_weight, 1.0 if weights is None else weights.max())
-        taking_part = 1.0 if weights is None else float(weights.mean() / weights.max())
-        n_examples = targets.size // (1 if task == "multi_class" else n_outputs)
-        shared = getattr(parse_config(config).output.component, "shared", False)
-        density = _inputs.density(bits)
-        problem = Problem(task, n_outputs, n_examples, taking_part, density, shared, config)
+        bits = self._start_encoder(
+            X, targets, config, self._encoder_needs(config, n_outputs), stream
+        )
+        self._bit_counts = _inputs.counted_bits(self.encoder_, bits, None)
+        if self._may_refit(config) and _config.reads_the_row(_config.for_probing(config), bits):
+            self._start_refit(bits, task, n_outputs)
+        else:
+            self._do_without_refit()
+        if self._wishes and self._wishes.all_words and _config.leaves_the_bank_open(config):
+            config["bank"]["type"] = _config.BANK_FOR_WORDS
+        chances = _targets.for_the_machine(weights)
+        self._largest_weight = max(self._largest_weight, 1.0 if chances is None else chances.max())
+        problem = Problem(
+            task,
+            n_outputs,
+            n_examples=targets.size // (1 if task == "multi_class" else n_outputs),
+            taking_part=1.0 if chances is None else float(chances.mean() / chances.max()),
+            density=_inputs.density(self.encoder_, bits, self._bit_counts),
+            shared=getattr(parse_config(config).output.component, "shared", False),
+            given=config,
+            refit=self._wishes is not None,
+            words=self._wishes.all_words if self._wishes else False,
+            words_beside=_inputs.text_share(self.encoder_) == "some",
+        )
         self.machine_ = tmkit.build(_defaults.with_defaults(config, problem), backend)
         if self.encoder_ is not None and _config.reads_the_row(self.machine_.config, bits):
             self.machine_.feature_names = self.encoder_.get_feature_names_out()
@@ -235,10 +357,36 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         self._describe()  # now, so that a Checkpoint callback writes whole estimators
         return bits, targets, weights, problem
 
-    def _start_encoder(self, X: Any, targets: Array, config: Config, stream: bool) -> Any:
-        layer, regression = _config.input_of(config), self._kind == "regressor"
-        shape = config["input"].get("input_shape")
-        self.encoder_ = _inputs.fit_encoder(self.encoder, X, targets, layer, regression, shape)
+    def _may_refit(self, config: Config) -> bool:
+        return bool(self.refit) and _refitting.suits(config)
+
+    def _start_refit(self, bits: Any, task: Task, n_outputs: int) -> None:
+        self._wishes = self._wishes_for(_inputs.is_bag_of_words(self.encoder_, bits))
+        if self._wishes.directions:
+            self._check_monotonic(task, n_outputs)
+
+    def _wishes_for(self, all_words: bool) -> Wishes:
+        numbers = [str(number) for number in range(getattr(self, "n_features_in_", 0))]
+        columns = getattr(self.encoder_, "columns_", getattr(self, "feature_names_in_", numbers))
+        directions = _refitting.directions_of(self.monotonic_cst, list(columns), self.encoder_)
+        if self.encoder_ is None:  # its bits go by their numbers
+            directions = {
+                n: directions[c] for n, c in zip(numbers, columns, strict=True) if c in directions
+            }
+        max_rules = None if self.max_rules is None else int(self.max_rules)
+        return Wishes(max_rules, directions, all_words=all_words and not directions)
+
+    def _encoder_needs(self, config: Config, n_outputs: int = 1) -> _inputs.Needs:
+        refits = self._may_refit(config)
+        many_words = refits and _config.leaves_the_bank_open(config)
+        n_words = _defaults.words_in_all(n_outputs) if many_words else None
+        return _inputs.Needs(self._kind == "regressor", refits, n_words)
+
+    def _start_encoder(
+        self, X: Any, targets: Array, config: Config, needs: _inputs.Needs, stream: bool
+    ) -> Any:
+        layer, shape = _config.input_of(config), config["input"].get("input_shape")
+        self.encoder_ = _inputs.fit_encoder(self.encoder, X, targets, layer, needs, shape)
         if stream:
             self.encoder_ = _inputs.following(
                 self.encoder_, self.encoder, X, targets, is_first=True
@@ -282,9 +430,8 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         def record(machine: Machine, entry: dict[str, Any]) -> None:
             self.history_.append(entry)  # epoch by epoch, so that Ctrl-C loses none
 
-        others = callbacks if isinstance(callbacks, Iterable) else [callbacks] * bool(callbacks)
         self.machine_.fit(
-            bits, targets, callbacks=[record, *others], progress=self.progress, **options
+            bits, targets, callbacks=[record, *callbacks], progress=self.progress, **options
         )
 
     # Using a fitted estimator
@@ -302,26 +449,22 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
             return self.encoder_.pack(X)
         return _inputs.bits_by_name(X, getattr(self, "feature_names_in_", None))
 
-    def rules(self, X: Any = None, y: Any = None) -> Any:
-        """The rules in the data's own units. With data, they have support and precision."""
-        from tmkit.analysis.rules import rules
-
-        return rules(self, X, y)
+    def _predictor(self) -> Machine | ClauseModel:
+        machine = self._fitted()
+        if self._refit is None:
+            return machine
+        if self._refit.model.backend != (request := backend_request(machine)):
+            self._refit = replace(self._refit, model=replace(self._refit.model, backend=request))
+        return self._refit.model
 
     def clause_model(self) -> ClauseModel:
-        """The machine's clauses with the labels, and with what each bit of `encode` means."""
-        model = self._fitted().clause_model()
-        meanings = _inputs.meanings(self.encoder_, model)
+        """The rules that predict, with the labels, and with what each bit of `encode` means."""
+        found = self._predictor()
+        return found if isinstance(found, ClauseModel) else self._in_own_terms(found.clause_model())
+
+    def _in_own_terms(self, model: ClauseModel) -> ClauseModel:
         labels = labels_of(self) if model.readout else model.labels
-        return replace(model, labels=labels, meanings=meanings)
-
-    @property
-    def feature_importances_(self) -> Array:
-        """How much the rules rest on each input column. The values sum to 1."""
-        from tmkit.analysis.importance import importance
-
-        self._fitted()
-        return np.asarray(importance(self))
+        return replace(model, labels=labels, meanings=_inputs.meanings(self.encoder_, model))
 
     # Files
 
@@ -344,8 +487,11 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
             history=_storage.history_to_json(self.history_),
             largest_weight=float(self._largest_weight),
             rows_streamed=self._rows_streamed,
+            bit_counts=None if self._bit_counts is None else self._bit_counts.tolist(),
+            refit=self._refit and _storage.SavedRefit.of(self._refit),
+            all_words=self._wishes and self._wishes.all_words,
             **self._describe_targets(),
-        ).model_dump()
+        ).model_dump(mode="json")
 
     @classmethod
     def load(cls, path: Path, backend: BackendRequest = None) -> Self:
@@ -371,6 +517,15 @@ class TsetlinEstimator(BaseEstimator):  # type: ignore[misc]
         self.set_params(**_storage.parameters_from_json(saved.parameters, self.encoder_))
         self._set_columns(saved.n_features_in, saved.feature_names_in)
         self._restore_targets(saved)
+        if saved.bit_counts is not None:
+            self._bit_counts = _storage.checked_counts(saved.bit_counts, self.encoder_)
+        if saved.all_words is not None:
+            _refitting.check_parameters(self.refit, self.max_rules)
+            self._wishes = self._wishes_for(saved.all_words)
+        if saved.refit is not None:
+            if (clauses := _refitting.clauses_to_refit(machine)) is None:
+                raise ModelFileError("It has refitted rules that its machine cannot have.")
+            self._refit = saved.refit.restored(self._in_own_terms(clauses))
 
 
 def _require_same_width(n_bits: int, layer: Config) -> None:

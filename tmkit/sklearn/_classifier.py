@@ -1,6 +1,6 @@
 """`TsetlinClassifier`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 
 from tmkit import ConfigError, DataError, ModelFileError
 from tmkit.base.types import Task
-from tmkit.core import component_of, model_of, output_task, parse_config, task_of
+from tmkit.core import ClauseModel, component_of, model_of, output_task, parse_config, task_of
 from tmkit.data.names import named_columns
 from tmkit.data.targets import refuse_identifiers
 from tmkit.descriptions.readout import Readout
@@ -23,12 +23,20 @@ _IGNORED = -1  # the machine's number for a pixel without a label
 
 
 class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc]
-    """A Tsetlin machine that learns classes, or several labels a row, from raw data.
+    """Learns classes, or several labels a row, from raw data, as rules that add up points.
 
+    A Tsetlin machine learns clauses, and a refit chooses among them and gives them their points.
     A setting left at None comes from `config` if it is there, and otherwise from the data.
 
     Parameters
     ----------
+    refit : bool, default=True
+        False predicts with the machine's own votes.
+    max_rules : int, optional
+        A budget of rules, which then have at most three conditions on average.
+    monotonic_cst : dict or list, optional
+        By column name, or for each column: 1 if the prediction may only rise with it, -1 if it may
+        only fall, and 0 for neither. A classifier's prediction is the second of two classes.
     n_clauses : int, optional
         Clauses for each class; in all, for multi-label targets.
     s : float, optional
@@ -60,7 +68,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
     classes_ : ndarray
         The labels, sorted. For multi-label targets, the numbers of their columns.
     machine_ : tmkit.Machine
-        The trained machine. Its `config` shows every setting that was used.
+        The machine that learned the clauses. Its `config` shows every setting that was used.
     encoder_ : encoder or None
         The fitted encoder.
     history_ : list of dict
@@ -72,6 +80,9 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
     def __init__(
         self,
         *,
+        refit: bool = True,
+        max_rules: int | None = None,
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         n_clauses: int | None = None,
         s: float | None = None,
         T: float | None = None,
@@ -85,6 +96,9 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
         n_jobs: int | None = None,
         progress: bool | None = False,
     ) -> None:
+        self.refit = refit
+        self.max_rules = max_rules
+        self.monotonic_cst = monotonic_cst
         self.n_clauses = n_clauses
         self.s = s
         self.T = T
@@ -121,19 +135,19 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
 
     def predict(self, X: Any) -> Array:
         """A label from `classes_` for each row, or a 0/1 matrix for multi-label targets."""
-        predicted = self._fitted().predict(self.encode(X))
+        predicted = self._predictor().predict(self.encode(X))
         if self._is_multi_label:
             return predicted.astype(np.int64)
         return np.asarray(self.classes_[predicted])
 
     def decision_function(self, X: Any) -> Array:
-        """Votes as a share of T, for each class. With two classes, the second's lead."""
+        """Half the log-odds of each class, or of the second of two. Unrefitted, votes over T."""
         scores = self._from_votes(X, Readout.scores)
         two_classes = len(self.classes_) == 2 and not self._is_multi_label
         return np.asarray(scores[:, 1] - scores[:, 0]) if two_classes else scores
 
     def predict_proba(self, X: Any) -> Array:
-        """A probability for each class or label. They rank well, but are not calibrated."""
+        """A probability for each class or label. Only the refit calibrates them."""
         readout = model_of(self._fitted()).layers.readout
         if readout is None or not readout.gives_probabilities:  # the output layer has its own
             return self.machine_.predict_proba(self.encode(X))
@@ -169,6 +183,8 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
     def _from_votes(self, X: Any, finish: Callable[[Readout, Array], Array]) -> Array:
         machine = self._fitted()
         layers = model_of(machine).layers
+        if isinstance(refitted := self._predictor(), ClauseModel) and refitted.readout:
+            return finish(refitted.readout, refitted.votes(self.encode(X)))
         readout = layers.readout or Readout(layers.config.task, layers.output.margin)
         return layers.unfolding.fold(finish(readout, machine.votes(self.encode(X))))
 
@@ -212,6 +228,13 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
                 )
             output[option] = len(self.classes_)
         return "multi_class", len(self.classes_)
+
+    def _check_monotonic(self, task: Task, n_outputs: int) -> None:
+        if task == "multi_class" and n_outputs > 2:
+            raise ConfigError(
+                f"monotonic_cst needs two classes, and y has {n_outputs}: when one class gains, "
+                "others must lose."
+            )
 
     def _name_outputs(self, y: Any) -> None:
         if self._is_multi_label:

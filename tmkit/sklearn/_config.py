@@ -22,6 +22,27 @@ _PARAMETER_SLOTS = {
 }
 
 
+BANK_FOR_WORDS = "sparse"  # its size does not follow the vocabulary's
+
+
+def has_settings(parameters: Mapping[str, Any]) -> bool:
+    """Whether the user has chosen anything of the machine."""
+    return any(parameters.get(name) is not None for name in ("config", *_PARAMETER_SLOTS))
+
+
+def leaves_the_bank_open(config: Config) -> bool:
+    """Whether `BANK_FOR_WORDS` takes all that the user has asked for."""
+    options = component_of("bank", BANK_FOR_WORDS).Options.model_fields
+    of_output = config["output"].keys() - {"type", "T", "y_range", "partly_labelled"}
+    set_by_targets = {"n_classes", "n_outputs", "multi_label"}
+    return config["bank"].keys() <= options.keys() and of_output <= set_by_targets
+
+
+def for_probing(config: Config) -> Config:
+    """Its input slot, in a config that is complete."""
+    return parse_config({"input": config["input"], "seed": config.get("seed", 0)}).to_dict()
+
+
 def requested_config(parameters: Mapping[str, Any]) -> Config:
     """What the user asked for, with each slot as a dict of its own."""
     given = {} if parameters["config"] is None else parameters["config"]

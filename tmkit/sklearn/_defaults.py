@@ -9,9 +9,14 @@ from tmkit.sklearn._config import Config
 _BITS_PER_ROW = 4096  # a wide table gets fewer bits for each column
 
 
-def bits_per_column(n_columns: int, regression: bool) -> int:
-    """A regression's steps are no finer than its thresholds, so it gets twice as many."""
-    return min(32 if regression else 16, max(2, _BITS_PER_ROW // max(1, n_columns)))
+def bits_per_column(n_columns: int, fine: bool) -> int:
+    """A regression's steps are no finer than its thresholds, and a refit can use more too."""
+    return min(32 if fine else 16, max(2, _BITS_PER_ROW // max(1, n_columns)))
+
+
+def words_in_all(n_outputs: int) -> int:
+    """Of a text that is refitted, whose every word has a weight for each output."""
+    return min(100_000, max(5_000, 1_000_000 // n_outputs))
 
 
 def with_defaults(requested: Config, problem: Problem) -> Config:
@@ -34,7 +39,7 @@ def _margin(n_clauses: int, output: Config, problem: Problem) -> float:
     """T follows the number of clauses, also where the user chose that."""
     weighted = output["weighted"] and output.get("max_weight") != 1
     if problem.task == "regression":
-        return float(n_clauses * (6 if weighted else 0.5))
+        return float(n_clauses * ((3 if problem.refit else 6) if weighted else 0.5))
     return float(
         n_clauses * (1 if problem.shared else 2) if weighted else max(1, round(n_clauses / 10))
     )
@@ -43,6 +48,8 @@ def _margin(n_clauses: int, output: Config, problem: Problem) -> float:
 def default_epochs(problem: Problem) -> int:
     """Small data gets a number of examples, and larger data a slowly falling number of passes."""
     n = problem.n_examples
+    if problem.refit:
+        return math.ceil(_epochs_to_refit(problem) * min(10, 1 / problem.taking_part))
     passes = min(20.0, max(3.0, 20 * math.sqrt(10_000 / n)))
     if problem.task == "regression":
         # The chance of feedback is the squared error as a share of the range: small but cheap.
@@ -55,3 +62,14 @@ def default_epochs(problem: Problem) -> int:
         epochs /= 2
     # Rows that sit out cost little, and are made up for, within reason.
     return math.ceil(epochs * min(30, 1 / problem.taking_part))
+
+
+def _epochs_to_refit(problem: Problem) -> float:
+    """The clauses have to take shape, but their weights need not settle."""
+    n = problem.n_examples
+    if problem.words:
+        return min(20, max(1, 30_000 / n))
+    if problem.task == "regression":
+        return min(120, max(3, 600_000 / n))
+    classes = problem.n_outputs if problem.task == "multi_class" else 1
+    return min(40, max(2, 150_000 * max(1, min(classes, 30) / 6) / n))

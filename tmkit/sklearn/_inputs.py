@@ -1,7 +1,8 @@
 """Chooses the encoder for an estimator's data, and runs it."""
 
 import math
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,21 @@ from tmkit.data.names import column_names
 from tmkit.descriptions.layout import count_meanings
 from tmkit.encoders import ImageEncoder, TableEncoder, TextEncoder
 from tmkit.plugin import GatherInput, PackedBits, pack_bits
+from tmkit.refit.planes import Planes, counts
 from tmkit.sklearn._defaults import bits_per_column
 
 PASSTHROUGH = "passthrough"
+_A_VOCABULARY, _RARE = 1000, 0.05  # so many bits, so seldom set, are taken for words
+_ROWS_AT_A_TIME = 1 << 14
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the default encoder is to serve."""
+
+    regression: bool
+    refit: bool
+    n_words: int | None  # of a text alone, where the machine can take so many
 
 
 def as_rows(X: Any) -> Any:
@@ -42,10 +55,10 @@ def count_rows(X: Any) -> int:
     return int(shape[0])
 
 
-def fit_encoder(choice: Any, X: Any, y: Any, layer: Any, regression: bool, shape: Any) -> Any:
+def fit_encoder(choice: Any, X: Any, y: Any, layer: Any, needs: Needs, shape: Any) -> Any:
     """A fitted encoder, or None if `X` goes to the machine as it is."""
     if choice is None:
-        choice = _suitable_encoder(X, layer, regression, shape)
+        choice = _suitable_encoder(X, layer, needs, shape)
     if isinstance(choice, str) and choice == PASSTHROUGH:
         return None
     if isinstance(choice, FrozenEstimator) and hasattr(choice.estimator, "pack"):
@@ -60,7 +73,7 @@ def fit_encoder(choice: Any, X: Any, y: Any, layer: Any, regression: bool, shape
     return clone(choice).fit(X, y)
 
 
-def _suitable_encoder(X: Any, layer: Any, regression: bool, shape: Any) -> Any:
+def _suitable_encoder(X: Any, layer: Any, needs: Needs, shape: Any) -> Any:
     if isinstance(X, GraphBatch | PackedBits) or layer.site == "node":
         return PASSTHROUGH
     if sparse.issparse(X) and X.ndim == 2 and min(X.shape) and _is_boolean(X.tocsr().data):
@@ -68,24 +81,27 @@ def _suitable_encoder(X: Any, layer: Any, regression: bool, shape: Any) -> Any:
     first = X[0] if isinstance(X, list | tuple) and X else None
     row_shape = X.shape[1:] if hasattr(X, "shape") else np.array(first, object).shape
     if not row_shape and pd.api.types.infer_dtype(pd.Series(X, dtype=object).dropna()) == "string":
-        return TextEncoder()
+        return TextEncoder(needs.n_words) if needs.n_words else TextEncoder()
     if len(row_shape) > 1 or layer.site != "row":
         if _is_boolean(np.asarray(X)):
             return PASSTHROUGH
         if issubclass(layer, GatherInput):
-            return _for_a_site_table(row_shape, shape, regression)
+            return _for_a_site_table(row_shape, shape, needs)
         if len(row_shape) == 1 and layer.site == "patch" and not unfolds(layer):
             raise DataError(
                 "X has flat rows of numbers, and a conv input takes images. Reshape it: series go "
                 "in as (rows, channels, length), with a patch_size of [channels, width]."
             )
         return ImageEncoder("thermometer", n_bits=3)
-    return table_encoder(math.prod(row_shape), regression)
+    return table_encoder(math.prod(row_shape), needs)
 
 
-def table_encoder(n_columns: int, regression: bool) -> TableEncoder:
+def table_encoder(n_columns: int, needs: Needs) -> TableEncoder:
     """The default, to which `tmkit train` adds its flags."""
-    return TableEncoder(bits_per_column(n_columns, regression))
+    encoder = TableEncoder(bits_per_column(n_columns, needs.regression or needs.refit))
+    if needs.refit:
+        encoder.set_params(strategy="target", max_words=needs.n_words or encoder.max_words)
+    return encoder
 
 
 def following(encoder: Any, choice: Any, X: Any, y: Any, is_first: bool) -> Any:
@@ -95,7 +111,7 @@ def following(encoder: Any, choice: Any, X: Any, y: Any, is_first: bool) -> Any:
     return encoder._follow(X, y, is_first)
 
 
-def _for_a_site_table(row_shape: tuple[int, ...], shape: Any, regression: bool) -> Any:
+def _for_a_site_table(row_shape: tuple[int, ...], shape: Any, needs: Needs) -> Any:
     """Of raw values. The input's `input_shape`, if given, says how many planes an image gets."""
     is_sized = isinstance(shape, list | tuple) and all(map(is_whole, shape))
     if len(row_shape) > 1:
@@ -106,7 +122,7 @@ def _for_a_site_table(row_shape: tuple[int, ...], shape: Any, regression: bool) 
             f"X has flat rows of numbers, and the input_shape {tuple(shape)} is that of images. "
             "Reshape X, or leave input_shape out to read it as a table."
         )
-    return table_encoder(math.prod(row_shape), regression)
+    return table_encoder(math.prod(row_shape), needs)
 
 
 def meanings(encoder: Any, model: ClauseModel) -> Any:
@@ -134,8 +150,42 @@ def sample_rows(bits: Any, most: int) -> Any:
     return bits.tocsr()[rows] if sparse.issparse(bits) else getattr(bits, "iloc", bits)[rows]
 
 
-def density(bits: Any) -> float:
-    """The share of bits that are set. It is exact, so that the container cannot change a model."""
+def text_share(encoder: Any) -> Literal["none", "some", "all"]:
+    """Of its columns."""
+    kinds = set(getattr(encoder, "kinds_", {}).values())
+    return "none" if "text" not in kinds else "some" if len(kinds) > 1 else "all"
+
+
+def is_bag_of_words(encoder: Any, bits: Any) -> bool:
+    if text_share(encoder) != "none":
+        return text_share(encoder) == "all"
+    shape = np.shape(bits)
+    one_bit_each = encoder is None or len(getattr(encoder, "kinds_", ())) == shape[-1]
+    is_wide = len(shape) == 2 and shape[1] >= _A_VOCABULARY
+    return is_wide and one_bit_each and _share_set(bits) < _RARE
+
+
+def counted_bits(encoder: Any, bits: Any, before: Any) -> Any:
+    """Of a table: the rows so far that set each bit, and last the number of rows."""
+    if not getattr(encoder, "kinds_", None) or text_share(encoder) == "all":
+        return None
+    rows, found = pack_bits(bits), 0 if before is None else before
+    for start in range(0, len(rows), _ROWS_AT_A_TIME):
+        part = Planes(rows.take(slice(start, start + _ROWS_AT_A_TIME)))
+        found = found + np.append(counts(part.features), part.n_rows)
+    return found if len(rows) else before
+
+
+def density(encoder: Any, bits: Any, bit_counts: Any) -> float:
+    """The share of bits that are set. A text beside other columns does not count."""
+    if text_share(encoder) != "some":
+        return _share_set(bits)
+    of_table = [bit.kind != "contains" for bit in encoder.bits_]
+    return float(bit_counts[:-1][of_table].sum() / bit_counts[-1] / sum(of_table))
+
+
+def _share_set(bits: Any) -> float:
+    """It is exact, so that the container cannot change a model."""
     if isinstance(bits, GraphBatch):
         return 0.5
     n_bits = math.prod(np.shape(bits))

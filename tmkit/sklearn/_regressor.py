@@ -1,6 +1,7 @@
 """`TsetlinRegressor`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,25 +13,27 @@ from tmkit.base.types import Task
 from tmkit.core import component_of, model_of, output_task, task_of
 from tmkit.data.names import column_names, named_columns
 from tmkit.descriptions.readout import Range, as_y_range
+from tmkit.refit import Examples, Refit
 from tmkit.sklearn import _health, _scale, _storage, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
-from tmkit.sklearn._config import Config, has_maps
+from tmkit.sklearn._config import Config, has_maps, requested_config
 from tmkit.sklearn._targets import Array
 
 _CLASSIFYING = ("multi_class", "multi_label")
+_FEWEST_ROWS = 32  # from which a new correction replaces an old one
 
 
 class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
-    """A Tsetlin machine that learns a quantity, or several, from raw data.
+    """Learns a quantity, or several, from raw data, as rules that add up.
 
-    A prediction is the low end of the range plus what each matching clause adds. The parameters and
+    A prediction is a base value plus what each rule that holds adds to it. The parameters and
     attributes are those of `TsetlinClassifier`, without `class_weight` and `classes_`.
 
     Parameters
     ----------
     y_range : (float, float) or a list of them, optional
         The lowest and highest value that can be learned or predicted; by default those of the
-        first targets, far outliers aside. Give it if a stream's first chunk may not span them.
+        targets, a few far outliers aside.
         Several targets take a pair each, in the order of their columns, or one pair for all.
     """
 
@@ -42,6 +45,9 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
+        refit: bool = True,
+        max_rules: int | None = None,
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         n_clauses: int | None = None,
         s: float | None = None,
         T: float | None = None,
@@ -55,6 +61,9 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         progress: bool | None = False,
     ) -> None:
+        self.refit = refit
+        self.max_rules = max_rules
+        self.monotonic_cst = monotonic_cst
         self.n_clauses = n_clauses
         self.s = s
         self.T = T
@@ -79,7 +88,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """A value within `y_range` for each row, or a column of them for each target."""
-        return self._fitted().predict(self.encode(X))
+        return self._predictor().predict(self.encode(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², or its mean over several targets. For maps, it is over all pixels."""
@@ -177,20 +186,47 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         return y
 
     def _learn(self, bits: Any, targets: Array, callbacks: Any = (), **options: Any) -> None:
-        if not _scale.can_move(self.machine_):
-            return super()._learn(bits, targets, callbacks, **options)
-        self.machine_, self._learning_scale = self._as_it_learned(), None
-        if (weights := options.get("sample_weight")) is not None:
-            # So that a weightless outlier draws no warning.
-            targets[weights == 0] = _scale.Scale.of(self.machine_).low
-        try:
-            super()._learn(bits, targets, callbacks, **options)
-        finally:
-            self._move_to_predicting_scale()
-
-    def _finish(self, bits: Any, targets: Array, weights: Array | None) -> None:
         if _scale.can_move(self.machine_):
+            self.machine_, self._learning_scale = self._as_it_learned(), None
+            scale = _scale.Scale.of(self.machine_)
+            # So that an outlier draws no warning if it has no weight, or the refit takes it whole.
+            inside = self._columns(targets).T.clip(scale.low, scale.high).reshape(targets.shape)
+            if self._wishes and not self._given_ranges():
+                targets = inside
+            elif (weights := options.get("sample_weight")) is not None:
+                targets = np.where(weights == 0, inside.T, targets.T).T
+        super()._learn(bits, targets, callbacks, **options)
+
+    def _given_ranges(self) -> list[Range]:
+        asked = requested_config(self.get_params(deep=False) | {"random_state": None})["output"]
+        given = asked.get("y_range") is not None and _scale.can_move(self.machine_)
+        return _scale.Scale.of(self._as_it_learned()).ranges if given else []
+
+    def _ranges(self, examples: Examples, earlier: Refit | None) -> tuple[Examples, Any]:
+        columns = self._columns(examples.targets)
+        if not (ranges := self._given_ranges()):
+            so_far: Any = earlier.model if earlier else model_of(self._as_it_learned()).layers
+            for number, known in enumerate(so_far.readout.ranges):
+                counted = columns[number, (examples.weights > 0) & ~np.isnan(columns[number])]
+                ranges.append(_scale.real_range(counted, known, self._in_column(number)))
+        low, high = np.transpose(ranges)
+        return replace(examples, targets=columns.T.clip(low, high)), ranges
+
+    def _predicts_otherwise(self) -> bool:
+        return self._wishes is not None or _scale.can_move(self.machine_)
+
+    def _correct(self, bits: Any, targets: Array, weights: Array | None) -> None:
+        enough = len(targets) >= _FEWEST_ROWS or not self._correction
+        if enough and _scale.can_move(self.machine_):
             self._correction = _scale.best_correction(self._as_it_learned(), bits, targets, weights)
+
+    def _corrected(self) -> Machine:
+        if not _scale.can_move(learner := self._as_it_learned()):
+            return learner
+        return _scale.rescaled(learner, _scale.corrected(learner, self._correction))
+
+    def _finish(self) -> None:
+        if _scale.can_move(self.machine_):
             self._move_to_predicting_scale()
 
     def _target_advice(self, targets: Array, weights: Array | None) -> list[str]:

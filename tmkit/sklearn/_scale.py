@@ -5,6 +5,8 @@ That lies above the mean of a target with a long upper tail, and can be twice as
 moves the two ends of the range, and keeps the clauses as they are.
 """
 
+import math
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 from scipy.optimize import lsq_linear
 
 from tmkit import Machine
+from tmkit.base.wording import counted
 from tmkit.core import model_of, rebuilt
 from tmkit.descriptions.readout import Range, as_y_range
 from tmkit.sklearn._targets import Array
@@ -20,6 +23,7 @@ from tmkit.sklearn._targets import Array
 # one target after another.
 Correction = list[float]
 
+_STRAYS = 4  # so few targets at an end of the range may be slips
 _DIGITS = 4  # rounding keeps the last bits of a BLAS out of the model
 
 
@@ -47,10 +51,24 @@ class Scale(BaseModel):
         return list(zip(np.ravel(self.low).tolist(), np.ravel(self.high).tolist(), strict=True))
 
 
-def usual_range(values: Array) -> tuple[float, float]:
+def real_range(values: Array, known: Array, where: str) -> Range:
+    """A refit's, which spans `known`. Far values are real, unless they are too few to learn."""
+    low, high = usual_range(np.append(values, known), _STRAYS)
+    low, high = min(low, float(known[0])), max(high, float(known[1]))
+    if len(strays := values[(values < low) | (values > high)]):
+        warnings.warn(
+            f"{counted(len(strays), 'target')}{where} far from all others, such as {strays[0]:g}, "
+            f"will count as the nearer of {low:g} and {high:g}. If that is wrong, pass y_range.",
+            stacklevel=2,
+        )
+    return low, high
+
+
+def usual_range(values: Array, most_outliers: float = math.inf) -> Range:
     """The range without far outliers, beside which other errors would be too small to teach."""
     ordered = np.sort(values[~np.isnan(values)], axis=None)
-    low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
+    outer = int(min(len(ordered) // 100, most_outliers))
+    low, high = ordered[outer], ordered[-1 - outer]
     if reach := 2 * (high - low):
         ordered = ordered[(low - reach <= ordered) & (ordered <= high + reach)]
     return float(ordered[0]), float(ordered[-1])
@@ -92,8 +110,8 @@ def best_correction(
 
 def _best_move(predicted: Array, wanted: Array, weights: Array, least: float) -> Range | None:
     """For one target. Its values are shares of its range."""
-    counted = predicted[weights > 0]
-    if not len(counted) or counted.min() == counted.max():
+    said = predicted[weights > 0]
+    if not len(said) or said.min() == said.max():
         return None
     shares, root = (predicted - least) / (1 - least), np.sqrt(weights)
     columns = np.column_stack([(1 - shares) * root, shares * root])

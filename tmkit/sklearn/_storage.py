@@ -11,7 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from sklearn.frozen import FrozenEstimator
 
 from tmkit import ConfigError, ModelFileError, encoders
+from tmkit.base.limits import MAX_WEIGHT
+from tmkit.core import ClauseModel
+from tmkit.data.arrays import starts_of
+from tmkit.descriptions.clauses import Clauses
+from tmkit.descriptions.readout import Readout
 from tmkit.encoders._formats import upgraded
+from tmkit.refit import Refit
+from tmkit.refit.points import as_clause_model
 from tmkit.sklearn._scale import Scale
 
 KEY = "estimator"
@@ -39,10 +46,58 @@ class Labels(BaseModel):
         return labels
 
 
+_Whole = Annotated[int, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
+
+
+class SavedRefit(BaseModel):
+    """The rest of its `ClauseModel` follows from the machine and the encoder."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    sizes: list[Annotated[int, Field(ge=0, le=MAX_WEIGHT)]]
+    literals: list[_Whole]
+    weights: list[list[_Whole]]
+    bias: list[_Whole]
+    readout: Readout
+    support: list[Annotated[float, Field(ge=0, le=1)]]
+    n_rows: Annotated[int, Field(ge=1, lt=1 << 63)]
+
+    @classmethod
+    def of(cls, refit: Refit) -> "SavedRefit":
+        model = refit.model
+        return cls.model_construct(
+            sizes=model.clauses.sizes.tolist(),
+            literals=model.clauses.literals.tolist(),
+            weights=model.weights.tolist(),
+            bias=model.bias.tolist(),
+            readout=model.readout,
+            support=refit.support.tolist(),
+            n_rows=refit.n_rows,
+        )
+
+    def restored(self, machine: ClauseModel) -> Refit:
+        starts, literals = starts_of(np.array(self.sizes, np.int64)), np.array(self.literals, "i8")
+        clauses = Clauses(starts, literals, machine.clauses.n_features).checked()
+        if len(self.support) != len(clauses) or self.readout.task != getattr(
+            machine.readout, "task", None
+        ):
+            raise ModelFileError("Its estimator is damaged at refit.")
+        model = as_clause_model(
+            machine, clauses, np.array(self.weights), np.array(self.bias), self.readout
+        )
+        return Refit(model, np.array(self.support), self.n_rows)
+
+
+def checked_counts(counts: list[int], encoder: Any) -> NDArray[np.int64]:
+    if len(counts) != len(getattr(encoder, "bits_", ())) + 1 or not 0 < counts[-1] == max(counts):
+        raise ModelFileError("Its estimator is damaged at bit_counts.")
+    return np.array(counts, np.int64)
+
+
 class Saved(BaseModel):
     model_config = ConfigDict(strict=True)
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     kind: Literal["classifier", "regressor"]
     parameters: dict[str, Any]
     encoder: dict[str, Any] | None
@@ -55,6 +110,9 @@ class Saved(BaseModel):
     ignored_label: int | None = None
     learning_scale: Scale | None = None
     correction: Annotated[list[float], Field(min_length=2)] | None = None
+    bit_counts: list[Annotated[int, Field(ge=0)]] | None = None
+    all_words: bool | None = None  # None if there is to be no refit
+    refit: SavedRefit | None = None
 
 
 def read(metadata: Mapping[str, Any]) -> Saved:
@@ -67,6 +125,8 @@ def read(metadata: Mapping[str, Any]) -> Saved:
         if where == "format":
             raise ModelFileError("Its estimator is from a newer release. Upgrade tmkit.") from None
         raise ModelFileError(f"Its estimator is damaged at {where or 'the top'}.") from None
+    if saved.format == 1:  # there was no refit, and it goes on learning without one
+        saved.parameters["refit"] = False
     saved.encoder = upgraded(saved.encoder, metadata.get("command_line"))
     return saved
 
@@ -91,6 +151,8 @@ def parameters_to_json(parameters: Mapping[str, Any], seed: int) -> dict[str, An
         plain["config"] = {k: v for k, v in plain["config"].items() if k != "backend"}
     if isinstance(plain.get("class_weight"), Mapping):  # JSON would turn its labels into strings
         plain["class_weight"] = list(plain["class_weight"].items())
+    if isinstance(constraints := plain["monotonic_cst"], Mapping):
+        plain["monotonic_cst"] = {str(name): direction for name, direction in constraints.items()}
     if isinstance(plain["encoder"], FrozenEstimator):
         plain["encoder"] = "frozen"
     elif hasattr(plain["encoder"], "to_dict"):

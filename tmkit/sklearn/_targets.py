@@ -11,9 +11,12 @@ from sklearn.utils import column_or_1d
 
 from tmkit import ConfigError, DataError
 from tmkit.data.targets import row_weights
+from tmkit.refit import typical_top
 from tmkit.sklearn._config import Config, is_partly_labelled
 
 Array = NDArray[Any]
+
+_HEAVIEST = 4  # times the usual largest weight
 
 
 def target_array(y: Any, n_rows: int, estimator: object, config: Config) -> Array:
@@ -128,6 +131,11 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Array | None:
         return None
     weights = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
     return row_weights(weights, n_rows).astype(np.float64)
+
+
+def for_the_machine(weights: Array | None) -> Array | None:
+    """It takes a row with the chance of its weight over the largest, so outliers must not count."""
+    return None if weights is None else np.minimum(weights, _HEAVIEST * typical_top(weights))
 
 
 def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:

@@ -1,0 +1,112 @@
+"""An estimator's side of the refit: what it asks of it, and when a stream is due for one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tmkit import ConfigError, Machine
+from tmkit.base.arguments import is_whole
+from tmkit.base.wording import listed
+from tmkit.core import ClauseModel, model_of, parse_config
+from tmkit.data.sparse_bits import SparseBits, list_bits
+from tmkit.descriptions.clauses import ClauseForm
+from tmkit.encoders._rows import PackedRows
+from tmkit.plugin import GatherInput, PackedBits, pack_bits
+from tmkit.refit import Examples, Refit, Sample, can_refit
+from tmkit.sklearn._config import Config, input_of
+from tmkit.sklearn._targets import Array
+
+_GROWTH = 8  # a stream is refitted once its rows have grown by an eighth
+NEEDS = (
+    "needs the refit, which takes refit=True, a flat input, clauses that are plain ANDs and an "
+    "output that sums their votes."
+)
+
+
+def check_parameters(refit: Any, max_rules: Any) -> None:
+    if not isinstance(refit, bool | np.bool_):
+        raise ConfigError(f"refit must be True or False, not {refit!r}.")
+    if max_rules is not None and not (is_whole(max_rules) and max_rules >= 1):
+        raise ConfigError(
+            f"max_rules must be None or a whole number of at least 1, not {max_rules!r}."
+        )
+
+
+def suits(config: Config) -> bool:
+    """Whether the layers may be refitted, as far as can be told before there is any data."""
+    layer = input_of(config)
+    if layer.site != "row" or issubclass(layer, GatherInput):
+        return False
+    bank = parse_config({"bank": config["bank"]}).bank
+    form = bank.component(bank.options, bank.options.n_clauses, 1, 2).clause_form()
+    return bool((form or ClauseForm()).full_output == 1)
+
+
+def clauses_to_refit(machine: Machine) -> ClauseModel | None:
+    try:
+        clauses = machine.clause_model()
+    except ConfigError:  # its layers cannot be put as clauses and weights
+        return None
+    return clauses if can_refit(clauses) else None
+
+
+def examples_of(bits: Any, targets: Array, weights: Array | None, as_lists: bool) -> Examples:
+    rows: PackedBits = list_bits(bits, "X") if as_lists else pack_bits(bits, "X")
+    return Examples(rows, targets, np.ones(len(targets)) if weights is None else weights)
+
+
+def as_input(bits: PackedBits, machine: Machine) -> Any:
+    """Rows of `Examples` in a form that `predict` takes."""
+    if isinstance(bits, SparseBits):
+        ones = np.ones(len(bits.features), np.bool_)
+        return sparse.csr_array((ones, bits.features, bits.starts), (len(bits), bits.n_bits))
+    return PackedRows(bits.words, model_of(machine).layers.layout.shape or ())
+
+
+def directions_of(constraints: Any, columns: list[str], encoder: Any) -> dict[str, int]:
+    """`monotonic_cst` by the names in `columns`."""
+    if constraints is None:
+        return {}
+    if isinstance(constraints, Mapping):
+        given = {str(name): direction for name, direction in constraints.items()}
+        if unknown := [name for name in given if name not in columns]:
+            raise ConfigError(
+                f"monotonic_cst names {listed(unknown)}, but X has {listed(columns, 10)}."
+            )
+    elif np.shape(constraints) == (len(columns),):
+        given = dict(zip(columns, np.asarray(constraints, object).tolist(), strict=True))
+    else:
+        raise ConfigError(
+            f"monotonic_cst must be a dict by column name, or have an entry for each of the "
+            f"{len(columns)} columns, not {constraints!r}."
+        )
+    for name, direction in given.items():
+        if np.ndim(direction) or direction not in (-1, 0, 1):
+            raise ConfigError(f"monotonic_cst has {direction!r} for {name!r}; give 1, -1 or 0.")
+    for bit in getattr(encoder, "bits_", ()):
+        unordered = bit.kind == "contains" or (bit.kind == "equals" and bit.value is not True)
+        if unordered and given.get(bit.column) and not bit.part:
+            raise ConfigError(
+                f"monotonic_cst needs a column with an order, but {bit.column!r} is read as "
+                f"{'text' if bit.kind == 'contains' else 'categories'}. Pass it as numbers."
+            )
+    return {name: int(direction) for name, direction in given.items() if direction}
+
+
+class Stream:
+    """What `partial_fit` remembers. It holds training rows, and so is never saved or pickled."""
+
+    def __init__(self, earlier: Refit | None, seed: int) -> None:
+        self.earlier, self.sample = earlier, Sample(seed)
+        self._used = 0
+
+    def is_due_after(self, chunk: Examples) -> bool:
+        """A refit for each chunk would make a long stream of short chunks very slow."""
+        self.sample.add(chunk)
+        known = self._used + (self.earlier.n_rows if self.earlier else 0)
+        if self.sample.n_seen - self._used < min(max(1, known // _GROWTH), self.sample.capacity):
+            return False
+        self._used = self.sample.n_seen
+        return True
