@@ -26,8 +26,8 @@ CONFIG = {"bank": {"n_clauses": 12}}
 GAPS = ["", "NA", "n/a", "NULL", "?", "#N/A", "None", "-", "-999", "gone"]
 MARKS = [",.", ".,", " ,", "'.", "\xa0,"]
 AMOUNTS = [
-    *map(lambda form: form.format, ["{:.2f}", "{:,.2f}", "${:,.2f}", "{:,.2f} €", "{:.2f}%"]),
-    *map(lambda form: form.format, ["{:.2f} kg", "{:.2f}km", "USD {:,.2f}", "{:.6E}", "{:+.2f}"]),
+    *(form.format for form in ["{:.2f}", "{:,.2f}", "${:,.2f}", "{:,.2f} €", "{:.2f}%"]),
+    *(form.format for form in ["{:.2f} kg", "{:.2f}km", "USD {:,.2f}", "{:.6E}", "{:+.2f}"]),
     lambda v: f"$({-v:,.2f})" if v < 0 else f"$ {v:,.2f}" if v else "$ -",
     lambda v: f"(£{-v:.2f})" if v < 0 else f"£{v:.2f}" if v else "0",
     lambda v: f"{-v:.2f}-" if v < 0 else f"{v:.2f}",

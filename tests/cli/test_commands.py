@@ -205,7 +205,7 @@ def test_configs_as_editors_save_them(run, name, text, encoding, newline):
         ("c.json", b'{"bank": {"s": NaN}}', "bank.s"),
         ("c.json", b'{"bank": {"n_clause": 5}}', "Did you mean 'n_clauses'"),
         ("c.json", b'{"output": {"n_classes": 5}}', "y has 2 classes"),
-        ("c.json", b'{"bank": {"n_clauses": 1000000000000}}', "GiB"),
+        ("c.json", b'{"bank": {"n_clauses": 1000000000000}, "output": {"T": 9}}', "GiB"),
         ("c.toml", b"seed = 1\nseed = 2\n", "line 2"),
         ("c.toml", b"[bank]\ns = 2024-01-01\n", "bank"),
         ("c.toml", TOML.encode("utf-16"), "Save it as UTF-8"),

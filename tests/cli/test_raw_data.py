@@ -388,5 +388,6 @@ def test_bad_values_of_flags(flag, capsys):
 
 
 def test_a_fitted_table_reads_a_file_without_scikit_learn():
-    script = "import sys, tmkit.tables.reading, tmkit.encoders._state; sys.exit('sklearn' in sys.modules)"
+    script = "import sys, tmkit.tables.reading, tmkit.encoders._state"
+    script += "; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

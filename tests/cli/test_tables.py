@@ -416,7 +416,7 @@ def test_a_cell_too_many_in_every_row_is_not_taken_for_row_names(refuse):
 
 
 def test_no_header(run, refuse, clean):
-    write(text([row[1:] for row in ROWS[1:]], ROWS[0][1:]).replace("2024-03-21", ROWS[1][4], 1))
+    write(text(ROWS[1:], ROWS[0]))
     # Its first label must not pass for the name of a column.
     assert "seems to have no header" in refuse(f"train t.csv --target {ROWS[0][-1]}")
     write(text([row[:-1] for row in ROWS[1:]], ROWS[0][:-1]))

@@ -215,6 +215,7 @@ def test_identifiers_are_left_out_with_a_notice(name, values):
         ("c", ["0", "$1.50", "$(2.00)", "$ -"], "number"),
         ("c", ["1 day", "2 days"], "number"),
         ("c", ["3G", "4G", "5G"], "category"),
+        ("c", ["5-speed", "6-speed"], "category"),
         ("c", ["1st", "2nd", "3rd"], "category"),
         ("c", ["08:30", "09:00"], "time"),
         ("c", ["137:30:05", "2:00:00"], "number"),
@@ -226,10 +227,15 @@ def test_columns_that_need_no_notice(name, values, kind):
     assert TableEncoder().fit(beside_another(values, name)).kinds_[name] == kind
 
 
-@pytest.mark.parametrize("form", ["{}-Mar", "{}. März 2021", "2021-W{:02}", "{}.13.2021"])
+@pytest.mark.parametrize("form", ["{}-Mar", "{}. März 2021", "Q1 19{}", "{}.13.2021"])
 def test_dates_that_cannot_be_read_are_never_silently_categories(form):
     with pytest.warns(EncodingWarning, match="in row 0, which looks like a date"):
         TableEncoder().fit(beside_another([form.format(day) for day in range(13, 29)] * 3))
+
+
+def test_a_date_format_makes_dates_of_the_numbers_that_it_writes():
+    table = pd.DataFrame({"day": [20210503, 20221231], "n": [202011, 20201301]})
+    assert TableEncoder(date_format="%Y%m%d").fit(table).kinds_ == {"day": "date", "n": "number"}
 
 
 def test_long_integers_that_must_be_numbers_draw_a_notice():

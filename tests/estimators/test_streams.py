@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tmkit import DataError
-from tmkit.encoders import EncodingWarning
+from tmkit.encoders import EncodingWarning, TextEncoder
 from tmkit.sklearn import TsetlinClassifier, load
 
 RANDOM = np.random.default_rng(0)
@@ -35,6 +35,13 @@ def test_a_column_that_differs_only_between_chunks():
     for year in 2020, 2020, 2021:
         model.partial_fit(pd.DataFrame({"a": A[:50], "year": year}), Y[:50])
     assert "year > 2020" in model.machine_.feature_names
+
+
+def test_a_column_of_text_that_starts_empty():
+    model = TsetlinClassifier(n_clauses=10, encoder=TextEncoder())
+    for notes in [None, None], [None, None], ["call back", "done"]:
+        model.partial_fit(pd.DataFrame({"title": ["a", "b"], "note": notes}), [0, 1])
+    assert 'note contains "done"' in model.machine_.feature_names
 
 
 def test_a_refused_chunk_settles_nothing():

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from tmkit import DataError
 from tmkit.base.wording import counted
 from tmkit.cli import flags
@@ -39,15 +41,13 @@ def read_new_data(model: Model, arguments: argparse.Namespace, keep: Sequence[st
 def _from_table(
     model: Model, file: DataFile, arguments: argparse.Namespace, keep: Sequence[str]
 ) -> NewData:
-    """Only now, as pandas takes long to load."""
+    # Only now, as pandas takes long to load.
     from tmkit.cli.table_files import open_table
     from tmkit.encoders._numbers import NumberReading
     from tmkit.encoders._source import Source
 
-    encoder, layer = (
-        getattr(model.estimator, "encoder_", None),
-        model_of(model.machine).layers.input,
-    )
+    encoder = getattr(model.estimator, "encoder_", None)
+    layer = model_of(model.machine).layers.input
     if layer.site != "row" or not (encoder is None or hasattr(encoder, "kinds_")):
         raise DataError("This model does not read tables. Give it an .npy or an .npz.")
     if encoder is None:  # its features are bits
@@ -59,12 +59,12 @@ def _from_table(
             encoder.read_as(**spelling)
         named, names = encoder._state.named, encoder.columns_
         readings = {coder.column: coder.reading for coder in encoder._state.coders}
+    # Cells stay as they are written, but for numbers whose decimal mark is no comma.
     as_text = [name for name, each in readings.items() if getattr(each, "decimal", ",") == ","]
     by_name = named and not arguments.no_header
     wanted = list(readings) if by_name or (named and file.kind == "libsvm") else []
-    table = open_table(
-        file, arguments, wanted, None if as_text and not by_name else [*keep, *as_text]
-    )
+    verbatim = None if as_text and not by_name else [*keep, *as_text]
+    table = open_table(file, arguments, wanted, verbatim)
     if skipped := table.skipped_rows:
         note(
             f"{file.name}: skipped {counted(len(skipped), 'row')} with no data, starting in "
@@ -81,8 +81,6 @@ def _from_table(
         )
     positions = find_columns(list(readings), columns, names, file.name)
     if encoder is None:
-        import numpy as np
-
         bits = map(Source(x).column, positions, names)
         x = np.column_stack([readings[each.name].read_floats(each, {}) for each in bits])
     present = table.cells.iloc[:, list(kept.values())].astype(object)

@@ -145,7 +145,7 @@ class CategoryCoder(Coder):
         slips = _join_slips(column, counts, fitting.notices) if join_slips and strings else []
         ranked = sorted(sorted(counts), key=lambda value: -counts[value])
         common = [value for value in ranked if counts[value] >= min_count]
-        if len(common) > (most := min(max_categories, fitting.most)):
+        if len(common) > (most := min(max_categories, fitting.most)) and reading.holds != "truths":
             fitting.notices[column.name, "categories"] = EncodingWarning(
                 f"Column {column.name!r} has {len(common):,} categories, and only the commonest "
                 f"{most:,} get a bit.",

@@ -21,6 +21,10 @@ MISSING_AMONG_NUMBERS = frozenset(
 TRUTHS = {"true": True, "false": False}
 ANSWERS = TRUTHS | dict.fromkeys(["yes", "y", "t", "1"], True)
 ANSWERS |= dict.fromkeys(["no", "n", "f", "0"], False)
+MONTH = (
+    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
 _LONGEST = 400  # no number needs more, and the patterns are slow on long runs of digits
 
 
@@ -100,7 +104,9 @@ def as_amount(text: str) -> Amount | None:
     unit = before + (after.removesuffix("s") if len(after) > 2 else after)
     if digits == "-":  # an account's zero
         return Amount(0.0, 0.0, unit) if CURRENCY.fullmatch(unit) else None
-    if sign is None or (digits[0] in "iI" and after):
+    # Neither are "info", "5-speed" and "13 March".
+    is_word = after[:1].isalpha() and (tail == "-" or re.fullmatch(MONTH, after, re.I))
+    if sign is None or is_word or (digits[0] in "iI" and after):
         return None
     point, comma = (_number(sign, digits, mark) for mark in ".,")
     return None if point is None and comma is None else Amount(point, comma, unit)

@@ -1,5 +1,7 @@
 """The fitted state of one column: plain data that reads its cells, and names and sets its bits."""
 
+import bisect
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -73,7 +75,7 @@ class Coder(Record):
 class OrderedCoder(Coder):
     """Of numbers, dates or times, which its reading gives as floats."""
 
-    # The median, which stands in for a missing value that has no bit.
+    # Stands in for a missing value that has no bit, and sets the bits that the median does.
     typical: float | None = None
 
     def compare(self, values: NDArray[np.float64], planes: Flags) -> None:
@@ -93,12 +95,19 @@ class OrderedCoder(Coder):
         return gaps
 
 
-def gaps_or_typical(values: NDArray[np.float64]) -> dict[str, Any]:
-    """Those two fields of an OrderedCoder. A column that is missing throughout has neither."""
+def gaps_or_typical(values: NDArray[np.float64], cuts: list[float] | None = None) -> dict[str, Any]:
+    """Those two fields of an OrderedCoder. A column that is missing throughout has neither.
+
+    If only `value > cut` matters, counting finds a value as good as the median without a sort.
+    """
     if n_gaps := np.count_nonzero(np.isnan(values)):
         return {"missing_bits": int(n_gaps < len(values))}
-    # Sorting is quicker than np.partition where many values are equal.
-    median = np.sort(values)[(len(values) - 1) // 2]
+    middle = (len(values) - 1) // 2
+    if cuts:
+        at = bisect.bisect(cuts, middle, key=lambda cut: np.count_nonzero(values <= cut))
+        median = cuts[at] if at < len(cuts) else math.nextafter(cuts[-1], math.inf)
+    else:
+        median = np.sort(values)[middle]
     return {"missing_bits": 0, "typical": float(np.nan_to_num(median)) + 0.0}
 
 

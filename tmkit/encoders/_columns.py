@@ -88,7 +88,7 @@ class ColumnEncoder(Encoder):
         )
 
     def _adopt(self, state: Columns) -> None:
-        self._state = state
+        self._state, self._bits = state, state.bits
         self.columns_ = list(state.names)
         self.kinds_ = {coder.column: coder.kind for coder in state.coders}
         self.left_out_ = dict(state.left_out)
@@ -105,15 +105,15 @@ class ColumnEncoder(Encoder):
             return self._fit_column(column, parameters, fitting)
 
         source, positions = state.locate(X, self._flat_is_column, type(self).__name__)
-        if is_first:
-            fitting = Fitting(y, spelling_of(source, **options_in(parameters)), {})
-            state = _streams.with_room(state, source, fitting, getattr(parameters, "n_bits", 16))
-        elif any(map(_streams.is_waiting, state.coders)) and source.n_rows:
-            fitting = Fitting(y, spelling_of(source, **options_in(parameters)), {})
-            state = _streams.settled(state, source, positions, fitting, fit)
-            announce(fitting.notices.values())
         if not is_first:
             announce(_streams.passed_over(state, source))
+        if is_first or any(map(_streams.is_waiting, state.coders)):
+            fitting = Fitting(y, spelling_of(source, **options_in(parameters)), {})
+            if is_first:
+                state = _streams.with_room(state, source, fitting, getattr(self, "n_bits", 16))
+            else:
+                state = _streams.settled(state, source, positions, fitting, fit)
+            announce(fitting.notices.values())
         if state is self._state:
             return self
         follower = copy.copy(self)
@@ -140,7 +140,8 @@ class ColumnEncoder(Encoder):
     @property
     def bits_(self) -> tuple[Bit, ...]:
         """The condition behind each output bit."""
-        return tuple(self._fitted().bits)
+        self._fitted()
+        return self._bits
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Each bit's condition as text. `input_features` names the columns of an array."""

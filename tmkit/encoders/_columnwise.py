@@ -179,10 +179,17 @@ class TextEncoder(ColumnEncoder):
         state = self._fitted()
         source, positions = state.locate(X, self._flat_is_column, type(self).__name__)
         blocks = [
-            coder.matrix(source.column(position, coder.column))
+            _sparse_bits(coder, source.column(position, coder.column))
             for coder, position in zip(state.coders, positions, strict=True)
         ] or [scipy.sparse.csr_matrix((source.n_rows, 0), dtype="u1")]
         return blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, "csr")
+
+
+def _sparse_bits(coder: TextCoder | MissingCoder, column: Column) -> Any:
+    if isinstance(coder, TextCoder):
+        return coder.matrix(column)
+    gaps = coder.reading.find_missing(column)  # of a column that a stream has yet to fill
+    return scipy.sparse.csr_matrix(np.repeat(gaps[:, None], coder.missing_bits, 1), dtype=np.uint8)
 
 
 def _dependence(present: Any, y: Any) -> Any:

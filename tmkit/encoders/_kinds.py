@@ -2,14 +2,16 @@
 
 import datetime
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from tmkit.encoders._cells import TRUTHS, Amount, as_seconds
-from tmkit.encoders._moments import MONTH, DateReading
+from tmkit.encoders._cells import MONTH, TRUTHS, Amount, as_seconds, cell_text
+from tmkit.encoders._moments import DateReading
 from tmkit.encoders._numbers import (
     FEW,
     NAMELIKE,
@@ -46,7 +48,7 @@ _NEARLY_A_DATE = re.compile(
 @dataclass(frozen=True)
 class Guess:
     kind: Kind
-    notice: EncodingWarning | None = None
+    doubt: EncodingWarning | None = None  # a cell that speaks for another kind
     identifier: str | None = None  # why it looks like one
 
 
@@ -56,6 +58,8 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
         return Guess("category")
     if dtype.kind in "mM":
         return Guess("date") if dtype.kind == "M" else _spans(TimeReading().read_floats(column, {}))
+    if spelling.date_format and _fit_exactly(column, spelling):
+        return Guess("date")
     if column.is_numeric:
         return _numbers(column, named, spelling)
     rows = Reading(missing=spelling.missing_among_numbers).present(column)
@@ -77,16 +81,16 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
     if numeric and (len(rows) > FEW or words[word] < max(2, n_rows / 50)):
         fixes = [Fix("kinds", ({column.name: "category"},), "to read every value as a category")]
         rest = ", in another unit than its other numbers. Write them alike."
-        if word not in amounts or not usual_unit(rows, amounts):
+        if word not in amounts or (amounts[word].unit.isalpha() and not usual_unit(rows, amounts)):
             fixes.insert(0, Fix("kinds", ({column.name: "number"},), "to count words as missing"))
             rest = ", among numbers. Correct it, or leave it blank."
         raise column.remark(AmbiguousColumnError, word, rest, *fixes)
     notice = None
     if numeric or sum(words.values()) <= n_rows / 2:
-        notice = column.remark(EncodingWarning, word, ", among numbers. It is read as categories.")
+        notice = column.remark(EncodingWarning, word, ", among numbers.")
     elif 2 * len(dates := [c for c in rows if _NEARLY_A_DATE.fullmatch(str(c)[:99])]) > len(rows):
-        rest = ", which looks like a date but cannot be read as one. It is read as categories."
-        fix = Fix("date_format", (), "to read it as dates")
+        rest = ", which looks like a date but cannot be read as one."
+        fix = Fix("date_format", (), "if one fits them")
         notice = column.remark(EncodingWarning, dates[0], rest, fix)
     return _strings(column, notice)
 
@@ -99,8 +103,7 @@ def _strings(column: Column, notice: EncodingWarning | None = None) -> Guess:
     if _is_prose(distinct):
         return Guess("text")
     kind: Kind = "text" if _words_per_value(distinct) >= 2 else "category"
-    why = f"{len(distinct):,} distinct values in {n_rows:,} rows"
-    return Guess(kind, identifier=f"{why}, such as {str(distinct[0])[:40]!r}")
+    return Guess(kind, notice, f"{len(distinct):,} distinct values in {n_rows:,} rows")
 
 
 def _are_dates(rows: dict[Any, int], amounts: dict[Any, Amount], spelling: Spelling) -> bool:
@@ -110,7 +113,18 @@ def _are_dates(rows: dict[Any, int], amounts: dict[Any, Amount], spelling: Spell
     seasons = (_SEASON.fullmatch(str(cell)) for cell in cells)  # such as 2010-11
     if all(season and (int(season[1]) + 1) % 100 == int(season[2]) for season in seasons):
         return False
-    return sum(rows[cell] for cell in cells if reading.written(cell)) > half
+    return any(n > half for n in accumulate(rows[cell] for cell in cells if reading.written(cell)))
+
+
+def _fit_exactly(column: Column, spelling: Spelling) -> bool:
+    """Numbers such as 20210503 are dates only if the user's format writes every one of them."""
+    layout, reading = str(spelling.date_format), Reading(missing=spelling.missing_among_numbers)
+    cells = (cell_text(cell) for cell in column.counts if not reading.lacks(cell))
+    with suppress(ValueError):
+        return {datetime.datetime.strptime(c, layout).strftime(layout) == c for c in cells} == {
+            True
+        }
+    return False
 
 
 def _spans(seconds: Floats) -> Guess:
@@ -122,6 +136,11 @@ def _spans(seconds: Floats) -> Guess:
 
 def _numbers(column: Column, named: bool, spelling: Spelling) -> Guess:
     """An array's columns are never identifiers: whoever made it has chosen its features."""
+    name, kind = column.name.strip(), column.values.dtype.kind
+    named_like_one = _ID_NAME.fullmatch(name) and not _ORDINARY_NAME.fullmatch(name)
+    head = column.values[:100]
+    if kind == "f" and not spelling.missing and (head > np.floor(head)).any():
+        return Guess("number")
     try:
         values = NumberReading.fit(column, spelling).read_floats(column, {})
     except ColumnError:  # the fit raises it again, with advice
@@ -130,14 +149,10 @@ def _numbers(column: Column, named: bool, spelling: Spelling) -> Guess:
     merged = merged_integers(column, values)
     if merged and (len(column.counts) <= 10 * FEW or 2 * len(merged) > len(column.counts)):
         return _strings(column) if named else Guess("category")
-    head = values[:100]
-    if not named or (head > np.floor(head)).any():
+    known = values[~gaps] if (gaps := np.isnan(values)).any() else values
+    n_rows = len(known)
+    if not named or n_rows < _ENOUGH_ROWS or (kind not in "iu" and (known > np.floor(known)).any()):
         return Guess("number")
-    known = values[~np.isnan(values)]
-    n_rows, name = len(known), column.name.strip()
-    if n_rows < _ENOUGH_ROWS or not (known == np.floor(known)).all():
-        return Guess("number")
-    named_like_one = _ID_NAME.fullmatch(name) and not _ORDINARY_NAME.fullmatch(name)
     if named_like_one and len(np.unique(known)) + len(merged) >= _NEARLY_ALL * n_rows:
         return Guess("number", identifier="whole numbers that seldom repeat")
     # Twice the count, so that the row numbers of a shuffled training share are caught too.

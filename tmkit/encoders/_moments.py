@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import AfterValidator, Field
 
 from tmkit.base.wording import as_text
-from tmkit.encoders._cells import as_seconds
+from tmkit.encoders._cells import MONTH, as_seconds
 from tmkit.encoders._coder import Fitting
 from tmkit.encoders._problems import EncodingWarning, Fix, Notices
 from tmkit.encoders._reading import OR_BLANK, Reading, Spelling, Unreadable
@@ -20,10 +20,6 @@ from tmkit.encoders._source import Column
 from tmkit.encoders._thresholds import Floats
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-MONTH = (
-    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
-)
 _FIELD, _BETWEEN = rf"\d{{4}}|\d\d?|{MONTH}", r"(?:st|nd|rd|th)?([-/年月]|[.,]? |\.)"
 # Narrower than pandas and dateutil, which take "2020", "May" and "now" for dates.
 _DATE = re.compile(

@@ -183,7 +183,9 @@ def _floats(values: Any) -> Floats:
 
 def merged_integers(column: Column, values: Floats) -> list[Any]:
     """The whole numbers in the column that a float cannot tell from another of them."""
-    if column.values.dtype.kind in "fm" or not (np.abs(values) >= EXACT_FLOATS).any():
+    if column.values.dtype.kind in "fm" or not (
+        (values >= EXACT_FLOATS).any() or (values <= -EXACT_FLOATS).any()
+    ):
         return []
     cells = [cell for cell in column.counts if re.fullmatch(r"[-+]?\d{16,300}", str(cell))]
     floats = Counter(map(float, set(map(int, cells))))
@@ -228,12 +230,13 @@ class NumberCoder(OrderedCoder):
                 EncodingWarning, merged[0], rest, fix
             )
         finite, n_bits = _with_finite_ends(values, strategy), min(n_bits, fitting.most)
+        thresholds = find_thresholds(finite, n_bits, strategy)
         return cls(
             column=column.name,
             reading=reading,
             comparison="at_least" if strategy == "distinct" else "above",
-            thresholds=find_thresholds(finite, n_bits, strategy),
-            **gaps_or_typical(values),
+            thresholds=thresholds,
+            **gaps_or_typical(values, None if strategy == "distinct" else thresholds),
         )
 
     def value_bits(self) -> list[Bit]:

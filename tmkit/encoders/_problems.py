@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tmkit import DataError
 
@@ -33,6 +33,9 @@ class Remark(Exception):
         self.problem, self.fixes = problem, fixes
         self.column, self.cell, self.row = column, cell, row
         self.setting = fixes[0].setting if fixes else None
+
+    def but(self, problem: str) -> Self:
+        return type(self)(problem, *self.fixes, column=self.column, cell=self.cell, row=self.row)
 
     def worded(self, verb: str, spell: Callable[[str, Any], str]) -> str:
         """The advice as a sentence. `spell` writes a setting with one of its values, or None."""

@@ -80,9 +80,8 @@ class Columns(Record):
         if source.headers and source.headers != self.names:
             # Columns that had no names can still show, by their numbers, that they have moved.
             numbered = [f"x{header}" for header in source.headers]
-            if set(numbered) >= set(self.names) and (
-                self.named or len(numbered) == len(self.names)
-            ):
+            is_whole = self.named or len(numbered) == len(self.names)
+            if is_whole and set(numbered) >= set(self.names):
                 return source, find_columns(self.used, numbered, self.names)
             by_name = self.named and (source.named or set(source.headers) & set(self.names))
             if by_name or sorted(source.headers) == sorted(self.names):
@@ -123,9 +122,8 @@ class Columns(Record):
                 mask = int.from_bytes(np.packbits(planes, bitorder="little").tobytes(), "little")
             row |= mask << first
             first += width
-        return np.frombuffer(bytearray(row.to_bytes(8 * -(-first // 64), "little")), np.uint64)[
-            None
-        ]
+        octets = bytearray(row.to_bytes(8 * -(-first // 64), "little"))
+        return np.frombuffer(octets, np.uint64)[None]
 
     def _pack_table(
         self, source: Source, positions: list[int], notices: Notices

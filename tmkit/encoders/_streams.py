@@ -72,14 +72,12 @@ def _settle(
         values = np.array([*column.values, *(coder.seen or ())], object)
         column = replace(column, values=values, labels=[*column.labels, "of an earlier chunk"])
         fitting = replace(fitting, y=np.concatenate([fitting.y, fitting.y[:1]]))
-    most = coder.missing_bits - 1
-    while (width := len((new := fit(column, replace(fitting, most=most))).value_bits())) > most:
-        if width < coder.missing_bits or most == 1:
-            break
-        most //= 2
-    if not 0 < width < coder.missing_bits:
-        return coder
-    return _open(new).changed(missing_bits=coder.missing_bits - width)
+    room = coder.missing_bits - 1
+    for halvings in range(room.bit_length()):  # since a date has thresholds for each of its parts
+        new = fit(column, replace(fitting, most=room >> halvings))
+        if 0 < (width := len(new.value_bits())) < coder.missing_bits:
+            return _open(new).changed(missing_bits=coder.missing_bits - width)
+    return coder
 
 
 def passed_over(state: Columns, source: Source) -> Iterator[EncodingWarning]:

@@ -94,21 +94,19 @@ class TableEncoder(ColumnEncoder):
         alone = not any(isinstance(each, Coder) and each.bits() for each in fits.values())
         for at, guess in identifiers.items():
             name, reason = names[at], f"it looks like an identifier ({guess.identifier})"
-            fits[at] = (
-                _fit(source.column(at, name), guess, parameters, fitting) if alone else reason
-            )
+            column = source.column(at, name)
+            fits[at] = _fit(column, guess, parameters, fitting) if alone else reason
             outcome = "is kept as there is no other, but" if alone else "is left out:"
-            fitting.notices[name] = EncodingWarning(
-                f"Column {name!r} {outcome} {reason}.", column=name
-            )
+            problem = f"Column {name!r} {outcome} {reason}."
+            doubt = guess.doubt or EncodingWarning("", column=name)
+            fitting.notices[name] = doubt.but(f"{problem} {doubt.problem}".rstrip())
         return fits
 
     def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
         """One that a stream had left waiting."""
         choice = _chosen(parameters, self.columns_).get(column.name)
-        return _fit(
-            column, choice or guess_kind(column, False, fitting.spelling), parameters, fitting
-        )
+        choice = choice or guess_kind(column, False, fitting.spelling)
+        return _fit(column, choice, parameters, fitting)
 
 
 def _chosen(parameters: Any, names: list[str]) -> dict[str, Any]:
@@ -125,8 +123,8 @@ def _chosen(parameters: Any, names: list[str]) -> dict[str, Any]:
 def _fit(column: Column, choice: Any, parameters: Any, fitting: Fitting) -> Coder:
     if not isinstance(choice, Guess):
         return _fit_as(column, choice, False, parameters, fitting)
-    if choice.notice:
-        fitting.notices[column.name] = choice.notice
+    if doubt := choice.doubt:
+        fitting.notices[column.name] = doubt.but(f"{doubt.problem} It is read as categories.")
     try:
         return _fit_as(column, choice.kind, True, parameters, fitting)
     except ColumnError as error:

@@ -35,10 +35,6 @@ _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 
 
-class _QuoteError(DataError):
-    pass
-
-
 @dataclass(frozen=True)
 class _Text:
     """A file that can be read many times, and one way to cut it into cells."""
@@ -72,7 +68,7 @@ class _Text:
                     yield line, cells
                     line = skipped_lines + reader.line_num + 1
             except csv.Error:
-                raise _QuoteError(
+                raise DataError(
                     f"{self.name}, line {line}: a quote is not closed at the end of its cell, or "
                     f"the cell has over {_LONGEST_CELL:,} characters. Inside a quoted cell, "
                     'write a quote as "".'
@@ -91,9 +87,8 @@ def read_delimited(name: str, open_text: Callable[[], IO[str]], request: Request
     limit = csv.field_size_limit(_LONGEST_CELL)
     try:
         text = _Text(name, open_text)
-        return _read(
-            replace(text, separator=request.separator or _find_separator(text, request)), request
-        )
+        separator = request.separator or _find_separator(text, request)
+        return _read(replace(text, separator=separator), request)
     finally:
         csv.field_size_limit(limit)
 
@@ -104,12 +99,9 @@ def _read(text: _Text, request: Request) -> Table:
     names, sample = list(map(headers.tidy, header)), [cells for _, cells in head[at:] if cells]
     # A wrong header makes every row look ragged, so its own message goes first.
     if headers.count_matches(names, request.wanted) < len(set(map(folded, request.wanted))):
-        fixes = (
-            Fix("header_line", (), "if that is not its header"),
-            Fix("separator"),
-            headers.NO_HEADER,
-        )
-        find_columns(request.wanted, names, (), text.name, () if request.no_header else fixes)
+        fixes = [Fix("header_line", (), "if that is not its header"), Fix("separator")]
+        fixes = [] if request.no_header else [*fixes, headers.NO_HEADER]
+        find_columns(request.wanted, names, (), text.name, fixes)
     start = at and head[at - 1][0] + sum(cell.count("\n") for cell in head[at - 1][1])
     first = 0
     if _has_row_names(text, start, header, sample):
@@ -132,7 +124,7 @@ def _read(text: _Text, request: Request) -> Table:
             if amounts and (proven or not marks):
                 typed[n] = "iuf" if proven or request.decimal == "." else "iu"
             points |= proven
-    cells = _cells(text, start, width, list(range(first, len(names))), typed)
+    cells = _cells(text, start, width, typed).iloc[:, first : len(names)]
     cells = cells.set_axis(index).set_axis(names[first:], axis=1)
     # Semicolons are what spreadsheets use where the comma may be the decimal mark.
     cells.attrs[MARK_OF_FILE] = "." if points else IN_DOUBT if text.separator == ";" else None
@@ -159,7 +151,7 @@ def _find_separator(text: _Text, request: Request) -> str:
     def merit(separator: str) -> tuple[int, bool, bool, float, int]:
         try:
             head = _head(replace(text, separator=separator), request)
-        except _QuoteError:
+        except DataError:  # reading it says so again
             head = []
         if not head:
             return 0, False, False, 0.0, 0
@@ -236,45 +228,23 @@ def _ragged(text: _Text, line: int, count: int, named: int) -> str:
     return f"{text.name}, line {line} has {counted(count, 'cell')}, but the header has {named}."
 
 
-def _cells(
-    text: _Text, start: int, width: int, columns: list[int], typed: dict[int, str]
-) -> pd.DataFrame:
+def _cells(text: _Text, start: int, width: int, typed: dict[int, str]) -> pd.DataFrame:
     """`typed` has the kinds of type that a column may come in. In any other it is read as text."""
-
-    def read(columns: list[int], typed: set[int]) -> pd.DataFrame:
-        with text.opened(start) as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame: pd.DataFrame = pd.read_csv(
-                _WithHeader(text.separator.join(map(str, range(width))) + "\n", file),
-                usecols=columns,
-                dtype={n: object for n in columns if n not in typed},
-                na_values=dict.fromkeys(typed, ("", *MISSING_WORDS)),
-                keep_default_na=False,
-                skip_blank_lines=False,
-                dtype_backend="numpy_nullable",  # a missing value must not round long integers
-                **text.dialect,
-                **_EXACT_FLOATS,
-            )
-        return frame.set_axis(columns, axis=1)
-
-    cells = read(columns, set(typed))
-    if doubtful := [n for n, kinds in typed.items() if cells[n].dtype.kind not in kinds]:
-        cells = pd.concat([cells.drop(columns=doubtful), read(doubtful, set())], axis=1)[columns]
-    return cells
-
-
-class _WithHeader:
-    """A text file with a line put before it.
-
-    pandas takes the width of a table from its first line, which may be blank or a short one.
-    """
-
-    def __init__(self, line: str, file: IO[str]) -> None:
-        self._line, self._file = line, file
-
-    def read(self, size: int = -1) -> str:
-        line, self._line = self._line, ""
-        return line + self._file.read(size)
-
-    def __iter__(self) -> Iterator[str]:
-        return itertools.chain([self._line], self._file)
+    with text.opened(start) as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        cells = pd.read_csv(
+            file,
+            header=None,
+            names=range(width),
+            index_col=False,
+            dtype={n: object for n in range(width) if n not in typed},
+            na_values=dict.fromkeys(typed, ("", *MISSING_WORDS)),
+            keep_default_na=False,
+            skip_blank_lines=False,
+            dtype_backend="numpy_nullable",  # a missing value must not round long integers
+            **text.dialect,
+            **_EXACT_FLOATS,
+        )
+    found = cells.dtypes.tolist()
+    sure = {n: kinds for n, kinds in typed.items() if found[n].kind in kinds}
+    return cells if sure == typed else _cells(text, start, width, sure)

@@ -11,7 +11,7 @@ from tmkit.encoders._names import folded
 from tmkit.encoders._problems import ColumnError, Fix
 from tmkit.tables.table import Request
 
-# The top of a file, from --header-line on: the number of each row, and its cells.
+# The top of a file, from the given header on: the number of each row, and its cells.
 Head = Sequence[tuple[int, Sequence[str]]]
 
 HEAD_ROWS = 200
@@ -93,14 +93,21 @@ def column_of(rows: Sequence[Sequence[str]], at: int) -> list[str]:
 
 
 def _looks_like_data(header: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Each cell is a number, or comes again in its column. pandas numbers columns 0, 1, 2."""
+    """Whether it has only numbers, or words of which those above repeating values come again."""
     cells = [cell.strip() for cell in header]
-    if cells in ([str(at + first) for at in range(len(cells))] for first in (0, 1)):
+    counting = ([str(at + first) for at in range(len(cells))] for first in (0, 1))  # as pandas has
+    words = [
+        at for at, cell in enumerate(cells) if not (is_missing_word(cell) or as_bare_amount(cell))
+    ]
+    if cells in counting or (words and header in below):
         return False
-    return all(
-        is_missing_word(cell) or as_bare_amount(cell) or cell in column_of(below, at)
-        for at, cell in enumerate(cells)
-    ) and not any(list(row) == list(header) for row in below if not as_bare_amount(cells[0]))
+    again = False
+    for at in words:
+        if cells[at] in (column := column_of(below, at)):
+            again = True
+        elif len(column) >= 2 * len(set(column)) or all(map(as_amount, column)):
+            return False
+    return again or not words
 
 
 def _is_subheader(row: Sequence[str], data: Sequence[Sequence[str]]) -> bool:

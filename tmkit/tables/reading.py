@@ -102,7 +102,7 @@ def _excel(file: DataFile, request: Request) -> Table:
     header, at = headers.settle_header(file.name, "row", head, request)
     body = grid.loc[head[at - 1][0] + 1 :] if at else grid
     has_data = body.map(lambda cell: bool(str(cell).strip())).any(axis=1)
-    has_data &= (body != header).any(axis=1)
+    has_data &= (body.to_numpy() != np.array(header, object)).any(axis=1)
     return with_data_only(
         file.name, body.set_axis(list(map(headers.tidy, header)), axis=1), has_data
     )
