@@ -184,7 +184,9 @@ def _floats(values: Any) -> Floats:
 
 def merged_integers(column: Column, values: Floats) -> list[Any]:
     """The whole numbers in the column that a float cannot tell from another of them."""
-    if column.values.dtype.kind in "fm" or not (np.abs(values) >= EXACT_FLOATS).any():
+    if column.values.dtype.kind in "fm" or not (
+        (values >= EXACT_FLOATS).any() or (values <= -EXACT_FLOATS).any()
+    ):
         return []
     cells = [cell for cell in column.counts if re.fullmatch(r"[-+]?\d{16,300}", str(cell))]
     floats = Counter(map(float, set(map(int, cells))))
@@ -238,7 +240,7 @@ class NumberCoder(OrderedCoder):
             reading=reading,
             comparison="at_least" if strategy == "distinct" else "above",
             thresholds=thresholds,
-            **gaps_or_typical(values),
+            **gaps_or_typical(values, None if strategy == "distinct" else thresholds),
         )
 
     def value_bits(self) -> list[Bit]:

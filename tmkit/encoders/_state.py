@@ -3,7 +3,7 @@
 import contextlib
 import math
 from functools import cached_property
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from tmkit import DataError
 from tmkit.descriptions.bit import Bit
 from tmkit.encoders._categories import CategoryCoder
-from tmkit.encoders._coder import MissingCoder, Unique
+from tmkit.encoders._coder import Coder, MissingCoder, Unique
 from tmkit.encoders._dates import DateCoder
 from tmkit.encoders._names import find_columns
 from tmkit.encoders._numbers import NumberCoder
@@ -81,9 +81,8 @@ class Columns(Record):
         if source.headers and source.headers != self.names:
             # Columns that had no names can still show, by their numbers, that they have moved.
             numbered = [f"x{header}" for header in source.headers]
-            if set(numbered) >= set(self.names) and (
-                self.named or len(numbered) == len(self.names)
-            ):
+            is_whole = self.named or len(numbered) == len(self.names)
+            if is_whole and set(numbered) >= set(self.names):
                 return source, find_columns(self.used, numbered, self.names)
             by_name = self.named and (source.named or set(source.headers) & set(self.names))
             if by_name or sorted(source.headers) == sorted(self.names):
@@ -115,7 +114,7 @@ class Columns(Record):
         """Of columns that are all text: their bits as CSR."""
         source, positions = self.locate(X, flat_is_column, owner)
         blocks = [
-            cast(TextCoder, coder).matrix(source.column(position, coder.column))
+            _sparse_bits(coder, source.column(position, coder.column))
             for coder, position in zip(self.coders, positions, strict=True)
         ] or [scipy.sparse.csr_matrix((source.n_rows, 0), dtype="u1")]
         return blocks[0] if len(blocks) == 1 else scipy.sparse.hstack(blocks, "csr")
@@ -133,9 +132,8 @@ class Columns(Record):
                 mask = int.from_bytes(np.packbits(planes, bitorder="little").tobytes(), "little")
             row |= mask << first
             first += width
-        return np.frombuffer(bytearray(row.to_bytes(8 * -(-first // 64), "little")), np.uint64)[
-            None
-        ]
+        octets = bytearray(row.to_bytes(8 * -(-first // 64), "little"))
+        return np.frombuffer(octets, np.uint64)[None]
 
     def _pack_table(
         self, source: Source, positions: list[int], notices: Notices
@@ -186,3 +184,10 @@ class Columns(Record):
             octets = np.packbits(np.ascontiguousarray(bits), axis=1, bitorder="little")
             words[start : start + step].view(np.uint8)[:, : octets.shape[1]] = octets
         return True
+
+
+def _sparse_bits(coder: Coder, column: Column) -> Any:
+    if isinstance(coder, TextCoder):
+        return coder.matrix(column)
+    gaps = coder.reading.find_missing(column)  # of a column that a stream has yet to fill
+    return scipy.sparse.csr_matrix(np.repeat(gaps[:, None], coder.missing_bits, 1), dtype=np.uint8)

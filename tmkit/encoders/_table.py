@@ -101,13 +101,12 @@ class TableEncoder(ColumnEncoder):
         alone = not any(isinstance(each, Coder) and each.bits() for each in fits.values())
         for at, guess in identifiers.items():
             name, reason = names[at], f"it looks like an identifier ({guess.identifier})"
-            fits[at] = (
-                _fit(source.column(at, name), guess, parameters, fitting) if alone else reason
-            )
+            column = source.column(at, name)
+            fits[at] = _fit(column, guess, parameters, fitting) if alone else reason
             outcome = "is kept as there is no other, but" if alone else "is left out:"
-            fitting.notices[name] = EncodingWarning(
-                f"Column {name!r} {outcome} {reason}.", column=name
-            )
+            problem = f"Column {name!r} {outcome} {reason}."
+            doubt = guess.doubt or EncodingWarning("", column=name)
+            fitting.notices[name] = doubt.but(f"{problem} {doubt.problem}".rstrip())
         used = [at for at, fit in fits.items() if isinstance(fit, Coder) and fit.bits()]
         texts = [at for at in used if isinstance(fits[at], TextCoder)]
         if parameters.max_words > _WORDS_PER_COLUMN and texts == used:
@@ -119,7 +118,7 @@ class TableEncoder(ColumnEncoder):
     def pack(self, X: Any) -> Any:
         """The bits of `transform` in less memory, for any method of a `Machine`."""
         state = self._fitted()
-        if self.max_words > _WORDS_PER_COLUMN and set(self.kinds_.values()) == {"text"}:
+        if self.max_words > _WORDS_PER_COLUMN and {*self.kinds_.values()} - {"missing"} == {"text"}:
             return state.matrix(X, owner=type(self).__name__)
         return super().pack(X)
 
@@ -130,9 +129,8 @@ class TableEncoder(ColumnEncoder):
     def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
         """One that a stream had left waiting."""
         choice = _chosen(parameters, self.columns_).get(column.name)
-        return _fit(
-            column, choice or guess_kind(column, False, fitting.spelling), parameters, fitting
-        )
+        choice = choice or guess_kind(column, False, fitting.spelling)
+        return _fit(column, choice, parameters, fitting)
 
 
 def _chosen(parameters: Any, names: list[str]) -> dict[str, Any]:
@@ -149,8 +147,8 @@ def _chosen(parameters: Any, names: list[str]) -> dict[str, Any]:
 def _fit(column: Column, choice: Any, parameters: Any, fitting: Fitting) -> Coder:
     if not isinstance(choice, Guess):
         return _fit_as(column, choice, False, parameters, fitting)
-    if choice.notice:
-        fitting.notices[column.name] = choice.notice
+    if doubt := choice.doubt:
+        fitting.notices[column.name] = doubt.but(f"{doubt.problem} It is read as categories.")
     try:
         return _fit_as(column, choice.kind, True, parameters, fitting)
     except ColumnError as error:

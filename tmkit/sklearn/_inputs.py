@@ -152,7 +152,7 @@ def sample_rows(bits: Any, most: int) -> Any:
 
 def text_share(encoder: Any) -> Literal["none", "some", "all"]:
     """Of its columns."""
-    kinds = set(getattr(encoder, "kinds_", {}).values())
+    kinds = set(getattr(encoder, "kinds_", {}).values()) - {"missing"}
     return "none" if "text" not in kinds else "some" if len(kinds) > 1 else "all"
 
 
