@@ -76,6 +76,9 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
     words = words_among(rows, amounts)
     if not words:
         return _numbers(column, named, spelling)
+    units = {amount.unit for amount in amounts.values()}
+    if len(rows) <= FEW and len(units) > 2 and all(map(str.isalpha, units)):
+        return _strings(column)  # codes, such as 1Story, 1.5Fin and 2.5Unf
     word, numeric = min(words, key=words.__getitem__), mostly_numbers(rows, amounts)
     # A few values, none of them a rarity, are categories such as 2, 4 and "5 or more".
     if numeric and (len(rows) > FEW or words[word] < max(2, n_rows / 50)):
