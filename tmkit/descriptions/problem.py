@@ -11,7 +11,7 @@ from typing import Any
 from tmkit.base.types import Task
 
 _CLAUSES_IN_ALL = 12_000  # so many classes or targets get fewer each
-_CLAUSES_TO_REFIT = 200  # for each class
+_TO_REFIT, _TO_REFIT_BY_CLASS = 400, 200
 _FEW_ROWS, _MANY_ROWS = 3_000, 30_000
 _MOSTLY_ZEROS = 0.05
 
@@ -44,14 +44,18 @@ class Problem:
         each = min(self.by_size(400, 600), max(20, _CLAUSES_IN_ALL / self.n_outputs))
         return 2 * round(each * (2 if self.shared else 1) * share / 2)
 
+    def _clauses_to_refit(self) -> int:
+        by_class = self.task == "multi_class" and not self.words
+        if self.shared:
+            return min(_CLAUSES_IN_ALL, max(_TO_REFIT, by_class * self.n_outputs * 100))
+        each = _TO_REFIT_BY_CLASS if by_class and self.n_outputs > 2 else _TO_REFIT
+        return min(each, max(20, _CLAUSES_IN_ALL // self.n_outputs))
+
     def usual_options(self) -> dict[str, dict[str, Any]]:
         """By slot, those that suit a bank whose clauses are plain ANDs."""
         if self.refit:
-            each = _CLAUSES_TO_REFIT * (2 if self.shared or self.task == "regression" else 1)
-            most = _CLAUSES_IN_ALL if self.shared else max(20, _CLAUSES_IN_ALL // self.n_outputs)
-            each *= max(1, self.n_outputs // 2) if self.shared and not self.words else 1
             return {
-                "bank": {"n_clauses": min(each, most) // 2 * 2},
+                "bank": {"n_clauses": self._clauses_to_refit() // 2 * 2},
                 "output": {"weighted": True},
                 "feedback": {"focused_negative_sampling": self.task == "multi_class"},
             }

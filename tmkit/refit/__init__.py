@@ -4,8 +4,8 @@ docs/refit.md explains the method. One seed must give one model on every process
 calls a BLAS, `exp` or `log`: sums over rules are integers, and floats are added in a fixed order.
 """
 
-from tmkit.refit.examples import Examples, Sample, typical_top
+from tmkit.refit.examples import Examples, Sample, held_out, typical_top
 from tmkit.refit.fit import Refit, can_refit, refit
 from tmkit.refit.solver import Wishes
 
-__all__ = ["Examples", "Refit", "Sample", "Wishes", "can_refit", "refit", "typical_top"]
+__all__ = ["Examples", "Refit", "Sample", "Wishes", "can_refit", "held_out", "refit", "typical_top"]

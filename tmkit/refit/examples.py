@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tmkit.base.types import Array, Integers
+from tmkit.base.types import Array, Flags, Integers
 from tmkit.core import draws
 from tmkit.data.bits import PackedBits
 from tmkit.data.sparse_bits import SparseBits, join_bits
 
 _FEW_HEAVY_ROWS = 20
+_FEWEST_TO_SPLIT, _ONE_IN, _ENOUGH_TO_JUDGE = 500, 5, 2000  # rows
 _STREAM_ROWS, _STREAM_BYTES = 50_000, 1 << 26
 _TOO_FEW_TO_TELL = 256  # distinct rows, to show that a stream repeats itself
 
@@ -25,19 +26,26 @@ class Examples:
     bits: PackedBits
     targets: Array  # a class for each row, or a column for each output with NaN where not known
     weights: Array
+    unseen: Flags  # by the machine
     passes: float = 1.0  # how often the same rows come again, which is no new evidence
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def take(self, rows: Integers) -> "Examples":
-        return Examples(self.bits.take(rows), self.targets[rows], self.weights[rows], self.passes)
+        return Examples(
+            self.bits.take(rows),
+            self.targets[rows],
+            self.weights[rows],
+            self.unseen[rows],
+            self.passes,
+        )
 
     def thinned(self, most: int, seed: int) -> "Examples":
         """About so many rows that count. Rare classes stay whole, and the others weigh more."""
         chances = (self.weights > 0).astype(np.float64)
         if chances.sum() > most:
-            groups = self.targets if self.targets.dtype.kind == "i" else np.zeros(len(self), "i4")
+            groups = _classes(self.targets)
             totals = np.bincount(groups, self.weights)
             quota = most / np.count_nonzero(totals)
             chances = np.minimum(1, quota * self.weights / np.where(totals, totals, 1)[groups])
@@ -47,9 +55,28 @@ class Examples:
         return replace(self.take(kept), weights=self.weights[kept] / chances[kept])
 
 
+def _classes(targets: Array) -> Array:
+    """Other targets are all of one class."""
+    is_class = targets.ndim == 1 and targets.dtype.kind == "i"
+    return targets if is_class else np.zeros(len(targets), np.int32)
+
+
 def lots(seed: int, rows: Array) -> Array:
     """A number from 0 to 1 for each row, which depends on nothing else."""
     return np.asarray((draws.stream(seed, draws.Purpose.REFIT_ROW, rows) >> np.uint64(11)) / 2**53)
+
+
+def held_out(targets: Array, weights: Array | None, seed: int) -> Flags:
+    """The rows to keep from the machine, so that they can judge its clauses: each class's share."""
+    counted = np.ones(len(targets), np.bool_) if weights is None else weights > 0
+    rows, unseen = np.flatnonzero(counted), np.zeros(len(targets), np.bool_)
+    if len(rows) >= _FEWEST_TO_SPLIT:
+        groups = _classes(targets)[rows]
+        order = np.lexsort((lots(seed, np.arange(len(rows)) + (1 << 62)), groups))
+        place = np.arange(len(rows)) - np.searchsorted(groups[order], groups[order])
+        every = max(_ONE_IN, len(rows) // _ENOUGH_TO_JUDGE)
+        unseen[rows[order[place % every == every - 1]]] = True
+    return unseen
 
 
 class Sample:
@@ -80,6 +107,7 @@ class Sample:
             bits,
             np.concatenate([part.targets for part in self._parts]),
             np.concatenate([part.weights for part in self._parts]),
+            np.zeros(len(bits), np.bool_),
         )
         size = (bits.features if isinstance(bits, SparseBits) else bits.words).nbytes
         self.capacity = min(self.capacity, max(1, _STREAM_BYTES * len(bits) // max(1, size)))

@@ -50,7 +50,7 @@ def refit(
     most = min(_MOST_ROWS, _PLANE_BITS // n_candidates, _SCORES // machine.n_outputs)
     examples = examples.thinned(most, machine.config["seed"])
     solver, loss = (
-        Solver(machine, examples.bits, wishes),
+        Solver(machine, examples, wishes),
         loss_for(task, machine.n_outputs, examples),
     )
     if earlier:
@@ -88,7 +88,10 @@ def _in_points(
     machine: ClauseModel, rules: RuleSet, bias: Array, solver: Solver, loss: Loss, wishes: Wishes
 ) -> ClauseModel:
     task = cast(Readout, machine.readout).task
-    rules_per_row = solver.scores(RuleSet(rules.rules, (rules.weights != 0) * 1.0))
+    # The bias takes up the error of a rule that mostly fires, so it counts where it does not.
+    used, common = (rules.weights != 0) * 1.0, solver.support(rules.rules) > 0.5
+    rules_per_row = solver.scores(RuleSet(rules.rules, used * np.where(common, -1, 1)))
+    rules_per_row += used[:, common].sum(axis=1, keepdims=True)
     readout = readout_for(task, largest_steps(loss, rules_per_row), wishes.ranges)
     zero, step = scale_of(readout, loss.n_outputs)
     rounded = rules.rounded(step / loss.scales)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from tmkit.base.types import Array, Task
+from tmkit.base.types import Array, Flags, Task
 from tmkit.refit.examples import Examples, typical_top
 
 _REACH, _STEPS = 40, 256  # of the table of exponentials, and its entries for each unit
@@ -28,7 +28,9 @@ def exp(scores: Array) -> Array:
 
 
 def log(odds: Array) -> Array:
-    return np.asarray(np.searchsorted(_exponentials(), odds) / _STEPS - _REACH)
+    table = _exponentials()
+    places = np.searchsorted(table, odds).clip(max=len(table) - 1)
+    return np.asarray(places / _STEPS - _REACH + np.clip(odds / table[places] - 1, -1, 1))
 
 
 class Loss:
@@ -47,6 +49,10 @@ class Loss:
 
     def errors(self, output: int) -> tuple[Array, Array]:
         """Each row's target less its prediction, and how fast the prediction follows its score."""
+        raise NotImplementedError
+
+    def costs(self, rows: Flags) -> Array:
+        """The loss on each of these rows, without its weight."""
         raise NotImplementedError
 
     def row_weights(self, output: int) -> Array:
@@ -136,6 +142,10 @@ class Squared(_ByColumn):
     def errors(self, output: int) -> tuple[Array, Array]:
         return (self.targets[output] - self.scores[output]) / 4, np.full(len(self.weights), 0.25)
 
+    def costs(self, rows: Flags) -> Array:
+        errors = (self.targets[:, rows] - self.scores[:, rows]) * self.known[:, rows]
+        return np.asarray((errors * errors).sum(axis=0))
+
     def noise(self, output: int) -> float:
         errors = self.errors(output)[0]
         return max(_LEAST_NOISE, 4 * self._mean(output, errors * errors))
@@ -170,6 +180,10 @@ class Logistic(_ByColumn):
         chances = 1 / (1 + exp(-self.scores[output]))
         return _with_curves(self.targets[output] - chances, chances)
 
+    def costs(self, rows: Flags) -> Array:
+        against = (1 - 2 * self.targets[:, rows]) * self.scores[:, rows]
+        return np.asarray((log(1 + exp(against)) * self.known[:, rows]).sum(axis=0))
+
     def _shares(self) -> Array:
         return np.array([self._mean(k, column) for k, column in enumerate(self.targets)])
 
@@ -193,6 +207,9 @@ class Softmax(Loss):
         odds = exp(self.scores[output])
         chances = odds / np.maximum(self._odds, odds)
         return _with_curves((self.labels == output) - chances, chances)
+
+    def costs(self, rows: Flags) -> Array:
+        return np.asarray(log(self._odds[rows]) - self.scores[self.labels[rows], rows.nonzero()[0]])
 
     def add(self, output: int, change: Array | float) -> None:
         self._odds -= exp(self.scores[output])

@@ -13,7 +13,7 @@ from tmkit.descriptions.clauses import ClauseForm, Clauses
 from tmkit.descriptions.readout import Readout
 from tmkit.refit.losses import Loss
 
-_ROUNDING_LOSS = 3e-4  # for each row, in log loss or as half the share of the squared error
+_ROUNDING_LOSS = 3e-4  # for each row, in log loss; a regression loses about as much R²
 _COARSEST = 0.2  # of a score
 _DENSE_CELLS = 1 << 24  # clauses by literals; past that, lists of literals match faster
 
@@ -21,7 +21,7 @@ _DENSE_CELLS = 1 << 24  # clauses by literals; past that, lists of literals matc
 def largest_steps(loss: Loss, rules_per_row: Array) -> Array:
     """By output, in the target's unit: the largest point that costs next to nothing to round to."""
     cost = sum(
-        float((loss.slopes(k)[1] * (rules_per_row[k] + 1)).sum()) / loss.noise(k)
+        float((loss.slopes(k)[1] * (rules_per_row[k] + 1)).sum()) / math.sqrt(loss.noise(k))
         for k in range(loss.n_outputs)
     )
     # An error spread evenly over a step has a twelfth of its square, and costs half the curvature.

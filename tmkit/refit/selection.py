@@ -1,7 +1,7 @@
 """Gives a weight to each rule whose evidence is worth its price.
 
 This is a lasso, solved by Newton steps on a few rules at a time. A rule's price is so many standard
-errors of its own evidence, and so needs no held-out rows. docs/refit.md gives the reasons.
+errors of its own evidence. Rows that the machine has not seen say how many.
 """
 
 import math
@@ -9,23 +9,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tmkit.base.types import Array, Integers
+from tmkit.base.types import Array, Flags, Integers
 from tmkit.refit import _kernels
 from tmkit.refit.candidates import Candidates, Measures, Quadratic
 from tmkit.refit.features import MAY_FALL, MAY_RISE
-from tmkit.refit.losses import Loss
+from tmkit.refit.losses import Loss, Softmax
 from tmkit.refit.planes import RowValues
 
-RIDGE = 0.2
+RIDGE = 0.3
 # Prices start high, so that the strong rules take their share before the weak ones are judged.
-_MARKUPS = (4.0, 3.0, 2.2, 1.7, 1.3, 1.0, 1.0, 1.0)
-_LAST_ROUNDS = 2  # in which no rule comes in
+_MARKUPS = (5.6, 4.0, 2.8, 2.4, 2.0, 1.7, 1.4, 1.2, 1.0, 0.85, 0.7, 0.6, 0.5)
+_USUAL_MARKUP = 1.2  # where no rows are held out
+_PAST_THE_BEST = 1.3  # how much lower prices must get, before a worse loss ends the search
+_AS_GOOD, _NEARLY_AS_GOOD = 0.3, 1.0  # standard errors of the held-out loss
+_A_PAGE, _FAR_TOO_MANY = 80, 600  # rules
+_ROUNDS_AT_THE_END = 3
 _ERRORS_SQUARED = 0.55  # the price of a rule of one condition; each further one adds as much
-_FLAT_PRICE = 0.7  # which a rule of a few rows cannot pay
-_DISCOUNT = 0.08  # for each standard error of a weight, so that strong rules are not shrunk
+_FLAT_PRICE = 0.5  # which a rule of a few rows cannot pay
+_DISCOUNT = 0.03  # for each standard error of a weight, so that strong rules are not shrunk
+_ALONE, _SHARED = 1.5, 0.7  # on the price, by whether another class has the rule already
 _ENOUGH_ROWS = 200  # fewer can prove little, and get lower prices rather than no rules
 _FEWEST_NEW, _MOST_NEW = 60, 300  # in a round
-_MANY_OUTPUTS = 32
+_MANY_OUTPUTS = 10
 
 
 @dataclass
@@ -40,19 +45,88 @@ class Weights:
         return cls(np.empty(0, np.int64), np.empty(0))
 
 
-def select(pool: Candidates, loss: Loss) -> list[Weights]:
-    found = [Weights.none() for _ in range(loss.n_outputs)]
+@dataclass(frozen=True)
+class _Stop:
+    """On the way from high prices to low ones."""
+
+    markup: float
+    sharing: bool  # classes pay less for a rule that another has
+    weights: list[Weights]
+    bias: Array
+    costs: Array  # the loss on each row that is held out
+
+    @property
+    def n_rules(self) -> int:
+        return len(np.unique(np.concatenate([each.chosen for each in self.weights])))
+
+    def is_worse(self, other: "_Stop", n_errors: float) -> bool:
+        more = self.costs - other.costs
+        return bool(more.sum() > n_errors * math.sqrt((more * more).sum()))
+
+
+def select(pool: Candidates, loss: Loss, unseen: Flags) -> list[Weights]:
+    """Adds the weights to the scores. `unseen` rows had no part in making the candidates."""
     if not len(pool):
-        return found
-    considered = [_considered(pool, loss, output) for output in range(loss.n_outputs)]
-    for number, markup in enumerate(_MARKUPS + (1.0,) * _LAST_ROUNDS):
-        markup *= price_level(loss)
-        for output, weights in enumerate(found):
-            near = Quadratic(pool, loss, output)
-            if number < len(_MARKUPS):
-                weights = _with_promising(near, weights, considered[output], markup)
-            found[output] = improved(near, weights, markup)
+        return [Weights.none() for _ in range(loss.n_outputs)]
+    search = _Search(pool, loss, unseen)
+    stops = search.path(sharing=False)
+    best = _best(stops) if unseen.any() else stops[-1]
+    if unseen.any() and isinstance(loss, Softmax) and _A_PAGE < best.n_rules < _FAR_TOO_MANY:
+        best = _best(stops + search.path(sharing=True))
+    for output, weights in enumerate(found := best.weights):
+        loss.add(output, pool.scores(weights.chosen, weights.values))
+        loss.move_bias(output, best.bias[output] - loss.bias[output])
+    for _ in range(_ROUNDS_AT_THE_END):
+        found = search.after_round(loss, found, best.markup, best.sharing)
     return found
+
+
+def _least_loss(stops: list[_Stop]) -> _Stop:
+    return min(stops, key=lambda stop: float(stop.costs.sum()))
+
+
+def _best(stops: list[_Stop]) -> _Stop:
+    """The fewest rules that are as good as any, or else a page of them that is nearly so."""
+    least = _least_loss(stops)
+    best = min((s for s in stops if not s.is_worse(least, _AS_GOOD)), key=lambda s: s.n_rules)
+    short = [s for s in stops if s.n_rules <= _A_PAGE and not s.is_worse(least, _NEARLY_AS_GOOD)]
+    return _least_loss(short) if short and best.n_rules > _A_PAGE else best
+
+
+class _Search:
+    def __init__(self, pool: Candidates, loss: Loss, unseen: Flags) -> None:
+        self._pool, self._loss, self._unseen = pool, loss, unseen
+        self._considered = [_considered(pool, loss, output) for output in range(loss.n_outputs)]
+
+    def path(self, sharing: bool) -> list[_Stop]:
+        loss, unseen = self._loss.twin(~self._unseen), self._unseen
+        found, stops = [Weights.none() for _ in range(loss.n_outputs)], list[_Stop]()
+        for markup in _MARKUPS if unseen.any() else [m for m in _MARKUPS if m >= _USUAL_MARKUP]:
+            found = self.after_round(loss, found, markup, sharing)
+            costs = loss.costs(unseen) * self._loss.weights[unseen]
+            stops.append(_Stop(markup, sharing, found, loss.bias.copy(), costs))
+            least = _least_loss(stops)
+            if markup < least.markup / _PAST_THE_BEST and stops[-1].is_worse(least, 1):
+                break
+        return stops
+
+    def after_round(
+        self, loss: Loss, old: list[Weights], markup: float, sharing: bool
+    ) -> list[Weights]:
+        users = np.bincount(
+            np.concatenate([each.chosen for each in old]), minlength=len(self._pool)
+        )
+        markup, new = markup * price_level(loss), []
+        for output, weights in enumerate(old):
+            users[weights.chosen] -= 1
+            markups = markup * (
+                np.where(users, _SHARED, _ALONE) if sharing else np.ones(len(users))
+            )
+            near = Quadratic(self._pool, loss, output)
+            weights = _with_promising(near, weights, self._considered[output], markups)
+            new.append(improved(near, weights, markups[weights.chosen]))
+            users[new[-1].chosen] += 1
+        return new
 
 
 def price_level(loss: Loss) -> float:
@@ -73,15 +147,15 @@ def _considered(pool: Candidates, loss: Loss, output: int) -> Integers:
     return np.union1d(ranked[:most], np.flatnonzero(pool.sizes == 1))
 
 
-def _prices(near: Quadratic, chosen: Integers, measures: Measures, markup: float) -> Array:
+def _prices(near: Quadratic, chosen: Integers, measures: Measures, markup: Array | float) -> Array:
     errors = np.sqrt(np.maximum(measures.curves, 0) * _ERRORS_SQUARED * near.pool.sizes[chosen])
     return np.asarray(markup * math.sqrt(near.noise) * (errors + _FLAT_PRICE))
 
 
-def _with_promising(near: Quadratic, old: Weights, among: Integers, markup: float) -> Weights:
+def _with_promising(near: Quadratic, old: Weights, among: Integers, markups: Array) -> Weights:
     among = np.setdiff1d(among, old.chosen, assume_unique=True)
     measures = near.measure(among)
-    surplus = np.abs(measures.slopes) - _prices(near, among, measures, markup)
+    surplus = np.abs(measures.slopes) - _prices(near, among, measures, markups[among])
     promise = surplus / np.sqrt(np.maximum(measures.curves, 0) + RIDGE)
     promise[~near.pool.permits(among, measures.slopes)] = 0
     best = np.argsort(-promise, kind="stable")[: min(_MOST_NEW, _FEWEST_NEW + len(old.chosen) // 2)]
@@ -89,7 +163,7 @@ def _with_promising(near: Quadratic, old: Weights, among: Integers, markup: floa
     return Weights(np.append(old.chosen, new), np.append(old.values, np.zeros(len(new))))
 
 
-def improved(near: Quadratic, old: Weights, markup: float) -> Weights:
+def improved(near: Quadratic, old: Weights, markup: Array | float) -> Weights:
     """One Newton step. Rules whose weight becomes 0 are left out."""
     if not len(old.chosen):
         return old

@@ -10,12 +10,13 @@ from scipy import sparse
 
 from tmkit.base.types import Array, Integers
 from tmkit.core import ClauseModel
-from tmkit.data.bits import PackedBits, pack_bits
+from tmkit.data.bits import pack_bits
 from tmkit.data.sparse_bits import SparseBits
 from tmkit.descriptions.bit import Bit
 from tmkit.refit import _kernels
 from tmkit.refit.budget import CONDITIONS_PER_RULE, within_budget
 from tmkit.refit.candidates import Candidates
+from tmkit.refit.examples import Examples
 from tmkit.refit.features import Features
 from tmkit.refit.losses import Loss
 from tmkit.refit.planes import Planes, Rule, counts, parted
@@ -46,13 +47,13 @@ def meanings_of(model: ClauseModel) -> Sequence[Bit]:
 
 
 class Solver:
-    def __init__(self, machine: ClauseModel, bits: PackedBits, wishes: Wishes) -> None:
+    def __init__(self, machine: ClauseModel, examples: Examples, wishes: Wishes) -> None:
         self._wishes, self._seed = wishes, machine.config["seed"]
         self._clauses, self._meanings = rules_of(machine), meanings_of(machine)
         self._features = Features(self._meanings, wishes.all_words, wishes.directions)
-        self._bits = bits
+        self._bits, self._unseen = examples.bits, examples.unseen
         self._only_words = bool(self._features.is_word.all()) and not (
-            wishes.only_its_clauses and (machine.clauses.literals >= bits.n_bits).any()
+            wishes.only_its_clauses and (machine.clauses.literals >= examples.bits.n_bits).any()
         )
 
     @cached_property
@@ -92,7 +93,7 @@ class Solver:
             return self._best_few(loss, free, most)
         new = self._best_few(start, free, most - len(held)).rules if most > len(held) else []
         pool, _, to_all = self._pool([*held, *new])
-        return _as_rule_set(pool, select(pool, loss), to_all)
+        return _as_rule_set(pool, select(pool, loss, self._unseen), to_all)
 
     def _parts(self, of_words: bool) -> list[Rule]:
         """Of the clauses: their table literals, or the words that they contain, and single bits."""
@@ -110,7 +111,7 @@ class Solver:
         pool = Candidates(self._planes, self._features)
         pool.add(held)
         pool.add_shortened(self._parts(of_words=False))
-        return _as_rule_set(pool, select(pool, loss), None)
+        return _as_rule_set(pool, select(pool, loss, self._unseen), None)
 
     def _of_words(self, loss: Loss) -> RuleSet:
         if not (rules := self._parts(of_words=True)):

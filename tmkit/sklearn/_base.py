@@ -19,7 +19,7 @@ from tmkit.base.types import Task
 from tmkit.core import ClauseModel, backend_request, is_fitted, model_of, parse_config, run_of
 from tmkit.descriptions.problem import Problem
 from tmkit.fitted import labels_of
-from tmkit.refit import Examples, Refit, Wishes, refit
+from tmkit.refit import Examples, Refit, Wishes, held_out, refit
 from tmkit.sklearn import _config, _defaults, _health, _inputs, _refitting, _storage, _targets
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._reading import Readable
@@ -157,6 +157,9 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
                 settle()
                 record.update(fresh._validation_scores(*held_out))
 
+        chances = _targets.for_the_machine(weights)
+        if (unseen := fresh._unseen(targets, weights)) is not None and unseen.any():
+            chances = ~unseen * (1.0 if chances is None else chances)
         others = callbacks if isinstance(callbacks, Iterable) else [callbacks] * bool(callbacks)
         try:
             with run_of(fresh.machine_).saving_after(settle):
@@ -164,7 +167,7 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
                     bits,
                     targets,
                     epochs=epochs or _defaults.default_epochs(problem),
-                    sample_weight=_targets.for_the_machine(weights),
+                    sample_weight=chances,
                     validation=held_out,
                     callbacks=[rescore, *others],
                 )
@@ -197,8 +200,15 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
         """Brings the predictions up to date with the machine, on these rows."""
         self._correct(bits, targets, weights)
         if self._wishes:
-            self._refit_on(_refitting.examples_of(bits, targets, weights, self._wishes.all_words))
+            as_lists, unseen = self._wishes.all_words, self._unseen(targets, weights)
+            self._refit_on(_refitting.examples_of(bits, targets, weights, as_lists, unseen))
         self._describe()
+
+    def _unseen(self, targets: Array, weights: Array | None) -> Array | None:
+        """The rows that `fit` keeps from the machine, for the refit to judge its clauses on."""
+        if self._wishes is None or self._wishes.all_words:
+            return None
+        return held_out(targets, weights, self.machine_.config["seed"])
 
     def _refit_on(self, examples: Examples, earlier: Refit | None = None, n_rows: int = 0) -> None:
         if self._wishes is None:

@@ -9,9 +9,11 @@ from tmkit.sklearn._config import Config
 _BITS_PER_ROW = 4096  # a wide table gets fewer bits for each column
 
 
-def bits_per_column(n_columns: int, fine: bool) -> int:
-    """A regression's steps are no finer than its thresholds, and a refit can use more too."""
-    return min(32 if fine else 16, max(2, _BITS_PER_ROW // max(1, n_columns)))
+def bits_per_column(n_columns: int, regression: bool, refit: bool) -> int:
+    """A regression's steps are no finer than its thresholds, and a refit can choose among many."""
+    return min(
+        48 if refit else 32 if regression else 16, max(2, _BITS_PER_ROW // max(1, n_columns))
+    )
 
 
 def words_in_all(n_outputs: int) -> int:

@@ -52,9 +52,15 @@ def clauses_to_refit(machine: Machine) -> ClauseModel | None:
     return clauses if can_refit(clauses) else None
 
 
-def examples_of(bits: Any, targets: Array, weights: Array | None, as_lists: bool) -> Examples:
-    rows: PackedBits = list_bits(bits, "X") if as_lists else pack_bits(bits, "X")
-    return Examples(rows, targets, np.ones(len(targets)) if weights is None else weights)
+def examples_of(
+    bits: Any, targets: Array, weights: Array | None, as_lists: bool, unseen: Array | None = None
+) -> Examples:
+    return Examples(
+        list_bits(bits, "X") if as_lists else pack_bits(bits, "X"),
+        targets,
+        np.ones(len(targets)) if weights is None else weights,
+        np.zeros(len(targets), np.bool_) if unseen is None else unseen,
+    )
 
 
 def as_input(bits: PackedBits, machine: Machine) -> Any:
