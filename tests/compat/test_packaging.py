@@ -77,12 +77,13 @@ def install_and_train(requirement, folder, **variables):
 
     assert installed("-c", "import tmkit; print(tmkit.get_include())").startswith(str(site))
     x, y = xor_data(300, n_features=70)
-    np.savez(folder / "data.npz", x_train=x, y_train=y)
-    (folder / "c.toml").write_text('[backend]\ntype = "cpu"\nthreads = 2\n')
+    np.savez(folder / "data.npz", x_train=x, y_train=y, x_test=x, y_test=y)
+    (folder / "c.toml").write_text('[backend]\ntype = "cpu"\nthreads = 2\n[bank]\nn_clauses = 20\n')
     installed(site / "bin/tmkit", "train", "data.npz", "--config", "c.toml", "--epochs", "2")
-    expected = tmkit.build({}, "reference")
+    trained = tmkit.load(folder / "model.tmk")
+    expected = tmkit.build(trained.config, "reference")
     expected.fit(x, y, epochs=2)
-    assert_same_state(tmkit.load(folder / "model.tmk"), expected)
+    assert_same_state(trained, expected)
 
     info = installed("-m", "tmkit", "info")
     assert "backend cpu: ready" in info

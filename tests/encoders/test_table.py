@@ -103,6 +103,13 @@ def test_the_same_table_in_another_form(change):
     assert pd.DataFrame(changed).equals(pd.DataFrame(before))
 
 
+def test_a_coder_knows_which_bits_a_missing_value_sets():
+    with pytest.warns(EncodingWarning, match="Training had no missing value"):
+        (row,) = ENCODER.transform([dict.fromkeys(TABLE)])
+    known = frozenset().union(*(coder.bits_if_missing for coder in ENCODER._state.coders))
+    assert [bit in known for bit in ENCODER.bits_] == row.tolist()
+
+
 def test_the_order_of_rows_does_not_matter():
     assert TableEncoder().fit(TABLE[::-1]).to_dict() == ENCODER.to_dict()
 

@@ -180,12 +180,12 @@ def test_the_command_line_from_a_table_to_both_exports(run):
     assert set(expected) == {"007", "7"}
 
     assert run("export a.v1.tmk --to c") == []
-    assert "read '-999' as missing, and the export does not" in run.stderr
-    assert run.stderr.endswith("Saved the export to a.v1.c\n")
+    assert run.stderr == "Saved the export to a.v1.c\n"
     run("export a.v1.tmk --to onnx --dtype float32 -o b.onnx")
-    x["age"] = x["age"].mask(gaps)
-    assert run_c(Path("a.v1.c").read_text(), x)[1] == expected
-    assert run_onnx(onnx.load("b.onnx"), x)[1] == expected
+    for gap in np.nan, -999:
+        x["age"] = x["age"].mask(gaps, gap)
+        assert run_c(Path("a.v1.c").read_text(), x)[1] == expected
+        assert run_onnx(onnx.load("b.onnx"), x)[1] == expected
     run("export a.v1.tmk --to c --prefix loans --no-encoder -o b.c")
     assert Path("b.c").read_text() == to_c("a.v1.tmk", prefix="loans", encoder=False)
 

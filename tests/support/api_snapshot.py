@@ -26,7 +26,7 @@ MODULES = ["tmkit", *(f"tmkit.{name}" for name in SUBMODULES.split())]
 SLOTS = "input", "bank", "output", "feedback", "backend"
 # Users get these from a function, so their constructors are no promise.
 RESULTS = "AmbiguousColumnError Condition Explanation GraphBatch Machine Pruned Reason Rule Rules"
-MADE_BY_TMKIT = {*RESULTS.split(), "ClauseModel", "SearchResult"}
+MADE_BY_TMKIT = {*RESULTS.split(), "ClauseModel", "ColumnError", "EncodingWarning", "SearchResult"}
 FOR_DEVELOPERS = {"bench", "demo", "dev"}
 
 

@@ -16,7 +16,7 @@ def worded(message: object, arguments: argparse.Namespace) -> str:
     fixes = [fix for fix in message.fixes if hasattr(arguments, fix.setting)]
     name = "standard input" if str(arguments.data) == "-" else arguments.data
     problem = message.problem if message.column is None else f"{name}: {message.problem}"
-    return f"{problem} {Remark('', *fixes).worded('Give', _flag)}".rstrip()
+    return f"{problem} {Remark('', *fixes)._worded('Give', _flag)}".rstrip()
 
 
 def _flag(setting: str, value: Any) -> str:

@@ -90,7 +90,9 @@ def _spare_telling_rows(x: pd.DataFrame, held: Array, reading: dict[str, Any]) -
     kinds = reading.get("kinds", {})
     if not (untyped := [n for n in x if x[n].dtype.kind == "O" and kinds.get(n) != "text"]):
         return
-    given = reading | {"kinds": {name: kinds[name] for name in untyped if name in kinds}}
+    given: dict[str, Any] = reading | {
+        "kinds": {name: kinds[name] for name in untyped if name in kinds}
+    }
     with warnings.catch_warnings(action="ignore"):
         found = TableEncoder(1, **given).fit(source := x[untyped]).kinds_
     for position, name in enumerate(untyped):

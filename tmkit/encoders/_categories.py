@@ -225,7 +225,7 @@ class CategoryCoder(Coder):
             except Unreadable as error:
                 raise error.at(column, cell) from None
         found = np.array([*places, MISSING])[codes]
-        gaps = found == MISSING
+        gaps: Flags = found == MISSING
         stand_ins = [(_UNSEEN, self.typical, "no such category")] * (_UNSEEN in places)
         if not self.missing_bits and self.typical is not None and gaps.any():
             stand_ins.append((MISSING, self.if_missing, "no missing value there"))

@@ -4,7 +4,8 @@ import bisect
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import compress, pairwise
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
@@ -67,6 +68,18 @@ class Coder(Record):
         first = len(planes) - self.missing_bits
         planes[first:] = self.fill_values(column, planes[:first], notices)
 
+    def fill_one(self, cell: Any, width: int, notices: Notices) -> Flags:
+        planes, cells = np.zeros((width, 1), np.bool_), np.empty(1, object)
+        cells[0] = cell
+        self.fill(Column(self.column, cells, [0]), planes, notices)
+        return planes[:, 0]
+
+    @cached_property
+    def bits_if_missing(self) -> frozenset[Bit]:
+        """Those that a missing value sets: its own, or those of the value that stands in."""
+        bits = self.bits()
+        return frozenset(compress(bits, self.fill_one(None, len(bits), {})))
+
     def mask(self, cell: Any) -> int | None:
         """The value bits of one plain cell as an integer, or None to leave the cell to `fill`."""
         return None
@@ -104,7 +117,7 @@ def gaps_or_typical(values: NDArray[np.float64], cuts: list[float] | None = None
         return {"missing_bits": int(n_gaps < len(values))}
     middle = (len(values) - 1) // 2
     if cuts:
-        at = bisect.bisect(cuts, middle, key=lambda cut: np.count_nonzero(values <= cut))
+        at = bisect.bisect(cuts, middle, key=lambda cut: int(np.count_nonzero(values <= cut)))
         median = cuts[at] if at < len(cuts) else math.nextafter(cuts[-1], math.inf)
     else:
         median = np.sort(values)[middle]

@@ -32,7 +32,7 @@ _EITHER_MARK = Fix("decimal", (".", ","))
 
 def amounts_in(cells: dict[Any, int]) -> dict[Any, Amount]:
     """The cells that are numbers, written or stored."""
-    found = {}
+    found: dict[Any, Amount] = {}
     for cell in cells:
         if isinstance(cell, str):
             if amount := as_amount(cell):
@@ -164,7 +164,7 @@ class NumberReading(Reading):
         texts = [cell for cell in column.distinct[1] if isinstance(cell, str)]
         for text in filter(_THREE_DIGITS.search, texts):
             if (amount := as_amount(text)) and amount.is_ambiguous and not self.lacks(text):
-                shown = {each.proves for each in map(as_amount, texts) if each and each.proves}
+                shown = {each.proves for each in map(as_amount, texts) if each} - {None}
                 if not (shown or self.decimal):
                     shown = {column.mark_of_file} & {",", IN_DOUBT}
                 if shown - {self.decimal or "."}:

@@ -19,7 +19,7 @@ class Fix(NamedTuple):
 class Remark(Exception):
     """`problem` names no setting, and `fixes` are those that would help."""
 
-    is_fitted = False  # whether a setting can reach the encoder only through `read_as`
+    _is_fitted = False  # whether a setting can reach the encoder only through `read_as`
 
     def __init__(
         self,
@@ -34,10 +34,10 @@ class Remark(Exception):
         self.column, self.cell, self.row = column, cell, row
         self.setting = fixes[0].setting if fixes else None
 
-    def but(self, problem: str) -> Self:
+    def _but(self, problem: str) -> Self:
         return type(self)(problem, *self.fixes, column=self.column, cell=self.cell, row=self.row)
 
-    def worded(self, verb: str, spell: Callable[[str, Any], str]) -> str:
+    def _worded(self, verb: str, spell: Callable[[str, Any], str]) -> str:
         """The advice as a sentence. `spell` writes a setting with one of its values, or None."""
         ways = [
             " or ".join(spell(fix.setting, value) for value in fix.values or [None])
@@ -48,8 +48,10 @@ class Remark(Exception):
 
     @property
     def advice(self) -> str:
-        verb = "Call the encoder's read_as with" if self.is_fitted else "Pass"
-        return self.worded(verb, lambda name, value: name if value is None else f"{name}={value!r}")
+        verb = "Call the encoder's read_as with" if self._is_fitted else "Pass"
+        return self._worded(
+            verb, lambda name, value: name if value is None else f"{name}={value!r}"
+        )
 
     def __str__(self) -> str:
         return f"{self.problem} {self.advice}".rstrip()

@@ -19,7 +19,7 @@ from tmkit.encoders._numbers import NumberCoder
 from tmkit.encoders._problems import Notices, Remark, announce
 from tmkit.encoders._reading import Record, Spelling, Unreadable
 from tmkit.encoders._rows import PackedRows, PlaneWriter, blank_words
-from tmkit.encoders._source import Column, Source, plain
+from tmkit.encoders._source import Source, plain
 from tmkit.encoders._text import TextCoder
 from tmkit.encoders._times import TimeCoder
 
@@ -104,7 +104,7 @@ class Columns(Record):
             try:
                 words = self._pack_table(*self.locate(X, flat_is_column, owner), notices)
             except Remark as error:
-                error.is_fitted = error.setting != "kinds"
+                error._is_fitted = error.setting != "kinds"
                 raise
         announce(notices.values())
         return PackedRows(words, (len(self.bits),))
@@ -116,9 +116,7 @@ class Columns(Record):
             is_plain = type(cell) in (str, int, float, bool) and cell == cell
             mask = coder.mask(plain(cell)) if is_plain else None
             if mask is None:
-                planes, cells = np.zeros((width, 1), np.bool_), np.empty(1, object)
-                cells[0] = cell
-                coder.fill(Column(coder.column, cells, [0]), planes, notices)
+                planes = coder.fill_one(cell, width, notices)
                 mask = int.from_bytes(np.packbits(planes, bitorder="little").tobytes(), "little")
             row |= mask << first
             first += width

@@ -99,7 +99,7 @@ class TableEncoder(ColumnEncoder):
             outcome = "is kept as there is no other, but" if alone else "is left out:"
             problem = f"Column {name!r} {outcome} {reason}."
             doubt = guess.doubt or EncodingWarning("", column=name)
-            fitting.notices[name] = doubt.but(f"{problem} {doubt.problem}".rstrip())
+            fitting.notices[name] = doubt._but(f"{problem} {doubt.problem}".rstrip())
         return fits
 
     def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
@@ -124,7 +124,7 @@ def _fit(column: Column, choice: Any, parameters: Any, fitting: Fitting) -> Code
     if not isinstance(choice, Guess):
         return _fit_as(column, choice, False, parameters, fitting)
     if doubt := choice.doubt:
-        fitting.notices[column.name] = doubt.but(f"{doubt.problem} It is read as categories.")
+        fitting.notices[column.name] = doubt._but(f"{doubt.problem} It is read as categories.")
     try:
         return _fit_as(column, choice.kind, True, parameters, fitting)
     except ColumnError as error:
