@@ -151,6 +151,20 @@ def test_convolution(run):
     ]
 
 
+@pytest.mark.parametrize("masks", [False, True])
+def test_label_maps_are_scored_as_the_machine_scores_them(run, masks):
+    x = X.reshape(-1, 2, 3)
+    y = np.stack([x, x[:, ::-1] & x], axis=1) if masks else x + x[:, ::-1]
+    config = CONFIG | {"input": {"type": "segmentation"}}
+    config |= {"output": {"type": "coalesced", "multi_label": True}} if masks else {}
+    write_data(y, x_train=x[:300], x_test=x[300:])
+    write_config(**config)
+    model = TsetlinClassifier(config=config, epochs=1)
+    (record,) = model.fit(x[:300], y[:300], validation=(x[300:], y[300:])).history_
+    expected = {name: record[f"val_{name}"] for name in ("pixel_accuracy", "mean_iou")}
+    assert scores(run, "--epochs 1") == pytest.approx(expected)
+
+
 def test_segmentation_keeps_the_numbers_of_its_label_maps(run, refuse):
     x = X.reshape(-1, 2, 3)
     y = np.where(Y[:, None, None], 255, 2 * x)

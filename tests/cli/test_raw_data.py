@@ -137,7 +137,12 @@ def test_predict_returns_exactly_the_labels_of_training(run, run_json, written, 
 
 
 def test_the_task_follows_the_target(run_json, refuse):
-    for y, task in (Y * 4, "classification"), (Y / 4, "regression"), (np.arange(200), "regression"):
+    for y, task in (
+        (Y * 4, "classification"),
+        (Y / 4, "regression"),
+        (np.arange(200), "regression"),
+        (pd.to_timedelta(np.arange(200), "m"), "regression"),
+    ):
         write_table(y=y)
         assert run_json(f"{TRAIN} --top 0")["task"] == task
     write_table(y=["3+" if n == 5 else n % 3 for n in range(200)])

@@ -129,6 +129,8 @@ SAME = {
     "notes above": f"# Exported: today\nTarget;Label\n{text(delimiter=';')}",
     "sep line": f"sep=;\n{text(delimiter=';')}",
     "group names": f"Who,,What,,,,\n{CLEAN}",
+    "units": inserted(",,EUR,,,,\n", 2),
+    "questions and types": inserted("Who?,Where?,How much?,,,,Sold?\ns,s,f,i,d,b,class\n", 2),
     "repeated header": inserted(",".join(HEADER) + "\n", 30),
     "totals": f"{CLEAN}Total,,{TOTAL:.2f},,,,\n",
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
@@ -430,6 +432,8 @@ def test_rows_that_leave_out_their_last_cells(run, refuse, clean):
     write(text(moved, [HEADER[0], *HEADER[2:], "City"]))
     assert "--short-rows" in refuse("predict clean.tmk t.csv")
     assert chances_of(run, "--short-rows") == clean[1]
+    write(text([row[:5] for row in ROWS], HEADER[:6]))  # no row fills a column that is needed
+    assert "--short-rows" in refuse("predict clean.tmk t.csv")
 
 
 def test_libsvm(run, refuse):

@@ -223,6 +223,7 @@ def test_identifiers_are_left_out_with_a_notice(name, values):
         ("c", ["1 day", "2 days"], "number"),
         ("c", ["3G", "4G", "5G"], "category"),
         ("c", ["5-speed", "6-speed"], "category"),
+        ("c", ["1Story", "2Story"] * 40 + ["1.5Fin", "SLvl"] * 9 + ["2.5Unf"], "category"),
         ("c", ["1st", "2nd", "3rd"], "category"),
         ("c", ["08:30", "09:00"], "time"),
         ("c", ["137:30:05", "2:00:00"], "number"),

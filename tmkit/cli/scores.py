@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import jaccard_score
 
 from tmkit.base.wording import printable
 from tmkit.plugin import Array
@@ -45,17 +44,24 @@ def score(task: str, y_train: Array, y: Array, predicted: Array, names: Sequence
     return Scores(measure(y, predicted), measure(y, constant), np.asarray(guess).tolist())
 
 
-def score_maps(y_train: Array, y: Array, predicted: Array, ignored: int | None) -> Scores:
-    """Over the pixels that have a label."""
+def score_maps(
+    y_train: Array, y: Array, predicted: Array, ignored: int | None, masks: bool
+) -> Scores:
+    """Over the pixels that have a label. `masks` have an axis of labels, as their second."""
     labels, counts = np.unique(y_train[y_train != ignored], return_counts=True)
     guess, known = labels[counts.argmax()], y != ignored
-    y, constant = y[known], np.full(known.sum(), guess)
 
     def measure(said: Array) -> dict[str, float]:
-        overlap = jaccard_score(y, said, average="macro", zero_division=0)
-        return {"pixel_accuracy": float(np.mean(y == said)), "mean_iou": float(overlap)}
+        layers = zip(y.swapaxes(0, 1), said.swapaxes(0, 1), known.swapaxes(0, 1), strict=True)
+        if masks:
+            pairs = [(true == 1, (found == 1) & counted) for true, found, counted in layers]
+        else:
+            pairs = [(y == label, (said == label) & known) for label in np.union1d(y[known], said)]
+        overlaps = [(a & b).sum() / (a | b).sum() for a, b in pairs if (a | b).any()] or [1.0]
+        accuracy = float((y == said)[known].mean())
+        return {"pixel_accuracy": accuracy, "mean_iou": float(np.mean(overlaps))}
 
-    return Scores(measure(predicted[known]), measure(constant), guess.item())
+    return Scores(measure(predicted), measure(np.full(y.shape, guess)), guess.item())
 
 
 def _errors(y: Array, predicted: Array) -> dict[str, float]:

@@ -3,7 +3,9 @@
 import argparse
 from collections.abc import Collection, Sequence
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from tmkit import DataError
 from tmkit.base.limits import require_memory
@@ -43,12 +45,12 @@ def _libsvm(file: DataFile, wanted: Sequence[str]) -> Table:
         ) from None
     # A feature that is 0 throughout is not written.
     used = sorted({*x.indices.tolist(), *(int(n[1:]) for n in wanted if _is_feature(n))})
-    x.resize(len(y), max(used, default=0) + 1)
+    x = csr_array((x.data, np.searchsorted(used, x.indices), x.indptr), (len(y), len(used)))
     advice = "Train on its sparse matrix in Python, from sklearn.datasets.load_svmlight_file."
     require_memory(32 * len(y) * len(used), f"{file.name}, a libsvm file, as a table", advice)
     note(f"{file.name}: reading it as libsvm, with the label as y and feature 1 as x1.")
     rows = pd.RangeIndex(1, len(y) + 1, name="row")
-    cells = pd.DataFrame(x[:, used].toarray(), rows, [f"x{number}" for number in used])
+    cells = pd.DataFrame(x.toarray(), rows, [f"x{number}" for number in used])
     return Table(file.name, pd.concat([cells, pd.Series(y, rows, name="y")], axis=1))
 
 

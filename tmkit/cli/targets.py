@@ -19,7 +19,7 @@ from tmkit.encoders import ColumnError
 from tmkit.encoders._categories import as_truth, by_gist
 from tmkit.encoders._cells import cell_text, is_missing_word
 from tmkit.encoders._kinds import mostly_numbers, words_among
-from tmkit.encoders._numbers import NumberReading, amounts_in
+from tmkit.encoders._numbers import NumberReading, amounts_in, are_spans
 from tmkit.encoders._problems import Fix, announce
 from tmkit.encoders._reading import Reading, Spelling
 from tmkit.encoders._source import Column
@@ -47,9 +47,10 @@ class Target:
 
     def likely_task(self) -> str:
         rows = Reading(missing=self.spelling.missing_among_numbers).present(self.column)
-        amounts = amounts_in(rows)
+        amounts = amounts_in(self.column, rows)
         if not mostly_numbers(rows, amounts):
-            return "classification"
+            durations = len(rows) > MOST_NUMBERED_CLASSES and are_spans(rows, amounts)
+            return "regression" if durations else "classification"
         if word := next(iter(words_among(rows, amounts)), None):
             as_gap = Fix("missing", (word,), "to leave such rows out")
             raise self.column.remark(ColumnError, word, ", among numbers.", as_gap, _AS_CLASSES)

@@ -31,8 +31,6 @@ def run(
     model = _estimator(arguments, config, examples)
     notes = {"targets": examples.targets}
     train, scored = examples.train, examples.test or examples.train
-    if examples.test is None:
-        note("No rows are held out, so scores are on the training data.")
     try:
         model.fit(train.x, train.y)
     except saving.STOPPED:
@@ -42,11 +40,14 @@ def run(
         raise
     model.machine_.metadata[METADATA_KEY] = notes
     saving.save(model, output)
+    if examples.test is None:
+        note("No rows are held out, so scores are on the training data.")
     _warn_of_lost_data(model, examples)
     truths = np.asarray(train.y), np.asarray(scored.y)
     if has_label_maps(model.machine_):
-        ignored = config["input"].get("ignore_index") if isinstance(config["input"], dict) else None
-        scores = score_maps(*truths, model.predict(scored.x), ignored)
+        ignored = model._ignored_label
+        masks = task_of(model.machine_) == "multi_label"
+        scores = score_maps(*truths, model.predict(scored.x), ignored, masks)
     else:
         scores = score(examples.task, *truths, model.predict(scored.x), labels_of(model))
     rules = _top_rules(model, examples, _rule_count(model, examples, arguments))

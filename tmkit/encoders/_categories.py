@@ -17,7 +17,7 @@ from tmkit.encoders._cells import ANSWERS, TRUTHS, as_bare_amount, cell_text, gi
 from tmkit.encoders._coder import Coder, Fitting, Flags, Unique
 from tmkit.encoders._numbers import EXACT_FLOATS
 from tmkit.encoders._problems import EncodingWarning, Fix, Notices
-from tmkit.encoders._reading import OR_BLANK, Reading, Unreadable
+from tmkit.encoders._reading import OR_BLANK, Reading, Unreadable, read_distinct
 from tmkit.encoders._source import Column
 
 _SLIP_SHARE = 0.1  # of the rows with the usual spelling
@@ -137,7 +137,9 @@ class CategoryCoder(Coder):
         join_slips: bool = False,
     ) -> "CategoryCoder":
         reading, counts = CategoryReading.fit(column, fitting), Counter[Any]()
-        for value, rows in zip(reading.read_distinct(column), column.counts.values(), strict=True):
+        for value, rows in zip(
+            read_distinct(column, reading.read), column.counts.values(), strict=True
+        ):
             counts[value] += rows
         counts.pop(None, 0)
         has_gaps = 0 < counts.total() < len(column.values)
@@ -215,16 +217,14 @@ class CategoryCoder(Coder):
         return None
 
     def fill_values(self, column: Column, planes: Flags, notices: Notices) -> Flags:
-        codes, cells = column.distinct
-        places = []
-        for cell in cells:
-            try:
-                places.append(self.place(cell))
-                if column.is_numeric and len(alike := self._alike.get(cell, ())) > 1:
-                    raise Unreadable(f", which could be {listed(alike)}. Pass strings.")
-            except Unreadable as error:
-                raise error.at(column, cell) from None
-        found = np.array([*places, MISSING])[codes]
+
+        def place_of(cell: Any) -> int:
+            if column.is_numeric and len(alike := self._alike.get(cell, ())) > 1:
+                raise Unreadable(f", which could be {listed(alike)}. Pass strings.")
+            return self.place(cell)
+
+        places = read_distinct(column, place_of)
+        found = np.array([*places, MISSING])[column.distinct[0]]
         gaps: Flags = found == MISSING
         stand_ins = [(_UNSEEN, self.typical, "no such category")] * (_UNSEEN in places)
         if not self.missing_bits and self.typical is not None and gaps.any():

@@ -65,7 +65,7 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
     rows = Reading(missing=spelling.missing_among_numbers).present(column)
     if not rows or all(str(cell).lower() in TRUTHS for cell in rows):
         return Guess("category")
-    n_rows, amounts = sum(rows.values()), amounts_in(rows)
+    n_rows, amounts = sum(rows.values()), amounts_in(column, rows)
     if _are_dates(rows, amounts, spelling):
         return Guess("date")
     # A few may as well be ratios, such as 1:20.
@@ -77,6 +77,9 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
     if not words:
         return _numbers(column, named, spelling)
     word, numeric = min(words, key=words.__getitem__), mostly_numbers(rows, amounts)
+    share = 0.5  # of the rows, up to which words leave a doubt
+    if len(rows) <= FEW and all(amount.unit.isalpha() for amount in amounts.values()):
+        numeric, share = False, 1 - _NEARLY_ALL  # they may be names: 1Story, 2Story and SLvl
     # A few values, none of them a rarity, are categories such as 2, 4 and "5 or more".
     if numeric and (len(rows) > FEW or words[word] < max(2, n_rows / 50)):
         fixes = [Fix("kinds", ({column.name: "category"},), "to read every value as a category")]
@@ -86,7 +89,7 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
             rest = ", among numbers. Correct it, or leave it blank."
         raise column.remark(AmbiguousColumnError, word, rest, *fixes)
     notice = None
-    if numeric or sum(words.values()) <= n_rows / 2:
+    if numeric or sum(words.values()) <= share * n_rows:
         notice = column.remark(EncodingWarning, word, ", among numbers.")
     elif 2 * len(dates := [c for c in rows if _NEARLY_A_DATE.fullmatch(str(c)[:99])]) > len(rows):
         rest = ", which looks like a date but cannot be read as one."
@@ -140,6 +143,10 @@ def _numbers(column: Column, named: bool, spelling: Spelling) -> Guess:
     named_like_one = _ID_NAME.fullmatch(name) and not _ORDINARY_NAME.fullmatch(name)
     head = column.values[:100]
     if kind == "f" and not spelling.missing and (head > np.floor(head)).any():
+        return Guess("number")
+    if not column.is_typed and any(
+        a.proves and a.by(None) % 1 > 0 for a in column.amounts.values()
+    ):
         return Guess("number")
     try:
         values = NumberReading.fit(column, spelling).read_floats(column, {})

@@ -8,6 +8,8 @@ import math
 import numbers
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,7 +20,7 @@ from tmkit.descriptions.bit import Bit
 from tmkit.encoders._cells import CURRENCY, TRUTHS, Amount, as_amount, as_seconds
 from tmkit.encoders._coder import Fitting, Flags, OrderedCoder, Rising, gaps_or_typical
 from tmkit.encoders._problems import EncodingWarning, Fix, Notices
-from tmkit.encoders._reading import OR_BLANK, Mark, Reading, Spelling, Unreadable
+from tmkit.encoders._reading import OR_BLANK, Mark, Reading, Spelling, Unreadable, read_distinct
 from tmkit.encoders._source import IN_DOUBT, Column
 from tmkit.encoders._thresholds import Floats, Strategy, find_thresholds
 
@@ -26,20 +28,19 @@ EXACT_FLOATS = 2**53  # past this, a float cannot hold every whole number
 FEW = 10  # so many distinct values can be categories, whatever they look like
 NAMELIKE = re.compile(r"[A-Z]|st|nd|rd|th")  # as in the seat 12A, or the 1st class
 
-_THREE_DIGITS = re.compile(r"[.,\uff0c\uff0e]\d{3}(?!\d)")
 _EITHER_MARK = Fix("decimal", (".", ","))
 
 
-def amounts_in(cells: dict[Any, int]) -> dict[Any, Amount]:
-    """The cells that are numbers, written or stored."""
-    found: dict[Any, Amount] = {}
-    for cell in cells:
-        if isinstance(cell, str):
-            if amount := as_amount(cell):
-                found[cell] = amount
-        elif isinstance(cell, numbers.Real | decimal.Decimal):
-            found[cell] = Amount(_as_float(cell), _as_float(cell))
-    return found
+def amounts_in(column: Column, cells: dict[Any, int]) -> dict[Any, Amount]:
+    """Those of its cells that are numbers, written or stored."""
+    return {cell: amount for cell in cells if (amount := _amount(cell, column.amounts.get))}
+
+
+def _amount(cell: Any, parse: Callable[[str], Amount | None]) -> Amount | None:
+    if isinstance(cell, str):
+        return parse(cell)
+    is_number = isinstance(cell, numbers.Real | decimal.Decimal)
+    return Amount(_as_float(cell), _as_float(cell)) if is_number else None
 
 
 def usual_unit(cells: dict[Any, int], amounts: dict[Any, Amount]) -> str:
@@ -90,7 +91,7 @@ class NumberReading(Reading):
         if column.is_typed:
             return reading.changed(durations=True) if column.values.dtype.kind == "m" else reading
         cells = reading.present(column)
-        amounts = amounts_in(cells)
+        amounts = amounts_in(column, cells)
         if are_spans(cells, amounts):
             return reading.changed(durations=True)
         proofs = Counter(amount.proves for amount in amounts.values() if amount.proves)
@@ -109,7 +110,7 @@ class NumberReading(Reading):
     def takes_numbers_as_they_are(self) -> bool:
         return not (self.missing or self.durations or self.unit == "%")
 
-    def read(self, cell: Any) -> float:
+    def read(self, cell: Any, parse: Callable[[str], Amount | None] = as_amount) -> float:
         """Durations are seconds."""
         if type(cell) in (int, float) and self.takes_numbers_as_they_are:
             return _as_float(cell)
@@ -120,7 +121,7 @@ class NumberReading(Reading):
                 return seconds
             if not (self.skip_words and isinstance(cell, str) and not as_amount(cell)):
                 raise Unreadable(f", which is not a duration such as 1:30:00. {OR_BLANK}")
-        amount = amounts_in({cell: 1}).get(cell)
+        amount = _amount(cell, parse)
         if amount is None and isinstance(cell, str) and cell.lower() in TRUTHS:
             return float(TRUTHS[cell.lower()])
         if amount is None or (amount.unit.isalpha() and not self.unit):
@@ -151,25 +152,25 @@ class NumberReading(Reading):
                 gaps = list(self.missing_numbers)
                 return np.where(np.isin(read, gaps), np.nan, read) if gaps else read
         self._refuse_another_mark(column)
-        read = super().read_floats(column, notices)
+        read_cell = partial(self.read, parse=column.amounts.get)
+        read = np.array([*read_distinct(column, read_cell), math.nan])[column.distinct[0]]
         if self.skip_words and (column.name, "words") not in notices:
             cells = self.present(column)
-            if words := [cell for cell in cells if math.isnan(self.read(cell))]:
+            if words := [cell for cell in cells if math.isnan(read_cell(cell))]:
                 rest = f". It is read as numbers, so these count as missing: {listed(words)}."
                 notices[column.name, "words"] = column.remark(EncodingWarning, words[0], rest)
         return read
 
     def _refuse_another_mark(self, column: Column) -> None:
         """The other rows never change how 1.250 is read, but they can show it to be wrong."""
-        texts = [cell for cell in column.distinct[1] if isinstance(cell, str)]
-        for text in filter(_THREE_DIGITS.search, texts):
-            if (amount := as_amount(text)) and amount.is_ambiguous and not self.lacks(text):
-                shown = {each.proves for each in map(as_amount, texts) if each} - {None}
-                if not (shown or self.decimal):
-                    shown = {column.mark_of_file} & {",", IN_DOUBT}
-                if shown - {self.decimal or "."}:
-                    raise _two_readings(amount).at(column, text)
-                return
+        amounts = column.amounts
+        unsure = (text for text, amount in amounts.items() if amount.is_ambiguous)
+        if text := next((text for text in unsure if not self.lacks(text)), None):
+            shown = {amount.proves for amount in amounts.values()} - {None}
+            if not (shown or self.decimal):
+                shown = {column.mark_of_file} & {",", IN_DOUBT}
+            if shown - {self.decimal or "."}:
+                raise _two_readings(amounts[text]).at(column, text)
 
     def respelled(self, spelling: Spelling) -> Self:
         return super().respelled(spelling).changed(decimal=spelling.decimal or self.decimal)

@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -19,6 +19,7 @@ from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, Fix, Not
 from tmkit.encoders._source import Column, Source, plain
 
 Mark = Literal[".", ","]
+_SAMPLE = 500
 OR_BLANK = "Correct it, or leave it blank."
 
 
@@ -74,7 +75,9 @@ def spelling_of(source: Source, **options: Any) -> Spelling:
             texts = [cell for cell in column.distinct[1] if isinstance(cell, str)]
         except ColumnError:  # it may be left out
             continue
-        amounts = [as_amount(text) for text in texts if not gaps.lacks(text)]
+        # A sample that does not depend on the order of the rows.
+        sample = sorted(text for text in texts if not gaps.lacks(text))
+        amounts = list(map(as_amount, sample[:: 1 + len(sample) // _SAMPLE]))
         if all(amounts) and (amounts or len(texts) < len(column.distinct[1])):
             marks |= {amount.proves for amount in amounts if amount}
             words |= set(filter(is_missing_word, texts))
@@ -92,6 +95,16 @@ class Unreadable(Exception):
     def at(self, column: Column, cell: Any) -> ColumnError:
         kind = AmbiguousColumnError if self.fixes else ColumnError
         return column.remark(kind, cell, self.rest, *self.fixes)
+
+
+def read_distinct(column: Column, read: Callable[[Any], Any]) -> list[Any]:
+    values = []
+    for cell in column.distinct[1]:
+        try:
+            values.append(read(cell))
+        except Unreadable as error:
+            raise error.at(column, cell) from None
+    return values
 
 
 class Reading(Record):
@@ -124,18 +137,11 @@ class Reading(Record):
         """The value of a plain cell. Raises Unreadable."""
         return None if self.is_missing(cell) else cell
 
-    def read_distinct(self, column: Column) -> list[Any]:
-        values = []
-        for cell in column.distinct[1]:
-            try:
-                values.append(self.read(cell))
-            except Unreadable as error:
-                raise error.at(column, cell) from None
-        return values
-
     def read_floats(self, column: Column, notices: Notices) -> NDArray[np.float64]:
         """For readings that give floats, with NaN for a missing value."""
-        return np.array([*self.read_distinct(column), math.nan], np.float64)[column.distinct[0]]
+        return np.array([*read_distinct(column, self.read), math.nan], np.float64)[
+            column.distinct[0]
+        ]
 
     def find_missing(self, column: Column) -> NDArray[np.bool_]:
         if column.is_numeric and not self.missing_numbers:

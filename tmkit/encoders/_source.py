@@ -15,6 +15,7 @@ from pandas.api.types import infer_dtype
 
 from tmkit import DataError
 from tmkit.base.wording import listed
+from tmkit.encoders._cells import Amount, as_amount
 from tmkit.encoders._problems import CellTypeError, Fix, Remark
 
 R = TypeVar("R", bound=Remark)
@@ -70,6 +71,12 @@ class Column:
         """The rows of each distinct cell."""
         codes, cells = self.distinct
         return dict(zip(cells, np.bincount(codes + 1)[1:].tolist(), strict=True))
+
+    @cached_property
+    def amounts(self) -> dict[str, Amount]:
+        """Of the distinct strings that spell one. A fit asks for them several times."""
+        texts = (cell for cell in self.distinct[1] if isinstance(cell, str))
+        return {text: amount for text in texts if (amount := as_amount(text))}
 
     def remark(self, kind: type[R], cell: Any, rest: str, *fixes: Fix) -> R:
         """An error or a notice about the first row that has `cell`, which may be None."""

@@ -193,8 +193,10 @@ def _scan(text: _Text, start: int, header: list[str], request: Request) -> tuple
     """Each row's line, whether it holds data, and the most cells in a row."""
     lines, is_data, widest = array("q"), array("b"), len(header)
     named = max(at for at, name in enumerate(header, 1) if name.strip())
-    # Rows may leave out last columns that no row fills. Any other short row may have lost a cell.
-    spare, filled, shortest = None, 0, (named, 0)
+    # Rows may leave out last columns that no one fills or wants. Any other may have lost a cell.
+    wanted = set(map(folded, request.wanted))
+    filled = max((at for at, name in enumerate(header, 1) if folded(name) in wanted), default=0)
+    spare, shortest = None, (named, 0)
     for line, cells in text.rows(start):
         # Files that were joined together repeat their header.
         has_data = any(map(str.strip, cells)) and cells != header
@@ -215,12 +217,14 @@ def _scan(text: _Text, start: int, header: list[str], request: Request) -> tuple
         lines.append(line)
         is_data.append(has_data)
         widest = max(widest, len(cells))
-    if shortest[0] < min(named, filled + (sum(is_data) == 1)) and not request.short_rows:
+    if shortest[0] < min(named, filled) and not request.short_rows:
         raise ColumnError(
             f"{_ragged(text, shortest[1], shortest[0], named)} The file may be cut short; if the "
             "line is a note, remove it.",
             Fix("short_rows", (), "if rows leave out their last cells where those are empty"),
         )
+    if shortest[0] < named and not request.short_rows:
+        request.tell(f"{_ragged(text, shortest[1], shortest[0], named)} The rest count as empty.")
     return np.array(lines), np.array(is_data, dtype=bool), widest
 
 

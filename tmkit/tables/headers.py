@@ -111,7 +111,10 @@ def _looks_like_data(header: Sequence[str], below: Sequence[Sequence[str]]) -> b
 
 
 def _is_subheader(row: Sequence[str], data: Sequence[Sequence[str]]) -> bool:
-    """As are units, types or questions: unlike the data in every cell, and plainly so in two."""
+    """As are units, types or questions: unlike the data in every cell, and plainly so in two.
+
+    One is enough if the rest of a wide row is empty.
+    """
     plainly = 0
     for at, cell in enumerate(map(str.strip, row)):
         if not is_missing_word(cell):
@@ -119,7 +122,7 @@ def _is_subheader(row: Sequence[str], data: Sequence[Sequence[str]]) -> bool:
                 return False
             repeats = len(column) >= 10 * len(set(column))
             plainly += bool(column) and (repeats or all(map(as_amount, column)))
-    return plainly > 1
+    return plainly > 1 or plainly == len(_filled(row)) == 1 < len(row) - 1
 
 
 def _filled(cells: Sequence[str]) -> list[str]:
