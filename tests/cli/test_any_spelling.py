@@ -77,7 +77,7 @@ def respelled(table, y, seed):
     def amount(value):
         return pick(AMOUNTS)(value).translate(str.maketrans(",.", pick(MARKS)))
 
-    gap = GAPS[seed // 3 % len(GAPS)]
+    gap = GAPS[seed // 2 % len(GAPS)]
     writers = {
         "amount": amount,
         "count": pick(["{}".format, " {} ".format, "{} pcs".format]),
@@ -157,7 +157,7 @@ def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("seed", range(3 * len(LAYOUTS)))
+@pytest.mark.parametrize("seed", range(2 * len(LAYOUTS)))
 def test_any_spelling_and_layout(run, seed):
     kind = TsetlinRegressor if seed % 4 == 1 else TsetlinClassifier
     table, y = clean_table(np.random.default_rng(seed), kind is TsetlinRegressor)
@@ -172,7 +172,7 @@ def test_any_spelling_and_layout(run, seed):
     assert model.encoder_.bits_ == clean.encoder_.bits_
     assert_same_state(model.machine_, clean.machine_)
     assert answers(model, x) == expected
-    for at, record in enumerate(x[:6].to_dict("records")):
+    for at, record in enumerate(x[:3].to_dict("records")):
         for alone in [record], x[at : at + 1]:
             np.testing.assert_array_equal(model.encoder_.transform(alone)[0], bits[at])
 

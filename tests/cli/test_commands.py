@@ -43,7 +43,7 @@ def fitted(config=CONFIG, x=X, y=Y, kind=TsetlinClassifier, epochs=10):
 
 
 def scores(run, flags=""):
-    return json.loads(run(f"train data.npz --config c.json --epochs 10 --json {flags}")[0])[
+    return json.loads(run(f"train data.npz --config c.json --epochs 10 --top 0 --json {flags}")[0])[
         "scores"
     ]
 
@@ -201,7 +201,7 @@ def test_predict_reads_npy_and_npz(run, n_rows):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_configs_as_editors_save_them(run, name, text, encoding, newline):
     Path(name).write_text(text, encoding=encoding, newline=newline)
-    run(f"train data.npz --config {name} --epochs 1")
+    run(f"train data.npz --config {name} --epochs 1 --top 0")
     assert_same_state(tmkit.load("model.tmk"), fitted(epochs=1).machine_)
 
 

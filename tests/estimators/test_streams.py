@@ -35,6 +35,8 @@ def test_a_column_that_differs_only_between_chunks():
     for year in 2020, 2020, 2021:
         model.partial_fit(pd.DataFrame({"a": A[:50], "year": year}), Y[:50])
     assert "year > 2020" in model.machine_.feature_names
+    assert len(model.feature_importances_) == 2
+    assert all(rule.text.count("missing") <= 1 for rule in model.rules())
 
 
 def test_a_column_of_text_that_starts_empty():

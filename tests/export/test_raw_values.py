@@ -162,6 +162,20 @@ def test_text(lowercase):
         to_onnx(model)
 
 
+def test_a_missing_word_is_no_text():
+    x = pd.DataFrame({"note": ["na na", "so good", None], "word": ["a", "b", "b"]})
+    model = showing_bits(TableEncoder(kinds={"note": TextEncoder()}), x)
+    assert_same_bits(model, pd.concat([x, x.assign(note=["NA", " null ", "Na"])]), to=["c"])
+
+
+def test_a_stream_with_bits_to_spare():
+    x = pd.DataFrame({"a": np.arange(9.0), "late": 0.0, "never": 1.0})
+    model = TsetlinClassifier(**QUICK).partial_fit(x, np.arange(9) % 2)
+    x["late"] = np.resize([0, 5, np.nan], 9)
+    scramble(model.partial_fit(x, np.arange(9) % 2).machine_, 2)
+    assert len(np.unique(assert_exact(model, x), axis=0)) > 3
+
+
 def test_what_the_c_assumes_of_unicode():
     edges = strings._letter_edges()
     capitals = [capital for capital in strings._capitals() if capital != "\u0130"]
