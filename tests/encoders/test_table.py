@@ -103,6 +103,13 @@ def test_the_same_table_in_another_form(change):
     assert pd.DataFrame(changed).equals(pd.DataFrame(before))
 
 
+def test_a_coder_knows_which_bits_a_missing_value_sets():
+    with pytest.warns(EncodingWarning, match="Training had no missing value"):
+        (row,) = ENCODER.transform([dict.fromkeys(TABLE)])
+    known = frozenset().union(*(coder.bits_if_missing for coder in ENCODER._state.coders))
+    assert [bit in known for bit in ENCODER.bits_] == row.tolist()
+
+
 def test_the_order_of_rows_does_not_matter():
     assert TableEncoder().fit(TABLE[::-1]).to_dict() == ENCODER.to_dict()
 
@@ -216,6 +223,7 @@ def test_identifiers_are_left_out_with_a_notice(name, values):
         ("c", ["1 day", "2 days"], "number"),
         ("c", ["3G", "4G", "5G"], "category"),
         ("c", ["5-speed", "6-speed"], "category"),
+        ("c", ["1Story", "2Story"] * 40 + ["1.5Fin", "SLvl"] * 9 + ["2.5Unf"], "category"),
         ("c", ["1st", "2nd", "3rd"], "category"),
         ("c", ["08:30", "09:00"], "time"),
         ("c", ["137:30:05", "2:00:00"], "number"),

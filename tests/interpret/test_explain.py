@@ -8,6 +8,7 @@ from scipy import sparse
 from tests.support.rule_models import (
     KINDS,
     QUICK,
+    as_read,
     by_hand,
     machine_of,
     people,
@@ -45,14 +46,14 @@ def test_every_reason_is_true_of_the_row(seed):
     X.loc[::3, "Sex"], X.loc[1::4, "Port"], X.loc[::2, "Fare"] = "other", "Z", np.nan
     X.loc[1, "Sex"] = None
     votes = model.machine_.votes(model.encode(X))
-    for row, predicted, (no, yes) in zip(
-        X.to_dict("records"), model.predict(X), votes, strict=True
+    for row, read, predicted, (no, yes) in zip(
+        X.to_dict("records"), as_read(X).to_dict("records"), model.predict(X), votes, strict=True
     ):
         explained = interpret.explain(model, row, label="yes", against="no")
         assert (explained.prediction, explained.total) == (predicted, yes - no)
         assert explained.reasons
         for reason in explained.reasons:
-            assert reads_true(reason.text, row), (reason.text, row)
+            assert reads_true(reason.text, read), (reason.text, row)
 
 
 @pytest.mark.filterwarnings("ignore::tmkit.encoders.EncodingWarning")

@@ -13,6 +13,7 @@ from tests.support.plugins import plugin_of
 from tests.support.rule_models import (
     KINDS,
     QUICK,
+    as_read,
     by_hand,
     holds,
     in_another_bank,
@@ -75,7 +76,7 @@ def test_rules_stay_exact_on_values_that_training_never_had(seed):
     X.loc[1::7, "Sex"] = None
     votes = model.machine_.votes(model.encode(X))
     for rules in interpret.rules(model, new_categories=True), interpret.rules(model, X):
-        np.testing.assert_array_equal(votes_by_export(rules, X, ["no", "yes"]), votes)
+        np.testing.assert_array_equal(votes_by_export(rules, as_read(X), ["no", "yes"]), votes)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids="-".join)

@@ -51,6 +51,12 @@ def people(n=300, seed=0):
     return table, y
 
 
+def as_read(table):
+    """A category that `people` lacks reads as the commonest."""
+    usual = people()[0].mode().iloc[0]
+    return table.replace({"Sex": {"other": usual.Sex}, "Port": {"Z": usual.Port}})
+
+
 def people_encoder():
     return TableEncoder(n_bits=6, kinds={"Note": "text"})
 

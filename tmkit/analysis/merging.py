@@ -1,7 +1,7 @@
 """Groups the clauses that fire on the same rows."""
 
 from collections.abc import Hashable, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,8 @@ class Merger:
         self.features = features_of(subject)
         self.site_words = words_of(subject)
         self.gaps = columns_with_gaps(subject)
+        coders = subject.encoder._state.coders if hasattr(subject.encoder, "kinds_") else ()
+        self.filled_in = {coder.column: coder for coder in coders if not coder.missing_bits}
 
     def groups(self, clauses: Any = None) -> list[Group]:
         """Of all clauses or some. Those that never fire, or whose votes cancel, are left out."""
@@ -88,13 +90,29 @@ class Merger:
             )
         ]
         if subject.form.full_output > 1:  # every literal counts, so none is redundant
-            return tuple(literals), telling_first(map(as_condition, literals))
+            return tuple(literals), self._exact(telling_first(map(as_condition, literals)))
         conditions = simplified(literals, self.closed)
         if conditions is None:
             return None
+        conditions = self._exact(conditions)
         # The user's own names for bits may repeat, so there the bits themselves decide.
         flags = tuple(literal for literal in literals if literal[0].kind == "flag")
         return (frozenset(conditions), flags), conditions
+
+    def _exact(self, conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
+        """Where training had no missing value, one reads as the column's typical value."""
+
+        def exact(each: Condition) -> Condition:
+            if (coder := self.filled_in.get(each.column)) is None:
+                return each
+            is_set = any(
+                (b.value, b.part) == (each.value, each.part) for b in coder.bits_if_missing
+            )
+            return replace(
+                each, if_missing=is_set == (each.operator in (">", ">=", "=", "contains"))
+            )
+
+        return tuple(map(exact, conditions))
 
     def _opaque_key(self, clause: int) -> Hashable:
         if (period := self.subject.layout.period) is None:
