@@ -102,6 +102,8 @@ class BuildWithOpenMP(build_ext):
 
 
 setup(
-    ext_modules=cythonize([native_bank, native_bytes, refit_kernels, cpu_kernels], build_dir="build/cython"),
+    ext_modules=cythonize(
+        [native_bank, native_bytes, refit_kernels, cpu_kernels], build_dir="build/cython"
+    ),
     cmdclass={"build_ext": BuildWithOpenMP},
 )

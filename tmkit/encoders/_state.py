@@ -20,7 +20,7 @@ from tmkit.encoders._numbers import NumberCoder
 from tmkit.encoders._problems import Notices, Remark, announce
 from tmkit.encoders._reading import Record, Spelling, Unreadable
 from tmkit.encoders._rows import PackedRows, PlaneWriter, blank_words
-from tmkit.encoders._source import Source, plain
+from tmkit.encoders._source import Column, Source, plain
 from tmkit.encoders._text import TextCoder
 from tmkit.encoders._times import TimeCoder
 

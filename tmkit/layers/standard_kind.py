@@ -74,7 +74,7 @@ class StandardKind(BankKind):
         if problem.refit:
             # A budget would be used up by negated words, which are nearly always true.
             unlimited = problem.words_beside or problem.mostly_zeros
-            # Sums of short rules suit an amount, and one of many classes is a small part of the rows.
+            # Short rules suit an amount, and those of one class among many get long by themselves.
             s = 2.0 if problem.task == "regression" else 9.0 if problem.n_outputs == 2 else 4.0
             usual["bank"] |= {"s": s, "max_included_literals": None if unlimited else 64}
         if problem.refit or problem.task == "regression":
