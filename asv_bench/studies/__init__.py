@@ -10,6 +10,7 @@ from .. import PROGRAM
 STUDIES = {
     "busy_cores": "busy_cores",
     "cluster": "cluster",
+    "defaults": "defaults.command",
     "export": "export",
     "gpu": "gpu.command",
     "graphs": "graphs",
@@ -20,7 +21,6 @@ STUDIES = {
     "prediction_limit": "prediction_limit",
     "sparse": "sparse.command",
     "streaming": "streaming",
-    "tables": "tables",
     "torch_modules": "torch_modules",
 }
 

@@ -48,7 +48,7 @@ class Problem:
         by_class = self.task == "multi_class" and not self.words
         if self.shared:
             return min(_CLAUSES_IN_ALL, max(_TO_REFIT, by_class * self.n_outputs * 100))
-        each = _TO_REFIT_BY_CLASS if by_class and self.n_outputs > 2 else _TO_REFIT
+        each = _TO_REFIT_BY_CLASS if self.words or (by_class and self.n_outputs > 2) else _TO_REFIT
         return min(each, max(20, _CLAUSES_IN_ALL // self.n_outputs))
 
     def usual_options(self) -> dict[str, dict[str, Any]]:

@@ -24,6 +24,13 @@ _DRAWS_AT_A_TIME = 1 << 20
 _BOOKKEEPING_BYTES = 920  # per clause: padding and the lists of included literals
 _WORKING_BYTES = 150  # per literal: the planes on which two threads match
 _MOST_BACKLOG_BYTES = 3076  # per clause
+# s and the budget of literals, for clauses that are to be refitted
+_TO_REFIT = {
+    "two_classes": (9.0, 64),
+    "multi_class": (4.0, 16),
+    "multi_label": (4.0, 16),
+    "regression": (2.0, 64),
+}
 
 Specificity = Annotated[float, Field(ge=1)]
 
@@ -72,11 +79,11 @@ class StandardKind(BankKind):
     def starting_options(cls, options: StandardOptions, problem: Problem) -> dict[str, Any]:
         usual = problem.usual_options()
         if problem.refit:
+            kind = "two_classes" if problem.n_outputs == 2 else problem.task
+            s, budget = _TO_REFIT["regression" if problem.task == "regression" else kind]
             # A budget would be used up by negated words, which are nearly always true.
             unlimited = problem.words_beside or problem.mostly_zeros
-            # Short rules suit an amount, and those of one class among many get long by themselves.
-            s = 2.0 if problem.task == "regression" else 9.0 if problem.n_outputs == 2 else 4.0
-            usual["bank"] |= {"s": s, "max_included_literals": None if unlimited else 64}
+            usual["bank"] |= {"s": s, "max_included_literals": None if unlimited else budget}
         if problem.refit or problem.task == "regression":
             return usual
         if problem.mostly_zeros:

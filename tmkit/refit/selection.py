@@ -13,7 +13,7 @@ from tmkit.base.types import Array, Flags, Integers
 from tmkit.refit import _kernels
 from tmkit.refit.candidates import Candidates, Measures, Quadratic
 from tmkit.refit.features import MAY_FALL, MAY_RISE
-from tmkit.refit.losses import Loss, Softmax
+from tmkit.refit.losses import Loss, Softmax, log
 from tmkit.refit.planes import RowValues
 
 RIDGE = 0.3
@@ -21,8 +21,9 @@ RIDGE = 0.3
 _MARKUPS = (5.6, 4.0, 2.8, 2.4, 2.0, 1.7, 1.4, 1.2, 1.0, 0.85, 0.7, 0.6, 0.5)
 _USUAL_MARKUP = 1.2  # where no rows are held out
 _PAST_THE_BEST = 1.3  # how much lower prices must get, before a worse loss ends the search
-_AS_GOOD, _NEARLY_AS_GOOD = 0.3, 1.0  # standard errors of the held-out loss
-_A_PAGE, _FAR_TOO_MANY = 80, 600  # rules
+_AS_GOOD, _UNCLEAR, _CLEAR = 0.3, 1.0, 3.0  # standard errors of the held-out loss
+_FOR_HALF_THE_RULES = 0.0125  # the share of that loss which may be given up, to fit on a page
+_A_PAGE, _FAR_TOO_MANY = 80, 1000  # rules
 _ROUNDS_AT_THE_END = 3
 _ERRORS_SQUARED = 0.55  # the price of a rule of one condition; each further one adds as much
 _FLAT_PRICE = 0.5  # which a rule of a few rows cannot pay
@@ -30,7 +31,7 @@ _DISCOUNT = 0.03  # for each standard error of a weight, so that strong rules ar
 _ALONE, _SHARED = 1.5, 0.7  # on the price, by whether another class has the rule already
 _ENOUGH_ROWS = 200  # fewer can prove little, and get lower prices rather than no rules
 _FEWEST_NEW, _MOST_NEW = 60, 300  # in a round
-_MANY_OUTPUTS = 10
+_MANY_OUTPUTS = 32
 
 
 @dataclass
@@ -89,8 +90,15 @@ def _best(stops: list[_Stop]) -> _Stop:
     """The fewest rules that are as good as any, or else a page of them that is nearly so."""
     least = _least_loss(stops)
     best = min((s for s in stops if not s.is_worse(least, _AS_GOOD)), key=lambda s: s.n_rules)
-    short = [s for s in stops if s.n_rules <= _A_PAGE and not s.is_worse(least, _NEARLY_AS_GOOD)]
-    return _least_loss(short) if short and best.n_rules > _A_PAGE else best
+    if best.n_rules <= _A_PAGE:
+        return best
+
+    def is_worth_it(short: _Stop) -> bool:
+        doublings = float(log(np.array(least.n_rules / max(1, short.n_rules)))) / 0.693
+        cheap = short.costs.sum() <= (1 + _FOR_HALF_THE_RULES * doublings) * least.costs.sum()
+        return not short.is_worse(least, _CLEAR if cheap else _UNCLEAR)
+
+    return _least_loss([s for s in stops if s.n_rules <= _A_PAGE and is_worth_it(s)] or [best])
 
 
 class _Search:

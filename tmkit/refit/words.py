@@ -16,11 +16,11 @@ from tmkit.base.types import Array
 from tmkit.data.sparse_bits import SparseBits
 from tmkit.refit import _kernels
 from tmkit.refit.examples import lots
-from tmkit.refit.losses import Loss
+from tmkit.refit.losses import Loss, Squared, log
 from tmkit.refit.planes import Rule, flattened
 
 _SENTENCE = 32  # words and pairs; in a longer text they repeat each other, and each counts less
-_NAIVE_SHARE, _LOOSENESS, _LEAST_SPREAD = 0.4, 1.0, 0.15
+_NAIVE_SHARE, _LOOSENESS, _LEAST_SPREAD = 0.25, 0.3, 0.3
 _ROUNDS, _SWEEPS = 5, 2
 _FOLDS, _FEW_ROWS = 4, 4000  # more rows are judged by one fold
 _CLEAR_EVIDENCE = 3.0  # standard errors
@@ -109,9 +109,16 @@ def _descended(fired: Any, loss: Loss) -> Array:
 
 def _naive(fired: Any, lengths: Array, loss: Loss, output: int) -> Array:
     """Each word's weight if it were alone, drawn towards 0 as by two rows that say nothing."""
-    (slopes, curves), weights = loss.slopes(output), loss.row_weights(output)
+    errors, weights = loss.errors(output)[0], loss.row_weights(output)
+    if not (all_words := float((weights * lengths).sum())):
+        return np.zeros(fired.shape[0])
     # What one class has more of merely because its texts are longer says nothing of a word.
-    usual = (slopes * lengths).sum() / max((weights * lengths).sum(), 1e-100)
-    steady = np.maximum(curves, np.abs(slopes) / 2)
-    prior = 2 * steady.sum() / max(1, np.count_nonzero(weights)) + 1e-100
-    return np.asarray(fired @ (slopes - usual * weights) / (fired @ steady + prior))
+    usual = float((errors * weights * lengths).sum()) / all_words
+    rows, prior = fired @ weights, 2 * loss.usual_weight
+    surplus = (fired @ (errors * weights) - usual * rows) / (rows + prior)
+    if isinstance(loss, Squared):
+        return np.asarray(4 * surplus)
+    hits = (errors > 0) * weights
+    share = (fired @ hits + prior * (hits * lengths).sum() / all_words) / (rows + prior)
+    found, expected = (np.clip(each, 1e-6, 1 - 1e-6) for each in (share, share - surplus))
+    return log(found / (1 - found) * (1 - expected) / expected)

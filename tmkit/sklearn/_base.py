@@ -345,6 +345,7 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
         else:
             self._do_without_refit()
         if self._wishes and self._wishes.all_words and _config.leaves_the_bank_open(config):
+            config["output"]["type"] = parse_config(config).output.component.name
             config["bank"]["type"] = _config.BANK_FOR_WORDS
         chances = _targets.for_the_machine(weights)
         self._largest_weight = max(self._largest_weight, 1.0 if chances is None else chances.max())
