@@ -28,6 +28,13 @@ def clause_model_of(model: Any, accepted: str, of_a_pipeline: str) -> ClauseMode
     return found
 
 
+def is_refitted(model: Any) -> bool:
+    """Of an estimator, or of its machine, which carries the rules that predict in its place."""
+    machine = getattr(model, "machine_", model)
+    saved = machine.metadata.get("estimator") if isinstance(machine, Machine) else None
+    return isinstance(saved, dict) and bool(saved.get("refit"))
+
+
 def labels_of(model: Any) -> list[Any]:
     """What the user calls each output of a machine or an estimator."""
     machine = getattr(model, "machine_", model)

@@ -64,7 +64,7 @@ def test_any_text_serves_as_a_name_a_category_and_a_label():
     count = len(AWKWARD)
     x = pd.DataFrame({name: np.roll(np.array(AWKWARD, object), 1) for name in AWKWARD[:2]})
     x = x.join(pd.DataFrame(np.eye(count), columns=AWKWARD).iloc[:, 2:]).assign(**{"": x.index % 2})
-    model = TsetlinClassifier(n_clauses=count * 2, epochs=1, encoder=CategoryEncoder())
+    model = TsetlinClassifier(n_clauses=count * 2, epochs=1, encoder=CategoryEncoder(), refit=False)
     scramble(model.fit(x, AWKWARD).machine_, 1)
     assert_exact(model, x)
 
@@ -180,12 +180,12 @@ def test_the_command_line_from_a_table_to_both_exports(run):
     assert set(expected) == {"007", "7"}
 
     assert run("export a.v1.tmk --to c") == []
-    assert "read '-999' as missing, and the export does not" in run.stderr
-    assert run.stderr.endswith("Saved the export to a.v1.c\n")
+    assert run.stderr == "Saved the export to a.v1.c\n"
     run("export a.v1.tmk --to onnx --dtype float32 -o b.onnx")
-    x["age"] = x["age"].mask(gaps)
-    assert run_c(Path("a.v1.c").read_text(), x)[1] == expected
-    assert run_onnx(onnx.load("b.onnx"), x)[1] == expected
+    for gap in np.nan, -999:
+        x["age"] = x["age"].mask(gaps, gap)
+        assert run_c(Path("a.v1.c").read_text(), x)[1] == expected
+        assert run_onnx(onnx.load("b.onnx"), x)[1] == expected
     run("export a.v1.tmk --to c --prefix loans --no-encoder -o b.c")
     assert Path("b.c").read_text() == to_c("a.v1.tmk", prefix="loans", encoder=False)
 

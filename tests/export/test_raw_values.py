@@ -7,7 +7,6 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.frozen import FrozenEstimator
 
 import tmkit
 from tests.support.exports import (
@@ -17,6 +16,7 @@ from tests.support.exports import (
     run_onnx,
     scramble,
     set_clauses,
+    showing_bits,
 )
 from tmkit import ConfigError
 from tmkit.encoders import (
@@ -35,16 +35,7 @@ from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
 
 pytestmark = [QUICKLY_TRAINED, pytest.mark.filterwarnings("ignore::tmkit.encoders.EncodingWarning")]
 
-QUICK = {"n_clauses": 20, "epochs": 1, "backend": "cpu"}
-
-
-def showing_bits(encoder, x):
-    """An estimator whose votes are the encoder's bits, so that no wrong bit can hide."""
-    n_bits = len(encoder.fit(x).bits_)
-    model = TsetlinClassifier(**QUICK | {"n_clauses": n_bits}, encoder=FrozenEstimator(encoder))
-    model.fit(x, np.eye(len(x), n_bits, dtype=int))
-    set_clauses(model.machine_, np.eye(n_bits, 2 * n_bits), np.eye(n_bits, dtype=int))
-    return model
+QUICK = {"n_clauses": 20, "epochs": 1, "backend": "cpu", "refit": False}
 
 
 def assert_same_bits(model, x, **options):
@@ -209,9 +200,10 @@ def table():
 @pytest.mark.parametrize(
     "labels", [["no", "yes"], [-(2**63), 2**40], [3, 7], [False, True], [-1.0, 1e20]], ids=str
 )
-def test_a_table_gives_the_users_labels(table, labels):
+@pytest.mark.parametrize("refit", [False, True])
+def test_a_table_gives_the_users_labels(table, labels, refit):
     y = np.array(labels)[(table["age"] > 40).astype(int)]
-    model = TsetlinClassifier(**QUICK).fit(table, y)
+    model = TsetlinClassifier(**QUICK | {"refit": refit}).fit(table, y)
     assert_exact(model, table)
     assert set(model.predict(table).tolist()) == set(labels)
 
@@ -247,8 +239,10 @@ def test_a_table_that_no_clause_reads(table):
     assert not assert_exact(model, table).any()
 
 
-def test_without_the_encoder_an_export_takes_bits_and_keeps_the_labels(table):
-    model = TsetlinClassifier(**QUICK).fit(table, np.where(table["age"] > 40, "old", "young"))
+@pytest.mark.parametrize("refit", [False, True])
+def test_without_the_encoder_an_export_takes_bits_and_keeps_the_labels(table, refit):
+    model = TsetlinClassifier(**QUICK | {"refit": refit})
+    model.fit(table, np.where(table["age"] > 40, "old", "young"))
     bits, expected = np.asarray(model.encode(table)), model.predict(table).tolist()
     assert run_c(to_c(model, encoder=False), bits)[1] == expected
     assert run_onnx(to_onnx(model, encoder=False), bits)[1] == expected

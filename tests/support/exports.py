@@ -12,9 +12,11 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from sklearn.frozen import FrozenEstimator
 
 from tests.support.processes import CC
 from tmkit.export import to_c, to_onnx
+from tmkit.sklearn import TsetlinClassifier
 
 # An export must be exact whether or not its model is any good.
 QUICKLY_TRAINED = pytest.mark.filterwarnings("ignore::tmkit.sklearn.TuningWarning")
@@ -122,11 +124,12 @@ def run_onnx(model, x):
 
 def assert_exact(model, x, *, to=("c", "onnx"), **options):
     """Both exports give the model's votes and predictions on `x`. Returns the votes."""
-    machine, is_bare = getattr(model, "machine_", model), not hasattr(model, "machine_")
+    is_bare = not hasattr(model, "machine_")
+    machine = model if is_bare else model._predictor()
     votes, predictions = machine.votes(x if is_bare else model.encode(x)), model.predict(x)
-    if is_bare and machine.class_names and predictions.ndim == 1:
+    if is_bare and getattr(machine, "class_names", None) and predictions.ndim == 1:
         predictions = np.array(machine.class_names)[predictions]
-    if isinstance(x, pd.DataFrame):
+    if isinstance(x, pd.DataFrame) and not is_bare:
         x = x[list(model.encoder_.kinds_)]
     for export, run in ({"c": (to_c, run_c), "onnx": (to_onnx, run_onnx)}[each] for each in to):
         found_votes, found_predictions = run(export(model, **options), x)
@@ -156,3 +159,13 @@ def scramble(machine, literals_a_clause=2, seed=0):
     weights = rng.integers(lowest, highest + 1, state["weights"].shape)
     set_clauses(machine, rng.random(shape) < literals_a_clause / shape[1], weights)
     return machine
+
+
+def showing_bits(encoder, x):
+    """An estimator whose votes are the encoder's bits, so that no wrong bit can hide."""
+    n_bits = len(encoder.fit(x).bits_)
+    settings = {"n_clauses": n_bits, "epochs": 1, "backend": "cpu", "refit": False}
+    model = TsetlinClassifier(**settings, encoder=FrozenEstimator(encoder))
+    model.fit(x, np.eye(len(x), n_bits, dtype=int))
+    set_clauses(model.machine_, np.eye(n_bits, 2 * n_bits), np.eye(n_bits, dtype=int))
+    return model

@@ -1,6 +1,7 @@
-"""The two public functions: describe the model, hand that to a writer, and save the result."""
+"""The public functions: describe the model, hand that to a writer, and save the result."""
 
 import os
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from tmkit.base.extras import require_extra
 from tmkit.base.files import replace_file, require_writable
 from tmkit.export._c import c_source
 from tmkit.export._describe import describe
+from tmkit.export._sql import sql_query
 
 if TYPE_CHECKING:
     import onnx
@@ -49,6 +51,40 @@ def to_onnx(
     if path is not None:
         replace_file(path, exported.SerializeToString())
     return exported
+
+
+def to_sql(
+    model: Any,
+    path: Path | None = None,
+    *,
+    dialect: str = "duckdb",
+    table: str | Sequence[str] = "data",
+    keep: str | Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    encoder: bool = True,
+) -> str:
+    """The model as one SELECT over a table of raw values, with a CASE for each rule.
+
+    Parameters
+    ----------
+    model : Machine, ClauseModel, fitted estimator or path
+    path : path, optional
+        Where to write the query, which is also returned.
+    dialect : "duckdb" or "sqlite"
+    table : str, or (schema, table)
+        The table or view to read. A string is one name, even if it has a dot.
+    keep : list of str
+        Columns of the table, such as its key, to give beside the predictions.
+    columns : dict, optional
+        For a column of the model, its name in the table, where that is another.
+    encoder : bool, default=True
+        With False, the table has a column for each of the encoder's bits.
+    """
+    _check_destination(path, model)
+    query = sql_query(describe(model, None, encoder), dialect, table, keep, columns or {})
+    if path is not None:
+        replace_file(path, query.encode())
+    return query
 
 
 def _check_destination(path: Path | None, model: Any) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,14 +10,17 @@ import numpy as np
 
 from tmkit import ConfigError
 from tmkit.core import ClauseModel, Machine, component_of, unfolds
+from tmkit.data.names import NumberedNames
 from tmkit.descriptions.readout import NO_READOUT
 from tmkit.export._clauses import read_clauses
 from tmkit.export._description import (
     Bits,
     Description,
+    Input,
     ManyLabels,
     OneClass,
     Outcome,
+    Probabilities,
     Quantities,
     Quantity,
     Table,
@@ -44,7 +48,10 @@ def describe(model: Any, dtype: Any, with_encoder: bool) -> Description:
     outcome, encoder = _outcome(found), getattr(model, "encoder_", None) if with_encoder else None
     if encoder is None and dtype is not None:
         raise ConfigError("dtype is the type of raw numbers, and this export takes bits.")
-    source = Bits(shape) if encoder is None else read_encoder(encoder, dtype, math.prod(shape))
+    source: Input = Bits(shape, _bit_names(found, n_bits := math.prod(shape)))
+    if encoder is not None:
+        source = read_encoder(encoder, dtype, n_bits)
+    probabilities = _probabilities(found, is_estimator=hasattr(model, "machine_"))
     table = None if window else found.layout.table
     if window and overhangs(window):
         table = window.site_table
@@ -53,15 +60,31 @@ def describe(model: Any, dtype: Any, with_encoder: bool) -> Description:
         if isinstance(source, Table):
             table, used = used_bits(table)
             source = keep_bits(source, used)
-        return Description(source, compressed(table), clauses, outcome)
+        return Description(source, compressed(table), clauses, outcome, probabilities)
     if window or not isinstance(source, Table):
-        return Description(source, window, read_clauses(found, window), outcome)
+        return Description(source, window, read_clauses(found, window), outcome, probabilities)
 
     # A table's bits are worked out before any clause is tried, so leave out those that none reads.
     clauses = read_clauses(found, ladders=ladders(source))
     used, features = np.unique(clauses.literals >> 1, return_inverse=True)
     clauses = replace(clauses, literals=2 * features + (clauses.literals & 1))
-    return Description(keep_bits(source, used), None, clauses, outcome)
+    return Description(keep_bits(source, used), None, clauses, outcome, probabilities)
+
+
+def _bit_names(model: ClauseModel, n_bits: int) -> Sequence[str]:
+    """The columns that it was trained on, if it was, since features can be renamed."""
+    columns = model.names.columns.get("x")
+    known = (names for names in (columns, model.names.features) if names and len(names) == n_bits)
+    return next(known, NumberedNames(n_bits))
+
+
+def _probabilities(model: ClauseModel, is_estimator: bool) -> Probabilities | None:
+    """Those of its own `predict_proba`."""
+    readout = model.readout
+    if readout is None or readout.task == "regression" or not readout.gives_probabilities:
+        return None
+    linear = not (is_estimator or readout.log_odds)
+    return Probabilities(float(readout.margin), readout.clamp or linear, linear)
 
 
 def _no_code_for(input_name: str) -> ConfigError:
@@ -79,8 +102,9 @@ def _outcome(model: ClauseModel) -> Outcome:
     if readout.task == "regression":
         (lows, highs), margin = readout.ranges.T, float(readout.margin)
         if len(lows) > 1:
-            return Quantities([str(label) for label in model.labels], lows, highs, margin)
-        return Quantity(lows.item(), highs.item(), margin)
+            labels = [str(label) for label in model.labels]
+            return Quantities(labels, lows, highs, margin, readout.clamp)
+        return Quantity(lows.item(), highs.item(), margin, readout.clamp)
     if readout.task == "multi_label":
         return ManyLabels([str(label) for label in model.labels])
     return OneClass(_checked(model.labels), _vote_limits(readout.margin) if readout.clamp else None)

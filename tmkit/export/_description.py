@@ -5,7 +5,7 @@ if there are several. Their weighted outputs are the votes, and the outcome is r
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -29,6 +29,7 @@ class Bits:
     """A byte for each bit. Any value but 0 is true."""
 
     shape: tuple[int, ...]
+    names: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,30 @@ class Test:
 
 
 @dataclass(frozen=True)
+class Cells:
+    """How the encoder reads a column as it is stored, for an export that is handed it so.
+
+    "ids" are categories that are numbers, and "codes" are strings of which some are digits.
+    """
+
+    holds: Literal[
+        "numbers", "spans", "times", "dates", "truths", "ids", "words", "codes", "anything"
+    ] = "anything"
+    missing: Sequence[str] = ()  # besides a blank
+    missing_in_any_case: Sequence[str] = ()
+    unit: str = ""
+    decimal_comma: bool = False
+    zoned: bool = False
+    reads_iso: bool = True  # unless its own date format takes 2001-02-03 for another day
+    # Of strings: every category, and the one that is meant by a value that is none of them but has
+    # that gist, is that number or is that truth.
+    categories: Sequence[str] = ()
+    gists: Mapping[str, str] = field(default_factory=dict)
+    numbers: Mapping[float, str] = field(default_factory=dict)
+    truths: Mapping[bool, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Column:
     """A missing number is NaN, and a missing string is blank.
 
@@ -77,6 +102,7 @@ class Column:
     known: Mapping[Any, Any] = field(default_factory=dict)
     if_missing: float | None = None
     otherwise: Any = None
+    cells: Cells = field(default_factory=Cells)
 
 
 @dataclass(frozen=True)
@@ -163,11 +189,15 @@ class ManyLabels:
 
 @dataclass(frozen=True)
 class Quantity:
-    """min(low + min(votes, margin) / margin * (high - low), high), rounded after each step."""
+    """min(low + min(votes, margin) / margin * (high - low), high), rounded after each step.
+
+    With `clamp`, votes below 0 count as 0.
+    """
 
     low: float
     high: float
     margin: float
+    clamp: bool
 
 
 @dataclass(frozen=True)
@@ -178,9 +208,22 @@ class Quantities:
     lows: Array
     highs: Array
     margin: float
+    clamp: bool
 
 
 Outcome = OneClass | ManyLabels | Quantity | Quantities
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """From votes over `margin`, which `clamp` keeps within ±1.
+
+    Twice that is log-odds, or if they are `linear`, it is put on a scale from 0 to 1.
+    """
+
+    margin: float
+    clamp: bool
+    linear: bool
 
 
 @dataclass(frozen=True)
@@ -189,3 +232,4 @@ class Description:
     sites: Window | Gather | None  # without them, the features are the input's bits
     clauses: ClauseTable
     outcome: Outcome
+    probabilities: Probabilities | None = None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from tmkit.export._description import (
     DATE_PARTS,
     MISSING_DATE,
     WITHOUT_ENCODER,
+    Cells,
     Column,
     Pixels,
     Table,
@@ -29,6 +30,7 @@ from tmkit.plugin import Integers
 Dtype = np.dtype[Any]
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_ISO_CLOCKS = ("", *(f"{t}04:05{s}" for t in " T" for s in ("", ":06", ":06.7", ":06Z", ":06.7Z")))
 
 
 def read_encoder(encoder: Any, dtype: Any, n_bits: int) -> Pixels | Table:
@@ -65,7 +67,16 @@ def keep_bits(table: Table, bits: Integers) -> Table:
         replace(column, tests=tuple(test for test in column.tests if next(numbers) in kept))
         for column in table.columns
     )
-    return replace(table, columns=tuple(columns))
+    return replace(table, columns=tuple(map(_without_idle_spellings, columns)))
+
+
+def _without_idle_spellings(column: Column) -> Column:
+    """A spelling of a category that no test names is as good as an unknown one."""
+    tested = {test.value for test in column.tests}
+    if column.kind != "category" or column.otherwise in tested:
+        return column
+    known = {form: read for form, read in column.known.items() if read in tested or not form}
+    return replace(column, known=known)
 
 
 def _chosen_type(dtype: Any, *allowed: str) -> Dtype:
@@ -110,12 +121,46 @@ def _pixels(encoder: Any, dtype: Any) -> Pixels:
 
 def _table(encoder: Any, dtype: Dtype) -> Table:
     state = encoder._fitted()
-    columns = {coder.column: _READERS[coder.kind](coder, dtype) for coder in state.coders}
+    read = ((coder, _READERS[coder.kind](coder, dtype)) for coder in state.coders)
+    columns = {c.column: replace(column, cells=_cells(c, column)) for c, column in read}
     if state.named or any(column.kind != "number" for column in columns.values()):
         return Table(tuple(columns.values()), dtype, is_array=False)
     # Columns count by position, so those that were left out keep their place.
     every = (columns.get(name, Column(name, "number", "not read")) for name in state.names)
     return Table(tuple(every), dtype, is_array=True)
+
+
+def _cells(coder: Any, column: Column) -> Cells:
+    reading = coder.reading
+    holds = {"number": "numbers", "date": "dates", "time": "times"}.get(coder.kind, "anything")
+    if coder.kind == "category":
+        holds = "ids" if reading.holds == "numbers" else reading.holds
+    elif coder.kind == "number" and reading.durations:
+        holds = "spans"
+    among_words = holds in ("words", "codes", "anything")
+    cells = Cells(
+        cast(Any, "anything" if coder.kind == "category" and not coder.categories else holds),
+        tuple(reading.missing),
+        () if among_words else sorted(MISSING_AMONG_NUMBERS),
+        getattr(reading, "unit", ""),
+        getattr(reading, "decimal", None) == ",",
+    )
+    if coder.kind == "date":
+        days = (reading.written(f"2001-02-03{clock}") for clock in _ISO_CLOCKS)
+        reads_iso = all(day[:3] == (2001, 2, 3) for day in days)
+        return replace(cells, zoned=reading.zoned, reads_iso=reads_iso)
+    if column.kind != "category":
+        return cells
+    alike = {key: found[0] for key, found in coder._alike.items() if len(found) == 1}
+    numbers = {key: each for key, each in alike.items() if isinstance(key, int | float)}
+    numbers |= {each: str(each) for each in coder.categories if not isinstance(each, str)}
+    return replace(
+        cells,
+        categories=[str(each) for each in coder.categories],
+        gists={key: each for key, each in alike.items() if isinstance(key, str)},
+        numbers=numbers | dict.fromkeys(sorted(reading.missing_numbers), column.known[""]),
+        truths={key[1]: each for key, each in alike.items() if isinstance(key, tuple)},
+    )
 
 
 def _number_column(

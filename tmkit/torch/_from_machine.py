@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tmkit import ConfigError, Machine, NotFittedError, TmkitError
 from tmkit.core import columns_of, component_of, expect_columns, model_of
+from tmkit.fitted import is_refitted
 from tmkit.torch._base import TsetlinMachineBase, on_host, plain
 from tmkit.torch._buffers import Engine
 from tmkit.torch._clauses import Clauses, Names
@@ -24,6 +25,13 @@ def from_machine(machine: Machine) -> "AnyTsetlinMachine":
     Every array of its state is a buffer, and every option an attribute. If the machine does not
     know its sizes yet, the first `update` or a loaded state settles them.
     """
+    if is_refitted(machine):
+        raise ConfigError(
+            "This is, or belongs to, a refitted estimator, whose predictions are not its "
+            "machine's. Fit it with refit=False and pass its machine_, or see tmkit.export to "
+            "predict elsewhere. For the plain machine all the same, pass a copy of it with empty "
+            "metadata."
+        )
     if not isinstance(machine, Machine):
         raise ConfigError(
             f"from_machine takes a tmkit.Machine, not a {type(machine).__name__}. Of an estimator "

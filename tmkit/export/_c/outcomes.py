@@ -47,7 +47,7 @@ _QUANTITY = """
         /* Volatile, so that each step is rounded as in tmkit and none is fused with the next. */
         volatile double value;
         ${p}_vote votes;
-        ${p}_votes(x, &votes);
+        ${p}_votes(x, &votes);${clamping}
         value = (double)votes < margin ? (double)votes / margin : 1.0;
         value = value * ${span};
         value = low + value;
@@ -55,12 +55,21 @@ _QUANTITY = """
     }
 """
 
+_CLAMPING = """
+    if (votes < 0)
+        votes = 0;"""
+
+_CLAMPING_EACH = """
+    for (size_t k = 0; k < sizeof votes / sizeof *votes; k++)
+        if (votes[k] < 0)
+            votes[k] = 0;"""
+
 _QUANTITIES = """
     void ${p}_predict(${parameter}, double *values)
     {
         const double margin = ${margin}; /* ${in_decimal} */
         ${p}_vote votes[${P}_N_OUTPUTS];
-        ${p}_votes(x, votes);
+        ${p}_votes(x, votes);${clamping}
         for (size_t k = 0; k < ${P}_N_OUTPUTS; k++) {
             /* Volatile, so that each step is rounded as in tmkit and none is fused with another. */
             volatile double value = (double)votes[k] < margin ? (double)votes[k] / margin : 1.0;
@@ -98,7 +107,7 @@ def write_outcome(source: Source, parameter: str, outcome: Outcome) -> None:
                 parameter=parameter,
             )
             source.define(_MANY_LABELS, parameter=parameter)
-        case Quantity(low, high, margin):
+        case Quantity(low, high, margin, clamp):
             source.declare("double ${p}_predict(${parameter});", parameter=parameter)
             source.define(
                 _QUANTITY,
@@ -108,8 +117,9 @@ def write_outcome(source: Source, parameter: str, outcome: Outcome) -> None:
                 margin=real(margin),
                 span=real(high - low),
                 in_decimal=f"{low:g}, {high:g}, {margin:g}",
+                clamping=_CLAMPING * clamp,
             )
-        case Quantities(labels, lows, highs, margin):
+        case Quantities(labels, lows, highs, margin, clamp):
             _write_labels(source, labels)
             for name, values in ("lows", lows), ("highs", highs), ("spans", highs - lows):
                 source.table(name, "double", [real(value) for value in values.tolist()])
@@ -121,7 +131,11 @@ def write_outcome(source: Source, parameter: str, outcome: Outcome) -> None:
                 parameter=parameter,
             )
             source.define(
-                _QUANTITIES, parameter=parameter, margin=real(margin), in_decimal=f"{margin:g}"
+                _QUANTITIES,
+                parameter=parameter,
+                margin=real(margin),
+                in_decimal=f"{margin:g}",
+                clamping=_CLAMPING_EACH * clamp,
             )
 
 

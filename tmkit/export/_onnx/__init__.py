@@ -65,13 +65,16 @@ def _add_prediction(graph: Graph, outcome: Outcome) -> tuple[str, Any]:
             return graph("Gather", labels, best), np.array(labels).dtype
         case ManyLabels():
             return graph("Greater", _VOTES, 0), np.bool_
-        case Quantity(low, high, margin):
-            return _in_units(graph, graph("Squeeze", _VOTES, [1]), low, high, margin), np.float64
-        case Quantities(_, lows, highs, margin):
-            return _in_units(graph, _VOTES, lows, highs, margin), np.float64
+        case Quantity(low, high, margin, clamp):
+            votes = graph("Squeeze", _VOTES, [1])
+            return _in_units(graph, votes, low, high, margin, clamp), np.float64
+        case Quantities(_, lows, highs, margin, clamp):
+            return _in_units(graph, _VOTES, lows, highs, margin, clamp), np.float64
 
 
-def _in_units(graph: Graph, votes: str, low: Any, high: Any, margin: float) -> str:
+def _in_units(graph: Graph, votes: str, low: Any, high: Any, margin: float, clamp: bool) -> str:
+    if clamp:
+        votes = graph("Where", graph("Less", votes, 0), 0, votes)
     votes = graph.cast(votes, np.float64)
     # onnxruntime drops a step whose constant is 0 or 1 once it is rounded to float32.
     rows = graph("Shape", votes)
