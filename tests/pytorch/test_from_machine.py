@@ -133,3 +133,19 @@ def test_dilated_modules(cls, window, x, last_cell):
     assert torch.equal(pickle.loads(pickle.dumps(module))(x), module(x))
     with pytest.raises(tmkit.ConfigError, match="cannot change"):
         module.dilation = 1
+
+
+def test_the_machine_of_a_refitted_estimator_does_not_stand_in_for_it(tmp_path):
+    from tmkit.sklearn import TsetlinClassifier
+
+    x = np.random.default_rng(0).integers(0, 2, (200, 4))
+    model = TsetlinClassifier().fit(x, x[:, 0])
+    model.save(tmp_path / "model.tmk")
+    for given in model, model.machine_, tmkit.load(tmp_path / "model.tmk"):
+        with pytest.raises(tmkit.ConfigError, match="refit=False"):
+            tt.from_machine(given)
+    bare = copy.deepcopy(model.machine_)
+    bare.metadata = {}
+    plain, bits = model.set_params(refit=False).fit(x, x[:, 0]), np.asarray(model.encode(x))
+    for machine, expected in (bare, bare.predict(bits)), (plain.machine_, plain.predict(x)):
+        assert (tt.from_machine(machine).eval().predict(bits).numpy() == expected).all()

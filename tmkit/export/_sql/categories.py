@@ -14,7 +14,7 @@ from tmkit.encoders._cells import TRUTHS
 from tmkit.export._description import Column
 from tmkit.export._sql.dialects import DIGITS, Dialect, ranges_of
 from tmkit.export._sql.syntax import Query, among, case
-from tmkit.export._storage import spellings
+from tmkit.export._storage import spellings, white_space
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -100,7 +100,7 @@ def _odd_spellings(
 ) -> list[str]:
     """Signs that a value which nothing has matched may yet be one of those categories."""
     apart = [unicodedata.normalize("NFD", gist) for gist in gists]
-    apart += [*"0123456789+-,'()e"] * has_numbers
+    apart += [*"0123456789+-,'() e"] * has_numbers
     if not apart:
         return []
     whole, has_spaces = "\0".join(f"{gist}." for gist in apart), " " in "".join(apart)
@@ -109,18 +109,28 @@ def _odd_spellings(
         odd |= set(
             map(ord, unicodedata.normalize("NFD", letter)[not unicodedata.combining(letter) :])
         )
-    # After the last word comes " .", in which any white space may stand.
-    odd_spaces = f"{key} LIKE '%  %'" if has_spaces else f"{key} LIKE '%  .'"
-    return [odd_spaces, dialect.has_any(key, _merged(odd))]
+    signs = [dialect.has_any(key, _merged(odd))]
+    if has_spaces:
+        return [f"{key} LIKE '%  %'", *signs]
+    # A gist also loses any white space before its full stop.
+    spaces = dialect.has_any(key, ranges_of(map(ord, white_space().replace(" ", ""))))
+    return [f"{key} LIKE '%  .'", f"{key} LIKE '%.' AND {spaces}", *signs]
 
 
 def _odd_numbers(text: str, number: str) -> list[str]:
     """Such as 1,000 or (7), and those with more digits than a float tells apart."""
-    marks = " OR ".join(f"{text} LIKE '{each}'" for each in ("%,%", "%''%", "% %", "(%", "%-"))
+    plain = f"replace(replace({text}, '\N{MINUS SIGN}', '-'), '\N{EN DASH}', '-')"
+    marks = f"{DIGITS} || '.,''\N{RIGHT SINGLE QUOTATION MARK} ()+-eE'"
     is_whole = f"ltrim({text}, {DIGITS}) = '' AND {text} NOT LIKE '0%'"
+    could_be_one = (
+        f"{number} IS NULL AND {text} GLOB '*[0-9]*'",
+        f"ltrim({plain}, {marks}) = ''",
+        f"NOT {plain} GLOB '*[0-9]-[0-9]*'",  # a range
+        f"(NOT {text} LIKE '%.%.%' OR {text} LIKE '%.___.___%')",  # a version, unlike 1.000.000
+        f"NOT {text} GLOB '[eE]*' AND NOT {text} GLOB '*[eE]'",  # such as E11.9 or 12E
+    )
     return [
-        f"ltrim({text}, {DIGITS} || '.,'' ()+-eE') = '' AND {text} GLOB '*[0-9]*'"
-        f"\0    AND ({marks})",
+        "\0    AND ".join(could_be_one),
         f"{number} IS NOT NULL AND length({text}) > {_LONGEST_NUMBER} AND NOT ({is_whole})",
     ]
 

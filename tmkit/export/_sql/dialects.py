@@ -143,8 +143,8 @@ class SQLite(Dialect):
         return f"{text} GLOB {self.text(pattern)}"
 
     def number_in(self, text: str) -> str:
-        # Text that is compared with a REAL becomes a number only if all of it is one.
-        return f"CASE WHEN CAST({text} AS REAL) = {text} THEN CAST({text} AS REAL) END"
+        # Text that is compared with a number becomes one only if all of it is.
+        return f"CASE WHEN CAST({text} AS NUMERIC) = {text} THEN CAST({text} AS REAL) END"
 
     def numbers(self, cell: str, cells: Cells) -> list[tuple[str, str]]:
         return [(f"typeof({cell}) IN ('integer', 'real')", f"CAST({cell} AS REAL)")]

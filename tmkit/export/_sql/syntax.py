@@ -9,7 +9,8 @@ from tmkit.export._storage import utf8
 
 MOST_COLUMNS = 2000  # of one SELECT, in SQLite
 # Both engines stop at a depth of 1,000, and SQLite at 127 arguments, so long lists are nested.
-_GROUP = 100
+# DuckDB's time to plan a sum grows with the square of its depth.
+_GROUP = 20
 _WIDTH = 80
 _CONTROLS = re.compile(r"([\x01-\x1f\x7f-\x9f\u2028\u2029])")
 _QUOTED = re.compile(r"""'[^']*'|(?:"[^"]*")+""")
