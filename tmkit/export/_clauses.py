@@ -58,7 +58,8 @@ def read_clauses(
         sums = np.zeros((len(places), own_weights.shape[1]), np.int64)
         sums[:has_bias] = biases[group]
         np.add.at(sums, np.array(merged_into, np.intp), own_weights[voting])
-        kept += compress(places, (counts := sums.any(axis=1)).tolist())
+        counts = np.count_nonzero(sums, axis=1) > 0
+        kept += compress(places, counts)
         kept_weights.append(sums[counts])
         group_ends.append(len(kept))
     if not kept:  # neither C nor ONNX takes kindly to an empty table

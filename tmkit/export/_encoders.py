@@ -220,7 +220,7 @@ def _strings(coder: Any, closed: bool) -> Column:
     forms += [
         form for word in (*sorted(MISSING_AMONG_NUMBERS), *TRUTHS) for form in (word, word.title())
     ]
-    known = {}
+    known: dict[str, str] = {}
     for form in dict.fromkeys(["", *coder.reading.missing, *texts, *coder.slips, *forms]):
         with suppress(Unreadable):
             place = coder.place(plain(form))

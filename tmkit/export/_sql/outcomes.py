@@ -96,7 +96,7 @@ def results(
             predictions = [("prediction", _in_units(dialect, points[0], outcome))]
         case Quantities(_, lows, highs, margin, clamp):
             targets = zip(points, lows.tolist(), highs.tolist(), strict=True)
-            values = [_in_units(dialect, p, Quantity(*r, margin, clamp)) for p, *r in targets]
+            values = [_in_units(dialect, p, Quantity(a, b, margin, clamp)) for p, a, b in targets]
             predictions = named("prediction", values)
     shares = []
     if odds:
