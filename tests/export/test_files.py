@@ -64,7 +64,7 @@ def test_any_text_serves_as_a_name_a_category_and_a_label():
     count = len(AWKWARD)
     x = pd.DataFrame({name: np.roll(np.array(AWKWARD, object), 1) for name in AWKWARD[:2]})
     x = x.join(pd.DataFrame(np.eye(count), columns=AWKWARD).iloc[:, 2:]).assign(**{"": x.index % 2})
-    model = TsetlinClassifier(n_clauses=count * 2, epochs=1, encoder=CategoryEncoder())
+    model = TsetlinClassifier(n_clauses=count * 2, epochs=1, encoder=CategoryEncoder(), refit=False)
     scramble(model.fit(x, AWKWARD).machine_, 1)
     assert_exact(model, x)
 
