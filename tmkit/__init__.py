@@ -13,8 +13,9 @@ from tmkit.base.errors import (
     TmkitError,
     TooLargeError,
 )
-from tmkit.core import ClauseModel, Machine, build, load, register_plugin
+from tmkit.core import ClauseModel, Machine, build, register_plugin
 from tmkit.data.balance import balanced_class_probabilities
+from tmkit.fitted import load
 from tmkit.graphs import GraphBatch
 
 __version__ = "0.1.0"

@@ -5,17 +5,17 @@ from typing import Any
 import tmkit
 from tmkit.base.errors import HoldsClauseModel
 from tmkit.base.files import PathLike
-from tmkit.core import BackendRequest
+from tmkit.core import BackendRequest, load
 
 
 def open_model(path: PathLike, backend: BackendRequest = None) -> Any:
     """A `Machine`, an estimator or a `ClauseModel`. Only an estimator imports scikit-learn."""
     try:
-        machine = tmkit.load(path, backend)
+        machine = load(path, backend)
     except HoldsClauseModel:
         return tmkit.ClauseModel.load(path, backend)
     if "estimator" not in machine.metadata:
         return machine
-    from tmkit.sklearn import load
+    from tmkit import sklearn
 
-    return load(path, backend)
+    return sklearn.load(path, backend)

@@ -91,7 +91,13 @@ def test_c_and_python_agree_on_constants(facts):
     expected = {name: getattr(plugin, name) for name in names} | {"DRAW_SCHEME": draws.DRAW_SCHEME}
     expected |= {member.name: member for member in (*plugin.Kind, *plugin.Method)}
     before_kernels = "INITIAL_STATE INITIAL_WEIGHT SHUFFLE TAKE_PART SHUFFLE_STEP"
-    in_python = *before_kernels.split(), "MESSAGE_CODE", "SYMBOL_CODE", "SAMPLE_LITERAL"
+    in_python = (
+        *before_kernels.split(),
+        "MESSAGE_CODE",
+        "SYMBOL_CODE",
+        "SAMPLE_LITERAL",
+        "REFIT_ROW",
+    )
     expected |= {f"CAN_{ability.name}": ability for ability in plugin.Ability}
     expected |= {f"DRAW_{p.name}": p for p in draws.Purpose if p.name not in in_python}
     assert {name: int(facts[f"C TMKIT_{name}"]) for name in expected} == expected

@@ -105,8 +105,9 @@ def test_one_seed_gives_one_model_everywhere():
     for same in ({"n_jobs": 2}, {"n_jobs": -1}, {"backend": "reference"}, {"random_state": 0}):
         other = small_classifier(epochs=1, **same).fit(X[:60], LEAVES[:60])
         assert_same_state(first.machine_, other.machine_)
+        np.testing.assert_array_equal(first.decision_function(X), other.decision_function(X))
     other = small_classifier(epochs=1, random_state=1).fit(X[:60], LEAVES[:60])
-    assert (first.decision_function(X) != other.decision_function(X)).any()
+    assert (first.machine_.included_mask() != other.machine_.included_mask()).any()
 
 
 def test_a_fitted_estimator_moves_to_the_backend_that_is_set():
@@ -231,6 +232,7 @@ def test_class_and_sample_weights_multiply():
 def test_the_target_of_a_row_without_weight_does_not_matter(make, y, wrong):
     weights = np.arange(len(X)) % 2
     first, second = (make().fit(X, each, weights) for each in (y, y.where(weights > 0, wrong)))
+    np.testing.assert_array_equal(first.predict(X), second.predict(X))
     assert_same_state(first.machine_, second.machine_)
 
 
@@ -283,7 +285,8 @@ def test_classes_that_come_later_are_declared_first():
 
 
 def test_weights_hold_across_chunks():
-    model = small_classifier(class_weight={"leaves": 1, "stays": 1e-9}).partial_fit(X, LEAVES)
+    model = small_classifier(refit=False, class_weight={"leaves": 1, "stays": 1e-9})
+    model.partial_fit(X, LEAVES)
     before, light = model.decision_function(X), LEAVES == "stays"
     model.partial_fit(X[light], LEAVES[light])
     model.partial_fit(X[~light], LEAVES[~light], sample_weight=1e-9)

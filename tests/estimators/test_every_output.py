@@ -101,12 +101,14 @@ def test_partly_known_targets():
         model.partial_fit(X, y + np.inf)
 
 
-def test_partly_known_labels():
+@pytest.mark.parametrize("refit", [False, True])
+def test_partly_known_labels(refit):
     y = with_unknowns(LABELS)
     with pytest.raises(DataError, match="partly_labelled"):
         TsetlinClassifier(**SMALL).fit(X, y)
     nullable = pd.DataFrame(y).astype("boolean")
-    model = TsetlinClassifier(**SMALL | {"epochs": 1}, config={"output": PARTLY})
+    model = TsetlinClassifier(**SMALL | {"epochs": 1}, config={"output": PARTLY}, refit=refit)
+    model.set_params(max_rules=1 if refit else None)  # so that it makes mistakes
     model.fit(X, nullable, validation=(X, y))
     some = ~np.isnan(y).all(axis=1)
     expected = ((model.predict(X) == y) | np.isnan(y)).all(axis=1)[some].mean()

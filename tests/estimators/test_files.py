@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 import tmkit
 from tests.support.command_line import Run, refusal
 from tests.support.estimators import customers, small_classifier, small_regressor
-from tests.support.machines import assert_same_state, xor_data
+from tests.support.machines import assert_same_state
 from tests.support.paths import MODEL_FILES
 from tests.support.sample_models import as_input
 from tmkit import ModelFileError, encoders
@@ -95,7 +95,10 @@ def test_loaded_parameters_fit_the_same_model(parameters, path):
 
 
 def test_the_file_is_also_a_machine(path):
-    model = small_regressor().fit(X, SPEND)
+    small_regressor().fit(X, SPEND).save(path)
+    with pytest.warns(UserWarning, match="only supplied its clauses"):
+        tmkit.load(path)
+    model = small_regressor(refit=False).fit(X, SPEND)
     model.save(path)
     machine = tmkit.load(path)
     np.testing.assert_array_equal(machine.predict(model.encode(X)), model.predict(X))
@@ -103,38 +106,18 @@ def test_the_file_is_also_a_machine(path):
 
 
 @BOTH
-def test_a_checkpoint_is_a_whole_estimator(make, y, path):
-    make(epochs=10).fit(X, y, callbacks=[Checkpoint(path)])
-    streamed = make()  # which, like a checkpoint, lacks the last correction of a regression's fit
-    for _ in range(10):
-        streamed.partial_fit(X, y)
-    np.testing.assert_array_equal(load(path).predict(X), streamed.predict(X))
-
-
-def test_a_regressors_machine_saves_the_estimator_too(path):
-    model = small_regressor(s=1.5).fit(X, SPEND)
-    model.machine_.save(path)
-    assert_same_state(load(path).machine_, model.machine_)
-    assert_same_state(
-        load(path).partial_fit(X, SPEND).machine_, model.partial_fit(X, SPEND).machine_
-    )
-
-
-def test_the_wrong_kind_of_file_names_the_right_call(path):
-    small_classifier().fit(X, LEAVES).save(path)
-    with pytest.raises(ModelFileError, match=r"TsetlinClassifier\.load"):
-        TsetlinRegressor.load(path)
-    machine = tmkit.build({})
-    machine.fit(*xor_data(20))
-    machine.save(path)
-    with pytest.raises(ModelFileError, match=r"tmkit\.load"):
-        TsetlinClassifier.load(path)
+@pytest.mark.parametrize("refit", [False, True])
+def test_a_checkpoint_predicts_as_a_fit_that_ended_there(make, y, refit, tmp_path):
+    path = tmp_path / "{epoch}.tmk"
+    whole = make(epochs=4, refit=refit).fit(X, y, callbacks=[Checkpoint(path, every=2)])
+    for epoch, model in (2, make(epochs=2, refit=refit).fit(X, y)), (4, whole):
+        np.testing.assert_array_equal(load(tmp_path / f"{epoch}.tmk").predict(X), model.predict(X))
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "newer release"),
+        ({"format": 3}, "newer release"),
         ({"kind": "regressor"}, "cannot be loaded"),
         ({"classes": {"dtype": "object", "values": ["a", "b", "c"]}}, "labels do not match"),
         ({"classes": {"dtype": "V8", "values": ["a", "b"]}}, "damaged at classes"),

@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import config_context
@@ -11,7 +12,6 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score, train_test_split
 from threadpoolctl import threadpool_limits
 
-from asv_bench.studies import tables
 from tests.support.estimators import customers, small_classifier, small_regressor
 from tests.support.machines import assert_same_state
 from tmkit import ConfigError
@@ -37,9 +37,10 @@ def test_no_arguments_regress_about_as_well_as_boosting():
 
 
 def test_no_arguments_on_titanic_as_it_comes():
-    if not Path(os.environ.get("TMKIT_DATA", "."), "titanic.csv").exists():
+    if not (path := Path(os.environ.get("TMKIT_DATA", "."), "titanic.csv")).exists():
         pytest.skip("TMKIT_DATA does not hold titanic.csv")
-    x, new_x, y, new_y = train_test_split(*tables.load("titanic"), random_state=0)
+    survived = (table := pd.read_csv(path)).pop("Survived")
+    x, new_x, y, new_y = train_test_split(table, survived, random_state=0)
     with pytest.warns(EncodingWarning, match="identifier"):
         model = TsetlinClassifier().fit(x, y)
     assert model.score(new_x, new_y) > 0.78
@@ -57,14 +58,15 @@ def test_a_wide_table_gets_fewer_bits_a_column():
 
 
 def test_a_stream_predicts_with_the_votes_of_its_empty_clauses():
-    model, learned = small_regressor(T=150, s=1.5, y_range=(-100, 110), epochs=20), []
+    model, learned = small_regressor(refit=False, T=150, s=1.5, y_range=(-100, 110), epochs=20), []
     with pytest.warns(TuningWarning, match="too wide"):
         clone(model).fit(X, SPEND, callbacks=lambda machine, _: learned.append(machine))
     for _ in range(20):
         model.partial_fit(X, SPEND)
     assert model.machine_.state_summary()["empty_clauses"] > 3
     votes = learned[-1].votes(model.encode(X), learning=True)[:, 0]
-    np.testing.assert_allclose(model.predict(X), -100 + votes.clip(0, 150) / 150 * 210)
+    np.testing.assert_array_equal(model.machine_.votes(model.encode(X))[:, 0], votes)
+    assert model.predict(X).mean() == pytest.approx(SPEND.mean(), abs=0.5)
 
 
 def test_a_long_tail_does_not_drag_predictions_up():
@@ -78,9 +80,12 @@ def test_a_long_tail_does_not_drag_predictions_up():
 
 
 @pytest.mark.parametrize("outlier", [1e6, -9999])
-def test_a_far_outlier_is_reported_and_spoils_nothing(outlier):
-    with pytest.warns(UserWarning, match="outside y_range, 18 to 109"):
-        model = small_regressor().fit(X, SPEND.where(X.index > 0, outlier))
+@pytest.mark.parametrize(
+    ("refit", "message"), [(False, "outside y_range, 18 to 109"), (True, "nearer of 18 and 109")]
+)
+def test_a_far_outlier_is_reported_and_spoils_nothing(outlier, refit, message):
+    with pytest.warns(UserWarning, match=message):
+        model = small_regressor(refit=refit).fit(X, SPEND.where(X.index > 0, outlier))
     assert model.score(NEW_X, NEW_SPEND) > 0.9
 
 
@@ -117,14 +122,14 @@ def test_a_regressions_margin_draws_advice(parameters, message):
 def test_a_range_that_is_far_too_wide_draws_advice_that_helps():
     weights, y = X.index > 0, SPEND.where(X.index > 0, 500)  # a row without weight does not count
     with pytest.warns(TuningWarning, match="from 18 to 109, .* of -500 to 500") as caught:
-        wide = small_regressor(y_range=(-500, 500)).fit(X, y, weights)
+        wide = small_regressor(refit=False, y_range=(-500, 500)).fit(X, y, weights)
     assert [warning.filename for warning in caught] == [__file__]
-    roomy = small_regressor(y_range=(0, 150)).fit(X, y, weights)
+    roomy = small_regressor(refit=False, y_range=(0, 150)).fit(X, y, weights)
     assert roomy.score(NEW_X, NEW_SPEND) > 0.9 > 0.5 > wide.score(NEW_X, NEW_SPEND)
 
 
 def test_dead_clauses_draw_advice_that_helps():
-    model = small_classifier(n_clauses=100, s=200, config={"bank": {"init": "random"}})
+    model = small_classifier(refit=False, n_clauses=100, s=200, config={"bank": {"init": "random"}})
     with pytest.warns(TuningWarning, match=r"Dead clauses: \d+ of 200 .*Lower s"):
         before = model.fit(X, LEAVES).score(X, LEAVES)
     assert model.set_params(s=4).fit(X, LEAVES).score(X, LEAVES) > before
@@ -172,7 +177,7 @@ def test_a_search_is_repeatable_and_quiet(capfd):
 
 
 def test_a_search_passes_over_settings_that_the_bank_refuses():
-    start = TsetlinRegressor(T=2001, epochs=1, config={"bank": "sparse"})
+    start = TsetlinRegressor(refit=False, T=2001, epochs=1, config={"bank": "sparse"})
     trials = search(start, X[:20], SPEND[:20], n_trials=4, cv=2).study.trials
     assert len(trials) == 4
     for trial in trials[1:]:
@@ -197,7 +202,7 @@ def clock(monkeypatch):
         now[0] += 1
 
     def ticking(self, bits, targets, callbacks=(), **options):
-        learn(self, bits, targets, [tick, *([callbacks] if callbacks else [])], **options)
+        learn(self, bits, targets, [tick, *callbacks], **options)
 
     monkeypatch.setattr(TsetlinClassifier, "_learn", ticking)
     monkeypatch.setattr("tmkit.tune._now", lambda: now[0])

@@ -27,6 +27,7 @@ class Refit:
     model: ClauseModel
     support: Array  # by clause: the share of the training rows on which it fires
     n_rows: int  # that it has learned from
+    mean_weight: float = 1.0  # of those
 
 
 def can_refit(machine: ClauseModel) -> bool:
@@ -48,6 +49,7 @@ def refit(
     task, n_rows = cast(Readout, machine.readout).task, n_rows or len(examples)
     n_candidates = len(machine.clauses) + machine.clauses.n_features * (not wishes.all_words)
     most = min(_MOST_ROWS, _PLANE_BITS // n_candidates, _SCORES // machine.n_outputs)
+    weight = n_rows * float(examples.weights.mean())
     examples = examples.thinned(most, machine.config["seed"])
     solver, loss = (
         Solver(machine, examples, wishes),
@@ -59,7 +61,8 @@ def refit(
         held = RuleSet.none(loss.n_outputs)
         loss.start()
     first_bias, n_all = loss.bias.copy(), n_rows + (earlier.n_rows if earlier else 0)
-    share = n_rows / n_all
+    all_weight = weight + (earlier.n_rows * earlier.mean_weight if earlier else 0)
+    share = weight / all_weight
     rules = RuleSet.joined([held, solver.solve(loss, held.rules).times(share)])
     loss.settle_bias(1)
     bias = first_bias + share * (loss.bias - first_bias)
@@ -69,7 +72,7 @@ def refit(
         known = dict(zip(rules_of(earlier.model), earlier.support.tolist(), strict=True))
         past = [known.get(rule, now) for rule, now in zip(listed, support.tolist(), strict=True)]
         support = share * support + (1 - share) * np.array(past)
-    return Refit(model, support.round(6), n_all)
+    return Refit(model, support.round(6), n_all, all_weight / n_all)
 
 
 def _take_on(model: ClauseModel, solver: Solver, loss: Loss) -> RuleSet:

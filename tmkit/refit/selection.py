@@ -29,6 +29,7 @@ _ERRORS_SQUARED = 0.55  # the price of a rule of one condition; each further one
 _FLAT_PRICE = 0.5  # which a rule of a few rows cannot pay
 _DISCOUNT = 0.03  # for each standard error of a weight, so that strong rules are not shrunk
 _ALONE, _SHARED = 1.5, 0.7  # on the price, by whether another class has the rule already
+_MOST_DISCOUNT = 1.4  # or two huge weights that nearly cancel would come cheap
 _ENOUGH_ROWS = 200  # fewer can prove little, and get lower prices rather than no rules
 _FEWEST_NEW, _MOST_NEW = 60, 300  # in a round
 _MANY_OUTPUTS = 32
@@ -177,7 +178,7 @@ def improved(near: Quadratic, old: Weights, markup: Array | float) -> Weights:
         return old
     measures, signs = near.measure(old.chosen), near.pool.signs[old.chosen]
     strength = np.abs(old.values) * np.sqrt(np.maximum(measures.curves, 0) / near.noise)
-    prices = _prices(near, old.chosen, measures, markup) / (1 + _DISCOUNT * strength)
+    prices = _prices(near, old.chosen, measures, markup) / np.minimum(1 + _DISCOUNT * strength, _MOST_DISCOUNT)
     values, ridge = old.values.copy(), RIDGE * near.noise
     _kernels.descend(
         near.gram(old.chosen, measures),

@@ -17,6 +17,7 @@ from tmkit import ConfigError, DataError, Machine, ModelFileError, encoders
 from tmkit.base.errors import located
 from tmkit.base.types import Task
 from tmkit.core import ClauseModel, backend_request, is_fitted, model_of, parse_config, run_of
+from tmkit.core import load as load_machine
 from tmkit.descriptions.problem import Problem
 from tmkit.fitted import labels_of
 from tmkit.refit import Examples, Refit, Wishes, held_out, refit
@@ -105,6 +106,9 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
 
     def _correct(self, bits: Any, targets: Array, weights: Array | None) -> None:
         """Measures on these rows what the machine's own predictions are off by."""
+
+    def _is_corrected(self) -> bool:
+        return False
 
     def _corrected(self) -> Machine:
         return self.machine_
@@ -268,11 +272,14 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
         if not model_of(self.machine_).layers.layout.is_row:  # no sample holds graphs or images
             self._correct(bits, targets, weights)
             return self._finish()
-        self._stream = self._stream or _refitting.Stream(self._refit, self.machine_.config["seed"])
+        seed = self.machine_.config["seed"]
+        self._stream = self._stream or _refitting.Stream(self._refit, self._is_corrected(), seed)
         stream, as_lists = self._stream, bool(self._wishes and self._wishes.all_words)
         if stream.is_due_after(_refitting.examples_of(bits, targets, weights, as_lists)):
             kept = stream.sample.examples()
-            self._correct(_refitting.as_input(kept.bits, self.machine_), kept.targets, kept.weights)
+            if stream.may_correct:
+                rows = _refitting.as_input(kept.bits, self.machine_)
+                self._correct(rows, kept.targets, kept.weights)
             self._refit_on(kept, stream.earlier, stream.sample.n_seen)
             self._finish()
             self._describe()
@@ -336,9 +343,9 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
         if weights is not None and not weights.any():
             raise DataError("The weight of every row is zero, so there is nothing to learn.")
         del values  # a million strings can take more memory than their rows' bits
-        bits = self._start_encoder(
-            X, targets, config, self._encoder_needs(config, n_outputs), stream
-        )
+        needs = self._encoder_needs(config, n_outputs)
+        guide = _targets.without_weightless(targets, weights) if self.encoder is None else targets
+        bits = self._start_encoder(X, guide, config, needs, stream)
         self._bit_counts = _inputs.counted_bits(self.encoder_, bits, None)
         if self._may_refit(config) and _config.reads_the_row(_config.for_probing(config), bits):
             self._start_refit(bits, task, n_outputs)
@@ -507,7 +514,7 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def load(cls, path: Path, backend: BackendRequest = None) -> Self:
         """A saved estimator, ready to predict or to go on with `partial_fit`."""
-        machine = tmkit.load(path, backend)
+        machine = load_machine(path, backend)
         try:
             saved = _storage.read(machine.metadata)
             kind = cls._by_kind[saved.kind]

@@ -19,6 +19,7 @@ from tmkit.sklearn._config import Config, input_of
 from tmkit.sklearn._targets import Array
 
 _GROWTH = 8  # a stream is refitted once its rows have grown by an eighth
+_A_FAIR_SAMPLE = 1000  # rows
 NEEDS = (
     "needs the refit, which takes refit=True, a flat input, clauses that are plain ANDs and an "
     "output that sums their votes."
@@ -104,9 +105,14 @@ def directions_of(constraints: Any, columns: list[str], encoder: Any) -> dict[st
 class Stream:
     """What `partial_fit` remembers. It holds training rows, and so is never saved or pickled."""
 
-    def __init__(self, earlier: Refit | None, seed: int) -> None:
+    def __init__(self, earlier: Refit | None, is_corrected: bool, seed: int) -> None:
         self.earlier, self.sample = earlier, Sample(seed)
-        self._used = 0
+        self._used, self._was_corrected = 0, is_corrected
+
+    @property
+    def may_correct(self) -> bool:
+        """A regression's correction from before the stream stays until there is a fair sample."""
+        return not self._was_corrected or self.sample.n_seen >= _A_FAIR_SAMPLE
 
     def is_due_after(self, chunk: Examples) -> bool:
         """A refit for each chunk would make a long stream of short chunks very slow."""

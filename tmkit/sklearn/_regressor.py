@@ -190,9 +190,11 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
             self.machine_, self._learning_scale = self._as_it_learned(), None
             scale = _scale.Scale.of(self.machine_)
             # So that an outlier draws no warning if it has no weight, or the refit takes it whole.
-            inside = self._columns(targets).T.clip(scale.low, scale.high).reshape(targets.shape)
+            inside = targets.clip(scale.low, scale.high)
             if self._wishes and not self._given_ranges():
                 targets = inside
+                if (pair := options.get("validation")) is not None:
+                    options["validation"] = pair[0], pair[1].clip(scale.low, scale.high)
             elif (weights := options.get("sample_weight")) is not None:
                 targets = np.where(weights == 0, inside.T, targets.T).T
         super()._learn(bits, targets, callbacks, **options)
@@ -216,9 +218,12 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         return self._wishes is not None or _scale.can_move(self.machine_)
 
     def _correct(self, bits: Any, targets: Array, weights: Array | None) -> None:
-        enough = len(targets) >= _FEWEST_ROWS or not self._correction
+        enough = targets.size >= _FEWEST_ROWS or not self._correction
         if enough and _scale.can_move(self.machine_):
             self._correction = _scale.best_correction(self._as_it_learned(), bits, targets, weights)
+
+    def _is_corrected(self) -> bool:
+        return self._correction is not None
 
     def _corrected(self) -> Machine:
         if not _scale.can_move(learner := self._as_it_learned()):
@@ -249,6 +254,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         predicting = _scale.corrected(learner, self._correction)
         self.machine_ = _scale.rescaled(learner, predicting)
         self._learning_scale = None if predicting == scale else scale
+        self._predictor()  # follows the new machine's backend now, and not at a prediction
         # A file from `machine_.save` must not be taken for one on the scale of learning.
         self.machine_.metadata.get(_storage.KEY, {}).update(self._describe_targets())
 

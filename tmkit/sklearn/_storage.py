@@ -61,6 +61,7 @@ class SavedRefit(BaseModel):
     readout: Readout
     support: list[Annotated[float, Field(ge=0, le=1)]]
     n_rows: Annotated[int, Field(ge=1, lt=1 << 63)]
+    mean_weight: Annotated[float, Field(gt=0)]
 
     @classmethod
     def of(cls, refit: Refit) -> "SavedRefit":
@@ -73,6 +74,7 @@ class SavedRefit(BaseModel):
             readout=model.readout,
             support=refit.support.tolist(),
             n_rows=refit.n_rows,
+            mean_weight=refit.mean_weight,
         )
 
     def restored(self, machine: ClauseModel) -> Refit:
@@ -85,7 +87,7 @@ class SavedRefit(BaseModel):
         model = as_clause_model(
             machine, clauses, np.array(self.weights), np.array(self.bias), self.readout
         )
-        return Refit(model, np.array(self.support), self.n_rows)
+        return Refit(model, np.array(self.support), self.n_rows, self.mean_weight)
 
 
 def checked_counts(counts: list[int], encoder: Any) -> NDArray[np.int64]:

@@ -133,6 +133,14 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return row_weights(weights, n_rows).astype(np.float64)
 
 
+def without_weightless(targets: Array, weights: Array | None) -> Array:
+    """For placing thresholds: the target of a row without weight is missing."""
+    if weights is None or weights.all() or targets.ndim > 2:
+        return targets
+    values = targets if targets.dtype.kind == "f" else targets.astype(str).astype(object)
+    return np.where(weights > 0, values.T, np.nan).T
+
+
 def for_the_machine(weights: Array | None) -> Array | None:
     """It takes a row with the chance of its weight over the largest, so outliers must not count."""
     return None if weights is None else np.minimum(weights, _HEAVIEST * typical_top(weights))

@@ -36,7 +36,7 @@ def tables(records: dict[str, Any]) -> dict[str, str]:
 
     every = list(_TITLES)
     summary = [
-        ["", *_TITLES.values()],
+        ["Means", *_TITLES.values()],
         *(
             [f"{_SCORES[task]}, {len(names)} {task} tables", *row(every, names, "score")]
             for task, names in MAIN.items()
@@ -56,4 +56,7 @@ def tables(records: dict[str, Any]) -> dict[str, str]:
         ["All", "Seconds", *row(FOR_TEXT, TEXTS, "seconds", sum, ".0f")],
     ]
     parts = {"summary": summary, "main": main, "others": by_name(FOR_OTHERS, list(OTHERS))}
-    return {name: table(rows) for name, rows in (parts | {"texts": texts}).items()}
+    return {
+        name: table([dict(zip(head, line, strict=True)) for line in lines])
+        for name, (head, *lines) in (parts | {"texts": texts}).items()
+    }
