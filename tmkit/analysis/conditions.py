@@ -1,6 +1,6 @@
 """From a clause's literals to the fewest conditions that hold on exactly the same rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
@@ -46,20 +46,37 @@ def as_condition(literal: Literal, column_is_present: bool = False) -> Condition
 
 
 def simplified(
-    literals: list[Literal], closed: Mapping[str, list[Bit]]
+    literals: list[Literal],
+    closed: Mapping[str, list[Bit]],
+    set_if_missing: Mapping[str, Set[Bit]] | None = None,
 ) -> tuple[Condition, ...] | None:
     """None if the literals contradict each other. They come in the order of their features.
 
-    `closed` has the bits of the columns in which every value is known to set one.
+    `closed` has the bits of the columns in which every value is known to set one, and
+    `set_if_missing` those that a missing value sets in the columns that have no bit for it.
     """
     conditions: list[Condition] = []
     try:
         for column in _grouped(literals, lambda feature: feature.column):
-            bits = closed.get(column[0][0].column)
-            conditions += (bits and _by_elimination(column, bits)) or _of_one_column(column)
+            bits = closed.get(name := column[0][0].column)
+            own = (bits and _by_elimination(column, bits)) or _of_one_column(column)
+            if stand_in := set_if_missing and set_if_missing.get(name):
+                own = [with_stand_in(condition, stand_in) for condition in own]
+            conditions += own
     except _Contradiction:
         return None
-    return telling_first(conditions)
+    return telling_first(conditions) if len(conditions) > 1 else tuple(conditions)
+
+
+def with_stand_in(condition: Condition, set_if_missing: Set[Bit]) -> Condition:
+    feature, plain = as_literal(condition)
+    return replace(condition, if_missing=(feature in set_if_missing) == plain)
+
+
+def as_literal(condition: Condition) -> Literal:
+    kind: Any = next(kind for kind, pair in _OPERATORS.items() if condition.operator in pair)
+    feature = Bit(condition.column, kind, condition.value, condition.part)
+    return feature, condition.operator == _OPERATORS[kind][1]
 
 
 def telling_first(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
@@ -93,6 +110,9 @@ def _by_elimination(literals: list[Literal], bits: list[Bit]) -> list[Condition]
 
 
 def _of_one_column(literals: list[Literal]) -> Iterator[Condition]:
+    if len(literals) == 1:  # as in each of a text's many rules
+        yield as_condition(literals[0])
+        return
     gaps = [literal for literal in literals if literal[0].kind == "missing"]
     tests = [literal for literal in literals if literal[0].kind != "missing"]
     implied = any(plain for _, plain in tests)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from tmkit import DataError
-from tmkit.analysis.subject import Subject, dense
+from tmkit.analysis.subject import Subject, as_lists, dense, where_all
 from tmkit.descriptions.bit import Bit
 from tmkit.plugin import Array, Integers
 
@@ -36,9 +36,18 @@ def effects(subject: Subject, group_of: Integers, x: Any, output: int | None) ->
     to_misses = sparse.csr_array((signs, (condition, feature)), (len(conditions), len(used)))
     plain_counts = np.bincount(condition, negated == 0).astype(np.float32)[:, None]
     to_clauses = _summing(its_clause, np.ones(len(conditions)), len(subject.weights))
-    to_votes = [_summing(its_group, w[its_clause], len(groups)) for w in subject.weights.T]
-
+    weights = subject.weights.astype(np.float64)
     found = np.zeros(group_of.max() + 1)
+    if subject.asks_only_for_words and len(conditions):
+        change = _changes_in_words(as_lists(x)[:, used], -to_misses, its_clause, to_clauses)
+        if subject.task == "multi_class":
+            weights -= weights.mean(axis=1, keepdims=True)
+        for own in weights.T if output is None else weights.T[[output]]:
+            moved = _summing(its_group, own[its_clause], len(groups)) @ change
+            found[groups] += moved.power(2).sum(axis=1, dtype=np.float64)
+        return found
+
+    to_votes = [_summing(its_group, w[its_clause], len(groups)) for w in weights.T]
     step = max(2, _AT_A_TIME // (len(conditions) + len(groups) * len(to_votes) + 1))
     for start in range(0, x.shape[0] if len(conditions) else 0, step):
         misses = plain_counts + to_misses @ _some_features(x[start : start + step], used).T
@@ -49,6 +58,20 @@ def effects(subject: Subject, group_of: Integers, x: Any, output: int | None) ->
             moves -= moves.mean(axis=0)
         found[groups] += ((moves if output is None else moves[[output]]) ** 2).sum(axis=(0, 2))
     return found
+
+
+def _changes_in_words(texts: Any, asked: Any, its_clause: Integers, to_clauses: Any) -> Any:
+    """Sparse (conditions, rows): how a clause's output moves when that one reads the row before."""
+    met = where_all(texts @ asked.T, asked.sum(axis=1))
+    change = (met[np.roll(np.arange(met.shape[0]), 1)] - met).tocoo()
+    if change.nnz:
+        counts, clauses = (
+            sparse.csr_array(met @ to_clauses.T).sorted_indices(),
+            its_clause[change.col],
+        )
+        others_met = counts[change.row, clauses] - (change.data < 0)
+        change.data *= others_met == np.bincount(its_clause)[clauses] - 1
+    return change.T.tocsr()
 
 
 def _summing(targets: Integers, factors: Array, n_targets: int) -> Any:
@@ -63,6 +86,8 @@ def _some_features(x: Any, features: Integers) -> Array:
 
 
 def _affordable_rows(subject: Subject) -> int:
+    if subject.asks_only_for_words:
+        return _MOST_ROWS
     return int(np.clip(_WORK // (len(subject.clauses.literals) + 1), _FEWEST_ROWS, _MOST_ROWS))
 
 
@@ -79,28 +104,50 @@ def sampled_rows(subject: Subject, x: Any) -> Any:
     return getattr(x, "iloc", x)[rows]
 
 
-def imagined_rows(subject: Subject, features: Sequence[Bit], column_of: Integers) -> Array:
-    """Bits of rows in which every interval and category of a column is equally likely.
+def imagined_rows(subject: Subject, features: Sequence[Bit]) -> Array:
+    """Bits of rows whose columns are independent, and each spread as it was in training.
 
-    With thresholds at quantiles, that is close to how the training values were spread.
+    Where that is not on record, every interval and category of a column is equally likely.
     """
     count = min(_affordable_rows(subject), max(_FEWEST_ROWS, _WORK // len(features)))
     random, bits = np.random.default_rng(0), np.zeros((count, len(features)), np.bool_)
     runs: dict[tuple[str, str | None, str], list[int]] = {}
     for number, feature in enumerate(features):
         runs.setdefault((feature.column, feature.part, feature.kind), []).append(number)
-    for (_, _, kind), run in runs.items():
-        places = np.arange(len(run))
+    column_of = np.unique([feature.column for feature in features], return_inverse=True)[1]
+    counts = subject.bit_counts
+    shares = _even_shares(runs, column_of) if counts is None else counts[:-1] / counts[-1]
+
+    def lots() -> Array:
+        """Evenly spaced, so that a rare value gets its share of the rows."""
+        return np.asarray((random.permutation(count)[:, None] + 0.5) / count)
+
+    gaps = {column: run for (column, _, kind), run in runs.items() if kind == "missing"}
+    for (column, _, kind), run in runs.items():
+        present = 1 - shares[gaps[column][-1]] if column in gaps and counts is not None else 1
+        own = shares[run] / (present or 1)
         if kind in ("above", "at_least"):
-            bits[:, run] = random.integers(len(run) + 1, size=(count, 1)) > places
+            bits[:, run] = lots() < own
         elif kind == "equals":
-            bits[:, run] = random.integers(max(2, len(run)), size=(count, 1)) == places
+            bits[:, run] = np.searchsorted(own.cumsum(), lots()) == np.arange(len(run))
         elif kind != "missing":
-            chance = min(0.5, _WORDS_IN_A_TEXT / len(run))
-            bits[:, run] = random.random((count, len(run)), np.float32) < chance
-    for (_, _, kind), run in runs.items():
-        if kind == "missing":
-            (column,) = (column_of == column_of[run[0]]).nonzero()
-            (gaps,) = (random.random(count) < (0.1 if len(column) > 1 else 0.5)).nonzero()
-            bits[np.ix_(gaps, column)] = column == run[0]
+            bits[:, run] = random.random((count, len(run)), np.float32) < own
+    for run in gaps.values():
+        (features_of_it,) = (column_of == column_of[run[0]]).nonzero()
+        rows = np.flatnonzero(lots() < shares[run[-1]])
+        bits[np.ix_(rows, features_of_it)] = np.isin(features_of_it, run)
     return bits
+
+
+def _even_shares(runs: dict[tuple[str, str | None, str], list[int]], column_of: Integers) -> Array:
+    shares, widths = np.zeros(len(column_of)), np.bincount(column_of)
+    for (_, _, kind), run in runs.items():
+        if kind in ("above", "at_least"):
+            shares[run] = np.arange(len(run), 0, -1) / (len(run) + 1)
+        elif kind == "equals":
+            shares[run] = 1 / max(2, len(run))
+        elif kind == "missing":
+            shares[run] = 0.1 if widths[column_of[run[0]]] > 1 else 0.5
+        else:
+            shares[run] = min(0.5, _WORDS_IN_A_TEXT / len(run))
+    return shares

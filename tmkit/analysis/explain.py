@@ -33,8 +33,9 @@ class Reason:
 class Explanation:
     """The `reasons` add up to `total`: the votes of `label`, less those of `against` if given.
 
-    A regression predicts `base + total * vote_value`, up to its range's end. It has a label only if
-    it has several targets, and `prediction` is then that target's.
+    A regression predicts `base + total * vote_value + clipped`. It has a label only if it has
+    several targets, and `prediction` is then that target's. `probability` is that of `label`, where
+    the votes are log-odds.
     """
 
     prediction: Any
@@ -44,6 +45,16 @@ class Explanation:
     reasons: tuple[Reason, ...]
     base: float | None = None
     vote_value: float | None = None
+    probability: float | None = None
+
+    @property
+    def clipped(self) -> float:
+        """What it takes to bring a regression's sum back into its range."""
+        if self.base is None or self.vote_value is None:
+            return 0.0
+        change = float(self.prediction - (self.base + self.total * self.vote_value))
+        noise = max(1e-9 * self.vote_value, 1e-14 * max(abs(self.base), abs(self.prediction)))
+        return change if abs(change) > noise else 0.0
 
     @property
     def total(self) -> int:
@@ -52,12 +63,13 @@ class Explanation:
     def top(self, count: int) -> tuple[Reason, ...]:
         """The strongest reasons, and one that stands for the rest, so that the sum stays."""
         require_whole(count, "top", lowest=0)
-        rest = self.reasons[count:]
+        rest = [reason for reason in self.reasons[count:] if reason.clauses]
         if len(rest) < 2:
             return self.reasons
+        bias = [reason for reason in self.reasons[count:] if not reason.clauses]
         clauses = tuple(clause for reason in rest for clause in reason.clauses)
-        votes = sum(reason.votes for reason in rest)
-        return (*self.reasons[:count], Reason(counted(len(rest), "other rule"), votes, clauses))
+        others = Reason(counted(len(rest), "other rule"), sum(r.votes for r in rest), clauses)
+        return (*self.reasons[:count], *bias, others)
 
     @property
     def heading(self) -> str:
@@ -75,35 +87,46 @@ class Explanation:
         if self.vote_value is None:
             return f"{self.summary}\n" + table([(f"{n:+d}", text) for n, text in lines], "><")
         rows = [(amount(n * self.vote_value, sign="+"), f"{n:+d}", text) for n, text in lines]
+        if self.clipped:
+            rows.append((amount(self.clipped, sign="+"), "", "to stay within the range"))
         return f"{self.summary}\n" + table(rows, ">><")
 
     @property
     def summary(self) -> str:
         """The prediction in a line."""
         if self.base is None or self.vote_value is None:
-            if isinstance(self.prediction, list):
-                return f"Prediction: {', '.join(map(plain, self.prediction)) or 'no label'}"
-            # The winner's own votes may well be negative, so they say little by themselves.
-            others = dict(self.votes)
-            own, second = others.pop(self.prediction), max(others, key=others.__getitem__)
-            return (
-                f"Prediction: {plain(self.prediction)} "
-                f"({counted(own, 'vote')}, against {others[second]:,} for {plain(second)})"
-            )
+            return f"Prediction: {self._answer}"
         result, base, each = (amount(n, 6) for n in (self.prediction, self.base, self.vote_value))
         start = "Prediction" if self.label is None else f"Prediction of {target_name(self.label)}"
         sum_ = f"{base} + {counted(self.total, 'vote')} of {each}"
-        if self.base + self.total * self.vote_value < self.prediction + 1e-3 * self.vote_value:
-            return f"{start}: {result} = {sum_}"
-        return f"{start}: {result}, the top of its range, which {sum_} would exceed"
+        if self.clipped > 0:
+            return f"{start}: {result}, the bottom of its range, which {sum_} would fall below"
+        if self.clipped < 0:
+            return f"{start}: {result}, the top of its range, which {sum_} would exceed"
+        return f"{start}: {result} = {sum_}"
+
+    @property
+    def _answer(self) -> str:
+        has_many = isinstance(self.prediction, list)
+        answer = ", ".join(map(plain, self.prediction if has_many else [self.prediction]))
+        if self.probability is not None:
+            whose = f" of {plain(self.label)}" * (has_many or self.label != self.prediction)
+            return f"{answer or 'no label'} (probability{whose} {self.probability:.1%})"
+        if has_many:
+            return answer or "no label"
+        # The winner's own votes may well be negative, so they say little by themselves.
+        others = dict(self.votes)
+        own, second = others.pop(self.prediction), max(others, key=others.__getitem__)
+        return f"{answer} ({counted(own, 'vote')}, against {others[second]:,} for {plain(second)})"
 
     def to_frame(self) -> pd.DataFrame:
         rows = [(reason.text, reason.votes, reason.clauses) for reason in self.reasons]
         return pd.DataFrame(rows, columns=["rule", "votes", "clauses"])
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field and `total`, ready for `json.dumps`."""
-        return asdict(self) | {"votes": votes_as_json(self.votes), "total": self.total}
+        """Every field, `total` and `clipped`, ready for `json.dumps`."""
+        derived = {"total": self.total, "clipped": self.clipped}
+        return asdict(self) | {"votes": votes_as_json(self.votes)} | derived
 
     def __str__(self) -> str:
         return self.text()
@@ -140,7 +163,7 @@ class Example:
         index = _example_index(subject, pixel)
         self.x, self.index = x, index
         self.outputs: Array = subject.clause_model.clause_outputs(x)[index]
-        self.votes: Array = self.outputs @ subject.weights + subject.clause_model.bias
+        self.votes: Array = subject.sparse_weights.T @ self.outputs + subject.clause_model.bias
         self.predicted = subject.unfolded(subject.clause_model.predict(x))[index]
         # Under clamping, the prediction need not have the most votes.
         self.leader = int(self.predicted if subject.task == "multi_class" else self.votes.argmax())
@@ -160,9 +183,16 @@ def explanation(
             f"{labels[output]!r} is the label being explained, and has no lead over itself. Set it "
             "against another."
         )
+    if (
+        rival is None
+        and subject.has_log_odds
+        and subject.task == "multi_class"
+        and len(labels) == 2
+    ):
+        rival = 1 - output  # the first class has no votes of its own
     reasons = []
     for group in merger.groups(np.flatnonzero(example.outputs)):
-        weight = group.weights[output] - (0 if rival is None else group.weights[rival])
+        weight = group.votes.get(output, 0) - (0 if rival is None else group.votes.get(rival, 0))
         if votes := int(weight * example.outputs[group.clauses[0]]):
             reasons.append(Reason(merger.text(group, empty, example.x), votes, group.clauses))
     bias = subject.clause_model.bias
@@ -178,7 +208,12 @@ def explanation(
     if subject.task == "multi_label":
         prediction = [labels[k] for k in np.flatnonzero(example.predicted)]
     against = None if rival is None else labels[rival]
-    return Explanation(prediction, labels[output], against, votes_by_label, tuple(reasons))
+    chance = None
+    if subject.has_log_odds:
+        chance = float(subject.readout.ranking_probabilities(example.votes[None])[0, output])
+    return Explanation(
+        prediction, labels[output], against, votes_by_label, tuple(reasons), probability=chance
+    )
 
 
 def as_batch(subject: Subject, row: Any) -> Any:

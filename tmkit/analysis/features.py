@@ -45,8 +45,12 @@ def columns_with_gaps(subject: Subject) -> frozenset[str]:
     return frozenset(bit.column for bit in subject.clause_model.meanings if bit.kind == "missing")
 
 
-def closed_columns(subject: Subject, x: Any) -> dict[str, list[Bit]]:
-    """The bits of each column of categories in which every row of `x`, if given, sets a bit."""
+def closed_columns(subject: Subject, x: Any, certain: bool = False) -> dict[str, list[Bit]]:
+    """The bits of each column of categories in which every value sets a bit.
+
+    Where the encoder cannot say, that is taken to be so, unless it must be `certain` or a row of
+    `x` shows otherwise.
+    """
     bits = subject.clause_model.meanings if subject.layout.is_row else ()
     places: dict[str, list[int]] = {}
     for number, bit in enumerate(bits):
@@ -54,11 +58,14 @@ def closed_columns(subject: Subject, x: Any) -> dict[str, list[Bit]]:
             places.setdefault(bit.column, []).append(number)
     # A Boolean column has a bit for True alone.
     places = {c: p for c, p in places.items() if sum(bits[n].kind == "equals" for n in p) > 1}
+    known, with_others = subject.stand_ins.new_category, subject.stand_ins.with_others
+    doubtful = [c for c in places if c not in known and not certain and c not in with_others]
     step = max(1, _BITS_AT_A_TIME // subject.n_features)
-    for start in range(0, x.shape[0] if places and x is not None else 0, step):
+    for start in range(0, x.shape[0] if doubtful and x is not None else 0, step):
         rows = dense(x[start : start + step])
-        places = {c: p for c, p in places.items() if rows[:, p].any(axis=1).all()}
-    return {column: [bits[number] for number in found] for column, found in places.items()}
+        doubtful = [column for column in doubtful if rows[:, places[column]].any(axis=1).all()]
+    closed = {*known, *doubtful}
+    return {c: [bits[number] for number in found] for c, found in places.items() if c in closed}
 
 
 def _window_features(window: Window, planes: Sequence[Bit], names: list[str] | None) -> list[Bit]:

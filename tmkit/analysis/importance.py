@@ -13,6 +13,7 @@ from tmkit.analysis.effects import effects, imagined_rows, sampled_rows
 from tmkit.analysis.explain import Example, as_batch
 from tmkit.analysis.features import features_of
 from tmkit.analysis.phrases import phrases
+from tmkit.analysis.ranking import spread
 from tmkit.analysis.sites import position_shares, true_at_best_site, words_of
 from tmkit.analysis.subject import Subject
 from tmkit.descriptions.bit import Bit
@@ -34,7 +35,7 @@ def importance(
     """Each input column's share of importance, in the columns' order.
 
     The method "effect" measures how far the votes move when a column's value changes, on `X` or
-    else on rows imagined from the encoder's bits. "literals" counts a column's literals in the
+    else on rows drawn like those of training. "literals" counts a column's literals in the
     clauses that vote for a label, or in those that fire on a `row`. The default is "effect" given
     `X` or an estimator on a table. `by="bit"` gives each bit a share, such as a text's words.
     """
@@ -61,7 +62,7 @@ def importance(
     if method == "literals":
         shares = np.bincount(group_of, _literal_shares(subject, output, row, pixel))
     elif X is None:
-        shares = effects(subject, group_of, imagined_rows(subject, features, column_of), output)
+        shares = effects(subject, group_of, imagined_rows(subject, features), output)
     else:
         shares = effects(subject, group_of, sampled_rows(subject, subject.encode(X)), output)
     shares = np.pad(shares, (0, len(names) - len(shares)))
@@ -110,7 +111,14 @@ def _literal_shares(
     """By feature or position: the positive weights of its clauses. Labels count alike."""
     clause, literal = subject.clauses.owners, subject.clauses.literals
     feature, counts = literal % subject.n_features, np.ones(len(literal))
-    support = subject.weights.clip(min=0).astype(np.float64)
+    support = subject.weights.astype(np.float64)
+    if subject.is_refitted and subject.task == "multi_class":  # against one is for the others
+        support -= support.mean(axis=1, keepdims=True)
+    elif subject.is_refitted:  # beside a bias, either sign says as much
+        support = np.abs(support)
+    support = support.clip(min=0)
+    if row is None and subject.training_support is not None:
+        support *= spread(subject.training_support)[:, None]
     x, words = None, words_of(subject)
     if row is not None:
         x = subject.encode(as_batch(subject, row))

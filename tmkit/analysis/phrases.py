@@ -1,12 +1,13 @@
 """Conditions, names and tables as text."""
 
 import re
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import groupby
 from typing import Any
 
 from tmkit.analysis.conditions import Condition
 from tmkit.base.wording import quoted
+from tmkit.descriptions.bit import Bit
 
 _CONFUSING = re.compile(r"""^$|^\s|\s$|["<>={}]|(^|\s)(and|or|not|missing)(\s|$)""")
 _MIRRORED = {">": "<", ">=": "<="}
@@ -21,15 +22,27 @@ def plain(value: Any) -> str:
     return text if text.isprintable() and not _CONFUSING.search(text) else quoted(text)
 
 
-def phrases(conditions: Iterable[Condition], gaps: Set[str]) -> list[str]:
-    """One for each range, set or test. Only the columns in `gaps` get their "or missing"."""
+def phrases(
+    conditions: Iterable[Condition],
+    gaps: Set[str],
+    closed: Mapping[str, list[Bit]] | None = None,
+    names: Mapping[str, str] | None = None,
+) -> list[str]:
+    """One for each range, set or test. Only the columns in `gaps` get their "or missing".
+
+    `closed` has the bits of the columns whose every value sets one, and `names` renames columns.
+    """
     runs = groupby(conditions, lambda c: (c.column, c.part, _FAMILY.get(c.operator, c.operator)))
-    return [_phrase(list(run), gaps) for _, run in runs]
+    closed, names = closed or {}, names or {}
+    return [
+        _phrase(list(run), plain(names.get(column, column)), column in gaps, closed.get(column, []))
+        for (column, _, _), run in runs
+    ]
 
 
-def _phrase(run: list[Condition], gaps: Set[str]) -> str:
+def _phrase(run: list[Condition], name: str, has_gaps: bool, every_bit: list[Bit]) -> str:
     first, last = run[0], run[-1]
-    name = f"{first.part}({plain(first.column)})" if first.part else plain(first.column)
+    name = f"{first.part}({name})" if first.part else name
     match first.operator:
         case "on" | "off":
             return name if first.operator == "on" else f"not {name}"
@@ -40,14 +53,20 @@ def _phrase(run: list[Condition], gaps: Set[str]) -> str:
         case "!=" if isinstance(first.value, bool):
             text = f"{name} = {not first.value}"
         case "!=" if len(run) > 1:
-            listed = (quoted(c.value) if "," in str(c.value) else plain(c.value) for c in run)
-            text = f"{name} not in {{{', '.join(listed)}}}"
+            out = dict.fromkeys(condition.value for condition in run)
+            left = [bit.value for bit in every_bit if bit.kind == "equals" and bit.value not in out]
+            is_shorter = 0 < len(left) <= len(out)
+            text = f"{name} in {_set(left)}" if is_shorter else f"{name} not in {_set(out)}"
         case ">" | ">=" if len(run) > 1:
             lower = f"{plain(first.value)} {_MIRRORED[first.operator]}"
             text = f"{lower} {name} {last.operator} {plain(last.value)}"
         case _:
             text = f"{name} {first.operator} {plain(first.value)}"
-    return f"({text} or missing)" if first.if_missing and first.column in gaps else text
+    return f"({text} or missing)" if has_gaps and all(c.if_missing for c in run) else text
+
+
+def _set(values: Iterable[Any]) -> str:
+    return f"{{{', '.join(quoted(v) if ',' in str(v) else plain(v) for v in values)}}}"
 
 
 def shortened(text: str, width: int = 200) -> str:

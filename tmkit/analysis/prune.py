@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 
 from tmkit import ConfigError, DataError
-from tmkit.analysis.evidence import gather
+from tmkit.analysis.evidence import as_targets, gather, units
 from tmkit.analysis.merging import Group, Merger
 from tmkit.analysis.phrases import score_text
-from tmkit.analysis.ranking import effective_weights, ranking, units
+from tmkit.analysis.ranking import effective_weights, headline, ranking
+from tmkit.analysis.refitting import refitted
 from tmkit.analysis.rules import Rules, rules
 from tmkit.analysis.silencing import silenced
-from tmkit.analysis.subject import Outcomes, Subject
+from tmkit.analysis.subject import Outcomes, Subject, dense
 from tmkit.analysis.subset import proposals
+from tmkit.analysis.weighing import repeats_of, what_to_follow
 from tmkit.base.arguments import require_whole
 from tmkit.base.types import Integers
 from tmkit.base.wording import counted
 from tmkit.core import ClauseModel
 from tmkit.descriptions.readout import Readout, as_y_range
 from tmkit.plugin import Array
+from tmkit.refit import can_refit
 
 # The search holds a matrix of examples by candidates, and one of candidates by candidates.
 _MOST_CANDIDATES = 2048
@@ -55,12 +58,19 @@ class Pruned:
 
 
 def prune(
-    model: Any, k: int, X: Any, y: Any, *, validation: tuple[Any, Any] | None = None
+    model: Any,
+    k: int,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    validation: tuple[Any, Any] | None = None,
 ) -> Pruned:
     """Keep the `k` rules that together predict `y` best. The model itself is not changed.
 
-    The cost is measured on `validation=(X, y)`, or else on the rows that chose the rules, where
-    it looks smaller than it is.
+    Rows count by `sample_weight` and an estimator's `class_weight`, and a refitted model's rules
+    get new points. The cost is measured on `validation=(X, y)`, or else on the rows that chose the
+    rules, where it looks smaller than it is.
     """
     require_whole(k, "k")
     if validation is not None and not (
@@ -74,23 +84,39 @@ def prune(
     groups, outcomes = Merger(subject, x).groups(), subject.outcomes(x, y)
     judged_x, judged_y = (subject.encode(validation[0]), validation[1]) if validation else (x, y)
     before = subject.outcomes(judged_x, judged_y) if validation else outcomes
-    smaller = copy.deepcopy(model) if k >= len(groups) else _cut(subject, groups, k, x, outcomes)
+    wanted, weights = what_to_follow(subject, x, outcomes, sample_weight)
+    if k >= len(groups):
+        smaller = copy.deepcopy(model)
+    elif subject.is_refitted and can_refit(subject.clause_model):
+        smaller = refitted(subject, k, x, wanted.true, weights)
+    else:
+        smaller = _cut(subject, groups, k, x, wanted, repeats_of(weights))
     after = Subject(smaller).outcomes(judged_x, judged_y)
     scores = subject.score(before), subject.score(after)
     kept = rules(smaller, X, y)
     return Pruned(smaller, kept, len(groups), subject.metric, *scores, validation is not None)
 
 
-def _cut(subject: Subject, groups: list[Group], k: int, x: Any, outcomes: Outcomes) -> Any:
+def _cut(
+    subject: Subject,
+    groups: list[Group],
+    k: int,
+    x: Any,
+    outcomes: Outcomes,
+    repeats: Integers | None,
+) -> Any:
     if subject.task == "regression":
         groups = [group for group in groups if len(subject.clauses[group.clauses[0]])]
         k = min(k, len(groups))
-    evidence = gather(subject, groups, x, outcomes)
+    headlines = [headline(subject, group.votes) for group in groups]
+    evidence = gather(subject, groups, [output for output, _ in headlines], x, outcomes, repeats)
     # With many rules to keep, the choice matters little and the ranking decides.
     search = k <= _MOST_CANDIDATES // 2
-    pool = ranking(subject, groups, evidence)[: _MOST_CANDIDATES if search else k]
+    order = ranking(subject, groups, [weight for _, weight in headlines], evidence)
+    pool = order[: _MOST_CANDIDATES if search else k]
     candidates = [groups[index] for index in pool]
-    outputs, targets = evidence.sample_outputs[:, pool].astype(np.float32), evidence.sample_targets
+    outputs = evidence.sample_outputs[:, pool].toarray().astype(np.float32)
+    targets = dense(as_targets(subject, evidence.sample_true))
     weights = effective_weights(subject, candidates)
     sets = [np.arange(k)]
     if search and subject.task == "regression":  # y_range will supply the offset

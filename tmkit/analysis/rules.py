@@ -1,10 +1,9 @@
 """A model as a ranked list of rules in the user's units."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, overload
 
-import numpy as np
 import pandas as pd
 
 from tmkit import ConfigError
@@ -12,7 +11,7 @@ from tmkit.analysis.conditions import Condition
 from tmkit.analysis.evidence import Evidence, gather
 from tmkit.analysis.merging import Group, Merger
 from tmkit.analysis.phrases import amount, plain, shortened, table
-from tmkit.analysis.ranking import headline, ranking
+from tmkit.analysis.ranking import headline, ranking, training_support
 from tmkit.analysis.subject import Subject
 from tmkit.base.wording import counted
 
@@ -126,47 +125,61 @@ def measure_text(name: str, value: float | None) -> str:
 def rules(model: Any, X: Any = None, y: Any = None, *, new_categories: bool = False) -> Rules:
     """The model's distinct rules, best first. Together they give exactly its votes.
 
-    `X` adds each rule's support, and `y` its precision and recall. `Sex != male` is merged with
-    `Sex = female` unless `X` has a third value; `new_categories` keeps them apart regardless.
+    `X` gives each rule's support, which a refitted estimator otherwise has from training, and `y`
+    its precision and recall. `Sex != male` is merged with `Sex = female` unless there is a third
+    value; `new_categories` keeps them apart regardless.
     """
     if X is None and y is not None:
         raise ConfigError("y needs the X that it belongs to.")
     subject = Subject(model)
     x = None if X is None else subject.encode(X)
-    merger = Merger(subject, x, new_categories)
-    groups, evidence = merger.groups(), None
+    return ranked(Merger(subject, x, new_categories), x, y)
+
+
+def ranked(merger: Merger, x: Any = None, y: Any = None) -> Rules:
+    subject, groups = merger.subject, merger.groups()
+    headlines = [headline(subject, group.votes) for group in groups]
+    evidence, support = None, training_support(subject, groups)
     if x is not None:
-        evidence = gather(subject, groups, x, subject.outcomes(x, y))
+        outputs = [output for output, _ in headlines]
+        evidence = gather(subject, groups, outputs, x, subject.outcomes(x, y))
+        support = evidence.fired / evidence.n_examples
     found = []
-    for index in ranking(subject, groups, evidence).tolist():
-        output, rule = _rule(subject, groups[index], merger.text(groups[index]))
-        if evidence is not None:
-            rule = replace(rule, support=float(evidence.fired[index] / evidence.n_examples))
+    for index in ranking(subject, groups, [weight for _, weight in headlines], evidence).tolist():
+        measures = {} if support is None else {"support": float(support[index])}
         if evidence is not None and y is not None:
-            rule = _judged(rule, evidence, index, output)
-        found.append(rule)
-    bias = subject.clause_model.bias
-    for own in filter(np.any, np.diag(bias) if subject.several_targets else [bias]):
-        _, rule = _rule(subject, Group((), own, ()), "always")
-        found.append(replace(rule, support=None if evidence is None else 1.0))
+            measures |= _judged(subject, evidence, index, *headlines[index])
+        text = merger.text(groups[index])
+        found.append(_rule(subject, groups[index], text, *headlines[index], measures))
+    bias = {k: votes for k, votes in enumerate(subject.clause_model.bias.tolist()) if votes}
+    for own in filter(None, [{k: bias[k]} for k in bias] if subject.several_targets else [bias]):
+        measures = {} if support is None else {"support": 1.0}
+        found.append(
+            _rule(subject, Group((), own, ()), "always", *headline(subject, own), measures)
+        )
     return Rules(found)
 
 
-def _rule(subject: Subject, group: Group, text: str) -> tuple[int, Rule]:
-    """With the output that it says most about."""
-    output, weight = headline(subject, group.weights)
-    votes = {subject.labels[k]: int(group.weights[k]) for k in np.flatnonzero(group.weights)}
-    kind = _TargetRule if subject.several_targets else Rule
-    return output, kind(
-        text, group.conditions, subject.labels[output], weight, votes, group.clauses
-    )
+def _rule(
+    subject: Subject,
+    group: Group,
+    text: str,
+    output: int,
+    weight: float,
+    measures: dict[str, float],
+) -> Rule:
+    labels, kind = subject.labels, _TargetRule if subject.several_targets else Rule
+    votes = {labels[k]: count for k, count in group.votes.items()}
+    return kind(text, group.conditions, labels[output], weight, votes, group.clauses, **measures)
 
 
-def _judged(rule: Rule, evidence: Evidence, index: int, output: int) -> Rule:
-    fired = evidence.fired_where_known[index, output]
-    hits, wanted = evidence.targets_where_fired[index, output], evidence.targets[output]
-    if _adds(rule):
-        return replace(rule, mean_target=float(hits / fired) if fired else None)
-    if rule.weight < 0:
-        hits, wanted = fired - hits, evidence.known[output] - wanted
-    return replace(rule, precision=float(hits / max(fired, 1)), recall=float(hits / max(wanted, 1)))
+def _judged(
+    subject: Subject, evidence: Evidence, index: int, output: int, weight: float
+) -> dict[str, float]:
+    fired, hits = evidence.fired_where_known.item(index), evidence.targets_where_fired.item(index)
+    if subject.task == "regression":
+        return {"mean_target": hits / fired} if fired else {}
+    wanted = evidence.targets.item(output)
+    if weight < 0:
+        hits, wanted = fired - hits, evidence.known.item(output) - wanted
+    return {"precision": hits / max(fired, 1), "recall": hits / max(wanted, 1)}

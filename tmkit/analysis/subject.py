@@ -10,14 +10,17 @@ from scipy import sparse
 
 from tmkit import ConfigError, DataError
 from tmkit.abi.windows import Window
+from tmkit.analysis.stand_ins import StandIns
 from tmkit.base.types import Task
 from tmkit.base.wording import listed
 from tmkit.data.names import column_names, named_columns
+from tmkit.data.sparse_bits import list_bits
 from tmkit.descriptions.readout import NO_READOUT, Readout
 from tmkit.fitted import clause_model_of
 from tmkit.plugin import Array, Flags, Integers, as_array, finite_column, pack_bits
 
 _OUTPUTS_AT_A_TIME = 1 << 22
+_TEXTS_AT_A_TIME = 2048
 
 
 class Subject:
@@ -35,8 +38,28 @@ class Subject:
         self.several_targets = self.task == "regression" and found.n_outputs > 1
         self.has_columns = self.several_targets or self.task == "multi_label"  # in y
         self.input_name = str(found.config["input"]["type"])
+        self.has_log_odds = bool(found.readout and found.readout.log_odds)
+        self.is_refitted = self.has_log_odds or (self.task == "regression" and self.readout.clamp)
+        refit = getattr(model, "_refit", None)
+        self.training_support: Array | None = refit.support if refit else None  # by clause
+        self.bit_counts: Array | None = getattr(model, "_bit_counts", None)
 
     # The model
+
+    @cached_property
+    def stand_ins(self) -> StandIns:
+        return StandIns() if self.is_bare else self.model._stand_ins()
+
+    @cached_property
+    def asks_only_for_words(self) -> bool:
+        """Then a clause fires on few rows, and can be matched by a product of sparse matrices."""
+        return (
+            self.clause_model.matched_by_bank
+            and self.input_name == "flat"
+            and self.form.full_output == 1
+            and not (self.form.empty_clauses_vote and 0 in self.clauses.sizes)
+            and bool((self.clauses.literals < self.n_features).all())
+        )
 
     @property
     def readout(self) -> Readout:
@@ -48,6 +71,17 @@ class Subject:
     def weights(self) -> Integers:
         """(clauses, outputs)."""
         return self.clause_model.weights_by_clause()
+
+    @cached_property
+    def sparse_weights(self) -> Any:
+        """The same as CSR: with many classes, each of which owns its clauses, most are 0."""
+        model, clauses = self.clause_model, np.arange(len(self.clauses))
+        if model.shared:
+            return sparse.csr_array(model.weights.T, dtype=np.int64)
+        cells = clauses, clauses // model.weights.shape[1]
+        weights = sparse.csr_array((model.weights.ravel().astype(np.int64), cells))
+        weights.eliminate_zeros()
+        return weights
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -91,14 +125,30 @@ class Subject:
             self.clause_model.votes(x)  # the input layer may refuse it, in words of its own
         return x if hasattr(x, "shape") else as_array(x, "X")
 
-    def clause_outputs(self, x: Any) -> Iterator[tuple[slice, Array]]:
-        """Chunks of (examples, clauses), each with the examples that it covers."""
+    def clause_outputs(self, x: Any, clauses: Integers) -> Iterator[tuple[slice, Any]]:
+        """Chunks of (examples, those clauses) as CSR, each with the examples that it covers."""
+        if self.asks_only_for_words:
+            yield from self._matched_words(x, clauses)
+            return
         done, row, step = 0, 0, 1  # a row may be an image of many examples, so try one first
         while row < x.shape[0]:
             outputs = self.clause_model.clause_outputs(x[row : row + step])
-            yield slice(done, done + len(outputs)), outputs
+            yield slice(done, done + len(outputs)), _compressed(outputs.take(clauses, axis=1))
             done, row = done + len(outputs), row + step
             step = max(1, step * _OUTPUTS_AT_A_TIME // outputs.size)
+
+    def _matched_words(self, x: Any, clauses: Integers) -> Iterator[tuple[slice, Any]]:
+        self.clause_model.votes(x[:1])  # refuses what is not this model's bits
+        chosen = self.clauses.take(clauses)
+        asked = _ones(chosen.starts, chosen.literals, self.n_features).T.tocsr()
+        for row in range(0, x.shape[0], _TEXTS_AT_A_TIME):
+            texts = as_lists(x[row : row + _TEXTS_AT_A_TIME])
+            yield slice(row, row + texts.shape[0]), where_all(texts @ asked, chosen.sizes)
+
+    def activations(self, x: Any, clauses: Integers) -> Any:
+        """All the chunks of `clause_outputs` in one."""
+        parts = [outputs for _, outputs in self.clause_outputs(x, clauses)]
+        return sparse.vstack(parts or [sparse.csr_array((0, len(clauses)), dtype="i4")], "csr")
 
     def outcomes(self, x: Any, y: Any) -> "Outcomes":
         """The true outcomes, or without `y` the model's own predictions."""
@@ -201,6 +251,34 @@ class Outcomes:
         self.true, self.predicted = true, predicted
         self.counted = np.ones(len(true), np.bool_) if counted is None else counted
         self.known: Flags = ~np.isnan(true)
+
+
+def _compressed(outputs: Array) -> Any:
+    """Several times as fast as SciPy's own way."""
+    n_rows, width = outputs.shape
+    cells = np.flatnonzero(outputs != 0)
+    starts = np.searchsorted(cells, np.arange(n_rows + 1) * width).astype(np.int32)
+    columns = (cells % max(1, width)).astype(np.int32)
+    return sparse.csr_array((outputs.ravel()[cells], columns, starts), outputs.shape)
+
+
+def _ones(starts: Integers, columns: Array, width: int) -> Any:
+    return sparse.csr_array(
+        (np.ones(len(columns), "i4"), columns, starts), (len(starts) - 1, width)
+    )
+
+
+def as_lists(x: Any) -> Any:
+    """Bits in any form as a CSR matrix of ones."""
+    bits = list_bits(x, "X")
+    return _ones(bits.starts, bits.features, bits.n_bits)
+
+
+def where_all(counts: Any, needed: Array) -> Any:
+    """Ones where a CSR matrix has the count that its column needs."""
+    counts.data = (counts.data == needed[counts.indices]).astype(np.int32)
+    counts.eliminate_zeros()
+    return counts
 
 
 def dense(x: Any) -> Array:

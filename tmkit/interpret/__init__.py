@@ -1,6 +1,6 @@
-"""Reading a model: its rules, the reasons for a prediction, and what each column counts for.
+"""Reading a model: its points and rules, the reasons for a prediction, and what columns count for.
 
-Every function takes a fitted estimator, a bare `Machine` or a `ClauseModel`.
+Every function but `stability` takes a fitted estimator, a bare `Machine` or a `ClauseModel`.
 """
 
 from tmkit.analysis.conditions import Condition
@@ -8,6 +8,8 @@ from tmkit.analysis.explain import Explanation, Reason, explain
 from tmkit.analysis.importance import importance
 from tmkit.analysis.prune import Pruned, prune
 from tmkit.analysis.rules import Rule, Rules, rules
+from tmkit.analysis.scorecard import Scorecard, scorecard
+from tmkit.analysis.stability import Stability, stability
 from tmkit.interpret._report import report
 
 __all__ = [
@@ -17,9 +19,13 @@ __all__ = [
     "Reason",
     "Rule",
     "Rules",
+    "Scorecard",
+    "Stability",
     "explain",
     "importance",
     "prune",
     "report",
     "rules",
+    "scorecard",
+    "stability",
 ]

@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tmkit import __version__
+from tmkit import ConfigError, __version__
 from tmkit.analysis.explain import Example, empty_columns, explanation
 from tmkit.analysis.features import patch_shape_of
 from tmkit.analysis.importance import chosen_method, importance
+from tmkit.analysis.merging import Merger
 from tmkit.analysis.phrases import amount, plain, score_text, shortened
-from tmkit.analysis.rules import Rules, measure_text, rules
+from tmkit.analysis.rules import Rules, measure_text, ranked
+from tmkit.analysis.scorecard import Scorecard
 from tmkit.analysis.sites import words_of
 from tmkit.analysis.subject import Outcomes, Subject
 from tmkit.base.arguments import require_whole
@@ -27,6 +29,7 @@ from tmkit.base.types import Array
 from tmkit.base.wording import counted, printable
 
 _MOST_BARS = 20
+_MOST_RULES_ON_THE_CARD = 25
 _MOST_TARGETS_EXPLAINED = 4
 _MOST_CLASSES_IN_A_MATRIX = 12
 
@@ -59,7 +62,7 @@ def report(
     history: Any = None,
     max_rules: int = 200,
 ) -> None:
-    """Write the model's rules, importance and pictures to one HTML file. Needs the extra [plot].
+    """Write the model's scorecard, rules, importance and pictures to one HTML file. Needs [plot].
 
     `X` adds support and explained rows, and `y` scores; pass rows that it has not learned from.
     `history` is what `Machine.fit` returned; an estimator has its own.
@@ -69,8 +72,13 @@ def report(
 
     require_whole(max_rules, "max_rules")
     require_writable(path)
-    subject, all_rules = Subject(model), rules(model, X, y)
-    x = None if X is None else subject.encode(X)
+    if X is None and y is not None:
+        raise ConfigError("y needs the X that it belongs to.")
+    subject = Subject(model)
+    x, merger = None if X is None else subject.encode(X), Merger(subject, certain=True)
+    all_rules, card = ranked(merger, x, y), None
+    if subject.layout.is_row and not patch_shape_of(subject):  # pixels show better as patches
+        card = Scorecard(merger, all_rules, "training rows" if X is None else "the given rows")
     outcomes = None if x is None else subject.outcomes(x, y)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -82,7 +90,10 @@ def report(
         subject=subject,
         version=__version__,
         health=subject.clauses.summary(),
+        scorecard=card and card.to_html(min(max_rules, _MOST_RULES_ON_THE_CARD)),
+        has_data=X is not None,
         n_rules=len(all_rules),
+        n_learned=sum(bool(rule.clauses) for rule in all_rules),
         rules=all_rules[:max_rules],
         measures=all_rules._measures(),
         scores=_scores(subject, outcomes) if outcomes and y is not None else None,
@@ -90,7 +101,7 @@ def report(
         left_out=getattr(subject.encoder, "left_out_", {}),
         examples=_examples(subject, X, x, outcomes, y is not None) if outcomes else [],
         pictures=_pictures(subject, all_rules, X, y, history),
-        config=json.dumps(subject.clause_model.config, indent=2),
+        config=json.dumps(getattr(model, "machine_", subject.clause_model).config, indent=2),
         script=_SCRIPT,
         script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
         amount=amount,
@@ -246,7 +257,7 @@ def _answer(subject: Subject, target: Any) -> str:
     return plain(subject.labels[target]) if target >= 0 else "a label that it never learned"
 
 
-def _pictures(subject: Subject, ranked: Rules, X: Any, y: Any, history: Any) -> dict[str, str]:
+def _pictures(subject: Subject, rules: Rules, X: Any, y: Any, history: Any) -> dict[str, str]:
     from tmkit import plot
     from tmkit.plot._charts import scores_in
 
@@ -254,8 +265,8 @@ def _pictures(subject: Subject, ranked: Rules, X: Any, y: Any, history: Any) -> 
     history = getattr(model, "history_", []) if history is None else history
     if scores_in(history):
         pictures["curves"] = _svg(lambda f: plot.learning_curves(history, ax=f.add_subplot()))
-    if ranked and patch_shape_of(subject):
-        pictures["patches"] = _svg(lambda f: plot.clause_patches(model, ranked, figure=f))
+    if rules and patch_shape_of(subject):
+        pictures["patches"] = _svg(lambda f: plot.clause_patches(model, rules, figure=f))
     if X is not None and subject.map_window:
         pictures["maps"] = _svg(lambda f: plot.segmentation(model, X, y, figure=f))
     return pictures

@@ -209,6 +209,12 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
         wishes = replace(self._wishes, ranges=ranges)
         self._refit = refit(self._in_own_terms(clauses), examples, wishes, earlier, n_rows)
 
+    def _with_refit(self, other: Refit) -> Self:
+        """A copy that predicts by other rules."""
+        twin = copy.deepcopy(self, {id(self._refit): other})
+        twin._describe()
+        return twin
+
     def _do_without_refit(self) -> None:
         self._wishes = None
         for name in "max_rules", "monotonic_cst":
