@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from scipy import sparse
 from tests.support.rule_models import (
     KINDS,
     QUICK,
+    as_read,
     by_hand,
     machine_of,
     people,
@@ -18,6 +20,7 @@ from tests.support.rule_models import (
     with_clauses,
 )
 from tmkit import ConfigError, DataError, interpret
+from tmkit.descriptions.readout import Readout
 from tmkit.encoders import ImageEncoder, TextEncoder
 from tmkit.sklearn import TsetlinClassifier
 
@@ -45,14 +48,14 @@ def test_every_reason_is_true_of_the_row(seed):
     X.loc[::3, "Sex"], X.loc[1::4, "Port"], X.loc[::2, "Fare"] = "other", "Z", np.nan
     X.loc[1, "Sex"] = None
     votes = model.machine_.votes(model.encode(X))
-    for row, predicted, (no, yes) in zip(
-        X.to_dict("records"), model.predict(X), votes, strict=True
+    for row, read, predicted, (no, yes) in zip(
+        X.to_dict("records"), as_read(X).to_dict("records"), model.predict(X), votes, strict=True
     ):
         explained = interpret.explain(model, row, label="yes", against="no")
         assert (explained.prediction, explained.total) == (predicted, yes - no)
         assert explained.reasons
         for reason in explained.reasons:
-            assert reads_true(reason.text, row), (reason.text, row)
+            assert reads_true(reason.text, read), (reason.text, row)
 
 
 @pytest.mark.filterwarnings("ignore::tmkit.encoders.EncodingWarning")
@@ -62,6 +65,48 @@ def test_a_gap_that_training_never_had_is_named():
     row = X[:1].assign(Fare=np.nan).rename(columns={"Fare": " FARE"})
     (reason,) = interpret.explain(with_clauses(model, [[f"~{bit}"]]), row).reasons
     assert reason.text == f"({bit.replace('>', '<=')} or missing)"
+
+
+@pytest.mark.parametrize("task", ["classes", "three classes", "labels"])
+def test_the_reasons_of_a_refitted_classifier_give_its_probability(task):
+    model, X, _ = people_model(task, True)
+    rows, rules = X[:4], model.clause_model()
+    votes, chances = rules.votes(model.encode(rows)), model.predict_proba(rows)
+    assert rules.bias.any()
+    for row, k in np.ndindex(votes.shape):
+        explained = interpret.explain(model, rows.iloc[row], label=rules.labels[k])
+        rival = votes[row, 1 - k] if task == "classes" else 0
+        assert sum(reason.votes for reason in explained.top(1)) == votes[row, k] - rival
+        assert explained.probability == pytest.approx(chances[row, k])
+
+
+def test_the_first_of_two_refitted_classes_has_reasons_too():
+    rules = by_hand([[0], [1], [2]], [[0, -9], [0, 4], [0, -3]]).clause_model()
+    readout = Readout("multi_class", 20, log_odds=True)
+    rules = replace(rules, bias=np.array([0, -2]), readout=readout, labels=["stay", "go"])
+    assert interpret.explain(rules, [1, 1, 1, 0]).text(top=1).splitlines() == [
+        "Prediction: stay (probability 73.1%)",
+        " +9  x0",
+        " +2  always",
+        " -1  2 other rules",
+        "+10  votes for stay over go in all",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "prediction", "clipped", "words"),
+    [([0, 0], 110, 0, "110 = "), ([1, 0], 100, 15, "the bottom"), ([0, 1], 150, -5, "the top")],
+)
+def test_a_clamped_regression_adds_up(row, prediction, clipped, words):
+    options = {"type": "regression", "weighted": True, "y_range": [0, 1]}
+    rules = by_hand([[0], [1]], [1, 1], **options).clause_model()
+    readout = Readout("regression", 10, clamp=True, y_range=(100, 150))
+    rules = replace(rules, weights=np.array([[-5, 9]]), bias=np.array([2]), readout=readout)
+    why = interpret.explain(rules, [*row, 0, 0])
+    assert (why.prediction, why.clipped) == (prediction, clipped)
+    assert why.base + why.total * why.vote_value + why.clipped == prediction
+    assert words in why.summary
+    assert str(why).endswith("to stay within the range") == bool(clipped)
 
 
 def test_text_and_top():
@@ -113,8 +158,9 @@ def test_multi_label_lists_the_labels_that_are_on():
         assert interpret.explain(model, X.iloc[row]).prediction == list(y.columns[predicted > 0])
 
 
-def test_every_form_of_a_row_gives_the_same():
-    model, X, _ = people_model()
+@pytest.mark.parametrize("refit", [False, True])
+def test_every_form_of_a_row_gives_the_same(refit):
+    model, X, _ = people_model("classes", refit)
     expected = interpret.explain(model, X.iloc[[3]])
     for row in X.iloc[3], X.iloc[3].to_dict(), X.iloc[3].iloc[::-1]:
         assert interpret.explain(model, row) == expected

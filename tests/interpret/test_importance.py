@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.rule_models import KINDS, QUICK, by_hand, machine_of, people_model
+from tests.support.rule_models import KINDS, QUICK, by_hand, machine_of, people_model, text_model
 from tmkit import ConfigError, DataError, interpret
 from tmkit.analysis import effects, subject
 from tmkit.encoders import TextEncoder
@@ -56,8 +56,9 @@ def test_a_deciding_bit_outranks_a_noise_column_of_many_bits():
 
 
 @pytest.mark.parametrize("method", ["effect", "literals"])
-def test_one_share_for_each_input_column_in_order(method):
-    model, X, _ = people_model()
+@pytest.mark.parametrize("refit", [False, True])
+def test_one_share_for_each_input_column_in_order(method, refit):
+    model, X, _ = people_model("classes", refit)
     shares = interpret.importance(model, method=method)
     assert list(shares.index) == list(X.columns)
     assert shares.sum() == pytest.approx(1)
@@ -67,8 +68,43 @@ def test_one_share_for_each_input_column_in_order(method):
     assert list(by_bit.index) == [str(bit) for bit in model.encoder_.bits_]
 
 
-def test_each_label_has_its_own_columns():
-    model, X, _ = people_model("labels")
+@pytest.mark.parametrize("refit", [False, True])
+@pytest.mark.parametrize("kind", ["number", "category", "truth", "missing"])
+def test_a_column_that_seldom_varies_counts_as_it_does_in_the_data(kind, refit):
+    random = np.random.default_rng(0)
+    rare, usual = random.random(800) < 0.04, random.random(800) < 0.5
+    column = {
+        "number": rare * random.integers(1, 9, 800),
+        "category": np.where(rare, random.choice(list("abc"), 800), "none"),
+        "truth": rare,
+        "missing": np.where(rare, np.nan, 1),
+    }[kind]
+    X = pd.DataFrame({"rare": column, "usual": usual})
+    model = TsetlinClassifier(**QUICK | {"refit": refit}).fit(X, rare | usual)
+    assert model.feature_importances_ == pytest.approx(interpret.importance(model, X), abs=0.05)
+    assert 0 < model.feature_importances_[0] < 0.3
+
+
+def test_words_of_either_sign_count_in_a_refitted_model():
+    model, X, _ = text_model()
+    for data in None, X:
+        best = interpret.importance(model, data, by="bit").nlargest(2)
+        assert set(best.index) == {'review contains "good"', 'review contains "bad"'}
+
+
+@pytest.mark.parametrize("output", [None, 1])
+def test_effects_on_lists_of_words_are_those_on_bits(output):
+    machine = by_hand([[0], [0, 1], [1, 2, 3], [3]], [[3, 0, 1], [1, -9, 0], [-5, 2, 2], [0, 6, 0]])
+    x, group_of = np.random.default_rng(0).random((60, 4)) < 0.6, np.array([0, 1, 1, 2])
+    by_bits, by_lists = subject.Subject(machine), subject.Subject(machine)
+    by_bits.asks_only_for_words, by_lists.asks_only_for_words = False, True
+    found, expected = (effects.effects(each, group_of, x, output) for each in (by_lists, by_bits))
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_each_label_has_its_own_columns(refit):
+    model, X, _ = people_model("labels", refit)
     for data in None, X:
         assert interpret.importance(model, data, label="rich").idxmax() == "Fare"
         assert interpret.importance(model, data, label="member").idxmax() == "Member"

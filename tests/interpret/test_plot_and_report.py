@@ -235,16 +235,19 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch, tmp_path)
 # The report
 
 
-def test_the_report_has_the_models_numbers(tmp_path):
-    model, X, y = people_model()
+@pytest.mark.parametrize("refit", [False, True])
+def test_the_report_has_the_models_numbers(tmp_path, refit):
+    model, X, y = people_model("three classes" if refit else "classes", refit)
     page, rules = Page(model, tmp_path, X, y, max_rules=5), interpret.rules(model, X, y)
     assert f"{model.score(X, y):.1%} accuracy on 300 rows" in page.text
-    assert f"{(y == 'no').mean():.1%} for always giving" in page.text
-    matrix = [list(map(int, row[-2:])) for row in page.tables["scores"][1:]]
+    assert f"{pd.Series(y).value_counts(normalize=True).max():.1%} for always giving" in page.text
+    matrix = [list(map(int, row[4:])) for row in page.tables["scores"][1:]]
     assert matrix == pd.crosstab(y, model.predict(X)).to_numpy().tolist()
     assert [[row[1], row[2], row[5]] for row in page.tables["rules"][1:]] == [
         [rule.text, rule.verdict, f"{rule.precision:.1%}"] for rule in rules[:5]
     ]
+    assert next(iter(page.tables)) == "scorecard"
+    assert [row[-1] for row in page.tables["scorecard"][2:]] == [rule.text for rule in rules[:5]]
     assert f"The best 5 of {len(rules)}" in page.text
     assert page.tables["importance"][0][0] == interpret.importance(model, X).idxmax()
     explanations = [rows for rows in page.tables.values() if rows[-1][-1].endswith("in all")]

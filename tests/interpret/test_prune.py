@@ -1,12 +1,22 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tmkit
-from tests.support.rule_models import KINDS, by_hand, machine_of, people, people_model
+from tests.support.rule_models import (
+    KINDS,
+    QUICK,
+    by_hand,
+    machine_of,
+    people,
+    people_model,
+    text_model,
+)
 from tmkit import ConfigError, DataError, interpret
 from tmkit.analysis import prune as pruning
+from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
 
 EVERY_ROW = np.array(list(itertools.product([0, 1], repeat=4)))
 UNPRUNABLE = [("graph", "standard", "class_owned"), ("graph", "standard", "regression")]
@@ -92,8 +102,77 @@ def test_an_estimator_stays_an_estimator(task, tmp_path):
     np.testing.assert_array_equal(model.predict(X), predicted)
 
 
-def test_probabilities_do_not_collapse_to_a_half():
-    model, X, y = people_model()
+@pytest.mark.parametrize("task", ["classes", "three classes", "labels", "regression", "text"])
+def test_a_refitted_model_keeps_some_of_its_own_rules(task, tmp_path):
+    model, X, y = text_model() if task == "text" else people_model(task, refit=True)
+    predicted, own = model.predict(X), set(model.get_feature_names_out())
+    pruned = interpret.prune(model, 2, X, y)
+    assert str(pruned).startswith(f"2 of {len(own):,} rules")
+    assert set(pruned.model.get_feature_names_out()) < own
+    pruned.model.save(tmp_path / "small.tmk")
+    loaded = type(model).load(tmp_path / "small.tmk")
+    assert str(loaded.scorecard()) == str(pruned.model.scorecard())
+    np.testing.assert_array_equal(loaded.predict(X), pruned.model.predict(X))
+    np.testing.assert_array_equal(model.predict(X), predicted)
+    if task == "regression":
+        outputs = model.transform(X)
+        pairs = (outputs[:, pair] for pair in itertools.combinations(range(len(own)), 2))
+        errors = (np.linalg.lstsq(np.c_[pair, y * 0 + 1], y)[1] for pair in pairs)
+        assert pruned.score_after < 1.05 * np.sqrt(
+            min(error[0] for error in errors if len(error)) / len(y)
+        )
+    if task == "classes":
+        assert pruned.model.score(X, y) > 0.9
+    if task in ("classes", "regression"):
+        bare = interpret.prune(model.clause_model(), 2, model.encode(X), y)
+        assert bare.score_after == pruned.score_after
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_pruning_keeps_a_model_monotonic(bare):
+    X = pd.DataFrame(np.random.default_rng(0).random((300, 2)), columns=["a", "b"])
+    model = TsetlinRegressor(monotonic_cst={"a": 1}, **QUICK | {"refit": True}).fit(X, X.a + X.b)
+    rising, other_way = X.assign(a=np.sort(X.a), b=0.5), X.b - X.a + 1
+    if bare:
+        pruned = interpret.prune(model.clause_model(), 4, model.encode(X), other_way).model
+    else:
+        pruned = interpret.prune(model, 4, X, other_way).model.clause_model()
+    assert np.diff(pruned.predict(model.encode(rising))).min() >= 0
+    assert np.ptp(pruned.predict(model.encode(X))) > 0.3
+
+
+@pytest.mark.parametrize("refit", [False, True])
+@pytest.mark.parametrize("how", ["class_weight", "sample_weight in fit", "sample_weight in both"])
+def test_pruning_keeps_the_recall_that_weights_gave(how, refit):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.random((2000, 3)), columns=["a", "b", "c"])
+    y = random.random(2000) < 0.01 + 0.2 * (X.a > 0.7) + 0.1 * (X.b > 0.8) + 0.02 * X.c
+    weights = None if how == "class_weight" else np.where(y, 9.0, 1.0)
+    settings = {"refit": refit, "class_weight": "balanced" if weights is None else None}
+    model = TsetlinClassifier(**QUICK | settings).fit(X, y, weights)
+    pruned = interpret.prune(
+        model, 3 if refit else 6, X, y, sample_weight=weights if "both" in how else None
+    )
+    assert len(pruned.rules) < pruned.n_rules_before + refit
+    before, after = model.predict(X), pruned.model.predict(X)
+    assert after[y].mean() > before[y].mean() - 0.1 > 0.5
+    assert after[~y].mean() < before[~y].mean() + 0.15
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_pruning_keeps_what_weights_did_to_a_regression(refit):
+    random = np.random.default_rng(0)
+    X, trusted = pd.DataFrame(random.random((400, 2))), random.random(400) < 0.3
+    y, weights = X[0] + X[1] + 2 * trusted, np.where(trusted, 50.0, 1.0)
+    model = TsetlinRegressor(**QUICK | {"refit": refit}).fit(X, y, weights)
+    for given in None, weights:
+        pruned = interpret.prune(model, 1, X, y, sample_weight=given).model
+        assert pruned.predict(X).mean() == pytest.approx(np.average(y, weights=weights), abs=0.3)
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_probabilities_do_not_collapse_to_a_half(refit):
+    model, X, y = people_model("classes", refit)
     assert np.ptp(interpret.prune(model, 2, X, y).model.predict_proba(X)[:, 1]) > 0.5
 
 
@@ -119,6 +198,10 @@ def test_refusals():
             interpret.prune(model, k, X, y)
     with pytest.raises(DataError, match="both X and y"):
         interpret.prune(model, 3, X, None)
+    with pytest.raises(DataError, match="every row is zero"):
+        interpret.prune(model, 3, X, y, sample_weight=np.zeros(len(y)))
+    with pytest.raises(DataError, match="sample_weight"):
+        interpret.prune(model, 3, X, y, sample_weight=[1, 2])
     with pytest.raises(ConfigError, match="a pair"):
         interpret.prune(model, 3, X, y, validation=X)
     for kind in UNPRUNABLE:

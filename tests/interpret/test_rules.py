@@ -1,6 +1,8 @@
 import itertools
 import json
 import tracemalloc
+import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from tests.support.plugins import plugin_of
 from tests.support.rule_models import (
     KINDS,
     QUICK,
+    as_read,
     by_hand,
     holds,
     in_another_bank,
@@ -23,12 +26,15 @@ from tests.support.rule_models import (
     randomized,
     reads_true,
     small_model,
+    text_model,
     votes_by_export,
     with_clauses,
 )
 from tmkit import ConfigError, DataError, NotFittedError, interpret
 from tmkit.analysis import merging, subject
-from tmkit.encoders import ImageEncoder
+from tmkit.core.predictor import Predictor
+from tmkit.descriptions.readout import Readout
+from tmkit.encoders import CategoryEncoder, EncodingWarning, ImageEncoder
 from tmkit.sklearn import TsetlinClassifier
 from tmkit_coalesced import CoalescedOutput
 from tmkit_standard.flat import FlatInput
@@ -45,12 +51,13 @@ def texts(rules):
     ("task", "labels"),
     [("classes", ["no", "yes"]), ("labels", ["chosen", "rich", "member"]), ("regression", [None])],
 )
-def test_exported_rules_give_the_votes_under_independent_code(task, labels):
-    model, _, _ = people_model(task)
+@pytest.mark.parametrize("refit", [False, True])
+def test_exported_rules_give_the_votes_under_independent_code(task, labels, refit):
+    model, _, _ = people_model(task, refit)
     X, _ = people(40, seed=1)
     votes = votes_by_export(interpret.rules(model), X, labels)
     assert votes.any()
-    np.testing.assert_array_equal(votes, model.machine_.votes(model.encode(X)))
+    np.testing.assert_array_equal(votes, model.clause_model().votes(model.encode(X)))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -75,7 +82,7 @@ def test_rules_stay_exact_on_values_that_training_never_had(seed):
     X.loc[1::7, "Sex"] = None
     votes = model.machine_.votes(model.encode(X))
     for rules in interpret.rules(model, new_categories=True), interpret.rules(model, X):
-        np.testing.assert_array_equal(votes_by_export(rules, X, ["no", "yes"]), votes)
+        np.testing.assert_array_equal(votes_by_export(rules, as_read(X), ["no", "yes"]), votes)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids="-".join)
@@ -172,6 +179,25 @@ def test_clauses_that_mean_the_same_are_one_rule():
     }
 
 
+@pytest.mark.parametrize(
+    ("most", "ruled_out", "text"),
+    [
+        (6, "ab", "job not in {a, b}"),
+        (6, "abcd", "job in {e, f}"),
+        (5, "abcd", "job not in {a, b, c, d}"),  # f has no bit, and nor would any new job
+    ],
+)
+def test_a_set_is_written_the_shorter_way_that_is_true(most, ruled_out, text):
+    X = pd.DataFrame({"job": list("abcdef") * 4})
+    model = TsetlinClassifier(encoder=CategoryEncoder(most), **QUICK)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", EncodingWarning)
+        model.fit(X, [0, 1] * 12)
+    (rule,) = with_clauses(model, [[f"~job = {job}" for job in ruled_out]]).rules()
+    assert rule.text == text
+    assert [(c.operator, c.value) for c in rule.conditions] == [("!=", job) for job in ruled_out]
+
+
 def test_thermometer_planes_of_an_image_merge_by_pixel():
     images = np.random.default_rng(0).integers(0, 5, (40, 2, 2))
     encoder = ImageEncoder("thermometer", n_bits=3)
@@ -224,7 +250,10 @@ def test_fuzzy_clauses_keep_every_literal_and_vote_when_empty():
 def test_what_the_other_banks_learn_from_a_table(bank, tolerance):
     X, y = people(120)
     config = {"bank": bank | {"n_clauses": 12}, "output": {"T": 10}}
-    whole = TsetlinClassifier(encoder=people_encoder(), config=config, epochs=5, n_jobs=1).fit(X, y)
+    whole = TsetlinClassifier(
+        refit=False, encoder=people_encoder(), config=config, epochs=5, n_jobs=1
+    )
+    whole.fit(X, y)
     pruned = interpret.prune(whole, 3, X, y)
     assert (len(pruned.rules), pruned.score_after) == (3, pruned.model.score(X, y))
     for model in whole, pruned.model:
@@ -285,8 +314,52 @@ def test_a_near_copy_of_a_better_rule_moves_down():
     assert texts(interpret.rules(machine, x, x[:, 0] | x[:, 1])) == ["x0", "x1", "x0 and not x2"]
 
 
-def test_the_best_rule_is_the_one_that_made_the_labels():
-    model, X, y = people_model()
+def test_refitted_rules_that_nearly_cancel_come_last():
+    rules = by_hand([[0], [0, 1], [2]], [[0, 90], [0, -88], [0, 9]]).clause_model()
+    rules = replace(rules, readout=Readout("multi_class", 20, log_odds=True))
+    x = EVERY_ROW[EVERY_ROW[:, 1] == 1]
+    assert texts(interpret.rules(rules, x))[0] == "x2"
+
+
+def test_a_refitted_estimator_knows_the_support_in_training():
+    model, X, _ = people_model("classes", refit=True)
+    stored, measured = ({r.text: r.support for r in model.rules(data)} for data in (None, X))
+    assert stored == pytest.approx(measured, abs=1e-6)
+
+
+def test_the_best_rules_of_a_text_are_telling_and_need_no_dense_table(monkeypatch):
+    model, X, y = text_model()
+    outputs = model.clause_model().clause_outputs(model.encode(X)) > 0
+    monkeypatch.delattr(Predictor, "clause_outputs")  # which is dense
+    rules = model.rules(X, y)
+    for found in rules, model.rules():
+        best = {(rule.text, rule.label) for rule in found[:2]}
+        assert best == {('review contains "good"', True), ('review contains "bad"', False)}
+    for rule in rules[:-1:100]:
+        fires = outputs[:, rule.clauses[0]]
+        assert (rule.support, rule.precision) == (fires.mean(), (y[fires] == rule.label).mean())
+
+
+def test_many_classes_need_no_table_of_rules_by_classes():
+    random = np.random.default_rng(0)
+    x, y = random.random((1000, 30)) < 0.5, np.arange(1000)
+    machine = tmkit.build({"bank": {"n_clauses": 2}, "output": {"n_classes": 1000}})
+    automata = np.zeros((2000, 60), np.uint8)
+    np.put_along_axis(automata, random.integers(0, 30, (2000, 5)), 255, axis=1)
+    machine.load_state_dict({"ta_state": automata, "weights": np.ones(2000, int)})
+    tracemalloc.start()
+    rules, peak = interpret.rules(machine, x[:300], y[:300]), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 2000 * 1000
+    outputs = machine.clause_outputs(x[:300]) > 0
+    for rule in rules[:50]:
+        right = (y[:300][outputs[:, rule.clauses[0]]] == rule.label) == (rule.weight > 0)
+        assert rule.precision == right.mean()
+
+
+@pytest.mark.parametrize("refit", [False, True])
+def test_the_best_rule_is_the_one_that_made_the_labels(refit):
+    model, X, y = people_model("classes", refit)
     best = next(rule for rule in interpret.rules(model, X, y) if rule.label == "yes")
     assert {"Age", "Sex"} <= {condition.column for condition in best.conditions}
     assert best.precision > 3 * (y == "yes").mean()
@@ -398,8 +471,9 @@ def test_a_machine_without_rules():
     assert (str(rules), len(rules.to_frame()), rules.to_dicts()) == ("No rules.", 0, [])
 
 
-def test_a_loaded_estimator_has_the_same_rules(tmp_path):
-    model, X, y = people_model()
+@pytest.mark.parametrize("refit", [False, True])
+def test_a_loaded_estimator_has_the_same_rules(tmp_path, refit):
+    model, X, y = people_model("classes", refit)
     model.save(tmp_path / "model.tmk")
     assert TsetlinClassifier.load(tmp_path / "model.tmk").rules(X, y) == interpret.rules(
         model, X, y

@@ -13,7 +13,7 @@ import tmkit
 from tmkit.encoders import TableEncoder
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
 
-QUICK = {"n_clauses": 20, "s": 4.0, "T": 30, "epochs": 5, "n_jobs": 1}
+QUICK = {"n_clauses": 20, "s": 4.0, "T": 30, "epochs": 5, "n_jobs": 1, "refit": False}
 # The estimators' defaults hold learning back in ways that need more than a few clauses and epochs.
 PLAIN = {
     "bank": {"max_included_literals": None},
@@ -51,24 +51,55 @@ def people(n=300, seed=0):
     return table, y
 
 
+def as_read(table):
+    """With the commonest category of `people()` in the place of one that it lacks."""
+    known, table = people()[0], table.copy()
+    for column in "Sex", "Port":
+        is_new = table[column].notna() & ~table[column].isin(known[column].dropna())
+        table.loc[is_new, column] = known[column].mode()[0]
+    return table
+
+
 def people_encoder():
     return TableEncoder(n_bits=6, kinds={"Note": "text"})
 
 
+def people_model(task="classes", refit=False):
+    return _people_model(task, refit)
+
+
 @functools.cache
-def people_model(task="classes"):
-    X, y = people()
+def _people_model(task, refit):
+    (X, y), settings = people(), QUICK | {"refit": refit}
     if task == "regression":
         y = 100 + 50 * (y == "yes") + X.Fare.to_numpy()
         return (
-            TsetlinRegressor(encoder=people_encoder(), **QUICK | {"n_clauses": 60}).fit(X, y),
+            TsetlinRegressor(encoder=people_encoder(), **settings | {"n_clauses": 60}).fit(X, y),
             X,
             y,
         )
+    if task == "three classes":
+        y = np.where(y == "yes", "yes", np.where(X.Fare > 20, "maybe", "no"))
     if task == "labels":
         y = pd.DataFrame({"chosen": y == "yes", "rich": X.Fare > 20, "member": X.Member})
-    model = TsetlinClassifier(encoder=people_encoder(), config=PLAIN, **QUICK)
+    model = TsetlinClassifier(encoder=people_encoder(), config=PLAIN, **settings)
     return model.fit(X, y, validation=(X, y)), X, y
+
+
+@functools.cache
+def text_model():
+    """Refitted, and matched on the sparse bank as a large vocabulary is."""
+    random = np.random.default_rng(0)
+    words, y = random.integers(0, 3000, (400, 4)), random.random(400) < 0.5
+    telling = np.where(y ^ (random.random(400) < 0.1), "good", "bad")
+    X = pd.Series(
+        [" ".join([own, *(f"w{n}" for n in row)]) for own, row in zip(telling, words, strict=True)],
+        name="review",
+    )
+    config = {"output": {"type": "class_owned"}}
+    model = TsetlinClassifier(config=config, epochs=1, n_jobs=1).fit(X, y)
+    assert model.clause_model().matched_by_bank
+    return model, X, y
 
 
 def randomized(model, seed, literals=2.5):
@@ -144,6 +175,8 @@ def _phrase_is_true(phrase, row):
         return all(there) if found[2] == "contains" else not any(there)
     if found := re.fullmatch(r"(\S+) not in \{(.+)\}", phrase):
         return all(compare(value_of(found[1]), "!=", word) for word in found[2].split(", "))
+    if found := re.fullmatch(r"(\S+) in \{(.+)\}", phrase):
+        return any(compare(value_of(found[1]), "=", word) for word in found[2].split(", "))
     match phrase.split():
         case [name, sign, word]:
             return compare(value_of(name), sign, word)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from tmkit import ConfigError, DataError, GraphBatch
 from tmkit.analysis.merging import Merger
-from tmkit.analysis.phrases import amount, plain, shortened, table
+from tmkit.analysis.phrases import amount, percent, plain, shortened, table
 from tmkit.analysis.rules import target_name, votes_as_json
 from tmkit.analysis.subject import Subject
 from tmkit.base.arguments import require_whole
@@ -111,7 +111,7 @@ class Explanation:
         answer = ", ".join(map(plain, self.prediction if has_many else [self.prediction]))
         if self.probability is not None:
             whose = f" of {plain(self.label)}" * (has_many or self.label != self.prediction)
-            return f"{answer or 'no label'} (probability{whose} {self.probability:.1%})"
+            return f"{answer or 'no label'} (probability{whose} {percent(min(self.probability, 0.9999))})"
         if has_many:
             return answer or "no label"
         # The winner's own votes may well be negative, so they say little by themselves.

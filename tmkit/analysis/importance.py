@@ -118,7 +118,7 @@ def _literal_shares(
         support = np.abs(support)
     support = support.clip(min=0)
     if row is None and subject.training_support is not None:
-        support *= spread(subject.training_support)[:, None]
+        support = (support * spread(subject.training_support)[:, None]) ** 2  # like an effect
     x, words = None, words_of(subject)
     if row is not None:
         x = subject.encode(as_batch(subject, row))

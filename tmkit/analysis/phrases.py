@@ -82,6 +82,11 @@ def amount(value: float, digits: int = 4, sign: str = "-") -> str:
     return f"{value:{sign},.0f}" if whole else f"{value:{sign},.{digits}g}"
 
 
+def percent(share: float) -> str:
+    """Never rounded to none or all."""
+    return "<0.1%" if 0 < share < 0.0005 else ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
 def score_text(metric: str, score: float) -> str:
     return amount(score) if metric == "rmse" else f"{score:.1%}"
 

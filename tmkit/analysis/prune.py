@@ -50,9 +50,10 @@ class Pruned:
 
     def __repr__(self) -> str:
         before, after = (score_text(self.metric, s) for s in (self.score_before, self.score_after))
+        kept = sum(bool(rule.clauses) for rule in self.rules)  # a bias is none
         rows = "the validation rows" if self.held_out else "the rows that chose them"
         return (
-            f"{len(self.rules):,} of {counted(self.n_rules_before, 'rule')}: "
+            f"{kept:,} of {counted(self.n_rules_before, 'rule')}: "
             f"{self.metric.replace('rmse', 'RMSE')} goes from {before} to {after} on {rows}"
         )
 

@@ -87,8 +87,8 @@ def ranking(
 def _as_a_set(subject: Subject, groups: Sequence[Group], order: Integers, outputs: Any) -> Integers:
     """`order` with a start in which each rule brings the sum closest to that of all the rules.
 
-    Two heavy rules that nearly cancel then come late, and one after the other. Every product is of
-    whole numbers, so that no processor's rounding can change the order.
+    Two heavy rules that nearly cancel then come late. Every matrix product is of whole numbers, so
+    that no processor's rounding can change the order.
     """
     first, votes, count = order[:_CANDIDATES], vote_table(subject, groups), outputs.shape[0]
     fires, own = outputs[:, first].astype(np.float32).toarray(), votes[first].toarray()
@@ -99,11 +99,13 @@ def _as_a_set(subject: Subject, groups: Sequence[Group], order: Integers, output
         alike -= np.outer(own.sum(axis=1), own.mean(axis=1))
         centred = own - own.mean(axis=1, keepdims=True)
     overlap = (fires.T @ fires - np.outer(sums, sums) / count) * alike
-    gains, taken = 2 * (by_output * centred).sum(axis=1) - overlap.diagonal(), []
+    wanted, sizes, taken = (by_output * centred).sum(axis=1), overlap.diagonal(), []
     for _ in first[:_VARIED]:
+        # The fall in the squared error. A rule that overshoots leans on others, and so counts less.
+        gains = 2 * wanted - sizes - 2 * (sizes - wanted).clip(min=0)
         taken.append(best := int(gains.argmax()))
-        gains -= 2 * overlap[best]
-        gains[best] = -np.inf
+        wanted -= overlap[best]
+        wanted[best] = -np.inf
     return np.concatenate([order[taken], np.delete(order, taken)])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tmkit.analysis.merging import Merger
-from tmkit.analysis.phrases import amount, plain, shortened, table
+from tmkit.analysis.phrases import amount, percent, plain, shortened, table
 from tmkit.analysis.rules import Rule, Rules, ranked, target_name
 from tmkit.analysis.subject import Subject
 from tmkit.analysis.totals import Totals, stand_in_notes
@@ -152,7 +152,7 @@ class Scorecard:
         if self._has_support:
             heads.append("support")
             for row, support in zip(cells, [None, *(rule.support for rule in rules)], strict=True):
-                row.append(_share(support))
+                row.append("" if support is None else percent(support))
         return heads, cells
 
     def _words(self, rules: Rules) -> list[str]:
@@ -190,12 +190,6 @@ class Scorecard:
 
 def _signed(points: int) -> str:
     return f"{points:+d}" if points else "0"
-
-
-def _share(support: float | None) -> str:
-    if support is None:
-        return ""
-    return "<0.1%" if 0 < support < 0.0005 else f"{support:.1%}"
 
 
 def _packed(text: str, joint: str, width: int) -> list[str]:

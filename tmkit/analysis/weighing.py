@@ -32,20 +32,23 @@ def what_to_follow(
     if sample_weight is not None:
         return outcomes, weights
     # No row's weight is kept from training, but the model's predictions show what they did.
-    if subject.has_log_odds and subject.task == "multi_class":
-        return outcomes, weights * _implied_class_weights(subject, x, true, weights)[true]
-    if by_class is None and getattr(subject.model, "_largest_weight", 1) != 1:
-        own = subject.clause_model.predict_proba(x) if subject.has_log_odds else outcomes.predicted
+    had_weights = by_class is None and getattr(subject.model, "_largest_weight", 1) != 1
+    if not (had_weights or (subject.has_log_odds and subject.task == "multi_class")):
+        return outcomes, weights
+    own = subject.clause_model.predict_proba(x) if subject.has_log_odds else outcomes.predicted
+    if subject.task != "multi_class":
         return Outcomes(own, outcomes.predicted, outcomes.counted), weights
-    return outcomes, weights
+    chances = own if subject.has_log_odds else as_targets(subject, own).toarray()
+    return outcomes, weights * _implied_class_weights(subject, chances, true, weights)[true]
 
 
-def _implied_class_weights(subject: Subject, x: Any, true: Array, weights: Array) -> Array:
+def _implied_class_weights(subject: Subject, chances: Array, true: Array, weights: Array) -> Array:
     """Those under which each class is predicted as much as it occurs. 1 if it nearly is already."""
-    chances, ones = subject.clause_model.predict_proba(x), np.ones(len(subject.labels))
+    ones = np.ones(len(subject.labels))
     # By true class: the probability that goes to each class.
     flows = as_targets(subject, true).T @ (chances * weights[:, None])
-    errors = np.sqrt(weights**2 @ (chances * (1 - chances)) + (weights**2).mean())
+    misses = as_targets(subject, true).toarray() - chances
+    errors = np.sqrt(weights**2 @ misses**2 + (weights**2).mean())
     (there,) = flows.any(axis=1).nonzero()
     flows = flows[np.ix_(there, there)]
     if (np.abs(flows.sum(axis=0) - flows.sum(axis=1)) <= _CLEAR_EVIDENCE * errors[there]).all():
