@@ -130,7 +130,8 @@ def test_an_estimators_has_its_labels_and_words(tmp_path):
     model = ClauseModel.load(tmp_path / "clauses")
     found = np.array(model.labels)[model.predict(estimator.encode(table))]
     assert found.tolist() == estimator.predict(table).tolist()
-    assert list(interpret.rules(model)) == list(estimator.rules())
+    # Only the encoder knows what stands in for a missing value, so `if_missing` may differ.
+    assert interpret.rules(model).to_frame().equals(estimator.rules().to_frame())
 
 
 @pytest.mark.parametrize(

@@ -90,8 +90,8 @@ def _people_model(task, refit):
 def text_model():
     """Refitted, and matched on the sparse bank as a large vocabulary is."""
     random = np.random.default_rng(0)
-    words, y = random.integers(0, 3000, (400, 4)), random.random(400) < 0.5
-    telling = np.where(y ^ (random.random(400) < 0.1), "good", "bad")
+    words, y = random.integers(0, 3000, (600, 5)), random.random(600) < 0.5
+    telling = np.where(y ^ (random.random(600) < 0.1), "good", "bad")
     X = pd.Series(
         [" ".join([own, *(f"w{n}" for n in row)]) for own, row in zip(telling, words, strict=True)],
         name="review",

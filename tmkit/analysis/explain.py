@@ -111,7 +111,8 @@ class Explanation:
         answer = ", ".join(map(plain, self.prediction if has_many else [self.prediction]))
         if self.probability is not None:
             whose = f" of {plain(self.label)}" * (has_many or self.label != self.prediction)
-            return f"{answer or 'no label'} (probability{whose} {percent(min(self.probability, 0.9999))})"
+            chance = percent(min(max(self.probability, 1e-9), 1 - 1e-9))  # log-odds are never sure
+            return f"{answer or 'no label'} (probability{whose} {chance})"
         if has_many:
             return answer or "no label"
         # The winner's own votes may well be negative, so they say little by themselves.

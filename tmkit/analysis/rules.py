@@ -150,24 +150,18 @@ def ranked(merger: Merger, x: Any = None, y: Any = None) -> Rules:
         if evidence is not None and y is not None:
             measures |= _judged(subject, evidence, index, *headlines[index])
         text = merger.text(groups[index])
-        found.append(_rule(subject, groups[index], text, *headlines[index], measures))
+        found.append(_rule(subject, groups[index], text, headlines[index], measures))
     bias = {k: votes for k, votes in enumerate(subject.clause_model.bias.tolist()) if votes}
     for own in filter(None, [{k: bias[k]} for k in bias] if subject.several_targets else [bias]):
         measures = {} if support is None else {"support": 1.0}
-        found.append(
-            _rule(subject, Group((), own, ()), "always", *headline(subject, own), measures)
-        )
+        found.append(_rule(subject, Group((), own, ()), "always", headline(subject, own), measures))
     return Rules(found)
 
 
 def _rule(
-    subject: Subject,
-    group: Group,
-    text: str,
-    output: int,
-    weight: float,
-    measures: dict[str, float],
+    subject: Subject, group: Group, text: str, says: tuple[int, float], measures: dict[str, float]
 ) -> Rule:
+    output, weight = says
     labels, kind = subject.labels, _TargetRule if subject.several_targets else Rule
     votes = {labels[k]: count for k, count in group.votes.items()}
     return kind(text, group.conditions, labels[output], weight, votes, group.clauses, **measures)

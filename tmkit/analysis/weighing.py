@@ -36,10 +36,13 @@ def what_to_follow(
     if not (had_weights or (subject.has_log_odds and subject.task == "multi_class")):
         return outcomes, weights
     own = subject.clause_model.predict_proba(x) if subject.has_log_odds else outcomes.predicted
+    followed = Outcomes(own, outcomes.predicted, outcomes.counted)
     if subject.task != "multi_class":
-        return Outcomes(own, outcomes.predicted, outcomes.counted), weights
+        return followed, weights
     chances = own if subject.has_log_odds else as_targets(subject, own).toarray()
-    return outcomes, weights * _implied_class_weights(subject, chances, true, weights)[true]
+    weights = weights * _implied_class_weights(subject, chances, true, weights)[true]
+    # Without probabilities those weights are rough, so the predictions are the surer guide.
+    return outcomes if subject.has_log_odds else followed, weights
 
 
 def _implied_class_weights(subject: Subject, chances: Array, true: Array, weights: Array) -> Array:
@@ -67,4 +70,4 @@ def repeats_of(weights: Array) -> Integers | None:
     if (weights == weights[0]).all():
         return None
     reached = np.floor(np.cumsum(weights / weights.mean()) + 0.5).astype(np.int64)
-    return np.diff(reached, prepend=0)
+    return np.asarray(np.diff(reached, prepend=0))

@@ -60,7 +60,7 @@ class Readable(TransformerMixin):  # type: ignore[misc]
         container = getattr(self, "_sklearn_output_config", {}).get("transform", usual)
         if sparse.issparse(found) and container == "pandas":  # which scikit-learn would refuse
             index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-            return pd.DataFrame.sparse.from_spmatrix(found, index)  # type: ignore[attr-defined]
+            return pd.DataFrame.sparse.from_spmatrix(found, index)
         return found
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
