@@ -43,7 +43,7 @@ def fitted(config=CONFIG, x=X, y=Y, kind=TsetlinClassifier, epochs=10):
 
 
 def scores(run, flags=""):
-    return json.loads(run(f"train data.npz --config c.json --epochs 10 --json {flags}")[0])[
+    return json.loads(run(f"train data.npz --config c.json --epochs 10 --top 0 --json {flags}")[0])[
         "scores"
     ]
 
@@ -151,6 +151,20 @@ def test_convolution(run):
     ]
 
 
+@pytest.mark.parametrize("masks", [False, True])
+def test_label_maps_are_scored_as_the_machine_scores_them(run, masks):
+    x = X.reshape(-1, 2, 3)
+    y = np.stack([x, x[:, ::-1] & x], axis=1) if masks else x + x[:, ::-1]
+    config = CONFIG | {"input": {"type": "segmentation"}}
+    config |= {"output": {"type": "coalesced", "multi_label": True}} if masks else {}
+    write_data(y, x_train=x[:300], x_test=x[300:])
+    write_config(**config)
+    model = TsetlinClassifier(config=config, epochs=1)
+    (record,) = model.fit(x[:300], y[:300], validation=(x[300:], y[300:])).history_
+    expected = {name: record[f"val_{name}"] for name in ("pixel_accuracy", "mean_iou")}
+    assert scores(run, "--epochs 1") == pytest.approx(expected)
+
+
 def test_segmentation_keeps_the_numbers_of_its_label_maps(run, refuse):
     x = X.reshape(-1, 2, 3)
     y = np.where(Y[:, None, None], 255, 2 * x)
@@ -187,7 +201,7 @@ def test_predict_reads_npy_and_npz(run, n_rows):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_configs_as_editors_save_them(run, name, text, encoding, newline):
     Path(name).write_text(text, encoding=encoding, newline=newline)
-    run(f"train data.npz --config {name} --epochs 1")
+    run(f"train data.npz --config {name} --epochs 1 --top 0")
     assert_same_state(tmkit.load("model.tmk"), fitted(epochs=1).machine_)
 
 

@@ -93,7 +93,7 @@ def _affordable_rows(subject: Subject) -> int:
 
 def sampled_rows(subject: Subject, x: Any) -> Any:
     """In a random order, since each row borrows from the one before it."""
-    subject.clause_model.predict(x)  # refuses what is not this machine's bits
+    subject.predict(x)  # refuses what is not this machine's bits
     if x.shape[0] < 2:
         raise DataError("The effect of a column needs at least two rows. For one, pass row=.")
     random, count = np.random.default_rng(0), _affordable_rows(subject)

@@ -150,12 +150,25 @@ class Subject:
         parts = [outputs for _, outputs in self.clause_outputs(x, clauses)]
         return sparse.vstack(parts or [sparse.csr_array((0, len(clauses)), dtype="i4")], "csr")
 
+    def votes(self, x: Any) -> Integers:
+        """The model's own, which for many texts this finds far sooner than its bank."""
+        if not (self.asks_only_for_words and x.shape[0]):
+            return self.clause_model.votes(x)
+        chunks = self.clause_outputs(x, np.arange(len(self.clauses)))
+        sums = [(outputs @ self.sparse_weights).toarray() for _, outputs in chunks]
+        return np.asarray(np.concatenate(sums) + self.clause_model.bias)
+
+    def predict(self, x: Any) -> Array:
+        if self.asks_only_for_words:
+            return self.readout.predict(self.votes(x))
+        return self.clause_model.predict(x)
+
     def outcomes(self, x: Any, y: Any) -> "Outcomes":
         """The true outcomes, or without `y` the model's own predictions."""
         if y is None and self.clause_model.readout is None:  # enough to rank rules by
             on = self.clause_model.votes(x) > 0
             return Outcomes(on, on)
-        predicted = self.clause_model.predict(x)
+        predicted = self.predict(x)
         if not len(predicted):
             raise DataError("X has no rows.")
         if y is None:

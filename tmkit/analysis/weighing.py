@@ -32,21 +32,17 @@ def what_to_follow(
     if sample_weight is not None:
         return outcomes, weights
     # No row's weight is kept from training, but the model's predictions show what they did.
-    had_weights = by_class is None and getattr(subject.model, "_largest_weight", 1) != 1
-    if not (had_weights or (subject.has_log_odds and subject.task == "multi_class")):
-        return outcomes, weights
-    own = subject.clause_model.predict_proba(x) if subject.has_log_odds else outcomes.predicted
-    followed = Outcomes(own, outcomes.predicted, outcomes.counted)
-    if subject.task != "multi_class":
-        return followed, weights
-    chances = own if subject.has_log_odds else as_targets(subject, own).toarray()
-    weights = weights * _implied_class_weights(subject, chances, true, weights)[true]
-    # Without probabilities those weights are rough, so the predictions are the surer guide.
-    return outcomes if subject.has_log_odds else followed, weights
+    if subject.has_log_odds and subject.task == "multi_class":
+        return outcomes, weights * _implied_class_weights(subject, x, true, weights)[true]
+    if by_class is None and getattr(subject.model, "_largest_weight", 1) != 1:
+        own = subject.clause_model.predict_proba(x) if subject.has_log_odds else outcomes.predicted
+        return Outcomes(own, outcomes.predicted, outcomes.counted), weights
+    return outcomes, weights
 
 
-def _implied_class_weights(subject: Subject, chances: Array, true: Array, weights: Array) -> Array:
+def _implied_class_weights(subject: Subject, x: Any, true: Array, weights: Array) -> Array:
     """Those under which each class is predicted as much as it occurs. 1 if it nearly is already."""
+    chances = subject.readout.ranking_probabilities(subject.votes(x))
     ones = np.ones(len(subject.labels))
     # By true class: the probability that goes to each class.
     flows = as_targets(subject, true).T @ (chances * weights[:, None])

@@ -106,7 +106,7 @@ class TableEncoder(ColumnEncoder):
             outcome = "is kept as there is no other, but" if alone else "is left out:"
             problem = f"Column {name!r} {outcome} {reason}."
             doubt = guess.doubt or EncodingWarning("", column=name)
-            fitting.notices[name] = doubt.but(f"{problem} {doubt.problem}".rstrip())
+            fitting.notices[name] = doubt._but(f"{problem} {doubt.problem}".rstrip())
         used = [at for at, fit in fits.items() if isinstance(fit, Coder) and fit.bits()]
         texts = [at for at in used if isinstance(fits[at], TextCoder)]
         if parameters.max_words > _WORDS_PER_COLUMN and texts == used:
@@ -148,7 +148,7 @@ def _fit(column: Column, choice: Any, parameters: Any, fitting: Fitting) -> Code
     if not isinstance(choice, Guess):
         return _fit_as(column, choice, False, parameters, fitting)
     if doubt := choice.doubt:
-        fitting.notices[column.name] = doubt.but(f"{doubt.problem} It is read as categories.")
+        fitting.notices[column.name] = doubt._but(f"{doubt.problem} It is read as categories.")
     try:
         return _fit_as(column, choice.kind, True, parameters, fitting)
     except ColumnError as error:

@@ -13,7 +13,6 @@ from tmkit.analysis.stand_ins import StandIns
 from tmkit.descriptions.bit import Bit
 from tmkit.encoders._categories import CategoryCoder
 from tmkit.encoders._columns import ColumnEncoder
-from tmkit.encoders._source import Column
 from tmkit.encoders._text import TextCoder
 from tmkit.sklearn._targets import Array, class_weights
 
@@ -89,10 +88,7 @@ class Readable(TransformerMixin):  # type: ignore[misc]
         is_table = isinstance(self.encoder_, ColumnEncoder)
         for coder in self.encoder_._fitted().coders if is_table else ():
             if not coder.missing_bits and not isinstance(coder, TextCoder):
-                bits = coder.bits()
-                planes = np.zeros((len(bits), 1), np.bool_)
-                coder.fill(Column(coder.column, np.array([None]), [0]), planes, {})
-                missing[coder.column] = frozenset(bits[n] for n in np.flatnonzero(planes))
+                missing[coder.column] = frozenset(coder.bits_if_missing)
             if isinstance(coder, CategoryCoder) and coder.reading.holds != "truths":
                 if not coder.others and coder.typical in coder.categories:
                     new_category[coder.column] = Bit(coder.column, "equals", coder.typical)
