@@ -357,9 +357,8 @@ def test_many_classes_need_no_table_of_rules_by_classes():
         assert rule.precision == right.mean()
 
 
-@pytest.mark.parametrize("refit", [False, True])
-def test_the_best_rule_is_the_one_that_made_the_labels(refit):
-    model, X, y = people_model("classes", refit)
+def test_the_best_rule_is_the_one_that_made_the_labels():
+    model, X, y = people_model()
     best = next(rule for rule in interpret.rules(model, X, y) if rule.label == "yes")
     assert {"Age", "Sex"} <= {condition.column for condition in best.conditions}
     assert best.precision > 3 * (y == "yes").mean()

@@ -24,7 +24,8 @@ def refitted(subject: Subject, k: int, x: Any, true: Array, weights: Array) -> A
     elif subject.task == "multi_class":  # a class that the model lacks can teach it nothing
         true, weights = true.clip(min=0), weights * (true >= 0)
     bits = list_bits(x, "X") if wishes.all_words else pack_bits(x, "X")
-    found = refit(subject.clause_model, Examples(bits, true, weights), wishes)
+    examples = Examples(bits, true, weights, unseen=np.zeros(len(true), np.bool_))
+    found = refit(subject.clause_model, examples, wishes)
     return found.model if subject.is_bare else subject.model._with_refit(found)
 
 
