@@ -90,8 +90,8 @@ def gather(
         if subject.form.full_output > 1:
             fires = outputs.sign()
         if subject.task == "multi_class":
-            products = (target.T.tocsr() @ outputs).T
-            hits += (products if fires is outputs else fires.T @ target)[cells]
+            products = (target.T.tocsr() @ outputs).T.tocsr()  # a look-up scans one rule's row
+            hits += (products if fires is outputs else (fires.T @ target).tocsr())[cells]
             together += _with_classes(votes, products, outputs.sum(axis=0), means)
             continue
         if (gaps := np.isnan(target)).any():
