@@ -178,7 +178,9 @@ def improved(near: Quadratic, old: Weights, markup: Array | float) -> Weights:
         return old
     measures, signs = near.measure(old.chosen), near.pool.signs[old.chosen]
     strength = np.abs(old.values) * np.sqrt(np.maximum(measures.curves, 0) / near.noise)
-    prices = _prices(near, old.chosen, measures, markup) / np.minimum(1 + _DISCOUNT * strength, _MOST_DISCOUNT)
+    prices = _prices(near, old.chosen, measures, markup) / np.minimum(
+        1 + _DISCOUNT * strength, _MOST_DISCOUNT
+    )
     values, ridge = old.values.copy(), RIDGE * near.noise
     _kernels.descend(
         near.gram(old.chosen, measures),

@@ -2,12 +2,12 @@
 
 Choosing among them would lose most of that. So each word gets a weight, held near what its own
 rows say, as in naive Bayes, and the more loosely the more they say. Rows that are held out decide
-how far the result is trusted.
+between that and holding all words alike, and how far the result is trusted.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,11 +20,28 @@ from tmkit.refit.losses import Loss, Squared, log
 from tmkit.refit.planes import Rule, flattened
 
 _SENTENCE = 32  # words and pairs; in a longer text they repeat each other, and each counts less
-_NAIVE_SHARE, _LOOSENESS, _LEAST_SPREAD = 0.25, 0.3, 0.3
 _ROUNDS, _SWEEPS = 5, 2
 _FOLDS, _FEW_ROWS = 4, 4000  # more rows are judged by one fold
 _CLEAR_EVIDENCE = 3.0  # standard errors
 _TRUST = 0.25, 2.0
+
+
+class _Prior(NamedTuple):
+    """A weight's centre and variance, in terms of the word's naive weight n."""
+
+    share: float  # the centre is this times n
+    spread: float  # the variance is this, plus `growth` times n squared
+    growth: float
+
+
+_TELLING_WORDS, _EVEN_WORDS = _Prior(0.25, 0.09, 0.3), _Prior(0.0, 2.0, 0.0)
+
+
+class _Trial(NamedTuple):
+    prior: _Prior
+    evidence: float
+    trust: float
+    costs: Array  # the loss on each row that was held out
 
 
 def rows_of(rules: Sequence[Rule], bits: SparseBits) -> Any:
@@ -44,22 +61,31 @@ def fit_words(fired: Any, loss: Loss, seed: int, optional: bool) -> Array:
     """(outputs, rules), which are added to the scores. `optional` words must prove their worth."""
     n_rows = len(loss.weights)
     folds = (lots(seed, n_rows + np.arange(n_rows)) * _FOLDS).astype(np.int64)
-    unseen, judged = np.zeros_like(loss.scores), np.zeros(n_rows, np.bool_)
-    for fold in range(_FOLDS if n_rows < _FEW_ROWS else 1):
-        if (held := folds == fold).any() and not held.all():
-            _descended(fired, trial := loss.twin(~held))
-            unseen[:, held] = (trial.scores - loss.scores)[:, held]
-            judged |= held
-    evidence, trust = _judged(loss.twin(judged), unseen)
-    if evidence < _CLEAR_EVIDENCE:
+    best, other = (_tried(fired, loss, folds, prior) for prior in (_TELLING_WORDS, _EVEN_WORDS))
+    saved = best.costs - other.costs
+    if saved.sum() > math.sqrt((saved * saved).sum()):
+        best = other
+    trust = best.trust
+    if best.evidence < _CLEAR_EVIDENCE:
         trust = 0.0 if optional else max(trust, _TRUST[0])
     if not trust:
         return np.zeros((loss.n_outputs, fired.shape[0]))
-    weights = trust * _descended(fired, whole := loss.twin())
+    weights = trust * _descended(fired, whole := loss.twin(), best.prior)
     for output in range(loss.n_outputs):
         loss.add(output, fired.T @ weights[output])
         loss.move_bias(output, trust * (whole.bias[output] - loss.bias[output]))
     return weights
+
+
+def _tried(fired: Any, loss: Loss, folds: Array, prior: _Prior) -> _Trial:
+    unseen, judged = np.zeros_like(loss.scores), np.zeros(len(folds), np.bool_)
+    for fold in range(_FOLDS if len(folds) < _FEW_ROWS else 1):
+        if (held := folds == fold).any() and not held.all():
+            _descended(fired, trial := loss.twin(~held), prior)
+            unseen[:, held] = (trial.scores - loss.scores)[:, held]
+            judged |= held
+    evidence, trust = _judged(judge := loss.twin(judged), unseen)
+    return _Trial(prior, evidence, trust, judge.costs(judged) * loss.weights[judged])
 
 
 def _judged(loss: Loss, unseen: Array) -> tuple[float, float]:
@@ -81,11 +107,11 @@ def _judged(loss: Loss, unseen: Array) -> tuple[float, float]:
     return evidence or 0.0, round(trust, 2)
 
 
-def _descended(fired: Any, loss: Loss) -> Array:
+def _descended(fired: Any, loss: Loss, prior: _Prior) -> Array:
     lengths = np.bincount(fired.indices, minlength=fired.shape[1])
     damping = min(1.0, _SENTENCE / max(1.0, float(lengths.mean())))
     naive = np.array([_naive(fired, lengths, loss, output) for output in range(loss.n_outputs)])
-    weights = _NAIVE_SHARE * damping * naive
+    weights = prior.share * damping * naive
     for output in range(loss.n_outputs):
         loss.add(output, fired.T @ weights[output])
     loss.settle_bias()
@@ -95,8 +121,8 @@ def _descended(fired: Any, loss: Loss) -> Array:
             slopes, curves = loss.slopes(output)
             if not curves.any():
                 continue
-            centres, new, left = _NAIVE_SHARE * damping * own, weights[output].copy(), slopes.copy()
-            stiffness = 1 / (_LOOSENESS * math.sqrt(damping) * (own * own + _LEAST_SPREAD))
+            centres, new, left = prior.share * damping * own, weights[output].copy(), slopes.copy()
+            stiffness = 1 / (math.sqrt(damping) * (prior.spread + prior.growth * own * own))
             for _ in range(_SWEEPS):
                 bias = _kernels.descend_lists(*lists, left, curves, new, centres, stiffness)
             change = new - weights[output]
