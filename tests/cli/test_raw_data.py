@@ -52,7 +52,7 @@ def run_json(run):
 # Training
 
 
-@pytest.mark.parametrize("flags", ["", "--kind colour=category"])
+@pytest.mark.parametrize("flags", ["", "--kind colour=category", "--no-refit --decimal point"])
 @pytest.mark.parametrize("kind", [TsetlinClassifier, TsetlinRegressor])
 def test_train_gives_the_model_of_the_python_api(run, kind, flags):
     x = X.assign(size=np.random.default_rng(1).normal(size=200))
@@ -60,7 +60,7 @@ def test_train_gives_the_model_of_the_python_api(run, kind, flags):
     write_table(size=x["size"], y=y)
     run(f"{TRAIN} --test-size 0 --seed 3 {flags}")
     assert "scores are on the training data" in run.stderr
-    expected = kind(config=CONFIG, epochs=10, random_state=3).fit(x, y)
+    expected = kind(config=CONFIG, epochs=10, random_state=3, refit="refit" not in flags).fit(x, y)
     assert_same_state(tmkit.load("model.tmk"), expected.machine_)
     assert run("predict model.tmk t.csv") == list(map(str, expected.predict(x).tolist()))
 
@@ -78,29 +78,34 @@ def test_the_score_is_on_rows_that_were_not_learned(run_json, monkeypatch):
     held = np.setdiff1d(np.arange(200), learned)
     assert results["rows"] == {"train": len(learned), "test": len(held), "without_target": 0}
     assert np.abs(np.bincount(noisy[held]) - np.bincount(noisy) / 4).max() <= 0.5
-    predicted = tmkit.sklearn.load("model.tmk").predict(X.iloc[held])
+    model = tmkit.sklearn.load("model.tmk")
+    predicted, chances = model.predict(X.iloc[held]), model.predict_proba(X.iloc[held])
     assert results["scores"] == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(noisy[held], predicted),
             "balanced_accuracy": metrics.balanced_accuracy_score(noisy[held], predicted),
+            "auc": metrics.roc_auc_score(noisy[held], chances[:, 1]),
+            "log_loss": metrics.log_loss(noisy[held], chances),
         }
     )
-    baseline = {"accuracy": np.mean(noisy[held] == 0), "balanced_accuracy": 0.5}
-    assert results["baseline"] == {"prediction": 0, "scores": baseline}
+    baseline = {"accuracy": np.mean(noisy[held] == 0), "balanced_accuracy": 0.5, "auc": 0.5}
+    baseline["log_loss"] = metrics.log_loss(noisy[held], [noisy[learned].mean()] * len(held))
+    assert results["baseline"] == {"prediction": 0, "scores": pytest.approx(baseline)}
 
 
-def test_what_train_prints(run, run_json):
-    results, lines = run_json(f"{TRAIN} --top 2"), run(f"{TRAIN} --top 2")
+@pytest.mark.parametrize("flags", ["", "--no-refit"])
+def test_what_train_prints(run, run_json, flags):
+    results, lines = run_json(f"{TRAIN} --top 2 {flags}"), run(f"{TRAIN} --top 2 {flags}")
     assert run.stderr.endswith("Saved the model to model.tmk\n")
     assert lines[0] == "y: 2 classes. Trained on 160 rows, tested on 40 others."
     assert lines[1].split() == ["model", "baseline", "(always", "no)"]
     baseline = results["baseline"]["scores"]["accuracy"]
     assert lines[2].split() == ["test", "accuracy", "1.0000", f"{baseline:.4f}"]
     assert results["columns"] == {"size": "number", "colour": "category"}
-    assert len(results["rules"]) == 2
+    assert (len(results["rules"]), results["refitted"]) == (2, not flags)
     for line, rule in zip(lines[-2:], results["rules"], strict=True):
         assert line.endswith(rule["text"])
-        assert "size" in line or "colour" in line
+    assert "size" in lines[-2] or "colour" in lines[-2]
 
 
 @pytest.mark.parametrize(
@@ -206,17 +211,18 @@ def test_arrays_that_are_not_bits_are_encoded(run, run_json):
     assert (results["task"], results["rows"]["test"]) == ("regression", 40)
 
 
-def test_json_and_explanations_for_bits(run, run_json):
+@pytest.mark.parametrize("flags", ["", "--no-refit"])
+def test_json_and_explanations_for_bits(run, run_json, flags):
     x, y = xor_data(200, n_features=4)
     np.savez("bits.npz", x_train=x, y_train=np.array(["a", "b"])[y], x_test=x, y_test=["a"] * 200)
-    results = run_json("train bits.npz --config c.json --epochs 10")
+    results = run_json(f"train bits.npz --config c.json --epochs 10 {flags}")
     assert results["scores"]["accuracy"] == np.mean(y == 0)
     assert [record["epoch"] for record in results["epochs"]] == list(range(1, 11))
     why = run_json("explain model.tmk bits.npz --row 2")
-    assert (why["prediction"], why["total"]) == (
-        "ab"[y[1]],
-        tmkit.load("model.tmk").votes(x)[1].max(),
-    )
+    model = tmkit.sklearn.load("model.tmk")
+    votes = model.clause_model().votes(model.encode(x))[1]
+    assert why["prediction"] == "ab"[y[1]]
+    assert why["total"] == (votes.max() if flags else np.ptp(votes))
 
 
 def test_models_from_python_read_tables_by_position(run, refuse):
@@ -250,10 +256,11 @@ def test_ctrl_c_saves_the_estimator_beside_an_older_model(run, monkeypatch):
 # Explanations
 
 
-def test_explain_adds_up_to_the_votes_of_that_row(run, run_json, refuse):
-    run(TRAIN)
+@pytest.mark.parametrize("flags", ["", "--no-refit"])
+def test_explain_adds_up_to_the_votes_of_that_row(run, run_json, refuse, flags):
+    run(f"{TRAIN} {flags}")
     model, row = tmkit.sklearn.load("model.tmk"), int(Y.argmax())
-    no, yes = model.machine_.votes(model.encode(X))[row]
+    no, yes = model.clause_model().votes(model.encode(X))[row]
     Path("t.csv").write_text("Title\n\n" + Path("t.csv").read_text())
     explain = f"explain model.tmk t.csv --row {row + 1}"
     why = run_json(explain)
@@ -345,7 +352,7 @@ def test_a_label_in_another_letter_case(run, refuse):
 
 def test_the_rules_of_many_classes_are_ranked_only_on_request(run):
     write_table(y=[f"class {n % 101}" for n in range(len(X))])
-    train = "train t.csv --config c.json --epochs 1 --target y"
+    train = "train t.csv --config c.json --epochs 1 --target y --no-refit"
     assert "Top rules" not in "".join(run(train))
     assert "--top N" in run.stderr
     assert "Top rules" in "".join(run(f"{train} --top 1"))
@@ -384,7 +391,11 @@ def test_mistaken_flags_change_nothing(run, refuse, monkeypatch):
 
 @pytest.mark.parametrize(
     "flag",
-    ["--encoding hex", "--separator ab", "--decimal x", "--test-size 20", "--kind a", "--top -1"],
+    [
+        *("--encoding hex", "--separator ab", "--decimal x", "--test-size 20", "--kind a"),
+        *("--top -1", "--cv 1", "--max-rules 0", "--monotonic size", "--monotonic size=1"),
+        *("--threshold 1.5", "--threshold nan", "--threshold =0.5", "--threshold yes"),
+    ],
 )
 def test_bad_values_of_flags(flag, capsys):
     with pytest.raises(SystemExit, match="2"):

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 import tmkit
-from tmkit.cli import explain, export, info, predict, train
+from tmkit.cli import explain, export, info, predict, rules, train
 from tmkit.cli.advice import worded
 from tmkit.cli.signals import Stopped, stopping_like_ctrl_c
 from tmkit.cli.streams import drop_unwritable_output, note
@@ -59,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
         "train": train,
         "predict": predict,
         "explain": explain,
+        "rules": rules,
         "export": export,
         "info": info,
     }

@@ -1,9 +1,9 @@
-"""Examples to train on, from a table or from arrays, with a share held out."""
+"""Examples to train on, from a table or from arrays, with a share held out or in folds."""
 
 import argparse
-import warnings
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,21 +11,18 @@ import pandas as pd
 
 from tmkit import ConfigError, DataError
 from tmkit.base.wording import listed
-from tmkit.cli import flags
+from tmkit.cli import flags, holding_out
 from tmkit.cli.data_files import Split
 from tmkit.cli.labels import MOST_NUMBERED_CLASSES, distinct_labels, printable_names
 from tmkit.cli.table_files import open_table
 from tmkit.cli.targets import Target, read_targets
 from tmkit.core import output_task
-from tmkit.encoders import TableEncoder
-from tmkit.encoders._categories import type_of_cell
 from tmkit.encoders._names import find_columns
 from tmkit.encoders._reading import spelling_of
 from tmkit.encoders._source import MARK_OF_FILE, Source
 from tmkit.plugin import Array
 from tmkit.tables.files import DataFile
 
-_TEST_SHARE = 0.2
 _TASK_OF_KIND = {"category": "classification", "number": "regression"}
 
 
@@ -37,11 +34,19 @@ class Examples:
     targets: list[str]
     reading: dict[str, Any] = field(default_factory=dict)  # parameters for the encoder
     rows_without_target: int = 0
+    directions: dict[str, int] = field(default_factory=dict)  # as `monotonic_cst`
+    folds: Sequence[Array] = ()  # the rows of `train` that each fold is scored on
+
+    def by_fold(self) -> Iterator["Examples"]:
+        for rows in self.folds:
+            train, test = _split(self.train.x, self.train.y, _mask(rows, len(self.train.y)))
+            yield replace(self, train=train, test=test, folds=())
 
 
 def from_table(file: DataFile, arguments: argparse.Namespace, config: dict[str, Any]) -> Examples:
     asked, dropped, given = arguments.target or [], arguments.drop or [], arguments.kinds or []
-    named = [*asked, *dropped, *(name for name, _ in given)]
+    ordered = arguments.monotonic or []
+    named = [*asked, *dropped, *(name for name, _ in [*given, *ordered])]
     verbatim = [*asked, *(name for name, kind in given if kind != "number")]
     cells = open_table(file, arguments, named, verbatim).cells
     columns = list(cells.columns)
@@ -58,6 +63,12 @@ def from_table(file: DataFile, arguments: argparse.Namespace, config: dict[str, 
         dropped + given
     ):
         raise ConfigError("A column can be named only once, but a target can have a --kind.")
+    directions = _directions([(spelled[name], way) for name, way in ordered])
+    for what, others in ("a target", names), ("dropped", dropped):
+        if both := [name for name in directions if name in others]:
+            raise ConfigError(
+                f"--monotonic needs a column to learn from, and {both[0]!r} is {what}."
+            )
     if len(cells := cells.drop(columns=dropped)) == 0:
         raise DataError(f"{file.name} has no rows.")
     if cells.shape[1] == len(names):
@@ -79,28 +90,8 @@ def from_table(file: DataFile, arguments: argparse.Namespace, config: dict[str, 
     x = cells.drop(columns=names) if rows.all() else cells.drop(columns=names)[rows]
     x.attrs[MARK_OF_FILE] = spelling.usual_mark or source.mark_of_file
     reading |= {"kinds": kinds} if kinds else {}
-    held = _held_out(y, task, arguments.test_size, config)
-    if held.any():
-        _spare_telling_rows(x, held, reading)
-    return Examples(*_split(x, y, held), task, names, reading, len(cells) - len(x))
-
-
-def _spare_telling_rows(x: pd.DataFrame, held: Array, reading: dict[str, Any]) -> None:
-    """Whether a table is refused must not depend on which rows are held out."""
-    kinds = reading.get("kinds", {})
-    if not (untyped := [n for n in x if x[n].dtype.kind == "O" and kinds.get(n) != "text"]):
-        return
-    given: dict[str, Any] = reading | {
-        "kinds": {name: kinds[name] for name in untyped if name in kinds}
-    }
-    with warnings.catch_warnings(action="ignore"):
-        found = TableEncoder(1, **given).fit(source := x[untyped]).kinds_
-    for position, name in enumerate(untyped):
-        if found.get(name) == "category":  # the one word among codes makes all of them strings
-            codes, cells = Source(source).column(position, name).distinct
-            types = np.array([*map(type_of_cell, cells), 0])[codes]
-            for lacking in np.setdiff1d(types[held], [0, *np.unique(types[~held])]):
-                held[(types == lacking).argmax()] = False
+    whole = Examples(Split(x, y), None, task, names, reading, len(cells) - len(x), directions)
+    return _divided(whole, arguments, config)
 
 
 def from_arrays(
@@ -115,20 +106,26 @@ def from_arrays(
     )
     if not several:
         train, test = _with_plain_targets(train, task), test and _with_plain_targets(test, task)
+    examples = Examples(train, test, task, ["y"], directions=_directions(arguments.monotonic or []))
     if test is None:
-        train, test = _split(
-            train.x, train.y, _held_out(train.y, task, arguments.test_size, config)
+        return _divided(examples, arguments, config)
+    flags.refuse_unused(arguments, ["test_size", "cv"], f"{arguments.data} has its own test rows")
+    if test.y.shape[1:] != train.y.shape[1:] or test.x.shape[1:] != train.x.shape[1:]:
+        raise DataError(
+            f"The test arrays have shapes {test.x.shape} and {test.y.shape}, which do not "
+            f"fit the training arrays' {train.x.shape} and {train.y.shape}."
         )
-    else:
-        flags.refuse_unused(arguments, ["test_size"], f"{arguments.data} has its own test rows")
-        if test.y.shape[1:] != train.y.shape[1:] or test.x.shape[1:] != train.x.shape[1:]:
-            raise DataError(
-                f"The test arrays have shapes {test.x.shape} and {test.y.shape}, which do not "
-                f"fit the training arrays' {train.x.shape} and {train.y.shape}."
-            )
-        if (test.y.dtype.kind in "OU") != (train.y.dtype.kind in "OU"):
-            raise DataError("One of y_train and y_test holds text, and the other numbers.")
-    return Examples(train, test, task, ["y"])
+    if (test.y.dtype.kind in "OU") != (train.y.dtype.kind in "OU"):
+        raise DataError("One of y_train and y_test holds text, and the other numbers.")
+    return examples
+
+
+def _directions(given: list[tuple[str, int]]) -> dict[str, int]:
+    if repeated := [
+        name for name, count in Counter(name for name, _ in given).items() if count > 1
+    ]:
+        raise ConfigError(f"--monotonic names {listed(repeated)} more than once.")
+    return dict(given)
 
 
 def _with_plain_targets(split: Split, task: str) -> Split:
@@ -156,19 +153,24 @@ def _task_of_array(y: Array) -> str:
     return "classification"
 
 
-def _held_out(y: Any, task: str, share: float | None, config: dict[str, Any]) -> Array:
-    """The same share of each class, rounded, but never its last row."""
-    share = _TEST_SHARE if share is None else share
-    seed = config.get("seed", 0)
-    if type(seed) is not int or seed < 0:
-        raise ConfigError(f"The seed must be a whole number of at least 0, not {seed!r}.")
-    by_class = task == "classification" and y.ndim == 1
-    groups = pd.factorize(y)[0] if by_class else np.zeros(len(y), int)
-    order = np.random.default_rng(seed).permutation(len(y))
-    rank = np.empty(len(y), int)
-    rank[order] = pd.Series(order).groupby(groups[order]).cumcount()
-    sizes = np.bincount(groups)
-    return np.asarray(rank < np.minimum(np.floor(sizes * share + 0.5), sizes - 1)[groups])
+def _divided(whole: Examples, arguments: argparse.Namespace, config: dict[str, Any]) -> Examples:
+    x, y = whole.train.x, whole.train.y
+    if arguments.cv:
+        parts = holding_out.folds(y, whole.task, arguments.cv, config)
+    else:
+        parts = [np.flatnonzero(holding_out.held_out(y, whole.task, arguments.test_size, config))]
+    if isinstance(x, pd.DataFrame) and len(parts[0]):
+        types = holding_out.cell_types(x, whole.reading)
+        masks = (holding_out.without_telling_rows(_mask(rows, len(y)), types) for rows in parts)
+        parts = list(map(np.flatnonzero, masks))
+    if arguments.cv:
+        return replace(whole, folds=[rows for rows in parts if len(rows)])
+    train, test = _split(x, y, _mask(parts[0], len(y)))
+    return replace(whole, train=train, test=test)
+
+
+def _mask(rows: Array, length: int) -> Array:
+    return np.bincount(rows, minlength=length) > 0
 
 
 def _split(x: Any, y: Any, held: Array) -> tuple[Split, Split | None]:

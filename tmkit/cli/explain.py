@@ -5,6 +5,7 @@ from typing import Any
 
 from tmkit import ConfigError, DataError
 from tmkit.cli import flags, models
+from tmkit.cli.labels import find_label
 from tmkit.cli.models import Model
 from tmkit.cli.new_data import read_new_data
 from tmkit.cli.streams import print_json
@@ -37,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.row is None and count > 1:
         raise ConfigError(f"Choose a row of {arguments.data} with --row, from 1 to {count}.")
     line = None if data.table is None else int(data.table.cells.index[number - 1])
-    row, subject = data.x[number - 1 : number], model.estimator or model.machine
+    row, subject = data.x[number - 1 : number], model.predictor
     found = explain(subject, row)
     if arguments.label is not None or arguments.against is not None:
         label, against = (_label(text, found) for text in (arguments.label, arguments.against))
@@ -53,19 +54,11 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _label(text: str | None, explanation: Any) -> Any:
-    """The model's label that `text` spells: it may be a number."""
     if text is None:
         return None
     if explanation.label is None:
         raise ConfigError("A regression has no labels for --label and --against.")
-    for label in explanation.votes:
-        if text == str(label) or f"{text}.0" == str(label) != label:
-            return label
-    # A spreadsheet shows TRUE where the model has True.
-    alike = [label for label in explanation.votes if text.casefold() == str(label).casefold()]
-    if len(alike) == 1:
-        return alike[0]
-    raise ConfigError(f"The model has no label {text!r}. It has {list(explanation.votes)[:20]}.")
+    return find_label(text, list(explanation.votes))
 
 
 def _row(text: str) -> int:

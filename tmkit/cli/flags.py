@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -57,6 +58,14 @@ def at_least(lowest: int) -> Callable[[str], int]:
         return int(text)
 
     return count
+
+
+def share_in(text: str) -> float:
+    """Of 0.2 or 20%, and NaN for what is no number."""
+    try:
+        return float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)
+    except ValueError:
+        return math.nan
 
 
 def _encoding(name: str) -> str:

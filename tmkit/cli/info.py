@@ -2,21 +2,58 @@
 
 import argparse
 import platform
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import tmkit
 from tmkit.base.installed import Plugin
-from tmkit.core import ABI_VERSION, Backend, BankKind, get_registry
+from tmkit.base.wording import counted, listed
+from tmkit.cli import models
+from tmkit.core import ABI_VERSION, Backend, BankKind, get_registry, model_of, task_of
+from tmkit.fitted import labels_of
 
-SUMMARY = "Show the version, the plugins, and what can run on this machine."
+SUMMARY = "Show the version, the plugins and what can run here, or what a saved model holds."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    parser.add_argument("model", type=Path, nargs="?", help="a saved model to describe")
+    parser.set_defaults(backend=None)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.model is None:
+        _show_installation()
+    else:
+        for name, fact in _facts(models.open_saved(arguments)).items():
+            print(f"{name}: {fact}")
+
+
+def _facts(model: Any) -> dict[str, str]:
+    facts = {"model": type(model).__name__}
+    if isinstance(model, tmkit.ClauseModel):
+        return facts | {"predicts with": counted(len(model.clauses), "clause")}
+    machine = getattr(model, "machine_", model)
+    task, labels = task_of(machine), labels_of(model)
+    facts["task"] = "classification" if task == "multi_class" else task.replace("_", "-")
+    if task != "regression" or len(labels) > 1:
+        heading = {"multi_class": "classes", "regression": "targets"}.get(task, "labels")
+        facts[heading] = listed(labels, 20)
+    if kinds := getattr(getattr(model, "encoder_", None), "kinds_", None):
+        facts["columns"] = listed(kinds, 20)
+    if (count := models.count_rules(model)) is None:
+        clauses = counted(model_of(machine).layers.output.n_clauses, "clause")
+        return facts | {"predicts with": f"the machine's {clauses}, not refitted"}
+    facts["predicts with"] = f"{counted(count, 'rule')}, refitted"
+    directions = model._wishes.directions if model._wishes else {}
+    if directions:
+        ways = (f"{name!r} {'up' if way > 0 else 'down'}" for name, way in directions.items())
+        facts["monotonic in"] = ", ".join(ways)
+    return facts
+
+
+def _show_installation() -> None:
     print(f"tmkit {tmkit.__version__}, ABI version {ABI_VERSION}")
     print(
         f"Python {platform.python_version()}, NumPy {np.__version__}, "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tmkit import DataError, Machine
+from tmkit import ConfigError, DataError, Machine
 from tmkit.core import has_label_maps, task_of
 from tmkit.plugin import Array, Integers
 
@@ -19,6 +19,18 @@ def predicts_classes(machine: Machine) -> bool:
     That includes label maps, whose numbers `ignore_index` and `class_feedback_p` refer to.
     """
     return task_of(machine) == "multi_class" and not has_label_maps(machine)
+
+
+def find_label(text: str, labels: Sequence[Any]) -> Any:
+    """The label that `text` spells: it may be a number."""
+    for label in labels:
+        if text == str(label) or f"{text}.0" == str(label) != label:
+            return label
+    # A spreadsheet shows TRUE where the model has True.
+    alike = [label for label in labels if text.casefold() == str(label).casefold()]
+    if len(alike) == 1:
+        return alike[0]
+    raise ConfigError(f"The model has no label {text!r}. It has {list(labels)[:20]}.")
 
 
 def distinct_labels(y: Array, what: str) -> tuple[list[Any], Integers]:

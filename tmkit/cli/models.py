@@ -1,6 +1,7 @@
 """A saved model, as the commands that use one see it."""
 
 import argparse
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,23 +15,57 @@ from tmkit.opening import open_model
 METADATA_KEY = "command_line"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> None:
     add = parser.add_argument
     add("model", type=Path, help="a saved model")
-    add("data", type=Path, help="a table such as a CSV file, an .npy or an .npz")
+    data = "a table such as a CSV file, an .npy or an .npz"
+    if needs_data:
+        add("data", type=Path, help=data)
+    else:
+        add("data", type=Path, nargs="?", help=f"rows to measure support on: {data}")
     add("--json", action="store_true", help="print the results as JSON")
     add("--backend", metavar="NAME", help="overrides TMKIT_BACKEND")
     flags.add_reading_flags(parser)
 
 
+def open_saved(arguments: argparse.Namespace) -> Any:
+    """A machine, an estimator or a `ClauseModel`."""
+    found = open_model(arguments.model, arguments.backend)
+    warn_of_a_lost_refit(found, arguments.model)
+    return found
+
+
+def is_refitted(model: Any) -> bool:
+    return getattr(model, "_refit", None) is not None
+
+
+def warn_of_a_lost_refit(model: Any, path: Path) -> None:
+    if getattr(model, "_wishes", None) is not None and not is_refitted(model):
+        asked = model.max_rules is not None or model.monotonic_cst is not None
+        rest = ", and keeps to neither a budget of rules nor a monotonic column" * asked
+        warnings.warn(
+            f"{path} was saved before its refit, so it predicts with the plain machine{rest}. "
+            "Train it again for the whole model.",
+            stacklevel=1,
+        )
+
+
+def count_rules(model: Any) -> int | None:
+    """Of a refitted estimator. A plain machine's clauses repeat, and are not yet rules."""
+    if not is_refitted(model):
+        return None
+    rules = model.clause_model()
+    return int((rules.weights.any(axis=0) & (rules.clauses.sizes > 0)).sum())
+
+
 @dataclass(frozen=True)
 class Model:
-    machine: tmkit.Machine
+    machine: tmkit.Machine  # of an estimator, it need not be what predicts
     estimator: Any  # None for a bare machine
 
     @classmethod
     def load(cls, arguments: argparse.Namespace) -> "Model":
-        found = open_model(arguments.model, arguments.backend)
+        found = open_saved(arguments)
         if isinstance(found, tmkit.ClauseModel):
             raise tmkit.ModelFileError(
                 f"{arguments.model} holds a ClauseModel, which has no way to read a file. Pass the "
@@ -39,8 +74,12 @@ class Model:
         return cls(found, None) if isinstance(found, tmkit.Machine) else cls(found.machine_, found)
 
     @property
+    def predictor(self) -> Any:
+        return self.estimator or self.machine
+
+    @property
     def labels(self) -> list[Any]:
-        return labels_of(self.estimator or self.machine)
+        return labels_of(self.predictor)
 
     @property
     def target(self) -> str:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 import tmkit
-from tmkit.cli import labels, models
+from tmkit.cli import labels, models, thresholds
 from tmkit.cli.destination import check_destination
 from tmkit.cli.formulas import defused
 from tmkit.cli.models import Model
 from tmkit.cli.new_data import NewData, read_new_data
 from tmkit.cli.streams import note, print_json
+from tmkit.cli.thresholds import Thresholds
 from tmkit.core import has_label_maps, task_of
 from tmkit.plugin import Array
 
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", help="write a .csv, .tsv, .xlsx or .parquet table")
     add("--probabilities", action="store_true", help="add a column for each class")
+    thresholds.add_argument(parser, "predict")
     add("--keep", action="append", metavar="COLUMN", help="copy it, such as an id; may be repeated")
 
 
@@ -38,12 +40,21 @@ def run(arguments: argparse.Namespace) -> None:
         output = check_destination(arguments.output, (arguments.model, arguments.data))
         check_format(output)
     model = Model.load(arguments)
+    cutoffs = None
+    if arguments.threshold:
+        task = "other" if has_label_maps(model.machine) else task_of(model.machine)
+        cutoffs = Thresholds.of(arguments.threshold, model.labels, task)
     data = read_new_data(model, arguments, arguments.keep or ())
     predictions = _predictions(model, data.x)
     chances = _probabilities(model, data.x) if arguments.probabilities else None
+    if cutoffs:
+        known = _probabilities(model, data.x) if chances is None else chances
+        predictions = cutoffs.decide(predictions, known).astype(predictions.dtype)
+        note(f"Predicting {cutoffs}.")
 
     if arguments.json:
-        print_json(_as_json(model, data, predictions, chances))
+        used = {"thresholds": cutoffs.to_dicts()} if cutoffs else {}
+        print_json(_as_json(model, data, predictions, chances) | used)
     elif output or arguments.keep or chances is not None:
         from tmkit.cli.output import write_csv, write_table
 
@@ -69,7 +80,7 @@ def _predictions(model: Model, x: Any) -> Array:
 def _probabilities(model: Model, x: Any) -> Array:
     if task_of(model.machine) == "regression" or has_label_maps(model.machine):
         raise tmkit.ConfigError("--probabilities needs a model that gives each row a class.")
-    return np.asarray((model.estimator or model.machine).predict_proba(x))
+    return np.asarray(model.predictor.predict_proba(x))
 
 
 def _lines(predictions: Array) -> Iterable[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tmkit.base.interruptions import uninterrupted
 from tmkit.cli.destination import unused_name
+from tmkit.cli.models import warn_of_a_lost_refit
 from tmkit.cli.streams import note
 
 STOPPED = KeyboardInterrupt, OSError, MemoryError
@@ -28,6 +29,7 @@ def save_partial(model: Any, path: Path) -> None:
         save(model, name, "the partly trained model")
     finally:
         os.umask(usual)
+    warn_of_a_lost_refit(model, name)
 
 
 def save_report(model: Any, name: str, x: Any, y: Any, **options: Any) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tmkit import ConfigError
 from tmkit.base.extras import require_extra
-from tmkit.cli import flags
+from tmkit.cli import flags, thresholds
 from tmkit.cli.config_file import read_config
 from tmkit.cli.data_files import read_splits
 from tmkit.cli.destination import check_destination
@@ -14,6 +14,7 @@ from tmkit.tables.files import DataFile
 SUMMARY = "Train a model, score it, and save it."
 
 _KINDS = ("number", "category", "date", "time", "text", "missing")
+_DIRECTIONS = {"up": 1, "down": -1}
 _DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff", ".npz", ".npy")
 
 
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", default="model.tmk", metavar="FILE", help="(default: model.tmk)")
     add("--task", choices=("classification", "regression"), help="(default: from the target)")
     add("--test-size", type=_share, metavar="SHARE", help="rows to hold out (default: 0.2)")
+    add("--cv", type=flags.at_least(2), metavar="K", help="score on K folds, and train on all rows")
     add("--drop", action="append", metavar="COLUMN", help="leave it out; may be repeated")
     add(
         "--kind",
@@ -34,7 +36,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"read it as one of {', '.join(_KINDS)}; may be repeated",
     )
     add("--class-weight", choices=("balanced",), help="make up for rare classes")
-    add("--top", type=flags.at_least(0), metavar="N", help="rules to print (default: 5)")
+    add("--max-rules", type=flags.at_least(1), metavar="N", help="a budget of short rules")
+    add(
+        "--monotonic",
+        action="append",
+        type=_direction,
+        metavar="COLUMN=up|down",
+        help="the only way in which the prediction may go as the column grows; may be repeated",
+    )
+    add("--no-refit", action="store_true", help="predict with the machine's own votes")
+    thresholds.add_argument(parser, "also score as if predicting")
+    add(
+        "--top",
+        type=flags.at_least(0),
+        metavar="N",
+        help="rules to print (default: a short model's scorecard, or else 5)",
+    )
     add("--report", metavar="FILE", help="also write an HTML report")
     add("--json", action="store_true", help="print the results as JSON")
     add("--config", type=Path, metavar="FILE", help="a .json or .toml config")
@@ -45,6 +62,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.no_refit:
+        flags.refuse_unused(
+            arguments, ["max_rules", "monotonic"], "it needs the refit, which --no-refit leaves out"
+        )
+    if arguments.cv:
+        flags.refuse_unused(arguments, ["test_size"], "--cv holds out each fold in turn")
     inputs = list(filter(None, (arguments.data, arguments.config)))
     output = check_destination(arguments.output, inputs)
     if arguments.report is not None:
@@ -80,13 +103,16 @@ def _check_report(name: str, inputs: list[Path], output: Path) -> None:
 
 
 def _share(text: str) -> float:
-    try:
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        share = -1
-    if not 0 <= share < 1:
+    if not 0 <= (share := flags.share_in(text)) < 1:
         raise argparse.ArgumentTypeError(f"must be at least 0 and below 1, not {text!r}")
     return share
+
+
+def _direction(text: str) -> tuple[str, int]:
+    column, _, way = text.rpartition("=")
+    if not column or way.strip().lower() not in _DIRECTIONS:
+        raise argparse.ArgumentTypeError(f"must be a column, =, and up or down, not {text!r}")
+    return column, _DIRECTIONS[way.strip().lower()]
 
 
 def _kind(text: str) -> tuple[str, str]:

@@ -1,38 +1,67 @@
-"""`tmkit train`: fits an estimator, saves it, and prints how it does."""
+"""`tmkit train`: fits an estimator, saves it, and scores it."""
 
 import argparse
 import warnings
-from itertools import compress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tmkit.base.wording import counted, printable
-from tmkit.cli import flags, saving
+from tmkit import ConfigError, TmkitError
+from tmkit.cli import saving
+from tmkit.cli.estimators import estimator_for, naming_flags
 from tmkit.cli.examples import Examples
 from tmkit.cli.models import METADATA_KEY
-from tmkit.cli.scores import Scores, score, score_maps
+from tmkit.cli.results import Results
+from tmkit.cli.scores import Scores, averaged, score, score_maps
 from tmkit.cli.streams import note, print_json
+from tmkit.cli.thresholds import Given, Thresholds
 from tmkit.core import has_label_maps, task_of
 from tmkit.fitted import labels_of
-from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
-from tmkit.sklearn._inputs import Needs, table_encoder
-
-_TOP_RULES = 5
-_ROWS_FOR_RULES = 50_000  # enough to measure support to a quarter of a point
-_MOST_CLASSES_WITH_RULES = 100  # the work grows with the square of their number
 
 
 def run(
     arguments: argparse.Namespace, config: dict[str, Any], examples: Examples, output: Path
 ) -> None:
-    model = _estimator(arguments, config, examples)
+    thresholds = _thresholds(arguments.threshold, examples) if arguments.threshold else None
+    with naming_flags():
+        model = estimator_for(arguments, config, examples)
+        _fit_and_save(model, examples, output)  # before the folds, so that stopping them keeps it
+    _warn_of_lost_data(model, examples)
+    if examples.folds:
+        scores = _cross_validated(arguments, config, examples, thresholds)
+    else:
+        if examples.test is None:
+            note("No rows are held out, so scores are on the training data.")
+        scores = _scores(model, examples, thresholds)
+    results = Results(model, examples, scores, thresholds, arguments.top)
+    if arguments.json:
+        print_json(results.to_dict() | {"model": str(output)})
+    else:
+        results.show()
+    if arguments.report is not None:
+        scored = examples.test or examples.train
+        title = f"{', '.join(examples.targets)} in {arguments.data.name}"
+        title += "" if examples.test else ", on the training rows"
+        saving.save_report(model, arguments.report, scored.x, scored.y, title=title)
+
+
+def _thresholds(given: Given, examples: Examples) -> Thresholds:
+    """From the targets, so that a mistake is refused before training."""
+    y = examples.train.y
+    if examples.task == "regression" or y.ndim > 2:
+        return Thresholds.of(given, [], "other")
+    if y.ndim == 2:
+        return Thresholds.of(given, list(getattr(y, "columns", range(y.shape[1]))), "multi_label")
+    return Thresholds.of(given, np.unique(y).tolist(), "multi_class")
+
+
+def _fit_and_save(model: Any, examples: Examples, output: Path) -> None:
     notes = {"targets": examples.targets}
-    train, scored = examples.train, examples.test or examples.train
     try:
-        model.fit(train.x, train.y)
+        model.fit(examples.train.x, examples.train.y)
     except saving.STOPPED:
         if hasattr(model, "machine_"):
             model.machine_.metadata[METADATA_KEY] = notes
@@ -40,24 +69,42 @@ def run(
         raise
     model.machine_.metadata[METADATA_KEY] = notes
     saving.save(model, output)
-    if examples.test is None:
-        note("No rows are held out, so scores are on the training data.")
-    _warn_of_lost_data(model, examples)
-    truths = np.asarray(train.y), np.asarray(scored.y)
+
+
+def _scores(model: Any, examples: Examples, thresholds: Thresholds | None) -> Scores:
+    scored = examples.test or examples.train
+    truths, predicted = (
+        (np.asarray(examples.train.y), np.asarray(scored.y)),
+        model.predict(scored.x),
+    )
     if has_label_maps(model.machine_):
-        ignored = model._ignored_label
         masks = task_of(model.machine_) == "multi_label"
-        scores = score_maps(*truths, model.predict(scored.x), ignored, masks)
-    else:
-        scores = score(examples.task, *truths, model.predict(scored.x), labels_of(model))
-    rules = _top_rules(model, examples, _rule_count(model, examples, arguments))
-    if arguments.json:
-        print_json(_results(model, examples, scores, rules) | {"model": str(output)})
-    else:
-        _print_results(model, examples, scores, rules)
-    if arguments.report is not None:
-        title = f"{', '.join(examples.targets)} in {arguments.data.name}"
-        saving.save_report(model, arguments.report, scored.x, scored.y, title=title)
+        return score_maps(*truths, predicted, model._ignored_label, masks)
+    chances = None
+    if examples.task == "classification":
+        # An output layer need not have probabilities, but a threshold cannot do without.
+        with suppress(*[ConfigError] * (thresholds is None)):
+            chances = model.predict_proba(scored.x)
+    return score(examples.task, *truths, predicted, labels_of(model), chances, thresholds)
+
+
+def _cross_validated(
+    arguments: argparse.Namespace,
+    config: dict[str, Any],
+    examples: Examples,
+    thresholds: Thresholds | None,
+) -> Scores:
+    found: list[Scores] = []
+    try:
+        # The fit on all rows has given the warnings already.
+        with warnings.catch_warnings(action="ignore"), naming_flags():
+            for fold in examples.by_fold():
+                model = estimator_for(arguments, config, fold).fit(fold.train.x, fold.train.y)
+                found.append(_scores(model, fold, thresholds))
+    except (TmkitError, KeyboardInterrupt):
+        note(f"The model is whole, but scoring ended in fold {len(found) + 1} of {arguments.cv}.")
+        raise
+    return averaged(found, examples.task, np.asarray(examples.train.y))
 
 
 def _warn_of_lost_data(model: Any, examples: Examples) -> None:
@@ -70,82 +117,6 @@ def _warn_of_lost_data(model: Any, examples: Examples) -> None:
         if strangers:
             warnings.warn(
                 f"{len(strangers)} of {len(test.y)} test rows have a label that training lacks, "
-                f"such as {strangers[0]!r}. They count as wrong.",
+                f"such as {strangers[0]!r}. They count as wrong, and AUC and log loss skip them.",
                 stacklevel=1,
             )
-
-
-def _estimator(arguments: argparse.Namespace, config: dict[str, Any], examples: Examples) -> Any:
-    options = {"config": config, "epochs": arguments.epochs, "backend": arguments.backend}
-    if examples.reading:
-        encoder = table_encoder(
-            examples.train.x.shape[1], Needs(examples.task == "regression", True, None)
-        )
-        options["encoder"] = encoder.set_params(**examples.reading)
-    if examples.task == "regression" or examples.train.y.ndim == 2:
-        flags.refuse_unused(arguments, ["class_weight"], "it needs one class a row")
-    if examples.task == "regression":
-        return TsetlinRegressor(progress=None, **options)
-    return TsetlinClassifier(progress=None, class_weight=arguments.class_weight, **options)
-
-
-def _rule_count(model: Any, examples: Examples, arguments: argparse.Namespace) -> int:
-    if arguments.top is not None:
-        return int(arguments.top)
-    if has_label_maps(model.machine_):
-        return 0
-    if len(_classes(model, examples) or ()) > _MOST_CLASSES_WITH_RULES:
-        note("Ranking the rules of so many classes is slow, so it is done only for --top N.")
-        return 0
-    return _TOP_RULES
-
-
-def _top_rules(model: Any, examples: Examples, count: int) -> Any:
-    """Ranked on training rows: the test rows would flatter the rules that they picked."""
-    if not count:
-        return None
-    train = examples.train
-    rows = slice(None, None, -(-len(train.y) // _ROWS_FOR_RULES))
-    return model.rules(train.x[rows], train.y[rows])[:count]
-
-
-def _results(model: Any, examples: Examples, scores: Scores, rules: Any) -> dict[str, Any]:
-    return {
-        "task": "multi_label" if task_of(model.machine_) == "multi_label" else examples.task,
-        "targets": examples.targets,
-        "classes": _classes(model, examples),
-        "rows": {
-            "train": len(examples.train.y),
-            "test": len(examples.test.y) if examples.test else 0,
-            "without_target": examples.rows_without_target,
-        },
-        "columns": getattr(model.encoder_, "kinds_", {}),
-        "left_out": getattr(model.encoder_, "left_out_", {}),
-        "scored_on": "test" if examples.test else "train",
-        "scores": scores.model,
-        "baseline": {"prediction": scores.guess, "scores": scores.baseline},
-        "epochs": model.history_,
-        "rules": [] if rules is None else rules.to_dicts(),
-    }
-
-
-def _classes(model: Any, examples: Examples) -> list[Any] | None:
-    return None if examples.task == "regression" else labels_of(model)
-
-
-def _print_results(model: Any, examples: Examples, scores: Scores, rules: Any) -> None:
-    classes = _classes(model, examples)
-    if classes is None:
-        task, guess = "regression", ", ".join(f"{mean:.5g}" for mean in np.ravel(scores.guess))
-    elif examples.train.y.ndim == 2:
-        task = f"{len(classes)} labels"
-        guess = " and ".join(map(str, compress(classes, scores.guess))) or "no label"
-    else:
-        task, guess = f"{len(classes)} classes", str(scores.guess)
-    rows = f"Trained on {counted(len(examples.train.y), 'row')}"
-    if examples.test:
-        rows += f", tested on {counted(len(examples.test.y), 'other')}"
-    print(f"{printable(', '.join(examples.targets))}: {task}. {rows}.")
-    print(scores.table("test" if examples.test else "train", printable(guess)))
-    if rules is not None:
-        print(f"\nTop rules, measured on training rows:\n{rules}")

@@ -392,6 +392,13 @@ class TsetlinEstimator(Readable, BaseEstimator):  # type: ignore[misc]
         n_words = _defaults.words_in_all(n_outputs) if many_words else None
         return _inputs.Needs(self._kind == "regressor", refits, n_words)
 
+    def _table_encoder(self, X: Any, y: Any) -> Any:
+        """The one that `fit` would choose for this table, to which `tmkit train` adds its flags."""
+        config = _config.requested_config(self.get_params(deep=False))
+        values, twin = _targets.target_array(y, len(X), self, config), self._blank()
+        _, n_outputs = twin._start_targets(values, None, config, None)
+        return _inputs.table_encoder(X.shape[1], self._encoder_needs(config, n_outputs))
+
     def _start_encoder(
         self, X: Any, targets: Array, config: Config, needs: _inputs.Needs, stream: bool
     ) -> Any:

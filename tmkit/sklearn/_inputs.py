@@ -97,7 +97,6 @@ def _suitable_encoder(X: Any, layer: Any, needs: Needs, shape: Any) -> Any:
 
 
 def table_encoder(n_columns: int, needs: Needs) -> TableEncoder:
-    """The default, to which `tmkit train` adds its flags."""
     encoder = TableEncoder(bits_per_column(n_columns, needs.regression, needs.refit))
     if needs.refit:
         encoder.set_params(strategy="target", max_words=needs.n_words or encoder.max_words)
