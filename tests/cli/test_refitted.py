@@ -275,10 +275,10 @@ def test_a_model_stopped_in_its_refit_always_says_so(run, monkeypatch, capsys):
     def interrupted(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_base, "refit", interrupted)
+    monkeypatch.setattr(_settling, "refit", interrupted)
     assert main(f"{TRAIN} --max-rules 1".split()) == 130
-    warning = "model.tmk was saved before its refit, so it predicts with the plain machine, and"
-    assert warning in capsys.readouterr().err
+    assert "model.tmk was saved before its refit" in capsys.readouterr().err
+    warning = "stopped before the refit, so it predicts with the plain machine"
     for line in "predict {} t.csv", "explain {} t.csv --row 1", "rules {}", "info {}":
         assert run(line.format("model.tmk"))
         assert warning in run.stderr

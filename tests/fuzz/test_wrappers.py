@@ -86,7 +86,7 @@ def test_encoders():
 @functools.cache
 def fitted_estimator(name):
     estimator, x, y = ESTIMATORS[name]
-    estimator.fit(x, y)._describe()
+    estimator.fit(x, y)
     return estimator.machine_
 
 

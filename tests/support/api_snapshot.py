@@ -132,7 +132,7 @@ def describe_command(parser, owner):
             for name, command in action.choices.items():
                 facts |= describe_command(command, f"{owner}.{name}")
         elif not action.option_strings:
-            facts[f"{owner} argument {position}"] = action.dest + REQUIRED
+            facts[f"{owner} argument {position}"] = action.dest + REQUIRED * action.required
             position += 1
         elif action.dest != "help":
             takes = "switch" if action.nargs == 0 else f"value, default {action.default}"

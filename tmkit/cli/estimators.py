@@ -10,6 +10,7 @@ from tmkit import ConfigError, TooLargeError
 from tmkit.cli import flags
 from tmkit.cli.examples import Examples
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
+from tmkit.sklearn._starting import table_encoder
 
 _IN_FLAGS = {
     "max_rules": "--max-rules",
@@ -48,7 +49,7 @@ def estimator_for(arguments: argparse.Namespace, config: dict[str, Any], example
     else:
         model = TsetlinClassifier(class_weight=arguments.class_weight, **options)
     if examples.reading:
-        encoder = model._table_encoder(train.x, train.y)
+        encoder = table_encoder(model, train.x, train.y)
         model.set_params(encoder=encoder.set_params(**examples.reading))
     return model
 

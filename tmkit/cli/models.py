@@ -1,7 +1,6 @@
 """A saved model, as the commands that use one see it."""
 
 import argparse
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,24 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> N
 
 def open_saved(arguments: argparse.Namespace) -> Any:
     """A machine, an estimator or a `ClauseModel`."""
-    found = open_model(arguments.model, arguments.backend)
-    warn_of_a_lost_refit(found, arguments.model)
-    return found
+    return open_model(arguments.model, arguments.backend)
 
 
 def is_refitted(model: Any) -> bool:
     return getattr(model, "_refit", None) is not None
-
-
-def warn_of_a_lost_refit(model: Any, path: Path) -> None:
-    if getattr(model, "_wishes", None) is not None and not is_refitted(model):
-        asked = model.max_rules is not None or model.monotonic_cst is not None
-        rest = ", and keeps to neither a budget of rules nor a monotonic column" * asked
-        warnings.warn(
-            f"{path} was saved before its refit, so it predicts with the plain machine{rest}. "
-            "Train it again for the whole model.",
-            stacklevel=1,
-        )
 
 
 def count_rules(model: Any) -> int | None:

@@ -2,12 +2,12 @@
 
 import os
 import stat
+import warnings
 from pathlib import Path
 from typing import Any
 
 from tmkit.base.interruptions import uninterrupted
 from tmkit.cli.destination import unused_name
-from tmkit.cli.models import warn_of_a_lost_refit
 from tmkit.cli.streams import note
 
 STOPPED = KeyboardInterrupt, OSError, MemoryError
@@ -29,7 +29,8 @@ def save_partial(model: Any, path: Path) -> None:
         save(model, name, "the partly trained model")
     finally:
         os.umask(usual)
-    warn_of_a_lost_refit(model, name)
+    if getattr(model, "_wishes", None) and not model._refit:
+        warnings.warn(f"{name} was saved before its refit. Train it again.", stacklevel=1)
 
 
 def save_report(model: Any, name: str, x: Any, y: Any, **options: Any) -> None:

@@ -192,7 +192,7 @@ class FixedOutput:
         usual = self._known().probabilities(self._support(votes), method, temperature)
         if not self._known().log_odds:
             return usual
-        return self._known().ranking_probabilities(votes / temperature)
+        return self._known().ranking_probabilities(np.asarray(votes / temperature))
 
     def confidence(self, votes: Integers) -> Array:
         if self._known().task == "regression":

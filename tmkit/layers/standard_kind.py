@@ -92,8 +92,8 @@ class StandardKind(BankKind):
             usual["feedback"]["drop_clause_p"] = 0.5
         else:  # short clauses, like dropout, suit a small table and hold a large one back
             usual["bank"]["s"] = round(problem.by_size(4, 6), 1)
-            budget = None if problem.words_beside else round(problem.by_size(8, 32))
-            usual["bank"]["max_included_literals"] = budget
+            budget = round(problem.by_size(8, 32))
+            usual["bank"]["max_included_literals"] = None if problem.words_beside else budget
         return usual
 
     @classmethod

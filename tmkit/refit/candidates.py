@@ -13,6 +13,7 @@ from tmkit.refit.losses import Loss
 from tmkit.refit.planes import Planes, RowValues, Rule, counts
 
 _SLACK = 50  # a condition goes if a rule then fires on at most a fiftieth more rows
+_FEWEST_ROWS = 5  # that a rule tells apart from the rest, or it would only learn them by heart
 _SLOPE_STEPS, _CURVE_STEPS = 2000, 14  # up to the largest of a row of usual weight
 
 
@@ -39,8 +40,9 @@ class Candidates:
         sizes = {rule: self.features.size(rule) for rule in rules}
         rules = sorted(sizes, key=sizes.__getitem__)
         planes, known = self.on_rows.of(rules), len(self)
-        n_fired, found, new, signs = counts(planes), set(), [], []
-        for place in np.flatnonzero(n_fired % self.on_rows.n_rows).tolist():
+        n_fired, found, new, signs = counts(planes), set(), list[int](), []
+        fewest = min(_FEWEST_ROWS, 1 + self.on_rows.n_rows // 200)
+        for place in np.flatnonzero(np.minimum(n_fired, self.on_rows.n_rows - n_fired) >= fewest):
             if not (allowed := self.features.signs(rules[place])):
                 continue
             plane, key = planes[place], allowed

@@ -24,7 +24,7 @@ def _exponentials() -> Array:
 def exp(scores: Array) -> Array:
     """Good to 0.2%, and unlike NumPy's the same on every processor."""
     places = np.rint(scores * _STEPS).astype(np.int64) + _REACH * _STEPS
-    return _exponentials().take(places, mode="clip")
+    return np.asarray(_exponentials().take(places, mode="clip"))
 
 
 def log(odds: Array) -> Array:
@@ -40,7 +40,7 @@ class Loss:
         # In these units a row of weight 1 is worth one observation, whatever the user's scale.
         usual = np.minimum(examples.weights / typical_top(examples.weights), 1)
         scale = usual.sum() / (usual * usual).sum() / examples.passes
-        self.weights = examples.weights / typical_top(examples.weights) * scale
+        self.weights: Array = examples.weights / typical_top(examples.weights) * scale
         self.usual_weight = float(scale)
         self.n_outputs = n_outputs
         self.scores = np.zeros((n_outputs, len(examples)))

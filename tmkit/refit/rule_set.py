@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class RuleSet:
         every = cls(list(numbers), np.array(weights, np.float64))
         return every.where(every.weights.any(axis=0))
 
-    def where(self, kept: Array) -> "RuleSet":
+    def where(self, kept: Any) -> "RuleSet":
         return RuleSet([self.rules[j] for j in np.flatnonzero(kept)], self.weights[:, kept])
 
     def times(self, factor: float) -> "RuleSet":

@@ -74,7 +74,7 @@ class Solver:
 
     def support(self, rules: Sequence[Rule]) -> Array:
         if self._only_words:
-            return np.diff(rows_of(rules, self._lists).indptr) / len(self._bits)
+            return np.asarray(np.diff(rows_of(rules, self._lists).indptr) / len(self._bits))
         return counts(self._planes.of(rules)) / len(self._bits)
 
     def solve(self, loss: Loss, held: Sequence[Rule]) -> RuleSet:

@@ -13,7 +13,7 @@ from tmkit.core import ClauseModel, component_of, model_of, output_task, parse_c
 from tmkit.data.names import named_columns
 from tmkit.data.targets import refuse_identifiers
 from tmkit.descriptions.readout import Readout
-from tmkit.sklearn import _storage, _targets
+from tmkit.sklearn import _storage, _streams, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
 from tmkit.sklearn._config import Config, has_maps, is_partly_labelled
 from tmkit.sklearn._targets import Array
@@ -131,7 +131,8 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
             given = _targets.find_classes(_targets.plain_array(classes)).tolist()
             if given != self.classes_.tolist():
                 raise DataError(f"classes is {given}, but was {self.classes_.tolist()} at first.")
-        return self._partial_fit(X, y, sample_weight, classes)
+        _streams.partial_fit(self, X, y, sample_weight, classes)
+        return self
 
     def predict(self, X: Any) -> Array:
         """A label from `classes_` for each row, or a 0/1 matrix for multi-label targets."""

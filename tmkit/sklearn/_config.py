@@ -35,7 +35,7 @@ def leaves_the_bank_open(config: Config) -> bool:
     options = component_of("bank", BANK_FOR_WORDS).Options.model_fields
     of_output = config["output"].keys() - {"type", "T", "y_range", "partly_labelled"}
     set_by_targets = {"n_classes", "n_outputs", "multi_label"}
-    return config["bank"].keys() <= options.keys() and of_output <= set_by_targets
+    return set(config["bank"]) <= set(options) and set(of_output) <= set_by_targets
 
 
 def for_probing(config: Config) -> Config:

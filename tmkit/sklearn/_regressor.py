@@ -14,7 +14,7 @@ from tmkit.core import component_of, model_of, output_task, task_of
 from tmkit.data.names import column_names, named_columns
 from tmkit.descriptions.readout import Range, as_y_range
 from tmkit.refit import Examples, Refit
-from tmkit.sklearn import _health, _scale, _storage, _targets
+from tmkit.sklearn import _health, _scale, _storage, _streams, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
 from tmkit.sklearn._config import Config, has_maps, requested_config
 from tmkit.sklearn._targets import Array
@@ -84,7 +84,8 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from one chunk, once. The first chunk settles the encoder and the defaults."""
-        return self._partial_fit(X, y, sample_weight, None)
+        _streams.partial_fit(self, X, y, sample_weight, None)
+        return self
 
     def predict(self, X: Any) -> Array:
         """A value within `y_range` for each row, or a column of them for each target."""
@@ -254,7 +255,8 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         predicting = _scale.corrected(learner, self._correction)
         self.machine_ = _scale.rescaled(learner, predicting)
         self._learning_scale = None if predicting == scale else scale
-        self._predictor()  # follows the new machine's backend now, and not at a prediction
+        if self._refit:
+            self._predictor()  # follows the new machine's backend now, and not at a prediction
         # A file from `machine_.save` must not be taken for one on the scale of learning.
         self.machine_.metadata.get(_storage.KEY, {}).update(self._describe_targets())
 

@@ -1,0 +1,63 @@
+"""Puts an estimator into its machine's metadata, and takes it out again."""
+
+import math
+
+from sklearn.base import clone
+
+from tmkit import Machine, ModelFileError, encoders
+from tmkit.sklearn import (
+    _refitting,
+    _starting,
+    _storage,
+)
+from tmkit.sklearn._config import Config
+from tmkit.sklearn._state import EstimatorState
+
+
+def describe(estimator: EstimatorState) -> None:
+    parameters, names = (
+        estimator.get_params(deep=False),
+        getattr(estimator, "feature_names_in_", None),
+    )
+    if hasattr(parameters["encoder"], "pack"):
+        parameters["encoder"] = clone(parameters["encoder"])
+    estimator.machine_.metadata[_storage.KEY] = _storage.Saved(
+        kind=estimator._kind,
+        parameters=_storage.parameters_to_json(parameters, estimator.machine_.config["seed"]),
+        encoder=None if estimator.encoder_ is None else estimator.encoder_.to_dict(),
+        n_features_in=getattr(estimator, "n_features_in_", None),
+        feature_names_in=None if names is None else [str(name) for name in names],
+        history=_storage.history_to_json(estimator.history_),
+        largest_weight=float(estimator._largest_weight),
+        rows_streamed=estimator._rows_streamed,
+        bit_counts=None if estimator._bit_counts is None else estimator._bit_counts.tolist(),
+        refit=_storage.SavedRefit.of(estimator._refit) if estimator._refit else None,
+        all_words=estimator._wishes.all_words if estimator._wishes else None,
+        **estimator._describe_targets(),
+    ).model_dump(mode="json")
+
+
+def restore(estimator: EstimatorState, machine: Machine, saved: _storage.Saved) -> None:
+    estimator.machine_, estimator.history_ = machine, saved.history
+    estimator.encoder_ = None if saved.encoder is None else encoders.from_dict(saved.encoder)
+    if estimator.encoder_ is not None:
+        _require_same_width(estimator.encoder_._count_bits(), machine.config["input"])
+    estimator._largest_weight, estimator._rows_streamed = saved.largest_weight, saved.rows_streamed
+    estimator.set_params(**_storage.parameters_from_json(saved.parameters, estimator.encoder_))
+    estimator._set_columns(saved.n_features_in, saved.feature_names_in)
+    estimator._restore_targets(saved)
+    if saved.bit_counts is not None:
+        estimator._bit_counts = _storage.checked_counts(saved.bit_counts, estimator.encoder_)
+    if saved.all_words is not None:
+        _refitting.check_parameters(estimator.refit, estimator.max_rules)
+        estimator._wishes = _starting.wishes_for(estimator, saved.all_words)
+    if saved.refit is not None:
+        if (clauses := _refitting.clauses_to_refit(machine)) is None:
+            raise ModelFileError("It has refitted rules that its machine cannot have.")
+        estimator._refit = saved.refit.restored(estimator._in_own_terms(clauses))
+
+
+def _require_same_width(n_bits: int, layer: Config) -> None:
+    shape = layer.get("input_shape")
+    if (read := math.prod(shape) if shape else layer.get("n_features")) not in (None, n_bits):
+        raise ModelFileError(f"Its encoder gives {n_bits:,} bits, and its machine reads {read:,}.")

@@ -1,0 +1,59 @@
+"""Brings an estimator's predictions up to date with what its machine has learned."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+from tmkit import ConfigError
+from tmkit.core import model_of
+from tmkit.refit import Examples, Refit, held_out, refit
+from tmkit.sklearn import (
+    _files,
+    _refitting,
+)
+from tmkit.sklearn._state import EstimatorState
+from tmkit.sklearn._targets import Array
+
+
+def settle(estimator: EstimatorState, bits: Any, targets: Array, weights: Array | None) -> None:
+    """Brings the predictions up to date with the machine, on these rows."""
+    estimator._correct(bits, targets, weights)
+    if estimator._wishes:
+        as_lists, unseen = estimator._wishes.all_words, unseen_rows(estimator, targets, weights)
+        refit_on(estimator, _refitting.examples_of(bits, targets, weights, as_lists, unseen))
+    _files.describe(estimator)
+
+
+def unseen_rows(estimator: EstimatorState, targets: Array, weights: Array | None) -> Array | None:
+    """The rows that `fit` keeps from the machine, for the refit to judge its clauses on."""
+    if estimator._wishes is None or estimator._wishes.all_words:
+        return None
+    return held_out(targets, weights, estimator.machine_.config["seed"])
+
+
+def refit_on(
+    estimator: EstimatorState, examples: Examples, earlier: Refit | None = None, n_rows: int = 0
+) -> None:
+    if estimator._wishes is None:
+        return
+    if (clauses := _refitting.clauses_to_refit(estimator.machine_)) is None:
+        return do_without_refit(estimator)
+    examples, ranges = estimator._ranges(examples, earlier)
+    wishes = replace(estimator._wishes, ranges=ranges)
+    estimator._refit = refit(estimator._in_own_terms(clauses), examples, wishes, earlier, n_rows)
+
+
+def do_without_refit(estimator: EstimatorState) -> None:
+    estimator._wishes = None
+    for name in "max_rules", "monotonic_cst":
+        if getattr(estimator, name) is not None:
+            raise ConfigError(f"{name} {_refitting.NEEDS}")
+
+
+def validation_scores(estimator: EstimatorState, bits: Any, targets: Array) -> dict[str, float]:
+    """Those that the machine's output layer would give, were these its predictions."""
+    predictor = estimator._refit.model if estimator._refit else estimator._corrected()
+    votes, output = predictor.votes(bits), copy.copy(model_of(estimator.machine_).layers.output)
+    predicted = predictor.predict(bits)
+    output.predict = lambda votes: predicted  # type: ignore[method-assign]
+    return {f"val_{name}": value for name, value in output.score(votes, targets).items()}

@@ -1,0 +1,149 @@
+"""The first data settles an estimator's targets, its encoder and its machine's settings."""
+
+from typing import Any
+
+import numpy as np
+
+import tmkit
+from tmkit import DataError
+from tmkit.base.types import Task
+from tmkit.core import parse_config
+from tmkit.descriptions.problem import Problem
+from tmkit.refit import Wishes
+from tmkit.sklearn import _config, _defaults, _inputs, _refitting, _settling, _targets
+from tmkit.sklearn._config import Config
+from tmkit.sklearn._state import EstimatorState
+from tmkit.sklearn._targets import Array
+
+
+def start(
+    estimator: EstimatorState,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    classes: Any,
+    stream: bool = False,
+) -> tuple[Any, Array, Array | None, Problem]:
+    """Fit the encoder and build the machine. Returns the first data as the machine reads it."""
+    config = _config.requested_config(estimator.get_params(deep=False))
+    backend = _config.requested_backend(estimator.backend, estimator.n_jobs)
+    _refitting.check_parameters(estimator.refit, estimator.max_rules)
+    X = _inputs.as_rows(X)
+    if not (n_rows := _inputs.count_rows(X)):
+        raise DataError("X has no rows.")
+    if isinstance(X, tmkit.GraphBatch):
+        config["input"].setdefault("type", "graph")
+    values = _targets.target_array(y, n_rows, estimator, config)
+    weights = _targets.sample_weights(sample_weight, n_rows)
+    estimator.history_, estimator._largest_weight, estimator._rows_streamed = [], 0.0, 0
+    task, n_outputs = estimator._start_targets(values, weights, config, classes)
+    targets = estimator._encode_targets(values, config)
+    weights = estimator._weigh(targets, weights, config)
+    if weights is not None and not weights.any():
+        raise DataError("The weight of every row is zero, so there is nothing to learn.")
+    del values  # a million strings can take more memory than their rows' bits
+    needs = _encoder_needs(estimator, config, n_outputs)
+    guide = _targets.without_weightless(targets, weights) if estimator.encoder is None else targets
+    bits = _start_encoder(estimator, X, guide, config, needs, stream)
+    estimator._bit_counts = _inputs.counted_bits(estimator.encoder_, bits, None)
+    if _may_refit(estimator, config) and _config.reads_the_row(_config.for_probing(config), bits):
+        _start_refit(estimator, bits, task, n_outputs)
+    else:
+        _settling.do_without_refit(estimator)
+    if estimator._wishes and estimator._wishes.all_words and _config.leaves_the_bank_open(config):
+        config["output"]["type"] = parse_config(config).output.component.name
+        config["bank"]["type"] = _config.BANK_FOR_WORDS
+    chances = _targets.for_the_machine(weights)
+    estimator._largest_weight = max(
+        estimator._largest_weight, 1.0 if chances is None else chances.max()
+    )
+    problem = Problem(
+        task,
+        n_outputs,
+        n_examples=targets.size // (1 if task == "multi_class" else n_outputs),
+        taking_part=1.0 if chances is None else float(chances.mean() / chances.max()),
+        density=_inputs.density(estimator.encoder_, bits, estimator._bit_counts),
+        shared=getattr(parse_config(config).output.component, "shared", False),
+        given=config,
+        refit=estimator._wishes is not None,
+        words=estimator._wishes.all_words if estimator._wishes else False,
+        words_beside=_inputs.text_share(estimator.encoder_) == "some",
+    )
+    estimator.machine_ = tmkit.build(_defaults.with_defaults(config, problem), backend)
+    if estimator.encoder_ is not None and _config.reads_the_row(estimator.machine_.config, bits):
+        estimator.machine_.feature_names = estimator.encoder_.get_feature_names_out()
+    estimator._name_outputs(y)
+    return bits, targets, weights, problem
+
+
+def _may_refit(estimator: EstimatorState, config: Config) -> bool:
+    return bool(estimator.refit) and _refitting.suits(config)
+
+
+def _start_refit(estimator: EstimatorState, bits: Any, task: Task, n_outputs: int) -> None:
+    estimator._wishes = wishes_for(estimator, _inputs.is_bag_of_words(estimator.encoder_, bits))
+    if estimator._wishes.directions:
+        estimator._check_monotonic(task, n_outputs)
+
+
+def wishes_for(estimator: EstimatorState, all_words: bool) -> Wishes:
+    numbers = [str(number) for number in range(getattr(estimator, "n_features_in_", 0))]
+    columns = getattr(
+        estimator.encoder_, "columns_", getattr(estimator, "feature_names_in_", numbers)
+    )
+    directions = _refitting.directions_of(
+        estimator.monotonic_cst, list(columns), estimator.encoder_
+    )
+    if estimator.encoder_ is None:  # its bits go by their numbers
+        directions = {
+            n: directions[c] for n, c in zip(numbers, columns, strict=True) if c in directions
+        }
+    max_rules = None if estimator.max_rules is None else int(estimator.max_rules)
+    return Wishes(max_rules, directions, all_words=all_words and not directions)
+
+
+def _encoder_needs(estimator: EstimatorState, config: Config, n_outputs: int = 1) -> _inputs.Needs:
+    refits = _may_refit(estimator, config)
+    many_words = refits and _config.leaves_the_bank_open(config)
+    n_words = _defaults.words_in_all(n_outputs) if many_words else None
+    return _inputs.Needs(estimator._kind == "regressor", refits, n_words)
+
+
+def table_encoder(estimator: EstimatorState, X: Any, y: Any) -> Any:
+    """The one that `fit` would choose for this table, to which `tmkit train` adds its flags."""
+    config = _config.requested_config(estimator.get_params(deep=False))
+    values, twin = _targets.target_array(y, len(X), estimator, config), estimator._blank()
+    _, n_outputs = twin._start_targets(values, None, config, None)
+    return _inputs.table_encoder(X.shape[1], _encoder_needs(estimator, config, n_outputs))
+
+
+def _start_encoder(
+    estimator: EstimatorState,
+    X: Any,
+    targets: Array,
+    config: Config,
+    needs: _inputs.Needs,
+    stream: bool,
+) -> Any:
+    layer, shape = _config.input_of(config), config["input"].get("input_shape")
+    estimator.encoder_ = _inputs.fit_encoder(estimator.encoder, X, targets, layer, needs, shape)
+    if stream:
+        estimator.encoder_ = _inputs.following(
+            estimator.encoder_, estimator.encoder, X, targets, is_first=True
+        )
+    if estimator.encoder_ is None:
+        shape = np.shape(X)
+        estimator._set_columns(shape[1] if len(shape) == 2 else None, _inputs.string_columns(X))
+        return X
+    estimator._set_columns(
+        getattr(estimator.encoder_, "n_features_in_", None),
+        getattr(estimator.encoder_, "feature_names_in_", None),
+    )
+    bits = estimator.encoder_.pack(X)
+    if not all(bits.shape):
+        raise DataError(
+            f"X, with {_inputs.count_rows(X)} sample(s), gives no bits to learn from: every "
+            "column is constant or was left out. To stream small chunks, fit an encoder on "
+            "more rows and pass encoder=FrozenEstimator(encoder)."
+        )
+    return bits

@@ -1,0 +1,96 @@
+"""`partial_fit`: learning from one chunk after another."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tmkit.core import is_fitted, model_of
+from tmkit.sklearn import _config, _files, _inputs, _refitting, _settling, _starting, _targets
+from tmkit.sklearn._state import EstimatorState
+from tmkit.sklearn._targets import Array
+
+
+def partial_fit(
+    estimator: EstimatorState, X: Any, y: Any, sample_weight: Any, classes: Any
+) -> None:
+    if estimator.__sklearn_is_fitted__():
+        learner, X, config = estimator, _inputs.as_rows(X), estimator.machine_.config
+        n_rows = _inputs.count_rows(X)
+        targets = estimator._later_targets(y, n_rows)
+        weights = estimator._weigh(targets, _targets.sample_weights(sample_weight, n_rows), config)
+        bits = _follow_stream(estimator, X, targets)
+        estimator._bit_counts = _inputs.counted_bits(
+            estimator.encoder_, bits, estimator._bit_counts
+        )
+    else:
+        learner = estimator._blank()
+        bits, targets, weights, _ = _starting.start(
+            learner, X, y, sample_weight, classes, stream=True
+        )
+        _files.describe(learner)
+    chosen = _draw_rows(learner, _targets.for_the_machine(weights), len(targets))
+    try:
+        if chosen is None or chosen.any():
+            learner._learn(bits, targets, sample_weight=chosen)
+    finally:
+        if is_fitted(learner.machine_):
+            learner._finish()
+            estimator._become(learner)
+    estimator._become(learner)
+    if is_fitted(estimator.machine_) and (weights is None or weights.any()):
+        _keep_up(estimator, bits, targets, weights)
+
+
+def _keep_up(estimator: EstimatorState, bits: Any, targets: Array, weights: Array | None) -> None:
+    """`_settle` for a stream, on a sample of its rows."""
+    if not estimator._predicts_otherwise():
+        return
+    if not model_of(estimator.machine_).layers.layout.is_row:  # no sample holds graphs or images
+        estimator._correct(bits, targets, weights)
+        return estimator._finish()
+    seed = estimator.machine_.config["seed"]
+    estimator._stream = estimator._stream or _refitting.Stream(
+        estimator._refit, estimator._is_corrected(), seed
+    )
+    stream, as_lists = estimator._stream, bool(estimator._wishes and estimator._wishes.all_words)
+    if stream.is_due_after(_refitting.examples_of(bits, targets, weights, as_lists)):
+        kept = stream.sample.examples()
+        if stream.may_correct:
+            rows = _refitting.as_input(kept.bits, estimator.machine_)
+            estimator._correct(rows, kept.targets, kept.weights)
+        _settling.refit_on(estimator, kept, stream.earlier, stream.sample.n_seen)
+        estimator._finish()
+        _files.describe(estimator)
+
+
+def _follow_stream(estimator: EstimatorState, X: Any, targets: Array) -> Any:
+    """The bits of a later chunk, which may give a meaning to bits that were kept spare."""
+    encoder = _inputs.following(estimator.encoder_, estimator.encoder, X, targets, is_first=False)
+    if encoder is estimator.encoder_:
+        return estimator.encode(X)
+    bits, estimator.encoder_ = encoder.pack(X), encoder
+    estimator._stream = None  # the bits of its rows have the old meanings
+    if estimator._refit:
+        estimator._refit = replace(
+            estimator._refit, model=estimator._in_own_terms(estimator._refit.model)
+        )
+    if _config.reads_the_row(estimator.machine_.config, bits):
+        estimator.machine_.feature_names = encoder.get_feature_names_out()
+    _files.describe(estimator)
+    return bits
+
+
+def _draw_rows(estimator: EstimatorState, weights: Array | None, n_rows: int) -> Array | None:
+    """Which rows of a chunk take part.
+
+    A machine weighs rows against the largest weight of one call, which would give full
+    weight to a chunk of light rows. Here it is the largest of all calls so far.
+    """
+    weights = np.ones(n_rows) if weights is None else weights
+    estimator._largest_weight = max(estimator._largest_weight, float(weights.max(initial=0)))
+    key = estimator.machine_.config["seed"], estimator._rows_streamed
+    estimator._rows_streamed += n_rows
+    if estimator._largest_weight and (weights == estimator._largest_weight).all():
+        return None
+    return np.random.default_rng(key).random(n_rows) * estimator._largest_weight < weights
