@@ -20,8 +20,8 @@ from ..data.files import data_path
 SEEDS = range(5)
 KEPT = (3, 10, 30, 100)
 # Written out, so that the figures do not move with the estimators' defaults.
-CLASSIFIER = {"n_clauses": 300, "s": 5.0, "T": 600, "epochs": 30}
-REGRESSOR = {"n_clauses": 1000, "s": 5.0, "T": 2000, "epochs": 10}
+CLASSIFIER = {"refit": False, "n_clauses": 300, "s": 5.0, "T": 600, "epochs": 30}
+REGRESSOR = {"refit": False, "n_clauses": 1000, "s": 5.0, "T": 2000, "epochs": 10}
 CONFIG = {
     "bank": {"max_included_literals": None},
     "output": {"weighted": True},

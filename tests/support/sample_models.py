@@ -110,6 +110,11 @@ def estimators():
     regressor = TsetlinRegressor(encoder=numbers, n_clauses=20, epochs=20)
     yield "regressor", regressor, column("Age"), age**2 / 100
 
+    yield "refitted", classifier(monotonic_cst={"Age": 1}), table, age > 50
+    yield "refitted_classes", classifier(max_rules=3), table, labels
+    yield "refitted_text", classifier(), column("Review"), labels
+    yield "refitted_regressor", TsetlinRegressor(**small), table, age**2 / 100
+
     images = random.integers(0, 256, (n, 3, 3))
     windows = classifier(config={"input": {"type": "conv", "patch_size": 2}})
     yield "images", windows, images, (images[:, 0, 0] > 127).astype(int)

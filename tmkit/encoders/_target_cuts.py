@@ -9,6 +9,7 @@ from tmkit.encoders._thresholds import Floats, find_thresholds, roundest
 
 _MOST_CLASSES = 32  # the commonest; whole numbers with more values are amounts
 _CLEAR = 10.0  # a cut's gain in variances, which chance seldom gives
+_MOST_ROWS = 200_000  # more are sampled
 _FEWEST_ROWS = 5  # on each side
 
 
@@ -30,6 +31,7 @@ def target_columns(y: Any) -> Floats:
 def thresholds_by_target(values: Floats, targets: Floats, n_bits: int) -> list[float]:
     """Up to a quarter of them by the target, as a tree would cut, and the rest by quantiles."""
     known = np.isfinite(values)
+    known &= np.arange(len(values)) % -(-len(values) // _MOST_ROWS) == 0
     distinct, counts = np.unique(values[known] + 0.0, return_counts=True)
     if len(distinct) <= n_bits + 1 or n_bits < 4 or not len(targets):
         return find_thresholds(values, n_bits, "quantile")

@@ -7,12 +7,14 @@ from tmkit.descriptions.problem import Problem
 from tmkit.sklearn._config import Config
 
 _BITS_PER_ROW = 4096  # a wide table gets fewer bits for each column
+_BITS_IN_ALL = 1 << 29  # past which a long table gets no more for its refit
 
 
-def bits_per_column(n_columns: int, regression: bool, refit: bool) -> int:
+def bits_per_column(n_columns: int, n_rows: int, regression: bool, refit: bool) -> int:
     """A regression's steps are no finer than its thresholds, and a refit can choose among many."""
+    usual, room = 32 if regression else 16, _BITS_IN_ALL // max(1, n_rows * n_columns)
     return min(
-        48 if refit else 32 if regression else 16, max(2, _BITS_PER_ROW // max(1, n_columns))
+        min(48, max(usual, room)) if refit else usual, max(2, _BITS_PER_ROW // max(1, n_columns))
     )
 
 
@@ -72,6 +74,6 @@ def _epochs_to_refit(problem: Problem) -> float:
     if problem.words:
         return min(20, max(1, 30_000 / n))
     if problem.task == "regression":
-        return min(120, max(3, 600_000 / n))
+        return min(120, max(1, 600_000 / n))
     classes = problem.n_outputs if problem.task == "multi_class" else 1
-    return min(40, max(2, 150_000 * max(1, min(classes, 30) / 6) / n))
+    return min(40, max(1, 150_000 * max(1, min(classes, 30) / 6) / n))

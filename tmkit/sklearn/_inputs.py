@@ -29,6 +29,7 @@ _ROWS_AT_A_TIME = 1 << 14
 class Needs:
     """What the default encoder is to serve."""
 
+    n_rows: int
     regression: bool
     refit: bool
     n_words: int | None  # of a text alone, where the machine can take so many
@@ -97,7 +98,7 @@ def _suitable_encoder(X: Any, layer: Any, needs: Needs, shape: Any) -> Any:
 
 
 def table_encoder(n_columns: int, needs: Needs) -> TableEncoder:
-    encoder = TableEncoder(bits_per_column(n_columns, needs.regression, needs.refit))
+    encoder = TableEncoder(bits_per_column(n_columns, needs.n_rows, needs.regression, needs.refit))
     if needs.refit:
         encoder.set_params(strategy="target", max_words=needs.n_words or encoder.max_words)
     return encoder

@@ -42,7 +42,7 @@ def start(
     if weights is not None and not weights.any():
         raise DataError("The weight of every row is zero, so there is nothing to learn.")
     del values  # a million strings can take more memory than their rows' bits
-    needs = _encoder_needs(estimator, config, n_outputs)
+    needs = _encoder_needs(estimator, config, n_rows, n_outputs)
     guide = _targets.without_weightless(targets, weights) if estimator.encoder is None else targets
     bits = _start_encoder(estimator, X, guide, config, needs, stream)
     estimator._bit_counts = _inputs.counted_bits(estimator.encoder_, bits, None)
@@ -102,11 +102,13 @@ def wishes_for(estimator: EstimatorState, all_words: bool) -> Wishes:
     return Wishes(max_rules, directions, all_words=all_words and not directions)
 
 
-def _encoder_needs(estimator: EstimatorState, config: Config, n_outputs: int = 1) -> _inputs.Needs:
+def _encoder_needs(
+    estimator: EstimatorState, config: Config, n_rows: int, n_outputs: int
+) -> _inputs.Needs:
     refits = _may_refit(estimator, config)
     many_words = refits and _config.leaves_the_bank_open(config)
     n_words = _defaults.words_in_all(n_outputs) if many_words else None
-    return _inputs.Needs(estimator._kind == "regressor", refits, n_words)
+    return _inputs.Needs(n_rows, estimator._kind == "regressor", refits, n_words)
 
 
 def table_encoder(estimator: EstimatorState, X: Any, y: Any) -> Any:
@@ -114,7 +116,7 @@ def table_encoder(estimator: EstimatorState, X: Any, y: Any) -> Any:
     config = _config.requested_config(estimator.get_params(deep=False))
     values, twin = _targets.target_array(y, len(X), estimator, config), estimator._blank()
     _, n_outputs = twin._start_targets(values, None, config, None)
-    return _inputs.table_encoder(X.shape[1], _encoder_needs(estimator, config, n_outputs))
+    return _inputs.table_encoder(X.shape[1], _encoder_needs(estimator, config, len(X), n_outputs))
 
 
 def _start_encoder(
