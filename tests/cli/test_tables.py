@@ -403,6 +403,26 @@ def test_rows_without_a_target_are_counted(run):
     assert results["classes"] == ["NA", "no", "yes"]
 
 
+def test_an_odd_first_row_is_not_lost_as_a_second_header(run):
+    write(inserted("Q,Lima,,,,,maybe\n", 2))
+    assert len(run("predict clean.tmk t.csv")) == len(ROWS) + 1
+    assert "line 2 is unlike the rest, but is read as data" in run.stderr
+    write(inserted("Q,gone,gone,gone,gone,gone,other\n", 2))
+    results = json.loads(run(f"train t.csv {FLAGS} --json --test-size 0 --missing gone")[0])
+    assert results["rows"]["train"] == len(run("predict model.tmk t.csv")) == len(ROWS) + 1
+
+
+def test_labels_that_start_with_numbers(run):
+    styles = ["1.5Fin", "1Story", "2Story", "SLvl"]
+    write(text(list(enumerate(styles * 4)), ["n", "Label"]))
+    assert json.loads(run(f"train t.csv {FLAGS} --json")[0])["classes"] == styles
+
+
+def test_arff_whose_first_row_has_no_quotes():
+    write("@relation t\n@attribute a {x,'y z'}\n@attribute b real\n@data\nx,1\n'y z',2\n")
+    assert read_table(DataFile(Path("t.csv")), Request()).cells["a"].tolist() == ["x", "y z"]
+
+
 @pytest.mark.parametrize("layout", ["tabs", "spaces", "commas"])
 def test_row_names_as_r_writes_them(run, clean, layout):
     separator = {"tabs": "\t", "spaces": " ", "commas": ","}[layout]
@@ -447,7 +467,7 @@ def test_libsvm(run, refuse):
     run("train t.csv --target y --config c.json --test-size 0")
     expected = tmkit.sklearn.TsetlinClassifier(config=CONFIG).fit(x, y)
     assert_same_state(tmkit.load("model.tmk"), expected.machine_)
-    write("0 1:2\n")
+    write("0\t1:2\n")
     assert run("predict model.tmk t.csv") == [str(expected.predict([[2, 0, 0]])[0])]
     write("1,2 1:2\n")
     assert "is a libsvm file, but" in refuse("predict model.tmk t.csv")
@@ -521,6 +541,7 @@ def test_a_tsv_without_quoting(texts):
         (lambda: SAME["xlsx"]()[:-30], "truncated or damaged"),
         (lambda: typed_frame().assign(City=[[1]] * 60).to_parquet(), "'City' holds lists"),
         ('{"a": 1, "Label": 2}\n{"a": 1,\n', "JSON Lines, but line 2"),
+        ('[\n {"a": 1, "Label": 2}]', "one JSON value. A list of records is read as JSON Lines"),
         ("@relation t\n@attribute Label string\n@data\na\n", "save those as CSV"),
         (b"\xd0\xcf\x11\xe0....", "old .xls"),
     ],

@@ -224,7 +224,14 @@ def test_identifiers_are_left_out_with_a_notice(name, values):
         ("c", ["3G", "4G", "5G"], "category"),
         ("c", ["5-speed", "6-speed"], "category"),
         ("c", ["1Story", "2Story"] * 40 + ["1.5Fin", "SLvl"] * 9 + ["2.5Unf"], "category"),
+        ("c", ["1Story", "2Story"] * 90 + ["1.5Fin", "2.5Unf", "SLvl"], "category"),
+        ("c", ["1Story", "2Story"], "category"),
+        ("c", ["2XL", "3XL"], "category"),
+        ("c", ["10-19", "20-29"], "category"),
+        ("c", [f"192.168.100.{n}" for n in range(95, 125)] * 3, "category"),
+        ("c", [f"+34 612 345 {n}" for n in range(100, 130)] * 3, "category"),
         ("c", ["1st", "2nd", "3rd"], "category"),
+        ("c", ["9 AM", "11 AM", "2 PM"], "time"),
         ("c", ["08:30", "09:00"], "time"),
         ("c", ["137:30:05", "2:00:00"], "number"),
         ("c", ["2020-01", "2020-02"], "date"),
@@ -235,7 +242,18 @@ def test_columns_that_need_no_notice(name, values, kind):
     assert TableEncoder().fit(beside_another(values, name)).kinds_[name] == kind
 
 
-@pytest.mark.parametrize("form", ["{}-Mar", "{}. März 2021", "Q1 19{}", "{}.13.2021"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}-Mar",
+        "{}. März 2021",
+        "Q1 19{}",
+        "{}.13.2021",
+        "{}JAN2020",
+        "Jan {} 10:00:00 2020",
+        "2.1.{}",
+    ],
+)
 def test_dates_that_cannot_be_read_are_never_silently_categories(form):
     with pytest.warns(EncodingWarning, match="in row 0, which looks like a date"):
         TableEncoder().fit(beside_another([form.format(day) for day in range(13, 29)] * 3))
@@ -244,6 +262,62 @@ def test_dates_that_cannot_be_read_are_never_silently_categories(form):
 def test_a_date_format_makes_dates_of_the_numbers_that_it_writes():
     table = pd.DataFrame({"day": [20210503, 20221231], "n": [202011, 20201301]})
     assert TableEncoder(date_format="%Y%m%d").fit(table).kinds_ == {"day": "date", "n": "number"}
+
+
+def test_a_date_that_lost_its_first_zero_as_a_number():
+    encoder = TableEncoder(date_format="%d%m%Y")
+    expected = TableEncoder().fit(beside_another(["2020-01-01", "2021-03-25"])).bits_
+    assert encoder.fit(beside_another([1012020, 25032021])).bits_ == expected
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["1", "1-", "2", "2-"], ["< 1 year", *(f"{n} years" for n in range(1, 10)), "10+ years"]],
+)
+def test_grades_and_the_answers_on_a_form_are_categories(values):
+    with pytest.warns(EncodingWarning, match="It is read as categories"):
+        encoder = TableEncoder().fit(pd.DataFrame({"c": values * 5}))
+    assert [bit.value for bit in encoder.bits_] == sorted(values)
+
+
+def test_addresses_and_dropped_columns_do_not_show_the_decimal_mark():
+    table = pd.DataFrame({"kg": ["1.250", "2.250"], "ip": "192.168.100.101", "floors": "1,2"})
+    (bit,) = TableEncoder(kinds={"floors": "drop"}).fit(table).bits_
+    assert str(bit) == "kg > 2"
+
+
+def test_true_beside_one_reads_as_it_does_alone():
+    encoder = CategoryEncoder().fit([["1"], ["True"], ["x"]])
+    assert encoder.transform([[1], [True]]).tolist() == [[1, 0, 0], [0, 1, 0]]
+
+
+def test_a_missing_number_that_float32_cannot_hold():
+    x = np.float32([[-999.9], [1], [2]])
+    assert TableEncoder(missing=["-999.9"]).fit_transform(x).tolist() == [[0, 1], [0, 0], [1, 0]]
+
+
+def test_thresholds_by_the_target_find_a_rare_extreme():
+    x = np.arange(1000.0)[:, None]
+    y = x[:, 0] > 989
+    cuts = {
+        strategy: [bit.value for bit in TableEncoder(8, strategy=strategy).fit(x, y).bits_]
+        for strategy in ("quantile", "target")
+    }
+    assert max(cuts["quantile"]) < 950
+    assert (max(cuts["target"]), len(cuts["target"])) == (989, 8)
+    assert TableEncoder(8, strategy="target").fit(x).bits_ == TableEncoder(8).fit(x).bits_
+
+
+def test_only_a_table_of_text_alone_gets_max_words():
+    texts = [" ".join(f"w{word}" for word in range(n, n + 40)) for n in range(0, 1200, 20)]
+    table, encoder = beside_another(texts), TableEncoder(max_words=1500)
+    bits = encoder.fit_transform(table[["c"]])
+    assert (bits.format, bits.shape) == ("csr", (60, 1500))
+    assert not (bits != TextEncoder(1500).fit_transform(texts)).nnz
+    assert encoder.fit_transform(table).shape == (60, 1000 + 1)
+    assert TableEncoder(max_words=7).fit_transform(table).shape == (60, 7 + 1)
+    unrepeated = pd.DataFrame({"c": ["just these few words", "and none of those"]})
+    assert encoder.fit_transform(unrepeated).shape == (2, 14)
 
 
 def test_long_integers_that_must_be_numbers_draw_a_notice():

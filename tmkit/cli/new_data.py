@@ -64,7 +64,8 @@ def _from_table(
     by_name = named and not arguments.no_header
     wanted = list(readings) if by_name or (named and file.kind == "libsvm") else []
     verbatim = None if as_text and not by_name else [*keep, *as_text]
-    table = open_table(file, arguments, wanted, verbatim)
+    missing = {word for each in readings.values() for word in each.missing}
+    table = open_table(file, arguments, wanted, verbatim, missing)
     if skipped := table.skipped_rows:
         note(
             f"{file.name}: skipped {counted(len(skipped), 'row')} with no data, starting in "

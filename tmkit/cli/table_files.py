@@ -21,6 +21,7 @@ def open_table(
     arguments: argparse.Namespace,
     wanted: Sequence[str],
     verbatim: Collection[str] | None,
+    missing: Collection[str] = (),
 ) -> Table:
     unused = [name for name in flags.LAYOUT if name not in flags.LAYOUT_OF.get(file.kind, ())]
     flags.refuse_unused(arguments, unused, f"{file.name} is in the {file.kind} format")
@@ -29,7 +30,8 @@ def open_table(
     if file.kind == "libsvm":
         return _libsvm(file, wanted)
     options = {name: getattr(arguments, name) for name in flags.LAYOUT}
-    return read_table(file, Request(wanted, verbatim, note, arguments.decimal, **options))
+    missing = {*missing, *(arguments.missing or ())}
+    return read_table(file, Request(wanted, verbatim, note, arguments.decimal, missing, **options))
 
 
 def _libsvm(file: DataFile, wanted: Sequence[str]) -> Table:

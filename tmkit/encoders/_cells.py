@@ -1,8 +1,13 @@
 """What one cell may mean by itself: a missing value, a truth, an amount or a span of time."""
 
 import datetime
+import decimal
+import math
+import numbers
 import re
 import unicodedata
+from collections.abc import Collection
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tmkit.base.wording import as_text
@@ -52,11 +57,7 @@ class Amount(NamedTuple):
     point: float | None
     comma: float | None
     unit: str = ""
-
-    @property
-    def proves(self) -> str | None:
-        """12,5 and 1,234.5 each fit one mark. 1,234 fits both, and so proves nothing."""
-        return "." if self.comma is None else "," if self.point is None else None
+    proves: str | None = None  # 12,5 and 1,234.5 each fit one mark. 1,234 fits both.
 
     @property
     def is_ambiguous(self) -> bool:
@@ -76,53 +77,89 @@ def _digits(mark: str, other: str) -> re.Pattern[str]:
 
 
 _DIGITS = {".": _digits(".", ","), ",": _digits(",", ".")}
-_CODES = "USD EUR GBP JPY CHF CAD AUD NZD CNY INR SEK NOK DKK PLN CZK BRL MXN ZAR kr kr. Rs Rs. Fr."
+_CODES = (
+    "USD EUR GBP JPY CHF CAD AUD NZD CNY HKD SGD KRW INR IDR THB AED SEK NOK DKK PLN CZK HUF RUB "
+    "BRL MXN ZAR kr kr. Rs Rs. Fr."
+)
 CURRENCY = re.compile(
     rf"[A-Z]{{0,2}}[$¢-¥\u20a0-\u20bf]|{'|'.join(map(re.escape, _CODES.split()))}"
 )
-_SIMPLE = re.compile(r"[-+]?\d+(\.(\d\d?|\d{4,}))?", re.A)
 _AMOUNT = re.compile(
     rf"(?P<lead>[-+(]?) *(?:(?P<before>{CURRENCY.pattern}) *(?P<inner>[-+(]?) *)?"
     r"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?)|-)(?P<tail>[-)]?)"
-    rf" *(?P<after>{CURRENCY.pattern}|[%‰]|(?:°|(?![²³¹])[^\W\d_])(?:[^\W\d_]|[./°%]){{0,11}})?"
-    r" *(?P<end>\)?)"
+    rf" *(?P<after>{CURRENCY.pattern}|[%‰]|(?:°|(?:sq|cu|fl)\.? |(?![²³¹])[^\W\d_])"
+    r"(?:[^\W\d_]|[./°%]){0,11})? *(?P<end>\)?)"
 )
-_PLAIN = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\u2019": "'", "∞": "inf"}
+# Full-width characters and no-break spaces. Not NFKC throughout, which makes 102 of 10².
+_WIDE = map(chr, [*range(0xFF01, 0xFF5F), *range(0xFFE0, 0xFFE7)])
+_PLAIN = {ord(wide): unicodedata.normalize("NFKC", wide) for wide in _WIDE}
+_PLAIN |= dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x3000], " ")
+_PLAIN |= {0x2212: "-", 0x2013: "-", 0x2019: "'", ord("∞"): "inf"}
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1?[1-9]?\d|10\d)"
+_ADDRESS = re.compile(rf"{_OCTET}(?:\.{_OCTET}){{3}}|\+\d\d?\d?(?: \d+){{3,}}")  # IP, or a phone's
+_ONES = bytes.maketrans(b"23456789", b"1" * 8)
 
 
-def as_amount(text: str) -> Amount | None:
-    """Such as 1.234,5 or $(12.00) or 45% or 3 kg. None for what is no number."""
-    if len(text) > _LONGEST:
+def as_float(number: Any) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return -math.inf if number < 0 else math.inf
+
+
+def as_amount(cell: Any) -> Amount | None:
+    """A stored number, or one such as 1.234,5 or $(12.00) or 45% or 3 kg. Or else None."""
+    if not isinstance(cell, str):
+        is_number = isinstance(cell, numbers.Real | decimal.Decimal)
+        return Amount(as_float(cell), as_float(cell)) if is_number else None
+    if len(cell) > _LONGEST:
         return None
-    if text.isascii() and (simple := _SIMPLE.fullmatch(text)):
-        return Amount(float(text), None if simple[1] else float(text))
-    if not (match := _AMOUNT.fullmatch(text if text.isascii() else "".join(map(_plain, text)))):
+    text = cell if cell.isascii() else cell.translate(_PLAIN)
+    if text.endswith(("m2", "m3")):
+        text = text[:-1] + "²³"[text[-1] == "3"]
+    if not (form := _form(text.encode(errors="replace").translate(_ONES))):
+        return None
+    sign, where, unit, point, comma = form
+    digits = sign + text[where]
+    return Amount(
+        float(digits.replace(point, "")) if point else None,
+        float(digits.replace(comma, "").replace(",", ".")) if comma else None,
+        unit,
+        "." if not comma else None if point else ",",
+    )
+
+
+@lru_cache(4096)
+def _form(shape: bytes) -> tuple[str, slice, str, str | None, str | None] | None:
+    """The sign, the digits' place, the unit, and for each decimal mark that fits the thousands'.
+
+    A column has few forms, since the shape has a 1 for every digit but 0.
+    """
+    if not (match := _AMOUNT.fullmatch(shape.decode())):
         return None
     lead, before, inner, digits, tail, after, end = match.groups("")
     sign = {"": "", "+": "", "-": "-", "()": "-"}.get(lead + inner + tail + end)
     # "2 days" and "1 day" have one unit.
     unit = before + (after.removesuffix("s") if len(after) > 2 else after)
     if digits == "-":  # an account's zero
-        return Amount(0.0, 0.0, unit) if CURRENCY.fullmatch(unit) else None
-    # Neither are "info", "5-speed" and "13 March".
-    is_word = after[:1].isalpha() and (tail == "-" or re.fullmatch(MONTH, after, re.I))
-    if sign is None or is_word or (digits[0] in "iI" and after):
+        return ("0", slice(0), unit, " ", " ") if CURRENCY.fullmatch(unit) else None
+    # Neither are "info", "5-speed", "13 March" and "9 am".
+    is_word = after[:1].isalpha() and (
+        tail == "-" or digits[0] in "iI" or re.fullmatch(rf"{MONTH}|[ap]\.?m\.?", after, re.I)
+    )
+    fits = (_DIGITS[mark].fullmatch(digits) for mark in ".,")
+    point, comma = ((fit["gap"] or " ") if fit else None for fit in fits)
+    if sign is None or is_word or not (point or comma):
         return None
-    point, comma = (_number(sign, digits, mark) for mark in ".,")
-    return None if point is None and comma is None else Amount(point, comma, unit)
+    return sign, slice(*match.span("digits")), unit, point, comma
 
 
-def _number(sign: str, digits: str, mark: str) -> float | None:
-    if not (match := _DIGITS[mark].fullmatch(digits)):
-        return None
-    return float(sign + digits.replace(match["gap"] or " ", "").replace(mark, "."))
-
-
-def _plain(character: str) -> str:
-    """Full-width digits and no-break spaces. Not NFKC, which makes 102 of 10²."""
-    if unicodedata.decomposition(character).startswith("<wide>"):
-        return unicodedata.normalize("NFKC", character)
-    return " " if character.isspace() else _PLAIN.get(character, character)
+def are_codes(cells: Collection[Any]) -> bool:
+    """Whether all have the form of one, though some would pass for numbers or dates."""
+    if all(_ADDRESS.fullmatch(str(cell)) for cell in cells):
+        return True
+    seasons = (re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", str(cell)) for cell in cells)  # 2010-11
+    return all(season and (int(season[1]) + 1) % 100 == int(season[2]) for season in seasons)
 
 
 def as_bare_amount(cell: object) -> Amount | None:
@@ -133,7 +170,7 @@ def as_bare_amount(cell: object) -> Amount | None:
 
 # Hours go past 24 in timetables, and in the time that something took.
 _CLOCK = re.compile(
-    r"(?:(-?\d+) days?,? \+?)?(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?"
+    r"(?:(-?\d+) days?,? \+?)?(-?)(\d{1,6})(?::([0-5]\d)(?::([0-5]\d))?([.,]\d+)?|(?=\s?[ap]))"
     r"(?:\s?([ap])\.?m\.?)?",
     re.I | re.A,
 )
@@ -157,7 +194,7 @@ def as_seconds(cell: object) -> float | None:
         if half and (int(hours) > 12 or minus):
             return None
         hour = int(hours) % 12 + 12 * (half in "pP") if half else int(hours)
-        clock = 3600 * hour + 60 * int(minutes) + float(f"0{seconds}.{fraction[1:]}")
+        clock = 3600 * hour + 60 * int(minutes or 0) + float(f"0{seconds}.{fraction[1:]}")
         return 86400 * int(days or 0) + (-clock if minus else clock)
     if (match := _SPAN.fullmatch(text)) and any(match.groups()):
         parts = zip(match.groups("0"), (86400, 3600, 60, 1), strict=True)

@@ -1,7 +1,5 @@
 """The fitted state of one column: plain data that reads its cells, and names and sets its bits."""
 
-import bisect
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -100,7 +98,7 @@ class Coder(Record):
 class OrderedCoder(Coder):
     """Of numbers, dates or times, which its reading gives as floats."""
 
-    # Stands in for a missing value that has no bit, and sets the bits that the median does.
+    # Stands in for a missing value that has no bit: the median.
     typical: float | None = None
 
     def compare(self, values: NDArray[np.float64], planes: Flags) -> None:
@@ -120,19 +118,11 @@ class OrderedCoder(Coder):
         return gaps
 
 
-def gaps_or_typical(values: NDArray[np.float64], cuts: list[float] | None = None) -> dict[str, Any]:
-    """Those two fields of an OrderedCoder. A column that is missing throughout has neither.
-
-    If only `value > cut` matters, counting finds a value as good as the median without a sort.
-    """
+def gaps_or_typical(values: NDArray[np.float64]) -> dict[str, Any]:
+    """Those two fields of an OrderedCoder. A column that is missing throughout has neither."""
     if n_gaps := np.count_nonzero(np.isnan(values)):
         return {"missing_bits": int(n_gaps < len(values))}
-    middle = (len(values) - 1) // 2
-    if cuts:
-        at = bisect.bisect(cuts, middle, key=lambda cut: int(np.count_nonzero(values <= cut)))
-        median = cuts[at] if at < len(cuts) else math.nextafter(cuts[-1], math.inf)
-    else:
-        median = np.sort(values)[middle]
+    median = np.partition(values, middle := (len(values) - 1) // 2)[middle]
     return {"missing_bits": 0, "typical": float(np.nan_to_num(median)) + 0.0}
 
 

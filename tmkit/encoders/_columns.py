@@ -69,7 +69,8 @@ class ColumnEncoder(Encoder):
         names = source.headers if source.named else [f"x{i}" for i in range(source.n_columns)]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise DataError(f"More than one column is named {listed(repeated)}. Rename them.")
-        fitting = Fitting(y, spelling_of(source, **options_in(parameters)), {})
+        unused = self._unused(parameters, names)
+        fitting = Fitting(y, spelling_of(source, unused, **options_in(parameters)), {})
         twins = _twins(source) if self._fits_bits_alike(parameters) else {}
         own = {at: name for at, name in enumerate(names) if at not in twins}
         fits = self._fit_columns(source, own, parameters, fitting)
@@ -160,8 +161,22 @@ class ColumnEncoder(Encoder):
         return np.array([str(replace(bit, column=new[bit.column])) for bit in self.bits_], object)
 
     def pack(self, X: Any) -> Any:
-        """The bits of `transform` in an eighth of the memory, for any method of a `Machine`."""
-        return self._fitted().pack(X, self._flat_is_column, type(self).__name__)
+        """The bits of `transform` in the least memory, for any method of a `Machine`."""
+        state = self._fitted()
+        pack = state.matrix if self._is_sparse() else state.pack
+        return pack(X, self._flat_is_column, type(self).__name__)
+
+    def transform(self, X: Any) -> Any:
+        """Zeros and ones as uint8, with a row for each row of `X`. Many words give a CSR matrix."""
+        bits = self.pack(X)
+        return bits if self._is_sparse() else np.asarray(bits)
+
+    def _is_sparse(self) -> bool:
+        return False
+
+    def _unused(self, parameters: Any, names: list[str]) -> list[int]:
+        """The positions of the columns that were dropped on request."""
+        return []
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,11 +1,11 @@
 """The encoders that read every column as one kind."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import AfterValidator, Field, PositiveInt
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
 
 from tmkit import DataError
@@ -156,26 +156,24 @@ class TextEncoder(ColumnEncoder):
             vocabulary=[],
             takes_numbers=column.is_typed,
         )
-        codes, cells = column.distinct
-        if not any(map(coder.grams, cells)):
-            return coder
-        vectorizer = CountVectorizer(analyzer=coder.grams, dtype=np.uint8)
-        present = vectorizer.fit_transform([*cells, None])[codes]
-        counts = np.bincount(present.indices, minlength=present.shape[1])
-        scores = counts if parameters.select == "frequency" else _dependence(present, fitting.y)
-        # Stable, unlike CountVectorizer's own choice, whose ties differ between CPUs.
-        ranked = np.argsort(-scores, kind="stable")
-        kept = ranked[counts[ranked] >= parameters.min_count][: parameters.max_features]
-        grams = vectorizer.get_feature_names_out()[np.sort(kept[: fitting.most])]
-        return coder.changed(vocabulary=grams.tolist())
+        counts = Counter[str]()
+        for cell, rows in column.counts.items():
+            counts.update([*coder.grams(cell)] * rows)
+        most = min(parameters.max_features or len(counts), fitting.most)
+        least = parameters.min_count
+        if parameters.select == "frequency" and most < len(counts):  # most need not be sorted
+            least = max(least, sorted(counts.values())[-most])
+        grams = sorted(gram for gram, count in counts.items() if count >= least)
+        scores = np.array([counts[gram] for gram in grams])
+        if parameters.select == "chi2" and grams:
+            whole = coder.changed(vocabulary=grams, missing_bits=0)
+            scores = _dependence(whole.matrix(column), fitting.y)
+        # Stable, unlike the choice of scikit-learn's CountVectorizer, whose ties differ by CPU.
+        kept = np.sort(np.argsort(-scores, kind="stable")[:most])
+        return coder.changed(vocabulary=[grams[at] for at in kept])
 
-    def transform(self, X: Any) -> Any:
-        """A SciPy CSR matrix of uint8, with a row for each text."""
-        return self.pack(X)
-
-    def pack(self, X: Any) -> Any:
-        """The same as `transform`: a sparse matrix is smaller than packed rows would be."""
-        return self._fitted().matrix(X, self._flat_is_column, type(self).__name__)
+    def _is_sparse(self) -> bool:
+        return True
 
 
 def _dependence(present: Any, y: Any) -> Any:

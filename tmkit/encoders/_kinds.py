@@ -4,14 +4,13 @@ import datetime
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from tmkit.encoders._cells import MONTH, TRUTHS, Amount, as_seconds, cell_text
-from tmkit.encoders._moments import DateReading
+from tmkit.encoders._cells import CURRENCY, MONTH, TRUTHS, Amount, are_codes, as_seconds, cell_text
+from tmkit.encoders._moments import DateReading, padded
 from tmkit.encoders._numbers import (
     FEW,
     NAMELIKE,
@@ -34,13 +33,14 @@ _NEARLY_ALL = 0.9
 # Without regard to case, since headers get retyped. That takes a list of words that end in "id".
 _ID_NAME = re.compile(r".*id|id[\W_].*|index|key|no\.?|#|row[\W_]?(n\w*)?|unnamed: \d+", re.I)
 _ORDINARY_NAME = re.compile(r".*(paid|acid|lipid|fluid|liquid|solid|grid)|(.*[\W_])?[ab]id", re.I)
-_SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
+_VERSION = re.compile(r"(1[0-2]|\d)(\.[1-9]?\d){2}")  # a date would have 01.02.21, or 31.1.21
 _RATIO = re.compile(r"\d:\d\d")
 # Dates that lack a year, are in another language, name a quarter or a week, or are impossible.
 _NEARLY_A_DATE = re.compile(
     rf"\d\d?\W+({MONTH})|({MONTH})\W+\d\d?|.{{0,12}}\b\d\d?\W+[^\W\d]{{3,}}\W+(\w+ )?(19|20)\d\d"
     r"|q[1-4]\W*(\d\d){1,2}|\d{4}\W*[qw]\d\d?|\d\d?[-./]\d\d?[-./]\d\d(\d\d)?\b.*"
-    r"|\d{4}[-./]\d\d?[-./]\d\d?\b.*",
+    rf"|\d{{4}}[-./]\d\d?[-./]\d\d?\b.*|\W?\d\d?\W?({MONTH})\W?\d\d.*"
+    rf"|(\w+\W+)?({MONTH})\W+\d\d?\W[\W\d]*(\w+ )?(19|20)\d\d",
     re.I,
 )
 
@@ -65,26 +65,28 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
     rows = Reading(missing=spelling.missing_among_numbers).present(column)
     if not rows or all(str(cell).lower() in TRUTHS for cell in rows):
         return Guess("category")
+    if are_codes(rows):
+        return _strings(column)
     n_rows, amounts = sum(rows.values()), amounts_in(column, rows)
-    if _are_dates(rows, amounts, spelling):
+    if _are_dates(column, rows, amounts, spelling):
         return Guess("date")
     # A few may as well be ratios, such as 1:20.
     if are_spans(rows, amounts) and (
         len(rows) > FEW or not all(_RATIO.fullmatch(str(c)) for c in rows)
     ):
         return _spans(np.array(list(map(as_seconds, rows)), np.float64))
+    if _are_names(rows, amounts):
+        return _strings(column)
     words = words_among(rows, amounts)
+    if len(rows) <= FEW:  # "2-" is a grade sooner than it is minus two
+        words |= {cell: rows[cell] for cell in amounts if re.fullmatch(r"\d-", str(cell))}
     if not words:
         return _numbers(column, named, spelling)
-    units = {amount.unit for amount in amounts.values()}
-    if len(rows) <= FEW and len(units) > 2 and all(map(str.isalpha, units)):
-        return _strings(column)  # codes, such as 1Story, 1.5Fin and 2.5Unf
     word, numeric = min(words, key=words.__getitem__), mostly_numbers(rows, amounts)
-    share = 0.5  # of the rows, up to which words leave a doubt
-    if len(rows) <= FEW and all(amount.unit.isalpha() for amount in amounts.values()):
-        numeric, share = False, 1 - _NEARLY_ALL  # they may be names: 1Story, 2Story and SLvl
-    # A few values, none of them a rarity, are categories such as 2, 4 and "5 or more".
-    if numeric and (len(rows) > FEW or words[word] < max(2, n_rows / 50)):
+    # A few values, none of them a rarity, are categories such as 2, 4 and "5 or more". With a
+    # unit, they are the answers on a form: "< 1 year" to "10+ years".
+    few = 2 * FEW if all(amount.unit.isalpha() for amount in amounts.values()) else FEW
+    if numeric and (len(rows) > few or words[word] < max(2, n_rows / 50)):
         fixes = [Fix("kinds", ({column.name: "category"},), "to read every value as a category")]
         rest = ", in another unit than its other numbers. Write them alike."
         if word not in amounts or (amounts[word].unit.isalpha() and not usual_unit(rows, amounts)):
@@ -92,7 +94,7 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
             rest = ", among numbers. Correct it, or leave it blank."
         raise column.remark(AmbiguousColumnError, word, rest, *fixes)
     notice = None
-    if numeric or sum(words.values()) <= share * n_rows:
+    if numeric or sum(words.values()) <= n_rows / 2:
         notice = column.remark(EncodingWarning, word, ", among numbers.")
     elif 2 * len(dates := [c for c in rows if _NEARLY_A_DATE.fullmatch(str(c)[:99])]) > len(rows):
         rest = ", which looks like a date but cannot be read as one."
@@ -112,24 +114,33 @@ def _strings(column: Column, notice: EncodingWarning | None = None) -> Guess:
     return Guess(kind, notice, f"{len(distinct):,} distinct values in {n_rows:,} rows")
 
 
-def _are_dates(rows: dict[Any, int], amounts: dict[Any, Amount], spelling: Spelling) -> bool:
-    reading, half = DateReading().respelled(spelling), sum(rows.values()) / 2
-    dated = (str, datetime.date, pd.Period)
-    cells = [cell for cell in rows if cell not in amounts and isinstance(cell, dated)]
-    seasons = (_SEASON.fullmatch(str(cell)) for cell in cells)  # such as 2010-11
-    if all(season and (int(season[1]) + 1) % 100 == int(season[2]) for season in seasons):
+def _are_dates(
+    column: Column, rows: dict[Any, int], amounts: dict[Any, Amount], spelling: Spelling
+) -> bool:
+    half = sum(rows.values()) / 2
+    if sum(map(rows.__getitem__, amounts)) >= half:
         return False
-    return any(n > half for n in accumulate(rows[cell] for cell in cells if reading.written(cell)))
+    if not spelling.date_format and all(_VERSION.fullmatch(str(cell)) for cell in rows):
+        return False
+    dates = DateReading().respelled(spelling).dates_in(column)
+    return sum(rows[cell] for cell in dates if cell not in amounts) > half
+
+
+def _are_names(rows: dict[Any, int], amounts: dict[Any, Amount]) -> bool:
+    """A few values such as 1Story, 1.5Fin and SLvl, or 2XL and 3XL. Not 1 day and 2 days."""
+    units = {amount.unit for amount in amounts.values()} if len(rows) <= FEW else set()
+    if not units or not all(unit.isalpha() and not CURRENCY.fullmatch(unit) for unit in units):
+        return False
+    return len(units) > 1 or units.pop()[0].isupper()
 
 
 def _fit_exactly(column: Column, spelling: Spelling) -> bool:
     """Numbers such as 20210503 are dates only if the user's format writes every one of them."""
     layout, reading = str(spelling.date_format), Reading(missing=spelling.missing_among_numbers)
-    cells = (cell_text(cell) for cell in column.counts if not reading.lacks(cell))
+    cells = (padded(cell_text(cell), layout) for cell in reading.present(column))
     with suppress(ValueError):
-        return {datetime.datetime.strptime(c, layout).strftime(layout) == c for c in cells} == {
-            True
-        }
+        fits = {datetime.datetime.strptime(cell, layout).strftime(layout) == cell for cell in cells}
+        return fits == {True}
     return False
 
 
@@ -191,7 +202,8 @@ def mostly_numbers(rows: dict[Any, int], amounts: dict[Any, Amount]) -> bool:
     n_numbers = len(rows) - len(words)
     share = 1 - sum(words.values()) / max(1, sum(rows.values()))
     few_words = len(words) <= FEW / 2 and n_numbers > len(words)
-    return bool(rows) and (few_words or max(share, n_numbers / len(rows)) >= _NEARLY_ALL)
+    nearly_all = max(share, n_numbers / max(1, len(rows))) >= _NEARLY_ALL
+    return bool(rows) and (few_words or nearly_all) and not _are_names(rows, amounts)
 
 
 def _words(distinct: list[Any]) -> list[list[str]]:

@@ -5,7 +5,9 @@ import datetime as dt
 import math
 import re
 from collections import Counter
-from typing import Annotated, Any, NamedTuple, Self
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Annotated, Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ from tmkit.base.wording import as_text
 from tmkit.encoders._cells import MONTH, as_seconds
 from tmkit.encoders._coder import Fitting
 from tmkit.encoders._problems import EncodingWarning, Fix, Notices
-from tmkit.encoders._reading import OR_BLANK, Reading, Spelling, Unreadable
+from tmkit.encoders._reading import OR_BLANK, Reading, Spelling, Unreadable, read_rows
 from tmkit.encoders._source import Column
 from tmkit.encoders._thresholds import Floats
 
@@ -24,11 +26,14 @@ _FIELD, _BETWEEN = rf"\d{{4}}|\d\d?|{MONTH}", r"(?:st|nd|rd|th)?([-/年月]|[.,]
 # Narrower than pandas and dateutil, which take "2020", "May" and "now" for dates.
 _DATE = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?({_FIELD}){_BETWEEN}({_FIELD})"
-    rf"(?:{_BETWEEN}(\d{{4}}|\d\d?))?[.日月]?"
-    r"(?:(?:T|,? (?:at )?)(\d\d?:\d\d[\d:.,]*(?: ?[ap]\.?m\.?)?)"
-    r" ?(Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?)?",
+    rf"(?:{_BETWEEN}(\d{{4}}|\d\d?))?[.日月]?",
     re.I | re.A,
 )
+_CLOCK = re.compile(r"(?:T|,? (?:at )?)(?=\d\d?:\d\d)", re.I)
+_TIME = re.compile(
+    r"([\d:.,]*(?: ?[ap]\.?m\.?)?) ?(Z|UTC|GMT)?(?:([-+])(\d\d):?(\d\d)?)?", re.I | re.A
+)
+_TYPED = (dt.date, pd.Period)
 _EPOCH = dt.datetime(1970, 1, 1)
 _USUAL_YEARS = range(1969, 2036)  # no one would take years of two digits in here for others
 
@@ -47,9 +52,32 @@ class Written(NamedTuple):
 
 def as_written(text: str) -> Written | None:
     """None for what does not look like a date, or like a month of some year."""
-    if not (match := len(text) < 100 and _DATE.fullmatch(" ".join(text.split()))):
+    if len(text) >= 100:
         return None
-    first, mark, second, _, third, clock, utc, sign, hours, minutes = match.groups("")
+    day, *clock = _CLOCK.split(" ".join(text.split()), 1)
+    if not (date := _day(day)) or not clock:
+        return date
+    time = _time(clock[0])
+    return time and Written(*date[:3], *time, *date[5:])
+
+
+@lru_cache(4096)
+def _time(text: str) -> tuple[float, float | None] | None:
+    """Seconds since midnight, and the offset from UTC."""
+    if not (match := _TIME.fullmatch(text)):
+        return None
+    clock, utc, sign, hours, minutes = match.groups("")
+    if (seconds := as_seconds(clock)) is None or seconds > 86400:
+        return None
+    offset = int(f"{sign}1") * (3600 * int(hours or 0) + 60 * int(minutes or 0))
+    return seconds, offset if utc or sign else None
+
+
+@lru_cache(1 << 14)
+def _day(text: str) -> Written | None:
+    if not (match := _DATE.fullmatch(text)):
+        return None
+    first, mark, second, _, third = match.groups("")
     year_leads = len(first) == 4 and first.isdigit()
     year, month, day = (first, second, third) if year_leads else (third, second, first)
     if not third:
@@ -60,17 +88,14 @@ def as_written(text: str) -> Written | None:
     elif first.isalpha():
         month, day = first, second
     numeric = month.isdigit()
-    seconds = as_seconds(clock) if clock else 0
-    if not (year + day).isdigit() or len(year) == 1 or seconds is None or seconds > 86400:
+    if not (year + day).isdigit() or len(year) == 1:
         return None
     number = int(month) if numeric else _MONTHS.index(month[:3].lower()) + 1
     low, high = sorted([number, int(day)])
     if (numeric and mark in (" ", ", ")) or not 1 <= low <= 12 or high > (31 if third else 12):
         return None
-    offset = int(f"{sign}1") * (3600 * int(hours or 0) + 60 * int(minutes or 0))
     swappable = numeric and bool(third) and not year_leads
-    zone = offset if utc or sign else None
-    return Written(int(year), number, int(day), seconds, zone, swappable, len(year) == 2)
+    return Written(int(year), number, int(day), 0, None, swappable, len(year) == 2)
 
 
 def _fields(moment: dt.date, short_year: bool = False) -> Written:
@@ -93,6 +118,11 @@ def _check_format(layout: str) -> str:
 DateFormat = Annotated[str, AfterValidator(_check_format)]
 
 
+def padded(text: str, layout: str) -> str:
+    """A date such as 01022020 loses its first digit where it is stored as a number."""
+    return text.zfill(len(_EPOCH.strftime(layout))) if text.isdigit() else text
+
+
 def day_is_first(layout: str | None) -> bool | None:
     """None if the layout does not say, as when the year leads."""
     match = re.match(r"(?:%[aA]\W*)?%(d\W*%m|m\W*%d)", layout or "")
@@ -112,11 +142,10 @@ class DateReading(Reading):
         reading = cls().respelled(fitting.spelling)
         if column.values.dtype.kind == "M":
             return reading.changed(zoned=getattr(column.values, "tz", None) is not None)
-        cells = reading.present(column)
-        dates = {cell: date for cell in cells if (date := reading.written(cell))}
+        dates = reading.dates_in(column)
         if reading.day_first is None:
             swappable = (date for date in dates.values() if date.swappable)
-            shown = Counter(date.day > 12 for date in swappable if max(date[1:3]) > 12)
+            shown = Counter(date.day > 12 for date in swappable if date.day > 12 or date.month > 12)
             order = max(sorted(shown), key=shown.__getitem__, default=None)
             reading = reading.changed(day_first=order)
             for cell, date in dates.items():
@@ -136,24 +165,34 @@ class DateReading(Reading):
         zoned = sum(date.offset is not None for date in dates.values())
         return reading.changed(zoned=2 * zoned > len(dates))
 
+    def dates_in(self, column: Column) -> dict[Any, Written]:
+        """Those of its cells that look like dates."""
+        if (key := (self.layout, *self.missing)) not in column.parsed:
+            cells = self.present(column)
+            column.parsed[key] = {cell: date for cell in cells if (date := self.written(cell))}
+        return cast(dict[Any, Written], column.parsed[key])
+
     def written(self, cell: Any) -> Written | None:
-        if isinstance(cell, dt.date | pd.Period):
+        if isinstance(cell, _TYPED):
             return _fields(getattr(cell, "start_time", cell))
-        text = as_text(cell)
+        text = cell if isinstance(cell, str) else as_text(cell)
         if self.layout:
             with contextlib.suppress(ValueError):
-                date = _fields(dt.datetime.strptime(text, self.layout), "%y" in self.layout)
+                moment = dt.datetime.strptime(padded(text, self.layout), self.layout)
+                date = _fields(moment, "%y" in self.layout)
                 return date._replace(offset=0) if text.endswith(("Z", "UTC", "GMT")) else date
         if text[:4].isdigit() and (len(text) == 8 or not text.replace(".", "").isdigit()):
-            with contextlib.suppress(ValueError):
+            try:
                 return _fields(dt.datetime.fromisoformat(text))
+            except ValueError:
+                pass
         return as_written(text)
 
-    def read(self, cell: Any) -> float:
+    def read(self, cell: Any, known: Callable[[Any], Written | None] = {}.get) -> float:
         """Whole seconds since 1970, in UTC if the dates have time zones."""
-        if self.lacks(cell):
+        if (date := known(cell)) is None and self.lacks(cell):
             return math.nan
-        if (date := self.written(cell)) is None:
+        if (date := date or self.written(cell)) is None:
             raise Unreadable(f", which is not a date. {OR_BLANK}", Fix("date_format"))
         year, month, day = date[:3]
         if date.swappable and self.day_first is None and day != month and max(day, month) <= 12:
@@ -166,7 +205,7 @@ class DateReading(Reading):
             own, usual = ("no", "one") if self.zoned else ("a", "none")
             raise Unreadable(f", which has {own} time zone, but its dates have {usual}.")
         try:
-            midnight = (dt.datetime(year, month, day) - _EPOCH).total_seconds()
+            midnight = 86400.0 * (dt.date(year, month, day).toordinal() - _EPOCH.toordinal())
         except ValueError:
             order = f" with the {'day' if self.day_first else 'month'} first" * date.swappable
             fixes = [Fix("date_format")] * date.swappable
@@ -179,7 +218,7 @@ class DateReading(Reading):
             if (index.tz is not None) == self.zoned:
                 moments = np.array(index.tz_convert(None) if self.zoned else index, "M8[s]")
                 return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
-        return super().read_floats(column, notices)
+        return read_rows(column, partial(self.read, known=self.dates_in(column).get))
 
     def respelled(self, spelling: Spelling) -> Self:
         reading, layout = super().respelled(spelling), spelling.date_format

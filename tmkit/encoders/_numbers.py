@@ -3,11 +3,9 @@
 import bisect
 import contextlib
 import datetime
-import decimal
 import math
-import numbers
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, Self
@@ -17,10 +15,10 @@ import pandas as pd
 
 from tmkit.base.wording import as_text, listed
 from tmkit.descriptions.bit import Bit
-from tmkit.encoders._cells import CURRENCY, TRUTHS, Amount, as_amount, as_seconds
+from tmkit.encoders._cells import CURRENCY, TRUTHS, Amount, as_amount, as_float, as_seconds
 from tmkit.encoders._coder import Fitting, Flags, OrderedCoder, Rising, gaps_or_typical
 from tmkit.encoders._problems import EncodingWarning, Fix, Notices
-from tmkit.encoders._reading import OR_BLANK, Mark, Reading, Spelling, Unreadable, read_distinct
+from tmkit.encoders._reading import OR_BLANK, Mark, Reading, Spelling, Unreadable, read_rows
 from tmkit.encoders._source import IN_DOUBT, Column
 from tmkit.encoders._target_cuts import thresholds_by_target
 from tmkit.encoders._thresholds import Floats, Strategy, find_thresholds
@@ -33,24 +31,18 @@ _EITHER_MARK = Fix("decimal", (".", ","))
 
 
 def amounts_in(column: Column, cells: dict[Any, int]) -> dict[Any, Amount]:
-    """Those of its cells that are numbers, written or stored."""
-    return {cell: amount for cell in cells if (amount := _amount(cell, column.amounts.get))}
-
-
-def _amount(cell: Any, parse: Callable[[str], Amount | None]) -> Amount | None:
-    if isinstance(cell, str):
-        return parse(cell)
-    is_number = isinstance(cell, numbers.Real | decimal.Decimal)
-    return Amount(_as_float(cell), _as_float(cell)) if is_number else None
+    """Those of these cells of the column that are numbers."""
+    return {cell: amount for cell, amount in column.amounts.items() if cell in cells}
 
 
 def usual_unit(cells: dict[Any, int], amounts: dict[Any, Amount]) -> str:
     """In "2 k" among bare numbers, the k is no unit. A bare 0 goes with any."""
-    rows = Counter[str]()
+    rows = defaultdict[str, int](int)
     for cell, amount in amounts.items():
-        rows[amount.unit] += cells[cell] * bool(amount.unit or amount.by(None))
+        if amount.unit or amount.by(None):
+            rows[amount.unit] += cells[cell]
     unit = min(filter(None, rows), key=lambda each: (-rows[each], each), default="")
-    share = rows[unit] / max(1, rows.total())
+    share = rows[unit] / max(1, sum(rows.values()))
     if NAMELIKE.fullmatch(unit):
         return unit if len(amounts) > FEW and share >= 0.9 else ""
     return unit if share >= 0.5 or CURRENCY.fullmatch(unit) else ""
@@ -62,13 +54,6 @@ def are_spans(cells: dict[Any, int], amounts: dict[Any, Amount]) -> bool:
     return 2 * sum(map(cells.__getitem__, spans)) > sum(cells.values()) and not all(
         cell in amounts for cell in spans
     )
-
-
-def _as_float(number: Any) -> float:
-    try:
-        return float(number)
-    except OverflowError:
-        return -math.inf if number < 0 else math.inf
 
 
 def _two_readings(amount: Amount) -> Unreadable:
@@ -111,18 +96,21 @@ class NumberReading(Reading):
     def takes_numbers_as_they_are(self) -> bool:
         return not (self.missing or self.durations or self.unit == "%")
 
-    def read(self, cell: Any, parse: Callable[[str], Amount | None] = as_amount) -> float:
+    def read(self, cell: Any, parse: Callable[[Any], Amount | None] = as_amount) -> float:
         """Durations are seconds."""
         if type(cell) in (int, float) and self.takes_numbers_as_they_are:
-            return _as_float(cell)
+            return as_float(cell)
+        amount = parse(cell)
+        is_usual = amount and amount.unit == self.unit and (self.decimal or not amount.is_ambiguous)
+        if amount and is_usual and not (self.missing or self.durations):
+            return amount.by(self.decimal)
         if self.lacks(cell):
             return math.nan
         if self.durations or (self.durations is None and isinstance(cell, datetime.timedelta)):
             if (seconds := 0.0 if cell in (0, "0") else as_seconds(cell)) is not None:
                 return seconds
-            if not (self.skip_words and isinstance(cell, str) and not as_amount(cell)):
+            if not (self.skip_words and isinstance(cell, str) and not amount):
                 raise Unreadable(f", which is not a duration such as 1:30:00. {OR_BLANK}")
-        amount = _amount(cell, parse)
         if amount is None and isinstance(cell, str) and cell.lower() in TRUTHS:
             return float(TRUTHS[cell.lower()])
         if amount is None or (amount.unit.isalpha() and not self.unit):
@@ -144,17 +132,19 @@ class NumberReading(Reading):
     def read_floats(self, column: Column, notices: Notices) -> Floats:
         values = column.values
         if values.dtype.kind == "m" and self.durations is not False:
-            return np.asarray(pd.Series(values).dt.total_seconds().to_numpy(float, na_value=np.nan))
+            return seconds_of(values)
         if (column.is_numeric or values.dtype.kind == "b") and not (
             self.durations or self.unit == "%"
         ):
             with contextlib.suppress(TypeError, OverflowError):  # pandas.NA, or a huge integer
                 read = _floats(values)
                 gaps = list(self.missing_numbers)
+                if getattr(values.dtype, "itemsize", 8) == 4 and values.dtype.kind == "f":
+                    gaps += [float(np.float32(gap)) for gap in gaps if abs(gap) < 1e38]
                 return np.where(np.isin(read, gaps), np.nan, read) if gaps else read
         self._refuse_another_mark(column)
         read_cell = partial(self.read, parse=column.amounts.get)
-        read = np.array([*read_distinct(column, read_cell), math.nan])[column.distinct[0]]
+        read = read_rows(column, read_cell)
         if self.skip_words and (column.name, "words") not in notices:
             cells = self.present(column)
             if words := [cell for cell in cells if math.isnan(read_cell(cell))]:
@@ -165,7 +155,7 @@ class NumberReading(Reading):
     def _refuse_another_mark(self, column: Column) -> None:
         """The other rows never change how 1.250 is read, but they can show it to be wrong."""
         amounts = column.amounts
-        unsure = (text for text, amount in amounts.items() if amount.is_ambiguous)
+        unsure = (text for text, each in amounts.items() if not each.proves and each.is_ambiguous)
         if text := next((text for text in unsure if not self.lacks(text)), None):
             shown = {amount.proves for amount in amounts.values()} - {None}
             if not (shown or self.decimal):
@@ -175,6 +165,10 @@ class NumberReading(Reading):
 
     def respelled(self, spelling: Spelling) -> Self:
         return super().respelled(spelling).changed(decimal=spelling.decimal or self.decimal)
+
+
+def seconds_of(durations: Any) -> Floats:
+    return _floats(pd.Series(durations).dt.total_seconds())
 
 
 def _floats(values: Any) -> Floats:
@@ -241,7 +235,7 @@ class NumberCoder(OrderedCoder):
             reading=reading,
             comparison="at_least" if strategy == "distinct" else "above",
             thresholds=thresholds,
-            **gaps_or_typical(values, None if strategy == "distinct" else thresholds),
+            **gaps_or_typical(values),
         )
 
     def value_bits(self) -> list[Bit]:

@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -14,7 +14,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from tmkit.encoders._cells import MISSING_WORDS, as_amount, as_bare_amount, is_missing_word
+from tmkit.encoders._cells import (
+    MISSING_WORDS,
+    are_codes,
+    as_amount,
+    as_bare_amount,
+    is_missing_word,
+)
 from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, Fix, Notices
 from tmkit.encoders._source import Column, Source, plain
 
@@ -60,27 +66,25 @@ class Spelling:
         return self.missing_among_numbers
 
 
-def spelling_of(source: Source, **options: Any) -> Spelling:
+def spelling_of(source: Source, unused: Collection[int] = (), **options: Any) -> Spelling:
+    """The columns at the `unused` positions have no say."""
     marks, words = set(), set()
     gaps = Reading(missing=Spelling(**options).missing_among_numbers)
-
-    def is_word(cell: Any) -> bool:
-        return isinstance(cell, str) and not (gaps.lacks(cell) or as_amount(cell))
-
-    for position in source.untyped():
+    for position in set(source.untyped()).difference(unused):
         column = source.column(position, "")
-        if any(is_word(plain(cell)) for cell in column.values[:20]):  # as most columns of words
+        head = (plain(cell) for cell in column.values[:20] if isinstance(cell, str))
+        if not all(as_amount(cell) or gaps.lacks(cell) for cell in head):  # most columns of words
             continue
         try:
-            texts = [cell for cell in column.distinct[1] if isinstance(cell, str)]
+            cells = gaps.present(column)
         except ColumnError:  # it may be left out
             continue
         # A sample that does not depend on the order of the rows.
-        sample = sorted(text for text in texts if not gaps.lacks(text))
-        amounts = list(map(as_amount, sample[:: 1 + len(sample) // _SAMPLE]))
-        if all(amounts) and (amounts or len(texts) < len(column.distinct[1])):
+        texts = sorted(cell for cell in cells if isinstance(cell, str))
+        amounts = list(map(as_amount, texts[:: 1 + len(texts) // _SAMPLE]))
+        if cells and all(amounts) and not are_codes(cells):
             marks |= {amount.proves for amount in amounts if amount}
-            words |= set(filter(is_missing_word, texts))
+            words |= column.counts.keys() - column.filled.keys()
     proven = {*marks, source.mark_of_file} & {".", ","}
     mark = proven.pop() if len(proven) == 1 else None
     return Spelling(**options, usual_mark=mark, usual_missing=tuple(sorted(words)))
@@ -98,13 +102,14 @@ class Unreadable(Exception):
 
 
 def read_distinct(column: Column, read: Callable[[Any], Any]) -> list[Any]:
-    values = []
-    for cell in column.distinct[1]:
-        try:
-            values.append(read(cell))
-        except Unreadable as error:
-            raise error.at(column, cell) from None
-    return values
+    try:
+        return [read(cell := each) for each in column.distinct[1]]
+    except Unreadable as error:
+        raise error.at(column, cell) from None
+
+
+def read_rows(column: Column, read: Callable[[Any], float]) -> NDArray[np.float64]:
+    return np.array([*read_distinct(column, read), math.nan], np.float64)[column.distinct[0]]
 
 
 class Reading(Record):
@@ -131,7 +136,10 @@ class Reading(Record):
         return is_missing_word(cell) or self.is_missing(cell)
 
     def present(self, column: Column) -> dict[Any, int]:
-        return {cell: rows for cell, rows in column.counts.items() if not self.lacks(cell)}
+        """The rows of each distinct cell that it does not lack."""
+        if not self.missing:
+            return column.filled
+        return {cell: rows for cell, rows in column.filled.items() if not self.is_missing(cell)}
 
     def read(self, cell: Any) -> Any:
         """The value of a plain cell. Raises Unreadable."""
@@ -139,9 +147,7 @@ class Reading(Record):
 
     def read_floats(self, column: Column, notices: Notices) -> NDArray[np.float64]:
         """For readings that give floats, with NaN for a missing value."""
-        return np.array([*read_distinct(column, self.read), math.nan], np.float64)[
-            column.distinct[0]
-        ]
+        return read_rows(column, self.read)
 
     def find_missing(self, column: Column) -> NDArray[np.bool_]:
         if column.is_numeric and not self.missing_numbers:

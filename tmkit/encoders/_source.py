@@ -3,7 +3,7 @@
 import copy
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from pandas.api.types import infer_dtype
 
 from tmkit import DataError
 from tmkit.base.wording import listed
-from tmkit.encoders._cells import Amount, as_amount
+from tmkit.encoders._cells import Amount, as_amount, is_missing_word
 from tmkit.encoders._problems import CellTypeError, Fix, Remark
 
 R = TypeVar("R", bound=Remark)
@@ -32,6 +32,8 @@ class Column:
     values: Any  # a NumPy or pandas array
     labels: Any  # of the rows, for messages
     mark_of_file: str | None = None
+    # What a reading has made of the cells, since a fit asks several times.
+    parsed: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -50,6 +52,10 @@ class Column:
         values = self.values
         if isinstance(values, np.ndarray):
             values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        if values.dtype == object and infer_dtype(values).startswith("mixed"):
+            truths = np.array([isinstance(value, bool | np.bool_) for value in values])
+            values = values.copy()
+            values[truths] = values[truths].astype(str)  # or else True and 1 would be one cell
         try:
             codes, found = pd.factorize(values)
         except (TypeError, NotImplementedError):
@@ -73,10 +79,14 @@ class Column:
         return dict(zip(cells, np.bincount(codes + 1)[1:].tolist(), strict=True))
 
     @cached_property
-    def amounts(self) -> dict[str, Amount]:
-        """Of the distinct strings that spell one. A fit asks for them several times."""
-        texts = (cell for cell in self.distinct[1] if isinstance(cell, str))
-        return {text: amount for text in texts if (amount := as_amount(text))}
+    def filled(self) -> dict[Any, int]:
+        """`counts`, less the words that are missing among numbers, dates and times."""
+        return {cell: rows for cell, rows in self.counts.items() if not is_missing_word(cell)}
+
+    @cached_property
+    def amounts(self) -> dict[Any, Amount]:
+        """Of the distinct cells that are numbers, written or stored."""
+        return {cell: amount for cell in self.distinct[1] if (amount := as_amount(cell))}
 
     def remark(self, kind: type[R], cell: Any, rest: str, *fixes: Fix) -> R:
         """An error or a notice about the first row that has `cell`, which may be None."""
@@ -96,7 +106,7 @@ class Column:
 def plain(cell: Any) -> Any:
     """As Python's own type. A string loses the spaces around it."""
     if isinstance(cell, str):
-        return unicodedata.normalize("NFC", cell.strip())
+        return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip())
     if isinstance(cell, np.datetime64 | np.timedelta64):
         return pd.array([cell])[0]
     if isinstance(cell, np.generic):

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, get_args
 
-import numpy as np
-import scipy.sparse
 from pydantic import PlainSerializer, PlainValidator, PositiveInt
 
 from tmkit import ConfigError, DataError
@@ -20,7 +18,6 @@ from tmkit.encoders._numbers import NumberCoder
 from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, EncodingWarning, Fix
 from tmkit.encoders._reading import Mark
 from tmkit.encoders._source import Column, Source
-from tmkit.encoders._text import TextCoder
 from tmkit.encoders._thresholds import Strategy
 from tmkit.encoders._times import TimeCoder
 
@@ -87,44 +84,54 @@ class TableEncoder(ColumnEncoder):
         chosen = _chosen(parameters, list(names.values()))
         fits: dict[int, Coder | str] = {}
         identifiers: dict[int, Guess] = {}
+        texts: dict[int, Any] = {}  # they come last, as their size depends on the other columns
+
+        def fit(at: int, column: Column, choice: Any) -> None:
+            if getattr(choice, "kind", choice) == "text" or isinstance(choice, TextEncoder):
+                texts[at] = choice
+            else:
+                fits[at] = _fit(column, choice, parameters, fitting)
+
+        def has_bits() -> bool:
+            return any(isinstance(each, Coder) and each.bits() for each in fits.values())
+
         for at, name in names.items():
             if chosen.get(name) == "drop":
                 fits[at] = "it was dropped on request"
                 continue
             column = source.column(at, name)
-            guess = None if name in chosen else guess_kind(column, source.named, fitting.spelling)
-            if guess and guess.identifier:
-                identifiers[at] = guess
+            choice = chosen.get(name) or guess_kind(column, source.named, fitting.spelling)
+            if isinstance(choice, Guess) and choice.identifier:
+                identifiers[at] = choice
             else:
-                fits[at] = _fit(column, guess or chosen[name], parameters, fitting)
+                fit(at, column, choice)
         # Whoever passes nothing else means these columns to be used.
-        alone = not any(isinstance(each, Coder) and each.bits() for each in fits.values())
+        alone = not (texts or has_bits())
         for at, guess in identifiers.items():
             name, reason = names[at], f"it looks like an identifier ({guess.identifier})"
-            column = source.column(at, name)
-            fits[at] = _fit(column, guess, parameters, fitting) if alone else reason
+            fits[at] = reason
+            if alone:
+                fit(at, source.column(at, name), guess)
             outcome = "is kept as there is no other, but" if alone else "is left out:"
             problem = f"Column {name!r} {outcome} {reason}."
             doubt = guess.doubt or EncodingWarning("", column=name)
             fitting.notices[name] = doubt._but(f"{problem} {doubt.problem}".rstrip())
-        used = [at for at, fit in fits.items() if isinstance(fit, Coder) and fit.bits()]
-        texts = [at for at in used if isinstance(fits[at], TextCoder)]
-        if parameters.max_words > _WORDS_PER_COLUMN and texts == used:
-            for at in (at for at in texts if chosen.get(names[at], "text") == "text"):
-                encoder = TextEncoder(max(1, parameters.max_words // len(texts)))
-                fits[at] = _fit(source.column(at, names[at]), encoder, parameters, fitting)
+        all_words = parameters.max_words > _WORDS_PER_COLUMN and not has_bits()
+        for at, choice in texts.items():
+            if all_words and not isinstance(choice, TextEncoder):
+                choice = TextEncoder(max(1, parameters.max_words // len(texts)))
+            elif at in identifiers:  # whose notice has been given
+                choice = "text"
+            fits[at] = _fit(source.column(at, names[at]), choice, parameters, fitting)
         return fits
 
-    def pack(self, X: Any) -> Any:
-        """The bits of `transform` in less memory, for any method of a `Machine`."""
-        state = self._fitted()
-        if self.max_words > _WORDS_PER_COLUMN and {*self.kinds_.values()} - {"missing"} == {"text"}:
-            return state.matrix(X, owner=type(self).__name__)
-        return super().pack(X)
+    def _is_sparse(self) -> bool:
+        many = self.max_words > _WORDS_PER_COLUMN
+        return many and {*self.kinds_.values()} - {"missing"} == {"text"}
 
-    def transform(self, X: Any) -> Any:
-        """Zeros and ones as uint8: a SciPy matrix if `max_words` has been raised and used."""
-        return bits if scipy.sparse.issparse(bits := self.pack(X)) else np.asarray(bits)
+    def _unused(self, parameters: Any, names: list[str]) -> list[int]:
+        chosen = _chosen(parameters, names)
+        return [at for at, name in enumerate(names) if chosen.get(name) == "drop"]
 
     def _fit_column(self, column: Column, parameters: Any, fitting: Fitting) -> Coder:
         """One that a stream had left waiting."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -50,7 +51,8 @@ class TextCoder(Coder):
             text = re.sub(r"\s\s+", " ", text)
             return {text[at : at + n] for n in sizes for at in range(len(text) - n + 1)}
         words = _WORD.findall(text)
-        return {" ".join(words[at : at + n]) for n in sizes for at in range(len(words) - n + 1)}
+        runs = (zip(*(words[at:] for at in range(n)), strict=False) for n in sizes if n > 1)
+        return {*words * (1 in sizes), *map(" ".join, chain.from_iterable(runs))}
 
     def value_bits(self) -> list[Bit]:
         return [Bit(self.column, "contains", gram) for gram in self.vocabulary]
@@ -67,9 +69,9 @@ class TextCoder(Coder):
                 ColumnError, ~gaps, ", but training had text there. Pass strings."
             )
         codes, cells = column.distinct
-        found = [sorted(places[g] for g in self.grams(cell) if g in places) for cell in cells]
+        found = [sorted(map(places.__getitem__, places.keys() & self.grams(c))) for c in cells]
         found.append(list(range(len(places), len(places) + self.missing_bits)))
-        bits = np.array([bit for row in found for bit in row], np.int32)
+        bits = np.fromiter(chain.from_iterable(found), np.int32)
         starts = np.cumsum([0, *map(len, found)])
         shape = len(found), len(places) + self.missing_bits
         distinct = scipy.sparse.csr_matrix((np.ones(len(bits), np.uint8), bits, starts), shape)

@@ -4,12 +4,12 @@ import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
 from tmkit.descriptions.bit import Bit
 from tmkit.encoders._cells import as_seconds
 from tmkit.encoders._coder import Fitting, Flags, OrderedCoder, Rising, gaps_or_typical
+from tmkit.encoders._numbers import seconds_of
 from tmkit.encoders._problems import Notices
 from tmkit.encoders._reading import OR_BLANK, Reading, Unreadable
 from tmkit.encoders._source import Column
@@ -27,11 +27,8 @@ class TimeReading(Reading):
         return seconds
 
     def read_floats(self, column: Column, notices: Notices) -> Floats:
-        if column.values.dtype.kind != "m":
-            return super().read_floats(column, notices)
-        return np.asarray(
-            pd.Series(column.values).dt.total_seconds().to_numpy(float, na_value=np.nan)
-        )
+        is_typed = column.values.dtype.kind == "m"
+        return seconds_of(column.values) if is_typed else super().read_floats(column, notices)
 
 
 class TimeCoder(OrderedCoder):

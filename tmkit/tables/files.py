@@ -19,13 +19,15 @@ _READABLE = (
 _GZIP = b"\x1f\x8b"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _KIND_OF_SUFFIX = {".npz": "numpy", ".npy": "numpy", ".xlsx": "excel", ".parquet": "parquet"}
-_FOREIGN_SUFFIXES = (".json", ".toml", ".tmk", ".pkl", ".feather", ".bz2", ".xz", ".zst")
+_FOREIGN_SUFFIXES = (".toml", ".tmk", ".pkl", ".feather", ".bz2", ".xz", ".zst")
 _STARTS = {
     "JSON Lines": re.compile(rb'[\s\x80-\xff]*\{\s*"'),
     "ARFF": re.compile(rb"(%.*\n|[\s\x80-\xff])*@relation\s", re.I),
+    "JSON": re.compile(rb'[\s\x80-\xff]*\[\s*\{\s*"'),
     # A label, and features by their numbers. Not a time in a table: 1 10:30 x.
     "libsvm": re.compile(
-        rb"(#.*\n|[-+\d.]+ *\r?\n)*[-+\d.,eE]+( +(qid|\d+):[-+\d.eE]+)+ *([\r\n#]|\S*\Z)"
+        rb"(#.*\n|[-+\d.]+ *\r?\n)*[-+\d.,eE]+([ \t]+(qid|\d+):[-+\d.eE]+)+"
+        rb"[ \t]*([\r\n#]|\S*\Z)"
     ),
 }
 
@@ -86,5 +88,10 @@ class DataFile:
         start = b""
         with self.open() as file, suppress(OSError, EOFError, zlib.error):
             start = file.read(1 << 16)
-        kinds = (kind for kind, pattern in _STARTS.items() if pattern.match(start))
-        return _KIND_OF_SUFFIX.get(suffix) or next(kinds, "text")
+        kind = next((kind for kind, pattern in _STARTS.items() if pattern.match(start)), "text")
+        if kind == "JSON" or (suffix == ".json" and kind != "JSON Lines"):
+            raise DataError(
+                f"{self.name} is not a data file, but one JSON value. A list of records is read "
+                "as JSON Lines, with a record on each line, as `jq -c '.[]'` writes them."
+            )
+        return _KIND_OF_SUFFIX.get(suffix, kind)

@@ -77,12 +77,15 @@ def settle_header(name: str, unit: str, head: Head, request: Request) -> tuple[l
         skipped = counted(len(above), unit)
         request.tell(f"{name}: skipped {skipped} above the header in {unit} {number}.")
     more, data = 0, [cells for cells in below[_MOST_SUBHEADERS:] if cells != header]
-    while more < _MOST_SUBHEADERS and data and _is_subheader(below[more], data):
+    while more < _MOST_SUBHEADERS and data:
+        cells = ["" if cell.strip() in request.missing else cell.strip() for cell in below[more]]
+        place, shown = f"{unit} {head[at + more + 1][0]}", listed(_filled(cells), 3)
+        if not (is_header := _is_subheader(cells, data)):
+            if is_header is None:
+                request.tell(f"{name}: {place} is unlike the rest, but is read as data: {shown}.")
+            break
+        request.tell(f"{name}: skipped {place}, which continues the header: {shown}.")
         more += 1
-        request.tell(
-            f"{name}: skipped {unit} {head[at + more][0]}, which continues the header: "
-            f"{listed(_filled(below[more - 1]), 3)}."
-        )
     return list(header), at + 1 + more
 
 
@@ -110,19 +113,20 @@ def _looks_like_data(header: Sequence[str], below: Sequence[Sequence[str]]) -> b
     return again or not words
 
 
-def _is_subheader(row: Sequence[str], data: Sequence[Sequence[str]]) -> bool:
+def _is_subheader(row: Sequence[str], data: Sequence[Sequence[str]]) -> bool | None:
     """As are units, types or questions: unlike the data in every cell, and plainly so in two.
 
-    One is enough if the rest of a wide row is empty.
+    One is enough if the rest of a wide row is empty. None if they may be just rare categories.
     """
-    plainly = 0
-    for at, cell in enumerate(map(str.strip, row)):
+    plainly, sure = 0, len(row) > 2 and len(set(row)) == 1
+    for at, cell in enumerate(row):
         if not is_missing_word(cell):
             if as_amount(cell) or cell in (column := column_of(data, at)):
                 return False
-            repeats = len(column) >= 10 * len(set(column))
-            plainly += bool(column) and (repeats or all(map(as_amount, column)))
-    return plainly > 1 or plainly == len(_filled(row)) == 1 < len(row) - 1
+            numbers = all(map(as_amount, column))
+            if column and (numbers or len(column) >= 10 * len(set(column))):
+                plainly, sure = plainly + 1, sure or numbers or cell.endswith("?")
+    return (plainly > 1 or plainly == len(_filled(row)) == 1 < len(row) - 1) and (sure or None)
 
 
 def _filled(cells: Sequence[str]) -> list[str]:

@@ -65,7 +65,10 @@ def _arff(file: DataFile, request: Request) -> Table:
 
     advice = " SciPy reads no ARFF that is sparse or has strings or accents: save those as CSV."
     with _damage_reported(file, file.kind, advice), _open_text(file, request) as text:
-        rows, described = arff.loadarff(text)
+        # SciPy takes the kind of quote from the first row, and double ones if that has none.
+        head, *data = re.split(r"(?im)(?=^@data)", text.read(), maxsplit=1)
+        data = [part if set(part) & set('"\\') else part.replace("'", '"') for part in data]
+        rows, described = arff.loadarff(io.StringIO("".join([head, *data])))
     columns = {}
     for name, kind in zip(described.names(), described.types(), strict=True):
         values = rows[name]

@@ -18,6 +18,7 @@ class Request:
     verbatim: Collection[str] | None = ()
     tell: Callable[[str], None] = lambda note: None  # of each part of the file that is passed over
     decimal: str | None = None
+    missing: Collection[str] = ()  # besides the usual words
     encoding: str | None = None
     separator: str | None = None
     header_line: int | None = None
