@@ -336,7 +336,7 @@ def test_a_word_among_dates_is_not_sent_to_be_read_as_a_number(refuse):
 
 
 def test_clock_times_as_text_and_in_a_sheet(run):
-    times = pd.date_range("2024-01-01", periods=len(ROWS), freq="23min")
+    times = pd.date_range("2024-01-01", periods=len(ROWS), freq="5h")
     typed_frame().assign(Sold=times.strftime("%I:%M %p")).to_csv("t.csv", index=False)
     run(f"train t.csv {FLAGS}")
     assert "Sold >= 12:00" in tmkit.load("model.tmk").feature_names

@@ -11,11 +11,11 @@ _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@])")
 
 def defused(cell: Any) -> Any:
     """CSV has no types. An apostrophe is what stops a spreadsheet from running a formula."""
-    if not isinstance(cell, str) or cell in ("+", "-") or _is_plain_number(cell):
+    if (
+        not isinstance(cell, str)
+        or cell in ("+", "-")
+        or (cell[-1:].isdigit() and as_bare_amount(cell))
+    ):
         return cell
     # The csv module would not quote a lone CR, and the row would break in two.
     return _FORMULA_START.sub("'", re.sub("\r\n?", "\n", cell))
-
-
-def _is_plain_number(text: str) -> bool:
-    return text[-1:].isdigit() and bool(as_bare_amount(text))

@@ -77,11 +77,8 @@ class CategoryReading(Reading):
             return reading.changed(holds="truths")
         if known and all(_is_plain_number(value) for value in known):
             return reading.changed(holds="numbers")
-        return (
-            reading
-            if any(_number(v) is not None for v in known)
-            else reading.changed(holds="words")
-        )
+        has_digits = any(_number(value) is not None for value in known)
+        return reading if has_digits else reading.changed(holds="words")
 
     def read(self, cell: Any) -> Value | None:
         if self.is_missing(cell):
@@ -137,9 +134,8 @@ class CategoryCoder(Coder):
         join_slips: bool = False,
     ) -> "CategoryCoder":
         reading, counts = CategoryReading.fit(column, fitting), Counter[Any]()
-        for value, rows in zip(
-            read_distinct(column, reading.read), column.counts.values(), strict=True
-        ):
+        values = read_distinct(column, reading.read)
+        for value, rows in zip(values, column.counts.values(), strict=True):
             counts[value] += rows
         counts.pop(None, 0)
         has_gaps = 0 < counts.total() < len(column.values)

@@ -4,6 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -101,10 +102,6 @@ class ColumnEncoder(Encoder):
     def _follow(self, X: Any, y: Any, is_first: bool) -> Self:
         """The encoder after a chunk of a stream. Only the first changes its number of bits."""
         state, parameters = self._fitted(), self._checked_parameters()
-
-        def fit(column: Column, fitting: Fitting) -> Coder:
-            return self._fit_column(column, parameters, fitting)
-
         source, positions = state.locate(X, self._flat_is_column, type(self).__name__)
         if not is_first:
             announce(_streams.passed_over(state, source))
@@ -113,6 +110,7 @@ class ColumnEncoder(Encoder):
             if is_first:
                 state = _streams.with_room(state, source, fitting, getattr(self, "n_bits", 16))
             else:
+                fit = partial(self._fit_column, parameters=parameters)
                 state = _streams.settled(state, source, positions, fitting, fit)
             announce(fitting.notices.values())
         if state is self._state:

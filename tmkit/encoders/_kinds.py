@@ -105,12 +105,19 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
 
 def _strings(column: Column, notice: EncodingWarning | None = None) -> Guess:
     distinct, n_rows = list(column.counts), sum(column.counts.values())
-    if n_rows < _ENOUGH_ROWS or len(distinct) <= max(FEW, n_rows / 2):
-        many = len(distinct) > 10 * FEW or n_rows < _ENOUGH_ROWS
-        return Guess("text" if many and _is_prose(distinct) else "category", notice)
-    if _is_prose(distinct):
+    repeat = n_rows >= _ENOUGH_ROWS and len(distinct) <= max(FEW, n_rows / 2)
+    if repeat and len(distinct) <= 10 * FEW:
+        return Guess("category", notice)
+    sample = sorted(map(str, distinct))[:: max(1, len(distinct) // 1000)]  # in any order of rows
+    starts = [word[0].islower() for text in sample for word in text.split()]
+    length = len(starts) / len(sample)
+    # Names and addresses have several words too, but few, and they start with capitals.
+    is_prose = length >= 8 or (length >= 3 and sum(starts) > len(starts) / 2)
+    if repeat or n_rows < _ENOUGH_ROWS:
+        return Guess("text" if is_prose else "category", notice)
+    if is_prose:
         return Guess("text")
-    kind: Kind = "text" if _words_per_value(distinct) >= 2 else "category"
+    kind: Kind = "text" if length >= 2 else "category"
     return Guess(kind, notice, f"{len(distinct):,} distinct values in {n_rows:,} rows")
 
 
@@ -153,9 +160,8 @@ def _spans(seconds: Floats) -> Guess:
 
 def _numbers(column: Column, named: bool, spelling: Spelling) -> Guess:
     """An array's columns are never identifiers: whoever made it has chosen its features."""
-    name, kind = column.name.strip(), column.values.dtype.kind
+    name, kind, head = column.name.strip(), column.values.dtype.kind, column.values[:100]
     named_like_one = _ID_NAME.fullmatch(name) and not _ORDINARY_NAME.fullmatch(name)
-    head = column.values[:100]
     if kind == "f" and not spelling.missing and (head > np.floor(head)).any():
         return Guess("number")
     if not column.is_typed and any(
@@ -204,21 +210,3 @@ def mostly_numbers(rows: dict[Any, int], amounts: dict[Any, Amount]) -> bool:
     few_words = len(words) <= FEW / 2 and n_numbers > len(words)
     nearly_all = max(share, n_numbers / max(1, len(rows))) >= _NEARLY_ALL
     return bool(rows) and (few_words or nearly_all) and not _are_names(rows, amounts)
-
-
-def _words(distinct: list[Any]) -> list[list[str]]:
-    """Of a sample that does not depend on the order of the rows."""
-    texts = sorted(map(str, distinct))
-    return [text.split() for text in texts[:: max(1, len(texts) // 1000)]]
-
-
-def _words_per_value(distinct: list[Any]) -> float:
-    return float(np.mean([len(words) for words in _words(distinct)]))
-
-
-def _is_prose(distinct: list[Any]) -> bool:
-    """Names and addresses have several words too, but few, and they start with capitals."""
-    sample = _words(distinct)
-    starts = [word[0].islower() for words in sample for word in words]
-    length = len(starts) / len(sample)
-    return length >= 8 or (length >= 3 and sum(starts) > len(starts) / 2)

@@ -251,6 +251,5 @@ class NumberCoder(OrderedCoder):
         return find(self.thresholds, value)
 
     def mask(self, cell: Any) -> int | None:
-        return (
-            None if math.isnan(value := self.reading.read(cell)) else (1 << self.passed(value)) - 1
-        )
+        value = self.reading.read(cell)
+        return None if math.isnan(value) else (1 << self.passed(value)) - 1

@@ -53,7 +53,7 @@ def settled(
     source: Source,
     positions: list[int],
     fitting: Fitting,
-    fit: Callable[[Column, Fitting], Coder],
+    fit: Callable[..., Coder],
 ) -> Columns:
     coders: list[Any] = list(state.coders)
     for at, coder in enumerate(coders):
@@ -63,7 +63,7 @@ def settled(
 
 
 def _settle(
-    coder: MissingCoder, column: Column, fitting: Fitting, fit: Callable[[Column, Fitting], Coder]
+    coder: MissingCoder, column: Column, fitting: Fitting, fit: Callable[..., Coder]
 ) -> Coder:
     cells = [storable(cell) for cell in coder.reading.present(column)]
     if len({*cells, *(coder.seen or ())}) < 2:
@@ -74,7 +74,7 @@ def _settle(
         fitting = replace(fitting, y=np.concatenate([fitting.y, fitting.y[:1]]))
     room = coder.missing_bits - 1
     for halvings in range(room.bit_length()):  # since a date has thresholds for each of its parts
-        new = fit(column, replace(fitting, most=room >> halvings))
+        new = fit(column, fitting=replace(fitting, most=room >> halvings))
         if 0 < (width := len(new.value_bits())) < coder.missing_bits:
             return _open(new).changed(missing_bits=coder.missing_bits - width)
     return coder

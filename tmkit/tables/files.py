@@ -55,7 +55,7 @@ class DataFile:
         """Its bytes, decompressed if it is gzipped."""
         if not self._start.startswith(_GZIP):
             return self.open_raw()
-        source = self.path if self._content is None else io.BytesIO(self._content)
+        source = self.path if self._content is None else self.open_raw()
         return io.BufferedReader(gzip.open(source))
 
     def open_raw(self) -> IO[bytes]:

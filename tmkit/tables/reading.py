@@ -7,7 +7,8 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any
+from dataclasses import replace
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from tmkit.base.extras import require_extra
 from tmkit.base.wording import listed
 from tmkit.encoders._cells import as_amount, cell_text
 from tmkit.encoders._problems import ColumnError, Fix
+from tmkit.encoders._source import plain
 from tmkit.tables import headers
 from tmkit.tables.delimited import read_delimited
 from tmkit.tables.files import DataFile
@@ -170,7 +172,7 @@ def _without_unnamed_columns(table: Table, request: Request) -> Table:
     for at in np.flatnonzero(unnamed):
         if any(str(cell).strip() for cell in cells.iloc[:, at].dropna()):
             request.tell(f"{table.name}: left out column {at + 1}, which has no name.")
-    return table.with_cells(cells.loc[:, ~unnamed]) if unnamed.any() else table
+    return replace(table, cells=cells.loc[:, ~unnamed]) if unnamed.any() else table
 
 
 def _without_totals(table: Table, request: Request) -> Table:
@@ -179,16 +181,10 @@ def _without_totals(table: Table, request: Request) -> Table:
     if len(cells) < 3 or not any(_TOTAL.fullmatch(str(cell).strip()) for cell in cells.iloc[-1]):
         return table
     for _, column in cells.items():
-        for mark in ".,":
-            if total := _number(column.iloc[-1], mark):
-                parts = (_number(cell, mark) for cell in column.iloc[:-1])
-                if math.isclose(sum(parts), total, rel_tol=1e-4):
-                    place = table.place(cells.index[-1])
-                    request.tell(f"{table.name}: skipped the totals in {place}.")
-                    return table.with_cells(cells.iloc[:-1])
+        for mark in ".," if (total := as_amount(plain(column.iloc[-1]))) else ():
+            parts = filter(None, (as_amount(plain(cell)) for cell in column.iloc[:-1]))
+            added = np.nansum([part.by(mark) for part in parts])
+            if total and added and math.isclose(added, total.by(mark), rel_tol=1e-4):
+                request.tell(f"{table.name}: skipped the totals in {table.place(cells.index[-1])}.")
+                return replace(table, cells=cells.iloc[:-1])
     return table
-
-
-def _number(cell: Any, mark: str) -> float:
-    amount = as_amount(str(cell).strip())
-    return amount.by(mark) if amount else 0.0

@@ -1,7 +1,7 @@
 """A table as it comes out of a file, and what the readers of all formats share."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -42,9 +42,6 @@ class Table:
 
     def place(self, number: object) -> str:
         return f"{self.cells.index.name} {number}"
-
-    def with_cells(self, cells: pd.DataFrame) -> "Table":
-        return replace(self, cells=cells)
 
 
 def with_data_only(name: str, cells: pd.DataFrame, is_data: Any) -> Table:
