@@ -1,7 +1,7 @@
 """A table as it comes out of a file, and what the readers of all formats share."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ class Request:
     verbatim: Collection[str] | None = ()
     tell: Callable[[str], None] = lambda note: None  # of each part of the file that is passed over
     decimal: str | None = None
+    missing: Collection[str] = ()  # besides the usual words
     encoding: str | None = None
     separator: str | None = None
     header_line: int | None = None
@@ -41,9 +42,6 @@ class Table:
 
     def place(self, number: object) -> str:
         return f"{self.cells.index.name} {number}"
-
-    def with_cells(self, cells: pd.DataFrame) -> "Table":
-        return replace(self, cells=cells)
 
 
 def with_data_only(name: str, cells: pd.DataFrame, is_data: Any) -> Table:
