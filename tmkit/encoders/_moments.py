@@ -218,7 +218,8 @@ class DateReading(Reading):
             if (index.tz is not None) == self.zoned:
                 moments = np.array(index.tz_convert(None) if self.zoned else index, "M8[s]")
                 return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
-        return read_rows(column, partial(self.read, known=self.dates_in(column).get))
+        known = column.parsed.get((self.layout, *self.missing), {})  # in a fit
+        return read_rows(column, partial(self.read, known=known.get))
 
     def respelled(self, spelling: Spelling) -> Self:
         reading, layout = super().respelled(spelling), spelling.date_format
