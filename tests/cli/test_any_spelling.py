@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 
 import tmkit
+from tests.support.command_line import saved_machine
 from tests.support.machines import assert_same_state
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, load
 
@@ -146,7 +147,7 @@ def assert_the_command_agrees(run, clean, table, content, flags, target="y", tra
     Path("c.json").write_text(json.dumps(CONFIG))
     training += f" --target {target} --config c.json --epochs 3 --test-size 0 --top 0"
     run(f"train t.data {training} {flags}")
-    assert_same_state(tmkit.load("model.tmk"), clean.machine_)
+    assert_same_state(saved_machine("model.tmk"), clean.machine_)
     key = "probabilities" if hasattr(clean, "predict_proba") else "predictions"
     (line,) = run(f"predict model.tmk t.data --json {flags} {'--probabilities' * (key[2] == 'o')}")
     assert json.loads(line)[key] == answers(clean, table)

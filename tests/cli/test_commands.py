@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import tmkit
+from tests.support.command_line import saved_machine
 from tests.support.machines import assert_same_state, xor_data
 from tmkit.cli import main
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
@@ -62,14 +63,14 @@ def test_train_gives_the_model_and_scores_of_the_python_api(run):
     model = fitted()
     assert scores(run)["accuracy"] == model.score(X[300:], Y[300:])
     assert run.stderr == "Saved the model to model.tmk\n"
-    assert_same_state(tmkit.load("model.tmk"), model.machine_)
+    assert_same_state(saved_machine("model.tmk"), model.machine_)
 
 
 @pytest.mark.parametrize("one", [True, 1, 2])
 def test_bits_get_the_defaults_of_any_other_numbers(run, one):
     write_data(x_train=X[:300].astype(bool) * one, x_test=X[300:].astype(bool) * one)
     run("train data.npz --epochs 2 --top 0")
-    assert_same_state(tmkit.load("model.tmk"), fitted({}, epochs=2).machine_)
+    assert_same_state(saved_machine("model.tmk"), fitted({}, epochs=2).machine_)
 
 
 def test_flags_override_the_config_and_the_environment(run, refuse, monkeypatch):
@@ -78,7 +79,7 @@ def test_flags_override_the_config_and_the_environment(run, refuse, monkeypatch)
     run("train data.npz --config c.json --epochs 1 --seed 0 --backend reference")
     assert len(run("predict model.tmk data.npz --backend cpu")) == 100
     monkeypatch.delenv("TMKIT_BACKEND")
-    assert_same_state(tmkit.load("model.tmk"), fitted(CONFIG | {"seed": 0}, epochs=1).machine_)
+    assert_same_state(saved_machine("model.tmk"), fitted(CONFIG | {"seed": 0}, epochs=1).machine_)
 
 
 @pytest.mark.parametrize("output", ["class_owned", "coalesced"])
@@ -100,7 +101,7 @@ def test_predict_returns_the_labels_that_training_was_given(run, labels, names, 
     write_config(output={"type": output, "T": 10})
     assert scores(run)["accuracy"] == 1
     assert run("predict model.tmk data.npz") == [names[number] for number in Y[300:]]
-    assert sorted(tmkit.load("model.tmk").class_names) == sorted(names)
+    assert sorted(saved_machine("model.tmk").class_names) == sorted(names)
 
 
 @pytest.mark.filterwarnings("default")
@@ -145,7 +146,7 @@ def test_convolution(run):
     write_config(**config)
     expected = fitted(config, x)
     assert scores(run)["accuracy"] == expected.score(x[300:], Y[300:])
-    assert_same_state(tmkit.load("model.tmk"), expected.machine_)
+    assert_same_state(saved_machine("model.tmk"), expected.machine_)
     assert run("predict model.tmk data.npz") == [
         ("no", "yes")[k] for k in expected.predict(x[300:])
     ]
@@ -173,7 +174,7 @@ def test_segmentation_keeps_the_numbers_of_its_label_maps(run, refuse):
     write_config(**config)
     model = fitted(config, x, y)
     assert scores(run)["pixel_accuracy"] == model.score(x[300:], y[300:])
-    assert_same_state(tmkit.load("model.tmk"), model.machine_)
+    assert_same_state(saved_machine("model.tmk"), model.machine_)
     expected = [",".join(map(str, labels.ravel())) for labels in model.predict(x[300:])]
     assert run("predict model.tmk data.npz") == expected
     assert set(",".join(expected)) == set("0,2")
@@ -202,7 +203,7 @@ def test_predict_reads_npy_and_npz(run, n_rows):
 def test_configs_as_editors_save_them(run, name, text, encoding, newline):
     Path(name).write_text(text, encoding=encoding, newline=newline)
     run(f"train data.npz --config {name} --epochs 1 --top 0")
-    assert_same_state(tmkit.load("model.tmk"), fitted(epochs=1).machine_)
+    assert_same_state(saved_machine("model.tmk"), fitted(epochs=1).machine_)
 
 
 @pytest.mark.parametrize(
@@ -354,7 +355,7 @@ def start_endless_training():
 
 
 def assert_resumes_exactly(path):
-    machine = tmkit.load(path)
+    machine = saved_machine(path)
     assert machine.class_names == ["0", "1"]
     epochs = machine.fit(X[:300], Y[:300])[0]["epoch"]
     assert epochs > 1
@@ -383,7 +384,7 @@ def test_a_closed_pipe_does_not_cost_the_model(monkeypatch):
 
     monkeypatch.setattr(sys.stdout, "write", closed)
     assert main(["train", "data.npz", "--config", "c.json", "--epochs", "10"]) == 141
-    assert_same_state(tmkit.load("model.tmk"), fitted().machine_)
+    assert_same_state(saved_machine("model.tmk"), fitted().machine_)
 
 
 def test_predict_into_a_closed_pipe_is_quiet():

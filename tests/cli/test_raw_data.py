@@ -16,6 +16,7 @@ import pytest
 from sklearn import metrics
 
 import tmkit
+from tests.support.command_line import saved_machine
 from tests.support.machines import assert_same_state, xor_data
 from tmkit.cli import main
 from tmkit.cli.formulas import defused
@@ -61,7 +62,7 @@ def test_train_gives_the_model_of_the_python_api(run, kind, flags):
     run(f"{TRAIN} --test-size 0 --seed 3 {flags}")
     assert "scores are on the training data" in run.stderr
     expected = kind(config=CONFIG, epochs=10, random_state=3, refit="refit" not in flags).fit(x, y)
-    assert_same_state(tmkit.load("model.tmk"), expected.machine_)
+    assert_same_state(saved_machine("model.tmk"), expected.machine_)
     assert run("predict model.tmk t.csv") == list(map(str, expected.predict(x).tolist()))
 
 

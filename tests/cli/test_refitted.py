@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 
 import tmkit
 from tmkit.cli import main
-from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, _base, load
+from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, _base, _settling, load
 
 pytestmark = pytest.mark.filterwarnings("default::UserWarning")
 

@@ -18,6 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tmkit
+from tests.support.command_line import saved_machine
 from tests.support.machines import assert_same_state
 from tmkit.cli import main
 from tmkit.tables.files import DataFile
@@ -186,7 +187,7 @@ def chances_of(run, flags="", model="clean.tmk"):
 
 def assert_trains_alike(run, flags=""):
     run(f"train t.csv {FLAGS} {flags}")
-    trained, expected = tmkit.load("model.tmk"), tmkit.load("clean.tmk")
+    trained, expected = saved_machine("model.tmk"), saved_machine("clean.tmk")
     assert_same_state(trained, expected)
     assert [n.lower() for n in trained.feature_names] == [n.lower() for n in expected.feature_names]
     assert trained.class_names == expected.class_names
@@ -244,12 +245,12 @@ def test_a_mark_before_three_digits_is_not_guessed(run, refuse, separator, writt
     write(text(rows, delimiter=separator))
     assert f"'Rooms' has {rows[0][3]!r} in line 2, which is" in refuse(f"train t.csv {FLAGS}")
     run(f"train t.csv {FLAGS} --decimal {flag}")
-    assert "Rooms > 1003" in tmkit.load("model.tmk").feature_names
+    assert "Rooms > 1003" in saved_machine("model.tmk").feature_names
     # Another column can settle it too.
     mark = "," if flag == "comma" else "."
     write(text(with_cell("Price", f"2{mark}5", rows=rows), delimiter=separator))
     run(f"train t.csv {FLAGS}")
-    assert "Rooms > 1003" in tmkit.load("model.tmk").feature_names
+    assert "Rooms > 1003" in saved_machine("model.tmk").feature_names
 
 
 def test_what_lies_past_the_top_of_a_file_counts_too(run, refuse):
@@ -322,7 +323,7 @@ def test_dates_in_another_order(run, refuse, clean):
     for command in f"train t.csv {FLAGS}", "predict clean.tmk t.csv":
         assert "Give --date-format %d/%m/%Y or --date-format %m/%d/%Y" in refuse(command)
     run(f"train t.csv {FLAGS} --date-format %d/%m/%Y")
-    assert "month(Sold)" in " ".join(tmkit.load("model.tmk").feature_names)
+    assert "month(Sold)" in " ".join(saved_machine("model.tmk").feature_names)
     assert chances_of(run, "", "model.tmk") == chances_of(
         run, "--date-format %d/%m/%Y", "model.tmk"
     )
@@ -339,7 +340,7 @@ def test_clock_times_as_text_and_in_a_sheet(run):
     times = pd.date_range("2024-01-01", periods=len(ROWS), freq="5h")
     typed_frame().assign(Sold=times.strftime("%I:%M %p")).to_csv("t.csv", index=False)
     run(f"train t.csv {FLAGS}")
-    assert "Sold >= 12:00" in tmkit.load("model.tmk").feature_names
+    assert "Sold >= 12:00" in saved_machine("model.tmk").feature_names
     expected = chances_of(run, model="model.tmk")
     write(workbook(a=[HEADER, *typed_frame().assign(Sold=times.time).to_numpy().tolist()]))
     assert chances_of(run, model="model.tmk") == expected
@@ -373,14 +374,14 @@ def test_a_rare_spelling_of_a_category(run, clean, slip):
     assert f"'City' has {slip!r} in line {line}, which is read as 'Rio'" in run.stderr
     assert chances_of(run) == clean[1]
     run(f"train t.csv {FLAGS} --kind City=category --test-size 0")
-    assert f"City = {slip}" in tmkit.load("model.tmk").feature_names
+    assert f"City = {slip}" in saved_machine("model.tmk").feature_names
 
 
 def test_common_spellings_stay_apart_and_new_categories_are_reported(run):
     write(text(changed("City", lambda city: city.replace("Köln", "RIO"))))
     run(f"train t.csv {FLAGS}")
     assert "They count as two categories" in run.stderr
-    assert {"City = RIO", "City = Rio"} <= set(tmkit.load("model.tmk").feature_names)
+    assert {"City = RIO", "City = Rio"} <= set(saved_machine("model.tmk").feature_names)
     write(text(with_cell("City", "Lima")))
     run("predict clean.tmk t.csv")
     assert "'City' has 'Lima' in line 3. Training had no such category" in run.stderr
@@ -466,7 +467,7 @@ def test_libsvm(run, refuse):
     write("\n".join(lines))
     run("train t.csv --target y --config c.json --test-size 0")
     expected = tmkit.sklearn.TsetlinClassifier(config=CONFIG).fit(x, y)
-    assert_same_state(tmkit.load("model.tmk"), expected.machine_)
+    assert_same_state(saved_machine("model.tmk"), expected.machine_)
     write("0\t1:2\n")
     assert run("predict model.tmk t.csv") == [str(expected.predict([[2, 0, 0]])[0])]
     write("1,2 1:2\n")
@@ -500,7 +501,7 @@ def test_the_flags_hold_for_the_target(run, refuse):
 def test_the_one_word_among_codes_is_not_held_out(run):
     write(text(with_cell("Rooms", "many", line=4)))
     run(f"train t.csv {FLAGS} --kind Rooms=category")
-    assert "Rooms = many" in tmkit.load("model.tmk").feature_names
+    assert "Rooms = many" in saved_machine("model.tmk").feature_names
 
 
 def test_a_row_named_total_is_data_unless_it_adds_up(run):
@@ -586,5 +587,5 @@ def test_real_data_as_a_european_spreadsheet_saves_it(run):
     results = json.loads(run(f"train {path} --target Survived --json -o titanic.tmk")[0])
     assert results["scores"]["accuracy"] > results["baseline"]["scores"]["accuracy"] + 0.1
     run("train t.csv --target Survived --top 0")
-    assert_same_state(tmkit.load("model.tmk"), tmkit.load("titanic.tmk"))
+    assert_same_state(saved_machine("model.tmk"), saved_machine("titanic.tmk"))
     assert run("predict titanic.tmk t.csv") == run(f"predict model.tmk {path}")

@@ -97,7 +97,7 @@ def test_a_file_gives_the_rules_and_a_small_export(tmp_path):
     model.save(path := tmp_path / "model.tmk")
     assert (open_model(path).predict_proba(x) == model.predict_proba(x)).all()
     for export in to_c, to_onnx, to_sql:
-        assert export(path) == export(model) != export(tmkit.load(path))
+        assert export(path) == export(model) != export(model.machine_)
     rules = model.clause_model()
     bits = {rules.meanings[each % rules.clauses.n_features] for each in rules.clauses.literals}
     assert set(re.findall(r't\."(\w+)"', to_sql(model))) == {bit.column for bit in bits}
@@ -110,7 +110,7 @@ def test_a_table_of_text_alone():
     words = [f"w{number}" for number in range(1500)]
     x = pd.DataFrame({name: [" ".join(rng.choice(words, 12)) for _ in range(150)] for name in "ab"})
     encoder = TableEncoder(max_words=6000, kinds=dict.fromkeys("ab", "text"))
-    model = TsetlinClassifier(epochs=1, encoder=encoder, config={"output": {"type": "class_owned"}})
+    model = TsetlinClassifier(epochs=1, encoder=encoder)
     model.fit(x, x["a"].str.contains("w7"))
     assert len(model.encoder_.bits_) > 2000
     assert len(np.unique(assert_exact(model, x[:40], to=["c"]))) > 2

@@ -61,7 +61,6 @@ def test_pandas_output_has_the_rules_and_the_index():
     assert set(frame) == {rule.text for rule in model.scorecard().rules}
     assert isinstance(model.predict_proba(X), np.ndarray)
     texts = pd.Series(["a good film", "a bad film"] * 20, np.arange(40) + 7, name="review")
-    model.set_params(config={"output": {"type": "class_owned"}})
     frame = model.fit(texts, [1, 0] * 20).transform(texts)
     assert frame.index.equals(texts.index)
     assert frame['review contains "good"'].tolist() == [1, 0] * 20

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from tmkit.cli import main
+from tmkit.sklearn import load
 
 
 class Run:
@@ -30,3 +31,8 @@ def refusal(line, capsys):
     assert (status, printed.out, files()) == (1, "", before)
     assert printed.err.splitlines()[-1].startswith("tmkit: error: ")
     return printed.err
+
+
+def saved_machine(path):
+    """Of the estimator that `tmkit train` saved."""
+    return load(path).machine_

@@ -112,7 +112,7 @@ def estimators():
 
     yield "refitted", classifier(monotonic_cst={"Age": 1}), table, age > 50
     yield "refitted_classes", classifier(max_rules=3), table, labels
-    yield "refitted_text", classifier(), column("Review"), labels
+    yield "refitted_text", classifier(), column("Review"), ["loud" in r for r in table["Review"]]
     yield "refitted_regressor", TsetlinRegressor(**small), table, age**2 / 100
 
     images = random.integers(0, 256, (n, 3, 3))

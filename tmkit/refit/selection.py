@@ -16,10 +16,10 @@ from tmkit.refit.features import MAY_FALL, MAY_RISE
 from tmkit.refit.losses import Loss, Softmax, log
 from tmkit.refit.planes import RowValues
 
-RIDGE = 0.3
+RIDGE = 0.15
 # Prices start high, so that the strong rules take their share before the weak ones are judged.
 _MARKUPS = (5.6, 4.0, 2.8, 2.4, 2.0, 1.7, 1.4, 1.2, 1.0, 0.85, 0.7, 0.6, 0.5)
-_USUAL_MARKUP = 1.2  # where no rows are held out
+_USUAL_MARKUP, _LOWEST_LEVEL = 1.4, 0.45  # where no rows are held out
 _PAST_THE_BEST = 1.3  # how much lower prices must get, before a worse loss ends the search
 _AS_GOOD, _UNCLEAR, _CLEAR = 0.3, 1.0, 3.0  # standard errors of the held-out loss
 _FOR_HALF_THE_RULES = 0.0125  # the share of that loss which may be given up, to fit on a page
@@ -30,7 +30,7 @@ _FLAT_PRICE = 0.5  # which a rule of a few rows cannot pay
 _DISCOUNT = 0.03  # for each standard error of a weight, so that strong rules are not shrunk
 _ALONE, _SHARED = 1.5, 0.7  # on the price, by whether another class has the rule already
 _MOST_DISCOUNT = 1.4  # or two huge weights that nearly cancel would come cheap
-_ENOUGH_ROWS = 200  # fewer can prove little, and get lower prices rather than no rules
+_ENOUGH_ROWS = 50  # fewer can prove little, and get lower prices rather than no rules
 _FEWEST_NEW, _MOST_NEW = 60, 300  # in a round
 _MANY_OUTPUTS = 32
 
@@ -125,7 +125,8 @@ class _Search:
         users = np.bincount(
             np.concatenate([each.chosen for each in old]), minlength=len(self._pool)
         )
-        markup, new = markup * price_level(loss), []
+        lowest = 0.0 if self._unseen.any() else _LOWEST_LEVEL
+        markup, new = markup * price_level(loss, lowest), []
         for output, weights in enumerate(old):
             users[weights.chosen] -= 1
             markups = markup * (
@@ -138,10 +139,10 @@ class _Search:
         return new
 
 
-def price_level(loss: Loss) -> float:
+def price_level(loss: Loss, lowest: float = 0.0) -> float:
     """Where the rules explain nearly everything, what is left is no longer mostly noise."""
     few_rows = min(1.0, math.sqrt(float(loss.weights.sum()) / _ENOUGH_ROWS))
-    return few_rows * math.sqrt(math.sqrt(loss.unexplained()))
+    return few_rows * max(lowest, math.sqrt(math.sqrt(loss.unexplained())))
 
 
 def _considered(pool: Candidates, loss: Loss, output: int) -> Integers:

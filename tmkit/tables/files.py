@@ -89,7 +89,8 @@ class DataFile:
         with self.open() as file, suppress(OSError, EOFError, zlib.error):
             start = file.read(1 << 16)
         kind = next((kind for kind, pattern in _STARTS.items() if pattern.match(start)), "text")
-        if kind == "JSON" or (suffix == ".json" and kind != "JSON Lines"):
+        is_nested = re.fullmatch(rb'[^\n]*":\s*\{[^\n]*\s*', start)  # a config, not a record
+        if kind == "JSON" or (suffix == ".json" and (kind != "JSON Lines" or is_nested)):
             raise DataError(
                 f"{self.name} is not a data file, but one JSON value. A list of records is read "
                 "as JSON Lines, with a record on each line, as `jq -c '.[]'` writes them."
