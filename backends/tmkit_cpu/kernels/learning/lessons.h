@@ -157,6 +157,7 @@ INLINE void commit(const kind_steps *kind, learner *l, team *t, int64_t position
         int64_t count = 0;
         for (const lesson *it = l->lessons; it < l->lessons + l->n_lessons; it++)
             if (block_of(l, it->output) == block) l->of_block[count++] = it;
+        if (count && kind->teach_block && kind->teach_block(l, block, count)) continue;
         if (count) commit_block(kind, l, block, count, repair_key);
     }
     if (kind->end_commit) kind->end_commit(l, t);
