@@ -60,13 +60,13 @@ static tmkit_status create_fuzzy(const tmkit_bank_spec *spec, tmkit_bank **creat
     b.feature_words = CEIL_DIV(b.n_features, 64);
     b.half = 64 * b.feature_words;
     b.states = take_bytes(&b.memory, b.n_clauses, 2 * b.half);
-    b.salts = TAKE(&b.memory, uint32_t, 2 * b.n_features);
+    b.salts = TAKE(&b.memory, uint32_t, 2 * b.half);
     fuzzy_bank *bank = b.memory.failed ? NULL : malloc(sizeof b);
     if (!bank) {
         release(&b.memory);
         return TMKIT_NO_MEMORY;
     }
-    for (int64_t i = 0; i < 2 * b.n_features; i++) b.salts[i] = tmkit_salt((uint32_t)i);
+    for (int64_t i = 0; i < 2 * b.half; i++) b.salts[i] = tmkit_salt((uint32_t)i);
     *bank = b;
     *created = (tmkit_bank *)bank;
     return TMKIT_OK;

@@ -3,6 +3,7 @@
 #define TMKIT_CPU_FUZZY_LEARN_H
 
 #include "fuzzy/bank.h"
+#include "fuzzy/learn_in_turns.h"
 #include "fuzzy/learn_rows.h"
 #include "fuzzy/learn_sites.h"
 #include "fuzzy/learn_weighted.h"
@@ -31,10 +32,11 @@ static tmkit_status learn_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *g
         0.2 * bank->feature_words + (many_sites ? scoring_cycles(geometry) : 2);
     thread_plan plan = plan_threads(&job, bank->threads, per_clause);
     group_outputs(&plan, &job, 2 * bank->half + 12 * sizeof(plane));
-    return run_threads(&job, plan,
-                       many_sites                       ? learn_fuzzy_on_sites
-                       : votes_fit_counter(bank, table) ? learn_fuzzy
-                                                        : learn_weighted_fuzzy);
+    if (many_sites) return run_threads(&job, plan, learn_fuzzy_on_sites);
+    const bool weighted = !votes_fit_counter(bank, table);
+    if (plan_turns(&plan, &job))
+        return run_threads(&job, plan, weighted ? learn_weighted_in_turns : learn_fuzzy_in_turns);
+    return run_threads(&job, plan, weighted ? learn_weighted_fuzzy : learn_fuzzy);
 }
 
 #endif

@@ -7,6 +7,7 @@
 #define TMKIT_CPU_FUZZY_LEARN_ROWS_H
 
 #include "fuzzy/bank.h"
+#include "fuzzy/counters.h"
 #include "fuzzy/misses.h"
 #include "fuzzy/moves.h"
 #include "learning/learner.h"
@@ -19,12 +20,14 @@
 typedef struct {
     learner base;
     miss_planes misses;
-    int64_t n_rows;  /* of the lookahead */
-    plane *counters; /* by cell */
-    int32_t *votes;  /* [output][place] */
+    int64_t n_rows;   /* of the lookahead */
+    plane *counters;  /* by cell */
+    int64_t *counted; /* by cell: the words of features that its counter has seen */
+    int32_t *votes;   /* [output][place] */
     fuzzy_mover mover;
     const uint64_t **features; /* by lesson */
     uint64_t *copies;          /* of those, for pixels, whose commit may outlast their planes */
+    const uint64_t *in_bands[PLANE_SITES]; /* the wide rows that the planes hold */
 } fuzzy_learner;
 
 INLINE plane *counter_of(const fuzzy_learner *f, int64_t cell) {
@@ -42,6 +45,7 @@ static void take_fuzzy_memory(learner *l, scratch *memory) {
     read_fuzzy_rule(bank, l->job.rule, &rule);
     f->misses = take_miss_planes(memory, bank, l->job.geometry);
     f->counters = TAKE(memory, plane, l->n_cells * f->misses.counter_bits);
+    f->counted = TAKE(memory, int64_t, l->n_cells);
     f->votes = TAKE(memory, int32_t, l->n_outputs *PLANE_SITES);
     f->mover = take_fuzzy_mover(memory, bank, rule, l->most_lessons);
     f->features = TAKE(memory, const uint64_t *, l->most_lessons);
@@ -50,9 +54,32 @@ static void take_fuzzy_memory(learner *l, scratch *memory) {
 }
 
 static void drop_fuzzy_literals(learner *l, uint64_t key) {
-    fuzzy_mover *m = &((fuzzy_learner *)l)->mover;
-    mark_fuzzy_slots(m->bank, &(literal_dropout){NULL, key, l->job.span->drop_literal_chance},
-                     m->movable);
+    drop_from_moves(&((fuzzy_learner *)l)->mover,
+                    (literal_dropout){NULL, key, l->job.span->drop_literal_chance});
+}
+
+static void count_in_bands(fuzzy_learner *f, const int64_t *rows, int64_t n_rows) {
+    const learner *l = &f->base;
+    const miss_planes *m = &f->misses;
+    bool planed = true; /* for another output */
+    for (int64_t i = 0; i < PLANE_SITES; i++) {
+        const uint64_t *row = example_features(&m->examples, rows[i < n_rows ? i : 0], i);
+        planed &= f->in_bands[i] == row;
+        f->in_bands[i] = row;
+    }
+    m->examples.planes[2 * m->bank->n_features] = NO_SITES;
+    memset(f->counted, 0, l->n_cells * sizeof *f->counted);
+    note_path(planed ? "fuzzy bands shared" : "fuzzy bands");
+    for (int64_t first = 0, end; first < m->bank->feature_words; first = end) {
+        end = MIN(first + BAND_WORDS, m->bank->feature_words);
+        if (!planed) plane_band(f->in_bands, first, end, m->examples.planes);
+        for (int64_t block = 0; block < l->n_blocks; block++)
+            for (int64_t column = 0, cell = block * l->stride; column < l->n_columns;
+                 column++, cell++)
+                if (l->kept[cell] && needs_band(m, counter_of(f, cell), f->counted[cell]))
+                    count_band(m, first_clause_of(l, block) + column, f->mover.movable,
+                               f->counted + cell, counter_of(f, cell));
+    }
 }
 
 INLINE void count_clause(const fuzzy_learner *f, int64_t clause, plane *counter) {
@@ -60,20 +87,32 @@ INLINE void count_clause(const fuzzy_learner *f, int64_t clause, plane *counter)
     count_misses(m, m->list, list_misses(m->bank, clause, f->mover.movable, m->list), counter);
 }
 
-static void look_ahead_fuzzy(learner *l, const int64_t *rows, int64_t n_rows) {
+static void count_clauses(learner *l, const int64_t *rows, int64_t n_rows) {
     fuzzy_learner *f = (fuzzy_learner *)l;
-    const miss_planes *m = &f->misses;
     f->n_rows = n_rows;
-    load_miss_planes(m, rows, 0, n_rows);
+    if (goes_in_bands(f->misses.bank, l->job.geometry)) {
+        count_in_bands(f, rows, n_rows);
+        return;
+    }
+    load_miss_planes(&f->misses, rows, 0, n_rows);
+    for (int64_t cell = 0; cell < l->n_cells; cell++)
+        f->counted[cell] = f->misses.bank->feature_words;
+    for (int64_t block = 0; block < l->n_blocks; block++)
+        for (int64_t column = 0, cell = block * l->stride; column < l->n_columns; column++, cell++)
+            if (l->kept[cell])
+                count_clause(f, first_clause_of(l, block) + column, counter_of(f, cell));
+}
+
+static void look_ahead_fuzzy(learner *l, const int64_t *rows, int64_t n_rows) {
+    const fuzzy_learner *f = (fuzzy_learner *)l;
+    const miss_planes *m = &f->misses;
+    count_clauses(l, rows, n_rows);
     for (int64_t output = 0; output < l->n_outputs; output++) {
         vote_counter votes;
         clear_votes(&votes, m->bank, l->n_columns);
-        for (int64_t column = 0, cell = output * l->stride; column < l->n_columns;
-             column++, cell++) {
-            if (!l->kept[cell]) continue;
-            count_clause(f, first_clause_of(l, output) + column, counter_of(f, cell));
-            add_clause_votes(&votes, counter_of(f, cell), m->counter_bits, l->weights[cell]);
-        }
+        for (int64_t cell = output * l->stride, end = cell + l->n_columns; cell < end; cell++)
+            if (l->kept[cell])
+                add_clause_votes(&votes, counter_of(f, cell), m->counter_bits, l->weights[cell]);
         spell_votes(&votes, n_rows, f->votes + output * PLANE_SITES);
     }
 }
@@ -101,6 +140,38 @@ STEP void note_fuzzy_lesson(learner *l, const lesson *it, int64_t position, int6
         f->copies ? memcpy(f->copies + it->number * n_words, features, 8 * n_words) : features;
 }
 
+INLINE bool crosses_few(const fuzzy_learner *f, int64_t cell) {
+    return f->mover.n_crossings < MANY_CROSSINGS &&
+           f->counted[cell] == f->mover.bank->feature_words;
+}
+
+APART void mend_counter(fuzzy_learner *f, int64_t clause, int64_t cell) {
+    if (f->counted[cell] < f->mover.bank->feature_words)
+        count_crossings_so_far(&f->misses, &f->mover, clause, f->counted + cell,
+                               counter_of(f, cell));
+    else
+        count_many_crossings(&f->misses, &f->mover, fuzzy_automata(f->mover.bank, clause),
+                             counter_of(f, cell));
+}
+
+/* The clause's output changes by no more than it has crossings. */
+APART void count_crossings_together(fuzzy_learner *f, int64_t output, int64_t column) {
+    learner *l = &f->base;
+    const int64_t cell = output * l->stride + column;
+    const int n_bits = f->misses.counter_bits;
+    plane *counter = counter_of(f, cell);
+    const plane fired = counter[n_bits - 1];
+    vote_counter change;
+    change.n_bits = bits_to_hold(MIN(f->mover.n_crossings, f->mover.bank->full_output));
+    for (int bit = 0; bit < change.n_bits; bit++) change.bits[bit] = NO_SITES;
+    add_clause_votes(&change, counter, n_bits, -l->weights[cell]);
+    mend_counter(f, first_clause_of(l, output) + column, cell);
+    if (!has_any_site(fired | counter[n_bits - 1])) return;
+    add_clause_votes(&change, counter, n_bits, l->weights[cell]);
+    add_votes(&change, 32 * l->slice, f->n_rows, f->votes + output * PLANE_SITES);
+    l->fired[cell] = firing_in_slice(f, cell);
+}
+
 static void count_crossings(fuzzy_learner *f, int64_t output, int64_t cell,
                             const uint8_t *automata) {
     learner *l = &f->base;
@@ -110,7 +181,7 @@ static void count_crossings(fuzzy_learner *f, int64_t output, int64_t cell,
     for (int64_t i = 0; i < f->mover.n_crossings; i++) {
         const int64_t slot = f->mover.crossings[i];
         const bool lost = automata[slot] < bank->include_limit;
-        const plane missed = f->misses.examples.planes[miss_plane_of(bank, slot)];
+        const plane missed = missed_by(&f->misses, slot);
         const plane fired = counter[n_bits - 1];
         ripple(counter, 0, n_bits, missed, NO_SITES - (uint64_t)lost);
         const plane changed = missed & (fired | counter[n_bits - 1]);
@@ -138,12 +209,19 @@ STEP void teach_fuzzy(learner *l, int64_t block, int64_t column, UNUSED int64_t 
                       const lesson *const *lessons, int64_t n_lessons, UNUSED uint64_t repair_key) {
     fuzzy_learner *f = (fuzzy_learner *)l;
     const uint8_t *automata = move_in_lessons(f, block, column, lessons, n_lessons);
-    if (f->mover.n_crossings) count_crossings(f, block, block * l->stride + column, automata);
+    const int64_t cell = block * l->stride + column;
+    if (!f->mover.n_crossings) return;
+    if (crosses_few(f, cell)) count_crossings(f, block, cell, automata);
+    else count_crossings_together(f, block, column);
 }
 
 static void check_counter(const fuzzy_learner *f, int64_t clause, int64_t cell) {
+    const miss_planes *m = &f->misses;
     plane counter[MOST_COUNTER_BITS];
-    count_clause(f, clause, counter);
+    int64_t counted = 0;
+    do count_band(m, clause, f->mover.movable, &counted, counter);
+    while (counted < f->counted[cell]);
+    expect_fresh(!needs_band(m, counter, f->counted[cell]), "bands of clause", clause);
     expect_fresh(!memcmp(counter, counter_of(f, cell), f->misses.counter_bits * sizeof(plane)),
                  "counter of clause", clause);
     expect_fresh(f->base.fired[cell] == firing_in_slice(f, cell), "matches of clause", clause);

@@ -45,9 +45,8 @@ static void take_scored_memory(learner *l, scratch *memory) {
 }
 
 static void drop_scored_literals(learner *l, uint64_t key) {
-    const scored_learner *s = (scored_learner *)l;
-    mark_fuzzy_slots(s->mover.bank, &(literal_dropout){NULL, key, l->job.span->drop_literal_chance},
-                     s->mover.movable);
+    scored_learner *s = (scored_learner *)l;
+    drop_from_moves(&s->mover, (literal_dropout){NULL, key, l->job.span->drop_literal_chance});
     for (int64_t block = 0; block < l->n_blocks; block++)
         for (int64_t column = 0; column < l->n_columns; column++)
             list_layers(&s->scorer, first_clause_of(l, block) + column);

@@ -7,6 +7,7 @@
 
 #include "base/checks.h"
 #include "fuzzy/bank.h"
+#include "fuzzy/counters.h"
 #include "fuzzy/learn_rows.h"
 #include "fuzzy/misses.h"
 #include "learning/learner.h"
@@ -30,15 +31,6 @@ static void take_weighted_memory(learner *l, scratch *memory) {
     w->digits = TAKE(memory, uint32_t, w->n_digits * w->pitch);
     w->scores = TAKE(memory, int32_t, l->stride);
     if (!memory->failed) memset(w->digits, 0, w->n_digits * w->pitch * sizeof *w->digits);
-}
-
-static void look_ahead_weighted(learner *l, const int64_t *rows, int64_t n_rows) {
-    const fuzzy_learner *f = (fuzzy_learner *)l;
-    load_miss_planes(&f->misses, rows, 0, n_rows);
-    for (int64_t block = 0; block < l->n_blocks; block++)
-        for (int64_t column = 0, cell = block * l->stride; column < l->n_columns; column++, cell++)
-            if (l->kept[cell])
-                count_clause(f, first_clause_of(l, block) + column, counter_of(f, cell));
 }
 
 INLINE uint32_t digit_in_slice(const fuzzy_learner *f, int64_t cell, int bit) {
@@ -81,13 +73,15 @@ STEP void teach_weighted(learner *l, int64_t block, int64_t column, UNUSED int64
     const fuzzy_bank *bank = f->mover.bank;
     const int64_t cell = block * l->stride + column;
     const uint8_t *automata = move_in_lessons(f, block, column, lessons, n_lessons);
-    for (int64_t i = 0; i < f->mover.n_crossings; i++) {
+    const bool crossed = f->mover.n_crossings, few = crosses_few(f, cell);
+    if (crossed && !few) mend_counter(f, first_clause_of(l, block) + column, cell);
+    for (int64_t i = 0; few && i < f->mover.n_crossings; i++) {
         const int64_t slot = f->mover.crossings[i];
         const bool lost = automata[slot] < bank->include_limit;
-        ripple(counter_of(f, cell), 0, f->misses.counter_bits,
-               f->misses.examples.planes[miss_plane_of(bank, slot)], NO_SITES - (uint64_t)lost);
+        ripple(counter_of(f, cell), 0, f->misses.counter_bits, missed_by(&f->misses, slot),
+               NO_SITES - (uint64_t)lost);
     }
-    if (f->mover.n_crossings) slice_counter((weighted_learner *)l, cell);
+    if (crossed) slice_counter((weighted_learner *)l, cell);
     learn_weights(l, column, lessons, n_lessons);
 }
 
@@ -108,7 +102,7 @@ static const kind_steps WEIGHTED_STEPS = {
     .lookahead_holds_votes = true, /* dropped clauses have no counter */
     .take_memory = take_weighted_memory,
     .drop_literals = drop_fuzzy_literals,
-    .look_ahead = look_ahead_weighted,
+    .look_ahead = count_clauses,
     .move_to = move_to_weighted,
     .votes = weighted_votes,
     .note_lesson = note_fuzzy_lesson,

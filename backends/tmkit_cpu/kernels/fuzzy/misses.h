@@ -9,6 +9,7 @@
 
 #include "base/adders.h"
 #include "base/automata.h"
+#include "base/shuffles.h"
 #include "fuzzy/bank.h"
 #include "sites/examples.h"
 
@@ -18,16 +19,18 @@ typedef struct {
     const fuzzy_bank *bank;
     int counter_bits;
     example_planes examples; /* but the last plane is all zero */
-    uint32_t *list;          /* of one clause's planes of misses */
+    uint32_t *list;          /* room for two lists of one clause's planes */
 } miss_planes;
 
 INLINE int bits_to_hold(int64_t magnitude) { return 65 - __builtin_clzll(magnitude); }
+
+INLINE int64_t list_room(const fuzzy_bank *bank) { return 2 * bank->n_features + MISS_GROUP; }
 
 static miss_planes take_miss_planes(scratch *memory, const fuzzy_bank *bank,
                                     const tmkit_geometry *geometry) {
     return (miss_planes){bank, MAX(5, bits_to_hold(MAX(bank->n_features, bank->full_output))),
                          take_example_planes(memory, geometry, bank->n_features),
-                         TAKE(memory, uint32_t, 2 * bank->n_features + MISS_GROUP)};
+                         TAKE(memory, uint32_t, 2 * list_room(bank))};
 }
 
 /* The rows are given as to `plane_examples`. */
@@ -46,19 +49,11 @@ INLINE int64_t miss_plane_of(const fuzzy_bank *bank, int64_t slot) {
 INLINE int64_t list_each_miss(const fuzzy_bank *bank, int64_t clause, const uint64_t *movable,
                               uint32_t *list) {
     const uint8_t *automata = fuzzy_automata(bank, clause);
-    int64_t n = 0;
-    for (int64_t word = 0; word < 2 * bank->feature_words; word++) {
-        uint64_t bits = states_from(automata + 64 * word, bank->include_limit) & movable[word];
-        const int64_t first = miss_plane_of(bank, 64 * word);
-        /* Four at a time, writing past the last, so that the loop's length is predictable. */
-        uint32_t *out = list + n;
-        n += __builtin_popcountll(bits);
-        do {
-            for (int i = 0; i < 4; i++, bits &= bits - 1)
-                *out++ = (uint32_t)(first + lowest_bit(bits));
-        } while (bits);
-    }
-    return n;
+    uint32_t *end = list;
+    for (int64_t word = 0; word < 2 * bank->feature_words; word++)
+        end = list_few_bits(end, (uint32_t)miss_plane_of(bank, 64 * word),
+                            states_from(automata + 64 * word, bank->include_limit) & movable[word]);
+    return end - list;
 }
 
 /* The same, padded to whole groups. */
@@ -78,17 +73,54 @@ INLINE void ripple(plane *counter, int first, int n_bits, plane carry, plane fli
     }
 }
 
-/* A tree of carry-save adders takes two operations a literal. */
+/* A tree of carry-save adders takes two operations a literal. The counter's four lowest planes are
+ * in `low`. */
+INLINE void add_planes(const plane *planes, const uint32_t *list, int64_t length, int n_bits,
+                       plane *low, plane *counter) {
+    const uint32_t *end = list + length;
+    for (; n_bits > 6 && end - list >= 4 * MISS_GROUP; list += 4 * MISS_GROUP) {
+        plane carries[4];
+#pragma GCC unroll 1
+        for (int i = 0; i < 4; i++) carries[i] = add_sixteen(low, planes, list + i * MISS_GROUP);
+        ripple(counter, 6, n_bits, add_four(counter + 4, carries, (uint32_t[]){0, 1, 2, 3}),
+               NO_SITES);
+    }
+    for (; list < end; list += MISS_GROUP)
+        ripple(counter, 4, n_bits, add_sixteen(low, planes, list), NO_SITES);
+}
+
+INLINE plane bit_of_all(int64_t number, int bit) {
+    return NO_SITES - (uint64_t)(number >> bit & 1);
+}
+
 INLINE void count_planes(const plane *planes, const uint32_t *list, int64_t length, int64_t start,
                          int n_bits, plane *counter) {
     plane low[4];
-    for (int bit = 0; bit < 4; bit++) low[bit] = NO_SITES - (uint64_t)(start >> bit & 1);
-    for (int bit = 4; bit < n_bits; bit++) counter[bit] = NO_SITES - (uint64_t)(start >> bit & 1);
-    for (int64_t done = 0; done < length; done += MISS_GROUP) {
-        plane carry = add_sixteen(low, planes, list + done);
-        ripple(counter, 4, n_bits, carry, NO_SITES);
-    }
+    for (int bit = 0; bit < 4; bit++) low[bit] = bit_of_all(start, bit);
+    for (int bit = 4; bit < n_bits; bit++) counter[bit] = bit_of_all(start, bit);
+    add_planes(planes, list, length, n_bits, low, counter);
     for (int bit = 0; bit < 4; bit++) counter[bit] = low[bit];
+}
+
+/* Add the planes of `count` features to a counter; or with `flip` all ones, subtract them. `list`
+ * needs room for a group more. */
+static void add_features(const miss_planes *m, uint32_t *list, int64_t count, plane flip,
+                         plane *counter) {
+    if (!count) return;
+    const int n_bits = m->counter_bits;
+    for (int i = 0; i < MISS_GROUP; i++) list[count + i] = (uint32_t)(2 * m->bank->n_features);
+    plane low[4];
+    for (int bit = 0; bit < 4; bit++) low[bit] = counter[bit] ^ flip;
+    for (int bit = 4; bit < n_bits; bit++) counter[bit] ^= flip;
+    add_planes(m->examples.planes, list, ROUND_UP(count, MISS_GROUP), n_bits, low, counter);
+    for (int bit = 0; bit < 4; bit++) counter[bit] = low[bit] ^ flip;
+    for (int bit = 4; bit < n_bits; bit++) counter[bit] ^= flip;
+}
+
+static void add_number(const miss_planes *m, int64_t number, plane *counter) {
+    plane carry = NO_SITES;
+    for (int bit = 0, n_bits = m->counter_bits; number && bit < n_bits; bit++)
+        carry = carry_save(&counter[bit], bit_of_all(number, bit), carry);
 }
 
 static void count_misses(const miss_planes *m, const uint32_t *list, int64_t length,
@@ -148,12 +180,25 @@ INLINE void add_where(int32_t *numbers, const plane *where, int32_t amount, int6
     }
 }
 
+/* Add the votes to the examples' numbers, from a multiple of 32 up to `end`. */
+static void add_votes(const vote_counter *votes, int64_t first, int64_t end, int32_t *numbers) {
+    const int top = votes->n_bits - 1;
+    for (int64_t site = first; site < end; site += 32) {
+        ints sums[32 / INT_LANES];
+        const uint32_t signs = ((const plane_slice *)&votes->bits[top])[site / 32];
+        for (int i = 0; i < 32 / INT_LANES; i++) sums[i] = lanes_of(signs >> i * INT_LANES);
+        for (int bit = top - 1; bit >= 0; bit--) {
+            const uint32_t bits = ((const plane_slice *)&votes->bits[bit])[site / 32];
+            for (int i = 0; i < 32 / INT_LANES; i++)
+                sums[i] += sums[i] - lanes_of(bits >> i * INT_LANES);
+        }
+        for (int i = 0; i < 32 / INT_LANES; i++) ((ints *)(numbers + site))[i] += sums[i];
+    }
+}
+
 static void spell_votes(const vote_counter *votes, int64_t n_rows, int32_t *numbers) {
     memset(numbers, 0, ROUND_UP(n_rows, 32) * sizeof *numbers);
-    for (int bit = 0; bit < votes->n_bits; bit++) {
-        int64_t worth = bit == votes->n_bits - 1 ? -(INT64_C(1) << bit) : INT64_C(1) << bit;
-        add_where(numbers, &votes->bits[bit], (int32_t)worth, 0, n_rows);
-    }
+    add_votes(votes, 0, n_rows, numbers);
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include "fuzzy/bank.h"
 #include "fuzzy/misses.h"
 #include "fuzzy/predict_images.h"
+#include "fuzzy/predict_packed.h"
 #include "fuzzy/predict_sites.h"
 #include "fuzzy/primitives.h"
 #include "fuzzy/sites.h"
@@ -24,13 +25,10 @@ static tmkit_status predict_few_fuzzy(const fuzzy_bank *bank, const uint64_t *bi
         for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
             include_fuzzy_bits(bank, clause, movable, included);
             const output_range voted = outputs_of_clause(table, clause);
-            for (int64_t row = 0; row < n_rows; row++) {
-                const int64_t score =
-                    fuzzy_output(bank, included, bits + row * bank->feature_words);
-                for (int64_t output = voted.first; output < voted.end; output++)
-                    votes[row * table->n_outputs + output] +=
-                        score * table->weights[output * table->clauses_per_output + voted.column];
-            }
+            for (int64_t row = 0; row < n_rows; row++)
+                add_score(table, voted,
+                          fuzzy_output(bank, included, bits + row * bank->feature_words),
+                          votes + row * table->n_outputs);
         }
     }
     release(&memory);
@@ -126,6 +124,9 @@ static tmkit_status predict_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry 
     if (geometry->kind == TMKIT_GEOMETRY_FLAT && n_rows <= FEW_ROWS)
         return predict_few_fuzzy(bank, geometry->bits + start * bank->feature_words, n_rows, table,
                                  votes);
+    if (predicts_packed(bank, geometry))
+        return predict_packed(bank, geometry->bits + start * bank->feature_words, n_rows, table,
+                              votes);
 
     scratch shared = {0};
     const miss_lists lists = list_all_misses(&shared, bank);

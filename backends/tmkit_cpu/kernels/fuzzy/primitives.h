@@ -75,7 +75,7 @@ static tmkit_status apply_fuzzy(tmkit_bank *opaque, const tmkit_sites *sites,
     scratch memory = {0};
     fuzzy_mover m = take_fuzzy_mover(&memory, bank, rule, feedback->n_events);
     if (!memory.failed) {
-        mark_fuzzy_slots(bank, &(literal_dropout){.listed = feedback->dropped_literals}, m.movable);
+        drop_from_moves(&m, (literal_dropout){.listed = feedback->dropped_literals});
         for (int64_t first = 0, end; first < feedback->n_events; first = end) {
             end = end_of_run(feedback, first);
             for (int64_t i = first; i < end; i++) {

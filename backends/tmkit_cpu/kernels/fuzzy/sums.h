@@ -15,6 +15,13 @@ INLINE output_range outputs_of_clause(const tmkit_vote_table *table, int64_t cla
     return (output_range){output, output + 1, clause % table->clauses_per_output};
 }
 
+/* One clause's output on one example. */
+INLINE void add_score(const tmkit_vote_table *table, output_range voted, int64_t score,
+                      int64_t *votes) {
+    for (int64_t output = voted.first; output < voted.end; output++)
+        votes[output] += score * table->weights[output * table->clauses_per_output + voted.column];
+}
+
 static int64_t *take_sums(scratch *memory, const tmkit_vote_table *table) {
     int64_t *sums = take_bytes(memory, table->n_outputs, 8 * PLANE_SITES);
     return sums ? memset(sums, 0, table->n_outputs * 8 * PLANE_SITES) : NULL;
