@@ -1,4 +1,4 @@
-/* Active literals: what an example offers to an output's ring, and what Type II takes from it.
+/* Active literals: what an example offers to an output's ring, and which of them it finds false.
  * The rings change only when a commit's clauses are done, so the order of those does not matter. */
 #ifndef TMKIT_CPU_SPARSE_ACTIVE_H
 #define TMKIT_CPU_SPARSE_ACTIVE_H
@@ -20,18 +20,23 @@ typedef struct {
     int64_t n_held;
     /* The ring's literals that are false on it, by list. -1 until Type II needs them. */
     int32_t *false_literals[2];
+    uint32_t *false_rows[2]; /* for each, the rows of the index that it is false on */
     int64_t n_false[2];
 } sparse_lesson;
 
 static sparse_lesson *take_sparse_lessons(scratch *memory, const sparse_bank *bank, int64_t count) {
-    const int64_t each = bank->capacity + 2 * bank->n_active + 3; /* appending writes one ahead */
+    const int64_t ring =
+        bank->n_active + 4; /* appending writes one ahead, and searches go by four */
+    const int64_t each = bank->capacity + 1 + 4 * ring;
     sparse_lesson *lessons = TAKE(memory, sparse_lesson, count);
     int32_t *room = take_bytes(memory, count, 4 * each);
     for (int64_t i = 0; !memory->failed && i < count; i++, room += each) {
         lessons[i].filter_is_exact = bank->n_features <= FILTER_BITS;
         lessons[i].held = room;
-        lessons[i].false_literals[0] = room + bank->capacity + 1;
-        lessons[i].false_literals[1] = lessons[i].false_literals[0] + bank->n_active + 1;
+        for (int negated = 0; negated < 2; negated++) {
+            lessons[i].false_literals[negated] = room + bank->capacity + 1 + 2 * negated * ring;
+            lessons[i].false_rows[negated] = (uint32_t *)lessons[i].false_literals[negated] + ring;
+        }
     }
     return lessons;
 }
@@ -66,11 +71,12 @@ static void reduce_held(const sparse_bank *bank, int64_t clause, sparse_lesson *
     const int64_t first = first_slot(bank, clause, 0);
     const int32_t *candidates = it->n_held < 0 ? it->features : it->held;
     const int64_t count = it->n_held < 0 ? it->n_features : it->n_held;
-    tidy_list(bank, first);
+    const int64_t reach = reach_of(bank, clause, 0);
+    tidy_list(bank, first, reach);
     it->n_held = 0;
     for (int64_t i = 0; i < count; i++) {
         const int32_t feature = it->held[it->n_held] = candidates[i];
-        it->n_held += holds(bank->features + first, bank->capacity, feature);
+        it->n_held += holds(bank->features + first, reach, feature);
     }
 }
 
@@ -107,49 +113,22 @@ static void offer_features(const sparse_bank *bank, const sparse_lesson *it, boo
     bank->cursors[it->output] = cursor;
 }
 
-static void list_false_literals(const sparse_bank *bank, sparse_lesson *it,
+INLINE void list_false_literals(const sparse_bank *bank, sparse_lesson *it,
                                 const literal_dropout *dropout) {
     const int32_t *ring = bank->rings + it->output * bank->ring_slots;
-    it->n_false[0] = it->n_false[1] = 0;
-    for (int64_t slot = 0; slot < bank->n_active; slot++) {
-        if (ring[slot] == FREE_SLOT) continue;
-        const int64_t negated = rows_with(&it->index, ring[slot]) >> it->place & 1;
-        it->false_literals[negated][it->n_false[negated]] = ring[slot];
-        it->n_false[negated] += !is_dropped(dropout, negated * bank->n_features + ring[slot]);
+    const row_index index = it->index;
+    int64_t n_plain = 0, n_negated = 0;
+    for (int64_t slot = 0, end = bank->n_active; slot < end; slot++) {
+        const int32_t feature = ring[slot];
+        if (feature == FREE_SLOT) continue;
+        const uint32_t rows = rows_with(&index, feature);
+        const int64_t negated = rows >> it->place & 1;
+        const bool counts = !is_dropped(dropout, negated * bank->n_features + feature);
+        it->false_literals[0][n_plain] = it->false_literals[1][n_negated] = feature;
+        it->false_rows[0][n_plain] = ~rows, it->false_rows[1][n_negated] = rows;
+        n_plain += counts & !negated, n_negated += counts & negated;
     }
-}
-
-/* Type II, after the moves. `newcomers` has room for a ring and one more. */
-static void insert_literals(const sparse_bank *bank, int64_t clause, sparse_lesson *it,
-                            const literal_dropout *dropout, int32_t *newcomers) {
-    if (it->n_false[0] < 0) list_false_literals(bank, it, dropout);
-    const int64_t capacity = bank->capacity;
-    for (int64_t negated = 0; negated < bank->n_lists; negated++) {
-        const int64_t first = first_slot(bank, clause, negated), n_false = it->n_false[negated];
-        uint8_t *states = bank->states + first;
-        int32_t *features = bank->features + first;
-        int64_t n_free = capacity, n_new = 0;
-        for (int64_t slot = 0; slot < capacity; slot += 64)
-            n_free -= __builtin_popcountll(states_from(states + slot, 1));
-        if (!n_free || !n_false) continue;
-        tidy_list(bank, first);
-        for (int64_t from = 0; from < n_false && n_new < n_free; from += 64) {
-            const int32_t *candidates = it->false_literals[negated] + from;
-            uint64_t lacking = 0; /* noted as bits, or each search would wait for the last write */
-            for (int64_t i = 0, n = n_new; i < MIN(64, n_false - from) && n < n_free; i++) {
-                const bool lacks = !holds(features, capacity, candidates[i]);
-                lacking |= (uint64_t)lacks << i, n += lacks;
-            }
-            FOR_EACH_BIT(i, lacking) newcomers[n_new++] = candidates[i];
-        }
-        for (int64_t slot = 0, done = 0; done < n_new; slot += 64)
-            for (uint64_t free_bits = ~states_from(states + slot, 1); free_bits && done < n_new;
-                 free_bits &= free_bits - 1) {
-                const int64_t at = slot + __builtin_ctzll(free_bits);
-                features[at] = newcomers[done++];
-                states[at] = (uint8_t)(SPARSE_BOUNDARY + HEAD_START - bank->threshold);
-            }
-    }
+    it->n_false[0] = n_plain, it->n_false[1] = n_negated;
 }
 
 #endif

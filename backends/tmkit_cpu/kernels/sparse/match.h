@@ -11,16 +11,16 @@ INLINE uint32_t match_slots(const sparse_bank *bank, int64_t clause, const row_i
                             const literal_dropout *dropout, int64_t first_feature,
                             int64_t end_feature) {
     uint32_t rows = UINT32_MAX;
-    for (int64_t negated = 0; negated < bank->n_lists && rows; negated++) {
-        const int64_t first = first_slot(bank, clause, negated);
-        for (int64_t slot = first; slot < first + bank->list_slots; slot += 64)
-            FOR_EACH_BIT(bit, states_from(bank->states + slot, SPARSE_BOUNDARY)) {
-                const int32_t feature = bank->features[slot + bit];
+    const int64_t own = first_slot(bank, clause, 0), list_slots = bank->list_slots;
+    FOR_EACH_RUN(first, end, bank, clause)
+        for (int64_t slot = first; slot < end && rows; slot += 64)
+            FOR_EACH_BIT(bit, states_from(bank->states + own + slot, SPARSE_BOUNDARY)) {
+                const int32_t feature = bank->features[own + slot + bit];
+                const int64_t negated = slot + (int64_t)bit >= list_slots;
                 if (first_feature <= feature && feature < end_feature &&
                     !is_dropped(dropout, negated * bank->n_features + feature))
                     rows &= rows_with(index, feature) ^ (uint32_t)-negated;
             }
-    }
     return rows;
 }
 

@@ -4,6 +4,7 @@
 
 #include "sparse/active.h"
 #include "sparse/bank.h"
+#include "sparse/insertion.h"
 
 typedef struct {
     int type;
@@ -16,13 +17,13 @@ typedef struct {
     sparse_rule rule;
     literal_dropout dropout;
     sparse_event *events;
-    int32_t *newcomers;
+    inserter inserter;
 } sparse_mover;
 
 static sparse_mover take_sparse_mover(scratch *memory, const sparse_bank *bank, sparse_rule rule,
                                       int64_t most_events) {
     return (sparse_mover){bank, rule, .events = TAKE(memory, sparse_event, most_events),
-                          .newcomers = TAKE(memory, int32_t, bank->n_active + 1)};
+                          .inserter = take_inserter(memory, bank)};
 }
 
 INLINE sparse_event make_sparse_event(const sparse_mover *m, int64_t clause, int type, uint64_t key,
@@ -31,12 +32,11 @@ INLINE sparse_event make_sparse_event(const sparse_mover *m, int64_t clause, int
     return (sparse_event){type == TMKIT_TYPE_IA && over ? TMKIT_TYPE_IB : type, key, it};
 }
 
-/* A vector of slots of one list. */
+/* A vector of a clause's slots. */
 typedef struct {
     const int32_t *features;
     int64_t count; /* of those that can be in use, rounded up to INT_LANES */
-    int64_t negated;
-    uint64_t movable, included;
+    uint64_t negated, movable, included;
     uints salts;
 } slot_group;
 
@@ -50,7 +50,7 @@ INLINE move_counts count_sparse_moves(const sparse_event *events, int64_t n_even
                 flags_of(present_bits(e->lesson, slots->features, slots->count,
                                       e->type == TMKIT_TYPE_II ? slots->movable & ~slots->included
                                                                : slots->movable) ^
-                         (uint64_t)-slots->negated);
+                         slots->negated);
         if (e->type == TMKIT_TYPE_II) {
             counts.push = step_up(counts.push, ~is_true);
             continue;
@@ -63,11 +63,12 @@ INLINE move_counts count_sparse_moves(const sparse_event *events, int64_t n_even
     return counts;
 }
 
-static uint64_t dropped_slots(const sparse_mover *m, const int32_t *features, int64_t negated,
+static uint64_t dropped_slots(const sparse_mover *m, const int32_t *features, uint64_t negated,
                               uint64_t in_use) {
     uint64_t dropped = 0;
     FOR_EACH_BIT(bit, in_use)
-        dropped |= (uint64_t)is_dropped(&m->dropout, negated * m->bank->n_features + features[bit])
+        dropped |= (uint64_t)is_dropped(&m->dropout,
+                                        (negated >> bit & 1) * m->bank->n_features + features[bit])
                    << bit;
     return dropped;
 }
@@ -75,11 +76,10 @@ static uint64_t dropped_slots(const sparse_mover *m, const int32_t *features, in
 /* Returns whether any literal was included or excluded. */
 INLINE bool sweep_slots(const sparse_mover *m, int64_t clause, const sparse_event *events,
                         int64_t n_events) {
-    const sparse_bank *bank = m->bank;
+    const sparse_bank copy = *m->bank, *bank = &copy; /* which no store to a state can change */
     const bytes boundary = all_bytes(SPARSE_BOUNDARY), top = all_bytes(UINT8_MAX), none = {0};
     const bytes lowest = all_bytes(SPARSE_BOUNDARY - bank->threshold);
-    const int64_t first = first_slot(bank, clause, 0), n_lists = bank->n_lists;
-    const int64_t used = ROUND_UP(bank->capacity, INT_LANES), list_slots = bank->list_slots;
+    const int64_t first = first_slot(bank, clause, 0);
     const bool boost = m->rule.boost, drops = drops_any(&m->dropout);
     const int64_t chance = m->rule.forget_chance;
     const int32_t *all_features = bank->features + first;
@@ -87,15 +87,15 @@ INLINE bool sweep_slots(const sparse_mover *m, int64_t clause, const sparse_even
     uint8_t *restrict automata = bank->states + first;
     uint64_t crossed = 0;
     int32_t size = 0;
-    for (int64_t negated = 0; negated < n_lists; negated++)
-        for (int64_t slot = 0; slot < used; slot += BYTE_LANES) {
-            const int64_t at = negated * list_slots + slot;
+    FOR_EACH_RUN(start, end, bank, clause)
+        for (int64_t at = start; at < end; at += BYTE_LANES) {
+            const uint64_t negated = negated_slots(bank, at);
             const int32_t *features = all_features + at;
             bytes before = *(bytes *)(automata + at), after = before;
             flags movable = at_most(all_bytes(1), before);
             if (drops) movable &= ~flags_of(dropped_slots(m, features, negated, bits_of(movable)));
             const slot_group slots = {features,
-                                      MIN(BYTE_LANES, used - slot),
+                                      MIN(BYTE_LANES, end - at),
                                       negated,
                                       bits_of(movable),
                                       bits_of(at_most(boundary, before)),
@@ -139,7 +139,7 @@ INLINE bool move_sparse_clause(const sparse_mover *m, int64_t clause, int64_t n_
     const bool crossed = sweep_for_events(m, clause, n_events);
     for (const sparse_event *e = m->events; e < m->events + n_events; e++)
         if (e->type == TMKIT_TYPE_II)
-            insert_literals(m->bank, clause, e->lesson, &m->dropout, m->newcomers);
+            insert_literals(&m->inserter, m->bank, clause, e->lesson, &m->dropout);
     return crossed;
 }
 

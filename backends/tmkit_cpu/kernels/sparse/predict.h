@@ -48,13 +48,13 @@ static int32_t list_numbered_literals(const void *context, int64_t clause, uint3
     const numbered_bank *it = context;
     const sparse_bank *bank = it->bank;
     int32_t count = 0;
-    for (uint32_t negated = 0; negated < bank->n_lists; negated++) {
-        const int64_t first = first_slot(bank, clause, negated);
-        for (int64_t slot = first; slot < first + bank->list_slots; slot += 64)
-            FOR_EACH_BIT(bit, states_from(bank->states + slot, SPARSE_BOUNDARY))
+    const int64_t own = first_slot(bank, clause, 0);
+    FOR_EACH_RUN(first, end, bank, clause)
+        for (int64_t slot = first; slot < end; slot += 64)
+            FOR_EACH_BIT(bit, states_from(bank->states + own + slot, SPARSE_BOUNDARY))
                 planes[count++] =
-                    2 * number_feature(it->numbers, bank->features[slot + bit]) + negated;
-    }
+                    2 * number_feature(it->numbers, bank->features[own + slot + bit]) +
+                    (slot + (int64_t)bit >= bank->list_slots);
     return count;
 }
 
