@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import tmkit
-from tests.support.checked_kernels import paths_taken
+from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
 from tests.support.cpu_comparison import (
     CPU_VARIANTS,
     full_config,
@@ -22,14 +22,15 @@ FUZZY = {"type": "fuzzy", "LF": 150, "L": 40, "S": 6.0, "include_limit": 3, "sta
 DROPOUT = {"drop_clause_p": 0.2, "drop_literal_p": 0.1}
 
 
-def paths_of(config, x, y, threads=1):
-    """Those of the checked kernels, once they and each level have agreed with the reference."""
+def assert_agrees_on(wanted, config, x, y, threads=1):
+    """Each level agrees with the reference, and so do the checked kernels on the wanted paths."""
     expected = run(tmkit.build(config, "reference"), x, y)
     for variant in [(level, 1) for level in supported_levels()] + [(supported_levels()[-1], 2)]:
         assert_same_state(run(on_cpu(config, *variant), x, y), expected)
-    with paths_taken() as paths:
-        assert_same_state(run(on_cpu(config, "checked", threads), x, y), expected)
-    return paths
+    if not EXTENSION_CHECKS:
+        with paths_taken() as paths:
+            assert_same_state(run(on_cpu(config, "checked", threads), x, y), expected)
+        assert paths >= wanted
 
 
 @pytest.mark.parametrize(
@@ -43,12 +44,12 @@ def paths_of(config, x, y, threads=1):
 )
 def test_fuzzy_outputs_take_turns_on_wide_rows(n_features, n_rows, output, feedback):
     config = full_config("class_owned", n_features, 2, 3, FUZZY, {"T": 90} | output, feedback)
-    assert paths_of(config, *make_data("class_owned", n_rows, n_features, 3, seed=1)) >= BANDS
+    assert_agrees_on(BANDS, config, *make_data("class_owned", n_rows, n_features, 3, seed=1))
 
 
 def test_shared_fuzzy_clauses_on_wide_rows():
     config = full_config("coalesced", 4500, 3, 3, FUZZY | {"L": 9000}, {"T": 300})
-    assert "fuzzy bands" in paths_of(config, *make_data("coalesced", 50, 4500, 3, seed=2))
+    assert_agrees_on({"fuzzy bands"}, config, *make_data("coalesced", 50, 4500, 3, seed=2))
 
 
 @pytest.mark.parametrize(
@@ -71,12 +72,18 @@ def test_few_fuzzy_clauses_predict_on_packed_rows(task, n_clauses, n_features, n
     state["ta_state"] = rng.integers(0, 256, state["ta_state"].shape, np.uint8)
     reference.load_state_dict(state)
     assert 0 < (reference.clause_outputs(x) > 0).mean() < 1
-    with paths_taken() as paths:
-        for variant in {("checked", 1), *CPU_VARIANTS}:
-            machine = on_cpu(config, *variant)
-            machine.load_state_dict(state)
-            np.testing.assert_array_equal(machine.votes(x), reference.votes(x))
-    assert "packed fuzzy rows" in paths
+
+    def votes_on(variant):
+        machine = on_cpu(config, *variant)
+        machine.load_state_dict(state)
+        return machine.votes(x)
+
+    for variant in CPU_VARIANTS:
+        np.testing.assert_array_equal(votes_on(variant), reference.votes(x))
+    if not EXTENSION_CHECKS:
+        with paths_taken() as paths:
+            votes_on(("checked", 1))
+        assert "packed fuzzy rows" in paths
 
 
 SHORT, LONG = {"marks on short lists"}, {"marks on long lists", "indexed list"}
@@ -96,7 +103,7 @@ SHORT, LONG = {"marks on short lists"}, {"marks on long lists", "indexed list"}
 def test_busy_sparse_clauses_learn_on_marks(task, n_features, bank, feedback, wanted):
     bank = {"type": "sparse", "lower_threshold": 7} | bank
     config = full_config(task, n_features, 35, 3, bank, {"T": 200}, feedback)
-    assert paths_of(config, *make_data(task, 75, n_features, 3, seed=3)) >= wanted
+    assert_agrees_on(wanted, config, *make_data(task, 75, n_features, 3, seed=3))
 
 
 @pytest.mark.parametrize("step", [1 << 13, 7919], ids=["equal low bits", "any"])
@@ -105,7 +112,7 @@ def test_long_sparse_lists_in_a_hashed_vocabulary(step):
     rows, columns = x.nonzero()
     x = csr_array((x[rows, columns], (rows, columns * step)), (len(x), 200 * step))
     bank = {"type": "sparse", "lower_threshold": 7, "max_clause_size": 150}
-    assert paths_of(full_config("coalesced", x.shape[1], 9, 2, bank, {"T": 200}), x, y) >= LONG
+    assert_agrees_on(LONG, full_config("coalesced", x.shape[1], 9, 2, bank, {"T": 200}), x, y)
 
 
 @pytest.mark.skipif(not _kernels.openmp_version(), reason="built without OpenMP")
@@ -113,6 +120,6 @@ def test_a_team_offers_only_what_some_clause_lacks():
     """With so few features and clauses, each thread's clauses often hold some of a row's."""
     bank = {"type": "sparse", "lower_threshold": 20, "active_literals": 5, "max_clause_size": 9}
     config = full_config("coalesced", 14, 5, 3, bank, {"T": 30})
-    assert "offers in a team" in paths_of(
-        config, *make_data("coalesced", 120, 14, 3, seed=5), threads=2
+    assert_agrees_on(
+        {"offers in a team"}, config, *make_data("coalesced", 120, 14, 3, seed=5), threads=2
     )

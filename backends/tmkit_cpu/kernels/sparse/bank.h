@@ -115,7 +115,7 @@ INLINE void find_reach(const sparse_bank *bank, int64_t clause, int64_t negated,
     bank->reaches[clause * bank->n_lists + negated] = (int32_t)end;
 }
 
-INLINE void prefetch_list(const sparse_bank *bank, int64_t clause, int64_t negated) {
+INLINE void prefetch_features(const sparse_bank *bank, int64_t clause, int64_t negated) {
     const int32_t *features = bank->features + first_slot(bank, clause, negated);
     for (int64_t slot = 0, end = reach_of(bank, clause, negated); slot < end; slot += 16)
         __builtin_prefetch(features + slot);

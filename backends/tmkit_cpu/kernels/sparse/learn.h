@@ -183,7 +183,7 @@ STEP void teach_sparse(learner *l, int64_t block, int64_t column, int64_t next_c
     const int64_t clause = first_clause_of(l, block) + column;
     for (int64_t negated = 0; has_bit(lessons[0]->fired, next_column) && negated < m->bank->n_lists;
          negated++)
-        prefetch_list(m->bank, clause - column + next_column, negated);
+        prefetch_features(m->bank, clause - column + next_column, negated);
     for (int64_t i = 0; i < n_lessons; i++)
         m->events[i] =
             make_sparse_event(m, clause, event_type(l, lessons[i], column),

@@ -180,9 +180,10 @@ INLINE void insert_marked_on(const marked_block *b, const sparse_bank bank,
         roomy[count] = *next;
         count += count_free(&bank, first + *next, negated) != 0;
     }
-    for (int64_t i = 0; i < MIN(AHEAD, count); i++) prefetch_list(&bank, first + roomy[i], negated);
+    for (int64_t i = 0; i < MIN(AHEAD, count); i++)
+        prefetch_features(&bank, first + roomy[i], negated);
     for (int64_t i = 0; i < count; i++) {
-        prefetch_list(&bank, first + roomy[MIN(i + AHEAD, count - 1)], negated);
+        prefetch_features(&bank, first + roomy[MIN(i + AHEAD, count - 1)], negated);
         const slot_marks marks = later_marks(b->marks, &bank, roomy[i]);
         fill_list(&b->mover->inserter, &bank, first + roomy[i], negated, example, &marks);
     }
