@@ -156,3 +156,6 @@ cdef extern from "tmkit_abi.h" nogil:
             const tmkit_vote_table *, const tmkit_teaching *
         ) noexcept nogil
         uint64_t abilities
+        int32_t (*outputs_span)(
+            tmkit_bank *, const tmkit_geometry *, int64_t, int64_t, int32_t, int32_t *
+        ) noexcept nogil

@@ -12,7 +12,7 @@ from tmkit.abi.records import (
     VoteTable,
     Whole,
 )
-from tmkit.base.types import Flags, Integers, State
+from tmkit.base.types import Array, Flags, Integers, State
 
 class NativeBank:
     """A `ClauseBank`, a `FusedBank` and a `ShardBank`."""
@@ -58,4 +58,7 @@ class NativeBank:
     def predict_span(
         self, geometry: object, start: int, stop: int, table: VoteTable, learning: bool
     ) -> Integers | None: ...
+    def outputs_span(
+        self, geometry: object, start: int, stop: int, learning: bool, outputs: Array
+    ) -> bool: ...
     def _predict_bytes(self, x: Any, table: VoteTable, learning: bool) -> Integers | None: ...

@@ -280,15 +280,34 @@ cdef class NativeBank:
             self.check(status, "learn_span" if machine is None else "learn_shard")
         return status == TMKIT_OK
 
+    cdef bint geometry_of_range(
+        self, geometry, int64_t start, int64_t stop, geometry_structs *out, list loans
+    ) except -1:
+        require(0 <= start <= stop, "a range of rows out of bounds")
+        if not self.geometry(geometry, range(start, stop), out, loans):
+            return False
+        require(stop <= out.geometry.n_examples, "a range of rows out of bounds")
+        return True
+
     def predict_span(self, geometry, int64_t start, int64_t stop, table, bint learning):
         cdef list loans = self.new_loans()
         cdef geometry_structs c
-        require(0 <= start <= stop, "a range of rows out of bounds")
-        rows = range(start, stop)
-        if self.table.predict_span == NULL or not self.geometry(geometry, rows, &c, loans):
+        if self.table.predict_span == NULL or not self.geometry_of_range(geometry, start, stop, &c, loans):
             return None
-        require(stop <= c.geometry.n_examples, "a range of rows out of bounds")
         return self.predict(&c.geometry, start, stop, table, learning, loans)
+
+    def outputs_span(self, geometry, int64_t start, int64_t stop, bint learning, outputs):
+        cdef list loans = self.new_loans()
+        cdef geometry_structs c
+        if self.table.outputs_span == NULL or not self.geometry_of_range(geometry, start, stop, &c, loans):
+            return False
+        cdef int32_t *out = <int32_t *>in_place(outputs, np.int32, (stop - start, self.n_clauses), "outputs")
+        cdef int32_t status
+        with self.lock, nogil:
+            status = self.table.outputs_span(self.bank, &c.geometry, start, stop, learning, out)
+        if status != TMKIT_DECLINED:
+            self.check(status, "outputs_span")
+        return status == TMKIT_OK
 
     def _predict_bytes(self, x, table, bint learning):
         """`predict_span` for a NumPy array of flat rows, whose checking and packing in Python would

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tmkit.abi.records import Ability, BankRule, Masks, Method, Span, Teaching, VoteTable
-from tmkit.base.types import Integers
+from tmkit.base.types import Array, Integers
 
 _NONE = Ability(0)
 
@@ -56,3 +56,9 @@ def learned_by_kernel(
     if learned and votes is not None and own is not None:
         votes[:] = table.by_output(own)
     return learned
+
+
+def outputs_by_kernel(bank: Any, geometry: object, rows: range, learning: bool, out: Array) -> bool:
+    """A bank's `outputs_span`, which even a `FusedBank` may lack. False if `out` is not filled."""
+    kernel = None if geometry is None else getattr(bank, "outputs_span", None)
+    return kernel is not None and bool(kernel(geometry, rows.start, rows.stop, learning, out))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 # Long enough that the sweep of a large bank, with which a span can end, is a small part of it.
 _SPAN_SECONDS = 0.5
 _VOTES_AT_A_TIME = 1 << 21  # so that labels of many pixels never need all their votes at once
+_OUTPUTS_AT_A_TIME = 1 << 27  # of clauses, which take about a span's time to write
 
 
 class Pacer:
@@ -47,14 +48,16 @@ def learning_pacer(automata: int, fused: bool) -> Pacer:
 
 
 def voting_spans(
-    n_examples: int, n_clauses: int, n_outputs: int, sites: int, windowed: bool
+    n_examples: int, n_clauses: int, n_outputs: int | None, sites: int, windowed: bool
 ) -> Iterator[tuple[int, int]]:
     """The examples for each call of a kernel, where `sites` are those of one example.
+
+    Without `n_outputs`, it gives the output of every clause in place of votes.
 
     A call compiles the model and matches hundreds of examples at once, so fewer than `unit` are
     not worth one. But it must stay short, and the first has no speed to go by.
     """
-    most = max(1, _VOTES_AT_A_TIME // n_outputs)
+    most = max(1, _VOTES_AT_A_TIME // n_outputs if n_outputs else _OUTPUTS_AT_A_TIME // n_clauses)
     if sites == 1:
         first, unit = (1 << 29) // n_clauses, 2048
     else:  # only windows and tables are matched across examples

@@ -312,8 +312,8 @@ class Machine(Predictor):
     def _votes(self, examples: Examples) -> Integers:
         with self._lock:
             model = self._shaped()
-            nothing = np.empty((0, model.layers.output.n_outputs), np.int64)
-            return gather(nothing, len(examples), model.vote_chunks(examples, False))
+            nothing = partial(np.empty, (0, model.layers.output.n_outputs), np.int64)
+            return gather(len(examples), model.vote_chunks(examples, False), nothing)
 
     def _scores(self, data: Dataset) -> dict[str, float]:
         votes = data.counted_votes(self._votes(data.examples))

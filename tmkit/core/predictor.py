@@ -1,6 +1,5 @@
 """The ways to predict, which a `Machine` and a `ClauseModel` have alike."""
 
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
@@ -13,7 +12,7 @@ from tmkit.base.errors import ConfigError
 from tmkit.base.types import Array, Integers
 from tmkit.core.protocols import Examples, OutputLayer, Unfolding
 from tmkit.core.voting import Voting
-from tmkit.data.arrays import gather
+from tmkit.data.arrays import empty_result, gather
 from tmkit.data.mapped_rows import in_blocks, is_mapped, rows_per_block
 from tmkit.sources.unfolding import ROW_IS_EXAMPLE
 
@@ -51,12 +50,11 @@ class Predictor(ABC):
         with self._lock:
             voting = self._voting(x, learning)
             n_examples, blocks = _blocks(voting, x)
-            found = (
-                part.outputs
-                for block in blocks
-                for part in voting.evaluations(block, range(len(block)), bool(learning))
-            )
-            return gather(np.empty((0, voting.layers.output.n_clauses), "i4"), n_examples, found)
+            found, done = empty_result((n_examples, voting.layers.output.n_clauses), np.int32), 0
+            for block in blocks:
+                voting.write_outputs(block, bool(learning), found[done : done + len(block)])
+                done += len(block)
+            return found
 
     def vote_map(self, x: Any) -> Integers:
         """Segmentation: the votes at every pixel, (images, outputs, height, width)."""
@@ -103,12 +101,7 @@ def _by_example(voting: Voting, x: Any, learning: bool, finish: _Finish) -> Arra
     chunks = (
         finish(output, votes) for block in blocks for votes in voting.vote_chunks(block, learning)
     )
-    first = next(chunks, None)
-    if first is None:
-        return finish(output, np.empty((0, output.n_outputs), np.int64))
-    if len(first) == n_examples:
-        return first
-    return gather(first[:0], n_examples, itertools.chain([first], chunks))
+    return gather(n_examples, chunks, lambda: finish(output, np.empty((0, output.n_outputs), "i8")))
 
 
 def _blocks(voting: Voting, x: Any) -> tuple[int, Iterable[Examples]]:

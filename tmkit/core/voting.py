@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from tmkit.abi._native import NativeBank
+from tmkit.abi.abilities import outputs_by_kernel
 from tmkit.base.interruptions import perform
 from tmkit.base.pacing import voting_spans
 from tmkit.base.types import Array, Integers
 from tmkit.core.evaluation import CHUNK_CELLS, Evaluation
 from tmkit.core.protocols import Backend, ClauseBank, Examples, FusedBank, InputLayer, Unfolding
-from tmkit.data.arrays import whole_numbers
+from tmkit.data.arrays import fill_rows, whole_numbers
 from tmkit.data.bits import PackedBits, pack_bits
 from tmkit.data.sparse_bits import list_bits
 from tmkit.descriptions.layout import Layout
@@ -77,11 +78,25 @@ class Voting:
             yield examples.match(self.bank, part, learning or layers.empty_clauses_vote, None)
 
     def vote_chunks(self, examples: Examples, learning: bool) -> Iterator[Integers]:
-        output, layout = self.layers.output, self.layers.layout
-        windowed = layout.window is not None or layout.table is not None
-        sizes = output.n_clauses, output.n_outputs, examples.sites_per_example()
-        for start, stop in voting_spans(len(examples), *sizes, windowed):
-            yield self._span_votes(examples, start, stop, learning)
+        layers, table, geometry = self.layers, self.layers.output.table(), examples.geometry()
+        for start, stop in self._spans(examples, layers.output.n_outputs):
+            votes, empty_vote = None, learning or layers.empty_clauses_vote
+            if self.fused is not None and table is not None and geometry is not None:
+                predict = partial(self.fused.predict_span, geometry, start, stop, table, empty_vote)
+                votes = perform(predict, slow=layers.is_huge)
+                votes = None if votes is None else table.by_output(votes)
+            if votes is None:
+                found = self.evaluations(examples, range(start, stop), learning)
+                votes = np.concatenate([layers.votes(layers.clause_outputs(it)) for it in found])
+            yield votes if layers.bias is None else votes + layers.bias
+
+    def write_outputs(self, examples: Examples, learning: bool, outputs: Array) -> None:
+        kernel = partial(outputs_by_kernel, self.fused, examples.geometry())
+        empty_vote = learning or self.layers.empty_clauses_vote
+        for start, stop in self._spans(examples, None):
+            rows, out = range(start, stop), outputs[start:stop]
+            if not perform(partial(kernel, rows, empty_vote, out), slow=self.layers.is_huge):
+                fill_rows(out, (it.outputs for it in self.evaluations(examples, rows, learning)))
 
     def votes_of_few_rows(self, x: Any) -> Integers | None:
         """The short way, for latency. None sends anything else, or anything wrong, the long way."""
@@ -96,15 +111,7 @@ class Voting:
         votes = None if votes is None else table.by_output(votes)
         return votes if votes is None or layers.bias is None else votes + layers.bias
 
-    def _span_votes(self, examples: Examples, start: int, stop: int, learning: bool) -> Integers:
-        layers, votes = self.layers, None
-        table, geometry = layers.output.table(), examples.geometry()
-        if self.fused is not None and table is not None and geometry is not None:
-            empty_vote = learning or layers.empty_clauses_vote
-            predict = partial(self.fused.predict_span, geometry, start, stop, table, empty_vote)
-            votes = perform(predict, slow=layers.is_huge)
-            votes = None if votes is None else table.by_output(votes)
-        if votes is None:
-            found = self.evaluations(examples, range(start, stop), learning)
-            votes = np.concatenate([layers.votes(layers.clause_outputs(part)) for part in found])
-        return votes if layers.bias is None else votes + layers.bias
+    def _spans(self, examples: Examples, n_outputs: int | None) -> Iterator[tuple[int, int]]:
+        layout, sites = self.layers.layout, examples.sites_per_example()
+        windowed = layout.window is not None or layout.table is not None
+        return voting_spans(len(examples), self.layers.output.n_clauses, n_outputs, sites, windowed)

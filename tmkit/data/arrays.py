@@ -1,8 +1,9 @@
 """Reads users' containers as NumPy arrays, without importing the libraries they come from."""
 
+import itertools
 import math
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -193,16 +194,29 @@ def ranges(starts: Integers, owners: Integers | slice) -> tuple[Integers, Intege
     return np.arange(new[-1]) + np.repeat(first - new[:-1], counts), new
 
 
-def gather(nothing: Array, n_rows: int, chunks: Iterable[Array]) -> Array:
-    """Join chunks that are shaped like `nothing`, once it is clear that they will fit."""
-    shape = n_rows, *nothing.shape[1:]
-    size = math.prod(shape) * nothing.itemsize
+def empty_result(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Room for a result, once it is clear that it will fit."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     require_memory(size, f"A result of shape {shape}", "Pass fewer rows at a time.")
-    result, done = np.empty(shape, nothing.dtype), 0
+    return np.empty(shape, dtype)
+
+
+def fill_rows(result: Array, chunks: Iterable[Array]) -> Array:
+    done = 0
     for chunk in chunks:
         result[done : done + len(chunk)] = chunk
         done += len(chunk)
     return result
+
+
+def gather(n_rows: int, chunks: Iterator[Array], nothing: Callable[[], Array]) -> Array:
+    """Join chunks that have `n_rows` in all. Without any, the result is `nothing()`."""
+    if (first := next(chunks, None)) is None:
+        return nothing()
+    if len(first) == n_rows:
+        return first
+    result = empty_result((n_rows, *first.shape[1:]), first.dtype)
+    return fill_rows(result, itertools.chain([first], chunks))
 
 
 def find_matches(

@@ -321,6 +321,10 @@ typedef struct {
                                 const tmkit_vote_table *table, const tmkit_teaching *teaching);
 
     uint64_t abilities; /* TMKIT_CAN_... */
+
+    /* Optional: the outputs that predict_span would weigh, as [stop - start][n_clauses]. */
+    tmkit_status (*outputs_span)(tmkit_bank *bank, const tmkit_geometry *geometry, int64_t start,
+                                 int64_t stop, int32_t learning, int32_t *outputs);
 } tmkit_backend;
 
 /* `steps` is one of the four rows of tmkit_teaching.chances. */

@@ -47,10 +47,12 @@ PRAGMA(GCC target(TARGET))
 
 const tmkit_backend TABLES[N_KINDS] = {
     {VERSIONS, create_bank, destroy_bank, import_state, export_state, evaluate, apply, learn_span,
-     predict_span, .learn_shard = learn_span, .abilities = LESSON_ABILITIES | STANDARD_ABILITIES},
+     predict_span, .learn_shard = learn_span, .abilities = LESSON_ABILITIES | STANDARD_ABILITIES,
+     .outputs_span = outputs_span},
     {VERSIONS, create_sparse, destroy_sparse, import_sparse, export_sparse, evaluate_sparse,
      apply_sparse, learn_sparse_span, predict_sparse_span, .kind = "sparse", .reads_sparse = true,
-     .learn_shard = learn_sparse_span, .abilities = LESSON_ABILITIES | SPARSE_ABILITIES},
+     .learn_shard = learn_sparse_span, .abilities = LESSON_ABILITIES | SPARSE_ABILITIES,
+     .outputs_span = sparse_outputs_span},
     {VERSIONS, create_fuzzy, destroy_fuzzy, import_fuzzy, export_fuzzy, evaluate_fuzzy, apply_fuzzy,
      learn_fuzzy_span, predict_fuzzy_span, .kind = "fuzzy", .learn_shard = learn_fuzzy_span,
      .abilities = LESSON_ABILITIES | FUZZY_ABILITIES},

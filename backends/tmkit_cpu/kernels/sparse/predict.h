@@ -1,4 +1,4 @@
-/* The sparse bank's `predict_span`.
+/* The sparse bank's `predict_span` and `outputs_span`.
  *
  * Only the features that some clause includes get planes, so the size of the vocabulary costs
  * nothing. A few rows do not repay even those, and are matched on one index.
@@ -25,10 +25,15 @@ static bool predict_few_sparse(const sparse_bank *bank, const prediction_job *jo
     if (memory.failed) return false;
     const row_index index = index_rows(&pool, data, NULL, job->start, n_rows);
     const uint32_t real_rows = (uint32_t)((UINT64_C(1) << n_rows) - 1);
-    memset(job->votes, 0, n_rows * table->n_outputs * sizeof *job->votes);
+    if (!table->weights) memset(job->outputs, 0, n_rows * per_output * sizeof *job->outputs);
+    else memset(job->votes, 0, n_rows * table->n_outputs * sizeof *job->votes);
     for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
         if (!job->learning && !bank->sizes[clause]) continue;
         FOR_EACH_BIT(row, real_rows & match_sparse(bank, clause, &index, &(literal_dropout){0})) {
+            if (!table->weights) {
+                job->outputs[row * per_output + clause] = 1;
+                continue;
+            }
             int64_t *votes = job->votes + row * table->n_outputs;
             if (!table->shared) votes[clause / per_output] += table->weights[clause];
             for (int64_t output = 0; table->shared && output < table->n_outputs; output++)
@@ -102,16 +107,27 @@ static bool predict_sparse_tiles(const sparse_bank *bank, const prediction_job *
     return !failed;
 }
 
-static tmkit_status predict_sparse_span(tmkit_bank *opaque, const tmkit_geometry *geometry,
+static tmkit_status predict_sparse(const sparse_bank *bank, const prediction_job *job) {
+    if (CHECKS_CACHES) check_sparse_sizes(bank, 0, bank->n_clauses);
+    if (job->start == job->stop) return TMKIT_OK;
+    const bool done = job->stop - job->start <= INDEX_ROWS ? predict_few_sparse(bank, job)
+                                                           : predict_sparse_tiles(bank, job);
+    return done ? TMKIT_OK : TMKIT_NO_MEMORY;
+}
+
+static tmkit_status predict_sparse_span(tmkit_bank *bank, const tmkit_geometry *geometry,
                                         int64_t start, int64_t stop, const tmkit_vote_table *table,
                                         int32_t learning, int64_t *votes) {
-    const sparse_bank *bank = (sparse_bank *)opaque;
-    const prediction_job job = {geometry, table, start, stop, learning, votes};
-    if (CHECKS_CACHES) check_sparse_sizes(bank, 0, bank->n_clauses);
-    if (start == stop) return TMKIT_OK;
-    const bool done = stop - start <= INDEX_ROWS ? predict_few_sparse(bank, &job)
-                                                 : predict_sparse_tiles(bank, &job);
-    return done ? TMKIT_OK : TMKIT_NO_MEMORY;
+    return predict_sparse((sparse_bank *)bank,
+                          &(prediction_job){geometry, table, start, stop, learning, votes, NULL});
+}
+
+static tmkit_status sparse_outputs_span(tmkit_bank *bank, const tmkit_geometry *geometry,
+                                        int64_t start, int64_t stop, int32_t learning,
+                                        int32_t *outputs) {
+    const tmkit_vote_table table = table_of_clauses(((sparse_bank *)bank)->n_clauses);
+    return predict_sparse((sparse_bank *)bank, &(prediction_job){geometry, &table, start, stop,
+                                                                 learning, NULL, outputs});
 }
 
 #endif

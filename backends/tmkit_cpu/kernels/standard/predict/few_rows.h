@@ -116,6 +116,13 @@ static void predict_row(const tmkit_bank *bank, const struct holder_index *index
         for (int i = 0; i < HOLDER_PLANES; i++) index->ruled_out[run].planes[i] = out[i];
     }
     const int64_t per_output = table->clauses_per_output;
+    if (!table->weights) {
+        const uint64_t *ruled_out = (const uint64_t *)index->ruled_out;
+        for (int64_t first = 0; first < per_output; first += 64)
+            spell_outputs(~ruled_out[first / 64], MIN(64, per_output - first),
+                          outputs_of_example(job, row) + first);
+        return;
+    }
     for (int64_t output = 0; output < table->n_outputs; output++)
         job->votes[(row - job->start) * table->n_outputs + output] =
             sum_weights(table->weights + output * per_output, per_output,

@@ -18,6 +18,10 @@ static void predict_example(const prediction_job *job, site_matcher *m, uint32_t
     fire_clauses(m, 0, 0, bank->n_clauses, fired);
     for (int64_t clause = 0; !job->learning && clause < bank->n_clauses; clause++)
         fired[clause] &= bank->sizes[clause] != 0;
+    if (!table->weights) {
+        memcpy(outputs_of_example(job, example), fired, bank->n_clauses * sizeof *fired);
+        return;
+    }
     for (int64_t output = 0; output < table->n_outputs; output++) {
         const int32_t *weights = table->weights + output * table->clauses_per_output;
         const uint32_t *own = fired + (table->shared ? 0 : output * table->clauses_per_output);
