@@ -28,6 +28,8 @@ void start(void (*report)(const char *message)) {
     tables[1].create = note_sparse;
 }
 
+void watch_paths(void (*report)(const char *name)) { report_path = report; }
+
 const tmkit_backend *table(int kind) { return &tables[kind]; }
 
 /* Both act on the bank of their kind that was made last. */

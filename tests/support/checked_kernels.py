@@ -74,3 +74,15 @@ def checked_kernels():
 
     with mock.patch.object(CpuBackend, "__init__", start_checked):
         yield
+
+
+@contextmanager
+def paths_taken():
+    """The names of the fast paths that checked kernels take in here."""
+    names = set()
+    report = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(lambda name: names.add(name.decode()))
+    library().watch_paths(report)
+    try:
+        yield names
+    finally:
+        library().watch_paths(None)

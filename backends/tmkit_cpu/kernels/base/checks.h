@@ -35,6 +35,13 @@ static void expect_fresh(bool fresh, const char *cache, int64_t number) {
     report_stale_cache(message);
 }
 
+/* Tests set this, to learn which fast paths have run. */
+static void (*report_path)(const char *name);
+
+INLINE void note_path(const char *name) {
+    if (CHECKS_CACHES && report_path) report_path(name);
+}
+
 /* Sums of these are equal for the same entries in any order, and else almost never. */
 INLINE uint64_t digest_of(uint64_t entry) { return tmkit_derive(0, entry); }
 

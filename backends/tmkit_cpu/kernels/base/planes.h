@@ -36,6 +36,21 @@ INLINE int64_t nth_site(plane sites, int64_t rank) {
     return 64 * word + nth_bit(sites[word], rank - before);
 }
 
+/* The site that a key draws from some planes, which must have one. `before` is room for a number
+ * for each of their words. */
+INLINE uint32_t draw_site(const plane *planes, int64_t n_planes, uint32_t *before, uint64_t key) {
+    const uint64_t *words = (const uint64_t *)planes;
+    __asm__("" : "+r"(words) : : "memory"); /* a load is cheaper than taking a lane out */
+    uint32_t count = 0, word = UINT32_MAX;
+    for (int64_t first = 0; first < n_planes * PLANE_WORDS; first += PLANE_WORDS)
+        for (int i = 0; i < PLANE_WORDS; i++)
+            before[first + i] = count, count += __builtin_popcountll(words[first + i]);
+    const uint32_t rank = (uint32_t)tmkit_below(key, count);
+    for (int64_t first = 0; first < n_planes * PLANE_WORDS; first += PLANE_WORDS)
+        for (int i = 0; i < PLANE_WORDS; i++) word += before[first + i] <= rank;
+    return 64 * word + nth_bit(words[word], rank - before[word]);
+}
+
 /* The first `count` sites, or all if there are fewer. */
 INLINE plane first_sites(uint64_t count) {
     plane word;

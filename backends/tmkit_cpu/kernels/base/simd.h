@@ -191,8 +191,13 @@ INLINE uint32_t filter_lanes(const bit_filter *filter, const int32_t *numbers) {
                                          _mm512_loadu_si512(filter->bits + 16));
     return sign_bits((ints)(found << (~all & 31)));
 #elif LEVEL == LEVEL_AVX2
-    const uints found = (uints)_mm256_i32gather_epi32((const int *)filter->bits,
-                                                      (__m256i)(all % FILTER_BITS / 32), 4);
+    __m256 parts[4]; /* many processors take longer over a gather */
+    for (int i = 0; i < 4; i++)
+        parts[i] = _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float *)filter->bits + 8 * i),
+                                            (__m256i)(all >> 5));
+    const __m256 odd = (__m256)(all << 23), upper = (__m256)(all << 22);
+    const uints found = (uints)_mm256_blendv_ps(_mm256_blendv_ps(parts[0], parts[1], odd),
+                                                _mm256_blendv_ps(parts[2], parts[3], odd), upper);
     return sign_bits((ints)(found << (~all & 31)));
 #else
     uint32_t bits = 0;
@@ -247,11 +252,30 @@ INLINE int32_t sum_lanes(ints lanes) {
     return sum;
 }
 
+#if LEVEL == LEVEL_AVX2
+/* By byte: the places of its set bits, a byte each. */
+#define AT(b, i) ((uint64_t)((b) >> i & 1) * i << 8 * __builtin_popcount((b) & ((1 << i) - 1)))
+#define ONE(b) (AT(b, 1) | AT(b, 2) | AT(b, 3) | AT(b, 4) | AT(b, 5) | AT(b, 6) | AT(b, 7))
+#define FOUR(m, b, step) m(b), m(b + step), m(b + 2 * step), m(b + 3 * step)
+#define SIXTEEN(b) FOUR(ONE, b, 1), FOUR(ONE, b + 4, 1), FOUR(ONE, b + 8, 1), FOUR(ONE, b + 12, 1)
+#define QUARTER(b) SIXTEEN(b), SIXTEEN(b + 16), SIXTEEN(b + 32), SIXTEEN(b + 48)
+static const uint64_t SET_BITS[256] = {QUARTER(0), QUARTER(64), QUARTER(128), QUARTER(192)};
+#undef AT
+#undef ONE
+#undef FOUR
+#undef SIXTEEN
+#undef QUARTER
+#endif
+
 /* Write the lanes whose bits are set one after another, and count them. A whole vector must fit. */
 INLINE int store_lanes(uint32_t *out, uints lanes, uint32_t bits) {
     int count = 0;
 #if LEVEL == LEVEL_AVX512
     _mm512_storeu_si512(out, _mm512_maskz_compress_epi32((__mmask16)bits, (__m512i)lanes));
+    count = __builtin_popcount(bits);
+#elif LEVEL == LEVEL_AVX2
+    const __m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((__m128i *)&SET_BITS[bits]));
+    _mm256_storeu_si256((__m256i *)out, _mm256_permutevar8x32_epi32((__m256i)lanes, order));
     count = __builtin_popcount(bits);
 #else
     for (int i = 0; i < INT_LANES; i++) out[count] = lanes[i], count += bits >> i & 1;
