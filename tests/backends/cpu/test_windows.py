@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tmkit
+from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
 from tests.support.cpu_comparison import (
     TASKS,
     assert_cpu_agrees,
@@ -142,6 +143,45 @@ def test_sequential_learning_on_small_images(shape, window, s):
         machine = on_cpu(config, level, 1)
         machine.fit(x, y)
         assert_same_state(machine, expected)
+
+
+def thermometers(n_rows, shape, seed):
+    """Smooth images as a channel for each threshold, so that few patches are alike."""
+    rng = np.random.default_rng(seed)
+    heights = rng.normal(size=(n_rows, 1, *shape[1:])).cumsum(axis=-1) / shape[-1] ** 0.5
+    thresholds = np.linspace(-1.5, 1.5, shape[0] + 2)[1:-1].reshape(-1, *[1] * len(shape[1:]))
+    return heights > thresholds, (heights.reshape(n_rows, -1).mean(axis=1) > 0).astype(int)
+
+
+FAST_PATHS = {
+    "sketches": ((5, 23, 29), [2, 3], 270, 7, {"loosened list", "pick among few tiles"}),
+    "loosened partial list": ((29, 14, 19), [3, 7], 9, 14, {"cut by plan"}),
+    "loosened list": ((3, 7, 13, 17), [2, 2, 3], 70, 8, {"pick among few tiles"}),
+    "spread bricks": ((1, 13, 21), [3, 5], 70, 37, {"cut by plan"}),
+    "stacked bricks": ((3, 14, 19), [4, 3], 9, 37, set()),
+}
+
+
+@pytest.mark.parametrize("path", FAST_PATHS)
+def test_each_fast_path_of_learning_runs_and_equals_the_reference(path):
+    shape, patch_size, n_clauses, n_rows, other_paths = FAST_PATHS[path]
+    config = full_config("coalesced", 1, n_clauses, 2, {"s": 3.0, "n_states": 5}, {"T": 40})
+    config["input"] = {"type": "conv", "input_shape": shape, "patch_size": patch_size}
+    x, y = thermometers(n_rows, shape, seed=7)
+
+    def trained(machine):
+        machine.fit(x, y, epochs=2)
+        return machine.state_dict() | {"outputs": machine.clause_outputs(x)}
+
+    expected = trained(tmkit.build(config, "reference"))
+    assert 0 < expected["outputs"].mean() < 1
+    for level in supported_levels():
+        for threads in 1, 2:
+            assert_same_state(trained(on_cpu(config, level, threads)), expected)
+    if not EXTENSION_CHECKS:
+        with paths_taken() as taken:
+            assert_same_state(trained(on_cpu(config, "checked", 1)), expected)
+        assert taken >= {path, *other_paths}
 
 
 @pytest.mark.parametrize("cells", [1, 700, 5000])

@@ -5,12 +5,14 @@
 
 #include "sites/gather_tiles.h"
 #include "sites/nodes.h"
+#include "sites/patch_cutter.h"
 #include "sites/patches.h"
 #include "sites/window.h"
 
 typedef struct {
     const tmkit_geometry *geometry;
     patch_tiles patches;
+    patch_cutter cutter;
     node_tiles nodes;
     gather_tiles gathered;
 } site_tiles;
@@ -20,6 +22,7 @@ typedef struct {
     int64_t row;
     const uint64_t *inboxes;   /* of a graph */
     const site_cutter *cutter; /* of a table */
+    const patch_cutter *plan;  /* of an image */
 } opened_example;
 
 INLINE bool has_many_sites(const tmkit_geometry *geometry) {
@@ -45,7 +48,10 @@ static site_tiles take_site_tiles(scratch *memory, const tmkit_geometry *geometr
     if (is_graph(&t))
         t.nodes = take_node_tiles(memory, geometry, n_features, rows, first_row, n_rows, at_once);
     else if (is_gathered(&t)) t.gathered = take_gather_tiles(memory, geometry, n_features);
-    else t.patches = take_patch_tiles(memory, geometry->window, n_features);
+    else {
+        t.patches = take_patch_tiles(memory, geometry->window, n_features);
+        t.cutter = take_patch_cutter(memory, geometry->window);
+    }
     return t;
 }
 
@@ -56,7 +62,7 @@ INLINE opened_example open_sites(site_tiles *t, int64_t row) {
         return (opened_example){row, .cutter = &t->gathered.cutter};
     }
     open_image(&t->patches, image_at(t->geometry, row));
-    return (opened_example){.row = row};
+    return (opened_example){row, .plan = &t->cutter};
 }
 
 INLINE void close_examples(site_tiles *t) { t->nodes.nodes_kept = 0; }
@@ -80,12 +86,12 @@ INLINE int64_t site_at(const site_tiles *t, int64_t spot) {
                             : patch_at(&t->patches, spot);
 }
 
-/* `nodes` is NULL for all but graphs. An image need not have been opened. */
+/* `nodes` is NULL for all but graphs. */
 INLINE void site_features(const tmkit_geometry *geometry, const node_tiles *nodes,
                           opened_example example, int64_t site, uint64_t *features) {
     if (nodes) node_features(nodes, example.row, example.inboxes, site, features);
     else if (example.cutter) cut_site(example.cutter, example.row, site, features);
-    else cut_patch(geometry->window, image_at(geometry, example.row), (uint32_t)site, features);
+    else cut_by_plan(example.plan, geometry, example.row, (uint32_t)site, features);
 }
 
 #endif

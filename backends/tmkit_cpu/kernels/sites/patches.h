@@ -125,6 +125,13 @@ static void write_strip(const patch_tiles *p, const uint64_t *image, int64_t cha
     const int64_t length = p->lengths[WIDTH], step = w->stride[WIDTH];
     const int64_t inside = MIN(length, CEIL_DIV(w->shape[WIDTH] - phase[WIDTH], step));
     bit_writer out = {strip, 0, 0};
+    if (volume(p->lengths) == volume(w->shape) && volume(w->stride) == 1) { /* the whole channel */
+        const int64_t size = volume(w->shape);
+        if (size % 64) copy_bits(&out, image, channel * size, size);
+        else memcpy(strip, image + channel * size / 64, size / 8);
+        finish_bits(&out);
+        return;
+    }
     for (int64_t sheet = 0; sheet < p->lengths[DEPTH]; sheet++)
         for (int64_t scanline = 0; scanline < p->lengths[HEIGHT]; scanline++) {
             int64_t z = sheet * w->stride[DEPTH] + phase[DEPTH],

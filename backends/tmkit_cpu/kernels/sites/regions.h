@@ -17,6 +17,7 @@ typedef struct {
     /* The image and then its negation, moved down by 0 to 7 bits, so that any run starts a byte. */
     uint64_t *copies;
     int64_t copy_words;
+    uint16_t *runs;  /* by bit: the byte of `copies` that starts with it */
     uint64_t *masks; /* by the width of a region: the spots that are its patches */
     int64_t mask_words;
 } shifted_image;
@@ -29,7 +30,10 @@ static shifted_image take_shifted_image(scratch *memory, const tmkit_window *w) 
     s.mask_words = PLANE_WORDS * CEIL_DIV((n_scanlines - 1) * pitch + grid_width, PLANE_SITES);
     s.copies = take_bytes(memory, 8 * s.copy_words + 1, 8);
     s.masks = take_bytes(memory, grid_width * s.mask_words, 8);
+    s.runs = TAKE(memory, uint16_t, 2 * image_bits(w));
     if (memory->failed) return s;
+    for (int64_t bit = 0; bit < 2 * image_bits(w); bit++)
+        s.runs[bit] = (uint16_t)(bit % 8 * 8 * s.copy_words + bit / 8);
     memset(s.copies, 0, 8 * (8 * s.copy_words + 1));
     memset(s.masks, 0, 8 * grid_width * s.mask_words);
     for (int64_t width = 1; width <= grid_width; width++) {
@@ -59,11 +63,11 @@ static void show_image(shifted_image *s, const tmkit_geometry *geometry, int64_t
     }
 }
 
-/* PLANE_SITES bits of the image and its negation, from `bit` on. */
-INLINE plane plane_from(const shifted_image *s, uint64_t bit) {
-    plane run;
-    memcpy(&run, (const char *)(s->copies + bit % 8 * s->copy_words) + bit / 8, sizeof run);
-    return run;
+/* PLANE_SITES bits of the image and its negation, given an entry of `runs`. */
+INLINE plane plane_at(const shifted_image *s, uint64_t run) {
+    plane bits;
+    memcpy(&bits, (const char *)s->copies + run, sizeof bits);
+    return bits;
 }
 
 /* By tile, the spots that are patches of a region this wide. */

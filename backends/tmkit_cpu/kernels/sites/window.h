@@ -34,12 +34,36 @@ INLINE int64_t position_bits_on(const tmkit_window *w, int axis, int64_t coordin
     return n_bits && coordinate ? MIN(n_bits, (coordinate * (n_bits + 1) - 1) / last) : 0;
 }
 
+/* Of the input bit under a window bit, in the first patch and with no padding. */
+INLINE int64_t window_bit_place(const tmkit_window *w, int64_t bit) {
+    const int64_t scanline = bit / w->extent[WIDTH], sheet = scanline / w->extent[HEIGHT];
+    const int64_t z = sheet / w->extent[DEPTH] * w->shape[DEPTH] + sheet % w->extent[DEPTH];
+    return (z * w->shape[HEIGHT] + scanline % w->extent[HEIGHT]) * w->shape[WIDTH] +
+           bit % w->extent[WIDTH];
+}
+
+INLINE void locate_patch(const tmkit_window *w, uint32_t patch, int64_t coordinates[AXES]) {
+    const uint32_t scanline = patch / (uint32_t)w->grid[WIDTH];
+    coordinates[WIDTH] = patch % (uint32_t)w->grid[WIDTH];
+    coordinates[HEIGHT] = scanline % (uint32_t)w->grid[HEIGHT];
+    coordinates[DEPTH] = scanline / (uint32_t)w->grid[HEIGHT];
+}
+
+/* The last of a patch's features. Each write has the same length for every patch. */
+INLINE void write_position(const tmkit_window *w, const int64_t coordinates[AXES],
+                           bit_writer *out) {
+    for (int axis = 0; axis < AXES; axis++) {
+        int64_t on = position_bits_on(w, axis, coordinates[axis]);
+        for (int64_t left = w->position_bits[axis]; left > 0; left -= 63, on -= 63)
+            write_bits(out, (UINT64_C(1) << MAX(0, MIN(on, 63))) - 1, MIN(left, 63));
+    }
+    finish_bits(out);
+}
+
 static void cut_patch(const tmkit_window *w, const uint64_t *image, uint32_t patch,
                       uint64_t *features) {
-    const uint32_t scanline = patch / (uint32_t)w->grid[WIDTH];
-    const int64_t coordinates[AXES] = {scanline / (uint32_t)w->grid[HEIGHT],
-                                       scanline % (uint32_t)w->grid[HEIGHT],
-                                       patch % (uint32_t)w->grid[WIDTH]};
+    int64_t coordinates[AXES];
+    locate_patch(w, patch, coordinates);
     int64_t corner[AXES], first[AXES], end[AXES]; /* the last two: offsets that are not padding */
     for (int axis = 0; axis < AXES; axis++) {
         corner[axis] = coordinates[axis] * w->stride[axis] - w->padding[axis];
@@ -69,12 +93,7 @@ static void cut_patch(const tmkit_window *w, const uint64_t *image, uint32_t pat
                 }
             write_run(&out, 0, (height - end[HEIGHT]) * width);
         }
-    for (int axis = 0; axis < AXES; axis++) {
-        int64_t on = position_bits_on(w, axis, coordinates[axis]);
-        write_run(&out, 1, on);
-        write_run(&out, 0, w->position_bits[axis] - on);
-    }
-    finish_bits(&out);
+    write_position(w, coordinates, &out);
 }
 
 #endif

@@ -98,24 +98,27 @@ INLINE void forget(const tmkit_bank *bank, mover *m, uint8_t *automata,
 }
 
 INLINE int32_t count_forgotten(const tmkit_bank *bank, uint8_t *automata,
-                               const uint8_t *next_automata, event e, const limits *lim) {
+                               const uint8_t *next_automata, event e, const limits *lim,
+                               uint64_t *lost) {
     const bytes boundary = all_bytes(bank->n_states);
     const uint8_t *salts = (const uint8_t *)bank->salts;
     int32_t n_lost = 0;
     for (int64_t at = 0, end = 64 * words_to_sweep(bank, lim); at < end; at += 64) {
-        __builtin_prefetch(next_automata + at);
-        n_lost += __builtin_popcountll(forget_word(automata, salts, at, &e, boundary, lim));
+        __builtin_prefetch(next_automata + at, 0, 2);
+        n_lost +=
+            __builtin_popcountll(*lost++ = forget_word(automata, salts, at, &e, boundary, lim));
     }
     return n_lost;
 }
 
-/* `forget`, for a caller that needs no crossings and hides nothing. Returns the number lost. */
+/* `forget`, for a caller that hides nothing. Writes the swept words of `lost`, and counts its bits.
+ */
 INLINE int32_t forget_and_count(const tmkit_bank *bank, const mover *m, uint8_t *automata,
-                                const uint8_t *next_automata, event e) {
-    if (!m->limits.any) return count_forgotten(bank, automata, next_automata, e, NULL);
+                                const uint8_t *next_automata, event e, uint64_t *lost) {
+    if (!m->limits.any) return count_forgotten(bank, automata, next_automata, e, NULL, lost);
     const limits lim = m->limits;
     e.shown = m->all_shown;
-    return count_forgotten(bank, automata, next_automata, e, &lim);
+    return count_forgotten(bank, automata, next_automata, e, &lim, lost);
 }
 
 /* One Type Ia or Type II event, with no literal dropped. The clause fired, so it includes no false

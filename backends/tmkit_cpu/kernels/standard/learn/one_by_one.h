@@ -10,7 +10,9 @@
 #include "sites/many_sites.h"
 #include "standard/bank.h"
 #include "standard/checks.h"
+#include "standard/learn/forgetting.h"
 #include "standard/learn/learner.h"
+#include "standard/learn/unlisted.h"
 #include "standard/match/many_sites.h"
 #include "standard/match/patches.h"
 #include "standard/moves.h"
@@ -18,6 +20,8 @@
 typedef struct {
     standard_learner base;
     site_matcher sites;
+    bool *unlisted;
+    shrunk_clauses shrunk;
 } site_learner;
 
 static void take_site_memory(learner *l, scratch *memory) {
@@ -29,6 +33,9 @@ static void take_site_memory(learner *l, scratch *memory) {
                         job->span->n_examples, l->longest_commit);
     s->sites = take_site_matcher(memory, job->bank, tiles, s->base.movable, l->n_cells);
     if (is_graph(&tiles)) s->base.nodes = &s->sites.tiles.nodes;
+    s->unlisted = take_unlisted(memory, l);
+    s->shrunk = take_shrunk_clauses(memory, job->bank);
+    l->forgets_apart = s->base.moves_evenly && job->geometry->kind == TMKIT_GEOMETRY_PATCHES;
 }
 
 static void drop_site_literals(learner *l, uint64_t key) {
@@ -71,24 +78,69 @@ STEP void teach_on_sites(learner *l, int64_t block, int64_t column, int64_t next
     site_learner *s = (site_learner *)l;
     tmkit_bank *bank = l->job.bank;
     const int64_t clause = first_clause_of(l, block) + column, next = clause - column + next_column;
-    for (int line = 0; line < 3; line++) __builtin_prefetch(list_of(bank, next) + 16 * line);
+    const int64_t cell = block * l->stride + column;
+    mover *m = &s->base.mover;
+    if (!s->base.nodes) prefetch_list(&s->sites.conv, cell - column + next_column);
+    else
+        for (int line = 0; line < 3; line++) __builtin_prefetch(list_of(bank, next) + 16 * line);
     move_automata(&s->base, clause, column, automata_of(bank, next), lessons, n_lessons, true);
-    if (!s->base.mover.n_crossings) return;
-    settle_clause(bank, &s->base.mover, clause, l->job.rule, repair_key);
-    compile_clause(&s->sites, block * l->stride + column, clause);
+    if (!m->n_crossings) return;
+    if (s->base.nodes) {
+        settle_clause(bank, m, clause, l->job.rule, repair_key);
+    } else {
+        resize_clause(bank, m, clause, l->job.rule, repair_key);
+        m->n_crossings = 0;
+        s->unlisted[cell] = true;
+    }
+    compile_clause(&s->sites, cell, clause);
+}
+
+STEP void fetch_list(const learner *l, int64_t cell) {
+    prefetch_list(&((const site_learner *)l)->sites.conv, cell);
+}
+
+STEP void forget_on_patches(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
+                            int64_t count) {
+    site_learner *s = (site_learner *)l;
+    const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
+    for (; count > 0; count -= FORGET_AT_ONCE, columns += FORGET_AT_ONCE) {
+        forget_some(&s->base, block, it, columns, count, &s->shrunk, fetch_list);
+        for (int64_t i = 0; i < s->shrunk.count; i++) {
+            const int64_t column = s->shrunk.columns[i];
+            s->unlisted[first_cell + column] = true;
+            loosen_conv_clause(&s->sites.conv, first_cell + column, first_clause + column,
+                               lost_by(&s->shrunk, i));
+        }
+    }
+}
+
+/* A conv clause's own list is quicker to copy than its automata are to read, if it is whole. */
+static void end_site_share(learner *l) {
+    site_learner *s = (site_learner *)l;
+    const conv_matcher *c = &s->sites.conv;
+    tmkit_bank *bank = l->job.bank;
+    for (int64_t block = 0; l->forgets_apart && block < l->n_blocks; block++)
+        for (int64_t column = 0; column < l->n_columns; column++) {
+            const int64_t cell = block * l->stride + column,
+                          clause = first_clause_of(l, block) + column;
+            if (!s->unlisted[cell] || c->partial[cell]) continue;
+            const uint32_t *own = list_in_cell(c, cell), size = c->sizes[cell];
+            uint32_t *list = list_of(bank, clause);
+            for (uint32_t i = 0; i < size; i++) list[i] = own[i] / LISTED_SCALE;
+            for (int64_t i = size; i < bank->list_capacity; i++)
+                list[i] = (uint32_t)bank->n_literals;
+            set_size(bank, clause, (int32_t)size);
+            s->unlisted[cell] = false;
+        }
+    relist_unlisted(l, s->unlisted);
 }
 
 STEP void end_site_commit(learner *l, UNUSED team *t) {
     close_examples(&((site_learner *)l)->sites.tiles);
 }
 
-static uint64_t digest_compiled(const site_matcher *m, int64_t cell, int64_t clause) {
-    const int64_t capacity = m->bank->list_capacity;
-    if (!is_graph(&m->tiles)) {
-        const list_summary summary = m->conv.summaries[cell];
-        return digest_list(m->conv.lists + cell * capacity, summary.size) + summary.partial;
-    }
-    const int64_t depth = m->tiles.geometry->graphs->depth;
+static uint64_t digest_graph_lists(const site_matcher *m, int64_t clause) {
+    const int64_t capacity = m->bank->list_capacity, depth = m->tiles.geometry->graphs->depth;
     uint64_t digest = 0;
     for (int64_t list = clause * depth; list < (clause + 1) * depth; list++) {
         const int32_t size = m->graph.sizes[list];
@@ -97,15 +149,42 @@ static uint64_t digest_compiled(const site_matcher *m, int64_t cell, int64_t cla
     return digest;
 }
 
+/* A partial list may have any of the clause's literals. */
+static bool conv_list_is_fresh(const conv_matcher *c, int64_t cell, int64_t clause) {
+    const tmkit_bank *bank = c->bank;
+    const uint32_t *list = list_in_cell(c, cell), size = c->sizes[cell];
+    const uint64_t *included = c->of_window.reader.included;
+    read_included(&c->of_window.reader, clause);
+    uint64_t digest = 0;
+    for (int64_t word = 0; word < bank->literal_words; word++)
+        FOR_EACH_BIT(bit, included[word]) digest += digest_of((64 * word + bit) * LISTED_SCALE);
+    for (uint32_t i = 0; i < size + LIST_GROUP; i++) {
+        const int64_t literal = list[i] / LISTED_SCALE;
+        if (i < size ? !bit_at(included, literal) : literal != bank->n_literals) return false;
+    }
+    return c->partial[cell] || digest == digest_list(list, size);
+}
+
+static uint64_t digest_compiled(const site_matcher *m, int64_t cell, int64_t clause) {
+    if (is_graph(&m->tiles)) return digest_graph_lists(m, clause);
+    return digest_list(list_in_cell(&m->conv, cell), m->conv.sizes[cell]) + m->conv.partial[cell];
+}
+
+static bool compiled_is_fresh(site_matcher *m, int64_t cell, int64_t clause) {
+    if (m->tiles.geometry->kind == TMKIT_GEOMETRY_PATCHES)
+        return conv_list_is_fresh(&m->conv, cell, clause);
+    const uint64_t before = digest_compiled(m, cell, clause);
+    compile_clause(m, cell, clause);
+    return digest_compiled(m, cell, clause) == before;
+}
+
 static void check_on_sites(learner *l, int64_t block) {
-    site_matcher *m = &((site_learner *)l)->sites;
+    site_learner *s = (site_learner *)l;
     for (int64_t column = 0; column < l->n_columns; column++) {
         const int64_t clause = first_clause_of(l, block) + column,
                       cell = block * l->stride + column;
-        check_clause(l->job.bank, clause, 0, false);
-        const uint64_t before = digest_compiled(m, cell, clause);
-        compile_clause(m, cell, clause);
-        expect_fresh(digest_compiled(m, cell, clause) == before, "compiled list of clause", clause);
+        check_clause(l->job.bank, clause, 0, s->unlisted[cell]);
+        expect_fresh(compiled_is_fresh(&s->sites, cell, clause), "compiled list of clause", clause);
     }
 }
 
@@ -119,6 +198,8 @@ static const kind_steps SITE_STEPS = {
     .teach = teach_on_sites,
     .check = IF_CHECKING(check_on_sites),
     .end_commit = end_site_commit,
+    .end_share = end_site_share,
+    .forget = forget_on_patches,
 };
 
 static void learn_one_by_one(shared_span *shared, team *t) {

@@ -7,12 +7,14 @@
 #include "learning/sharing.h"
 #include "learning/team.h"
 #include "sites/images.h"
+#include "sites/patch_cutter.h"
 #include "sites/regions.h"
 #include "sites/rows.h"
 #include "sites/slices.h"
 #include "sites/window.h"
 #include "standard/bank.h"
 #include "standard/checks.h"
+#include "standard/learn/forgetting.h"
 #include "standard/learn/learner.h"
 #include "standard/learn/unlisted.h"
 #include "standard/match/many_sites.h"
@@ -26,8 +28,10 @@ typedef struct {
     plane *planes;
     slice_matcher matcher;
     patch_picker picker;
+    patch_cutter cutter;
     bool *unlisted;
-    uint32_t *changed; /* columns */
+    shrunk_clauses shrunk;
+    uint32_t to_come; /* the slice's later images, for which alone `fired` is kept true */
 } slice_learner;
 
 static void take_slice_memory(learner *l, scratch *memory) {
@@ -36,8 +40,10 @@ static void take_slice_memory(learner *l, scratch *memory) {
     take_standard_memory(&s->base, memory);
     s->planes = take_planes(memory, image_bits(geometry->window));
     s->matcher = take_slice_matcher(memory, l->job.bank, geometry, s->base.movable, l->n_cells);
-    s->picker = take_patch_picker(memory, geometry->window);
-    s->changed = TAKE(memory, uint32_t, l->n_columns);
+    s->picker = take_patch_picker(memory, geometry->window, s->matcher.images.shift);
+    s->cutter = take_patch_cutter(memory, geometry->window);
+    s->base.example.plan = &s->cutter;
+    s->shrunk = take_shrunk_clauses(memory, l->job.bank);
     s->unlisted = take_unlisted(memory, l);
     l->forgets_apart = s->base.moves_evenly;
 }
@@ -55,6 +61,7 @@ static void look_ahead_on_images(learner *l, const int64_t *rows, int64_t n_rows
 STEP int64_t move_to_image(learner *l, int64_t place, int64_t row) {
     slice_learner *s = (slice_learner *)l;
     s->base.example.row = row;
+    s->to_come = ~UINT32_C(1) << place % 32;
     if (l->slice == place / 32) return place;
     l->slice = place / 32;
     load_slice(&s->matcher.images, s->planes, l->slice);
@@ -100,42 +107,40 @@ STEP void teach_on_images(learner *l, int64_t block, int64_t column, int64_t nex
     resize_clause(bank, m, clause, l->job.rule, repair_key);
     s->unlisted[cell] = true;
     if (type == MIXED_TYPES) discard_pattern(&s->matcher, cell);
-    if (type == TMKIT_TYPE_IB ? loosen_pattern(&s->matcher, cell, clause)
-                              : tighten_pattern(&s->matcher, cell, m->crossings, m->n_crossings))
+    const bool changed =
+        type == TMKIT_TYPE_IB
+            ? loosen_pattern(&s->matcher, cell, clause, note_crossings(&s->shrunk, m))
+            : tighten_pattern(&s->matcher, cell, m->crossings, m->n_crossings);
+    const bool only_gained = type == TMKIT_TYPE_IA || type == TMKIT_TYPE_II;
+    if (changed && s->to_come & (only_gained ? l->fired[cell] : UINT32_MAX))
         l->fired[cell] = match_slice(&s->matcher, cell, clause);
     m->n_crossings = 0;
+}
+
+STEP void fetch_pattern(const learner *l, int64_t cell) {
+    prefetch_pattern(&((const slice_learner *)l)->matcher, cell);
 }
 
 /* Three short loops, each on the clauses that the one before has changed. */
 STEP void forget_on_images(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
                            int64_t count) {
     slice_learner *s = (slice_learner *)l;
-    tmkit_bank *bank = l->job.bank;
     const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
-    const int64_t chance = l->job.rule->forget_chances[0];
-    uint32_t *changed = s->changed;
-    int64_t n_shrunk = 0, n_changed = 0;
-    for (int64_t i = 0; i < count; i++) {
-        const int64_t clause = first_clause + columns[i];
-        const event e = make_event(event_key(l, it, clause), chance, NULL);
-        if (!e.can_hit) continue;
-        const uint8_t *next_automata = automata_of(bank, first_clause + columns[i + FETCH_AHEAD]);
-        const int32_t n_lost =
-            forget_and_count(bank, &s->base.mover, automata_of(bank, clause), next_automata, e);
-        bank->sizes[clause] -= n_lost;
-        changed[n_shrunk] = columns[i];
-        n_shrunk += n_lost != 0;
+    uint32_t *changed = s->shrunk.columns, *fired = l->fired + first_cell;
+    for (; count > 0; count -= FORGET_AT_ONCE, columns += FORGET_AT_ONCE) {
+        forget_some(&s->base, block, it, columns, count, &s->shrunk, fetch_pattern);
+        int64_t n_changed = 0;
+        for (int64_t i = 0; i < s->shrunk.count; i++) {
+            const int64_t column = changed[n_changed] = changed[i];
+            s->unlisted[first_cell + column] = true;
+            n_changed += loosen_pattern(&s->matcher, first_cell + column, first_clause + column,
+                                        lost_by(&s->shrunk, i)) &
+                         !!(~fired[column] & s->to_come);
+        }
+        for (int64_t i = 0; i < n_changed; i++)
+            fired[changed[i]] =
+                match_slice(&s->matcher, first_cell + changed[i], first_clause + changed[i]);
     }
-    for (int64_t i = 0; i < n_shrunk; i++) {
-        const uint32_t column = changed[i];
-        prefetch_pattern(&s->matcher, first_cell + changed[MIN(i + 3, n_shrunk - 1)]);
-        s->unlisted[first_cell + column] = true;
-        changed[n_changed] = column;
-        n_changed += loosen_pattern(&s->matcher, first_cell + column, first_clause + column);
-    }
-    for (int64_t i = 0; i < n_changed; i++)
-        l->fired[first_cell + changed[i]] =
-            match_slice(&s->matcher, first_cell + changed[i], first_clause + changed[i]);
 }
 
 static void end_image_share(learner *l) { relist_unlisted(l, ((slice_learner *)l)->unlisted); }
@@ -148,7 +153,7 @@ static bool patterns_agree(const pattern *a, const pattern *b) {
 }
 
 static void check_on_images(learner *l, int64_t block) {
-    const slice_learner *s = (slice_learner *)l;
+    slice_learner *s = (slice_learner *)l;
     for (int64_t column = 0; column < l->n_columns; column++) {
         const int64_t clause = first_clause_of(l, block) + column,
                       cell = block * l->stride + column;
@@ -156,8 +161,8 @@ static void check_on_images(learner *l, int64_t block) {
         const pattern fresh = read_pattern(&s->matcher.reader, clause);
         const pattern *kept = &s->matcher.patterns[cell];
         expect_fresh(!kept->tests || patterns_agree(kept, &fresh), "pattern of clause", clause);
-        expect_fresh(l->fired[cell] ==
-                         (match_pattern_on_slice(&s->matcher, &fresh) & l->kept[cell]),
+        expect_fresh(!(s->to_come & (l->fired[cell] ^ (match_pattern_on_slice(&s->matcher, &fresh) &
+                                                       l->kept[cell]))),
                      "matches of clause", clause);
     }
 }

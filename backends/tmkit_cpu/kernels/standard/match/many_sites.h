@@ -2,6 +2,7 @@
 #ifndef TMKIT_CPU_STANDARD_MATCH_MANY_SITES_H
 #define TMKIT_CPU_STANDARD_MATCH_MANY_SITES_H
 
+#include "base/checks.h"
 #include "sites/many_sites.h"
 #include "sites/window.h"
 #include "standard/bank.h"
@@ -76,14 +77,34 @@ static void fire_clauses(site_matcher *m, int64_t first_cell, int64_t first_clau
 
 INLINE plane matches_in_tile(site_matcher *m, int64_t tile, int64_t cell, int64_t clause) {
     if (is_graph(&m->tiles)) return m->graph.matches[tile * m->bank->n_clauses + clause];
-    const plane *planes = site_planes(&m->tiles, tile);
-    return match_head(&m->conv, planes, cell) & match_tail(&m->conv, planes, cell, clause);
+    return match_in_cell(&m->conv, site_planes(&m->tiles, tile), cell, clause);
+}
+
+enum { FEW_TILES = 8 };
+
+/* Where all tiles are at hand and their matches are few enough to keep. */
+INLINE int32_t pick_among_few(site_matcher *m, int64_t cell, int64_t clause, uint64_t key) {
+    patch_tiles *patches = &m->tiles.patches;
+    note_path("pick among few tiles");
+    plane found[FEW_TILES];
+    uint32_t before[FEW_TILES * PLANE_WORDS];
+    for (int64_t tile = 0; tile < patches->n_tiles; tile++)
+        found[tile] = match_in_cell(&m->conv, patch_planes(patches, tile), cell, clause);
+    return (int32_t)patch_at(patches, draw_site(found, patches->n_tiles, before, key));
 }
 
 /* Draw each pick's site into `sites[column]`: one pass counts its matches, and one finds it. */
 static void pick_sites(site_matcher *m, int64_t first_cell, int64_t first_clause, site_pick *picks,
                        int64_t n_picks, int32_t *sites) {
     const int64_t n_tiles = count_tiles(&m->tiles);
+    if (m->tiles.patches.resident && n_tiles <= FEW_TILES) {
+        for (site_pick *p = picks; p < picks + n_picks; p++)
+            prefetch_list(&m->conv, first_cell + p->column);
+        for (site_pick *p = picks; p < picks + n_picks; p++)
+            sites[p->column] =
+                pick_among_few(m, first_cell + p->column, first_clause + p->column, p->key);
+        return;
+    }
     for (int64_t tile = 0; tile < n_tiles; tile++)
         for (site_pick *p = picks; p < picks + n_picks; p++)
             p->to_skip += count_sites(

@@ -39,7 +39,8 @@ static pattern_reader take_pattern_reader(scratch *memory, const tmkit_bank *ban
         feature += w->position_bits[axis];
     }
     r.table = TAKE(memory, uint32_t, 2 * r.n_window_bits + 65);
-    r.included = TAKE(memory, uint64_t, bank->literal_words);
+    r.included = TAKE(memory, uint64_t, bank->literal_words + 1);
+    if (r.included) r.included[bank->literal_words] = 0;
     r.tests = TAKE(memory, uint32_t, 2 * r.n_window_bits + 2 * LIST_GROUP);
     if (r.table) memset(r.table, 0, 4 * (2 * r.n_window_bits + 65));
     r.ones_are_rare = ones_are_rare(geometry, CEIL_DIV(image_bits(w), 64));
@@ -84,13 +85,42 @@ INLINE void set_bound(const pattern_reader *r, pattern *p, int side, int64_t lit
     else p->first[axis] = (int32_t)threshold;
 }
 
+INLINE void read_included(const pattern_reader *r, int64_t clause) {
+    const tmkit_bank *bank = r->bank;
+    const uint8_t *automata = automata_of(bank, clause);
+    const uint64_t *counted = r->counted;
+    uint64_t *restrict included = r->included;
+    if (bank->state_bytes == 1)
+        for (int64_t word = 0, end = bank->literal_words, lowest = bank->n_states; word < end;
+             word++)
+            included[word] = states_from(automata + 64 * word, (uint8_t)lowest) & counted[word];
+    else
+        for (int64_t word = 0; word < bank->literal_words; word++)
+            included[word] = included_bits(bank, automata, word) & counted[word];
+}
+
+/* Take the literals in the bit set `lost` out of a list, and count those that stay. An entry over
+ * `scale` is its literal. The list is aligned, and has room for whole vectors. */
+INLINE int32_t remove_lost(const tmkit_bank *bank, const uint64_t *lost, uint32_t *list,
+                           int64_t size, const uint32_t scale) {
+    int32_t count = 0;
+    if (LEVEL == LEVEL_BASELINE || bank->n_literals > FILTER_BITS) {
+        for (int64_t i = 0; i < size; i++) count += !bit_at(lost, (list[count] = list[i]) / scale);
+        return count;
+    }
+    for (int64_t i = 0; i < size; i += INT_LANES) {
+        const uints entries = *(uints *)(list + i), literals = entries / scale;
+        const uint32_t real = (1u << MIN(size - i, INT_LANES)) - 1;
+        count += store_lanes(list + count, entries,
+                             real & ~filter_lanes((const bit_filter *)lost, (int32_t *)&literals));
+    }
+    return count;
+}
+
 /* The tests are valid until the reader's next use. */
 INLINE pattern read_pattern(const pattern_reader *r, int64_t clause) {
-    const tmkit_bank *bank = r->bank;
     const tmkit_window *w = r->w;
-    for (int64_t word = 0; word < bank->literal_words; word++)
-        r->included[word] = included_bits(bank, automata_of(bank, clause), word) & r->counted[word];
-
+    read_included(r, clause);
     pattern p = {.tests = r->tests};
     uint32_t *end = list_tests(r, r->ones_are_rare, list_tests(r, !r->ones_are_rare, p.tests));
     for (int i = 0; i < TEST_GROUP; i++) end[i] = r->table[2 * r->n_window_bits];

@@ -8,47 +8,50 @@
 
 typedef struct {
     shifted_image image;
-    plane *found; /* by sheet of the region, and tile */
+    int test_shift;   /* a test's lower half is its input bit, shifted up by this */
+    plane *found;     /* by sheet of the region, and tile */
+    uint32_t *before; /* for `draw_site` */
 } patch_picker;
 
-static patch_picker take_patch_picker(scratch *memory, const tmkit_window *w) {
+static patch_picker take_patch_picker(scratch *memory, const tmkit_window *w, int test_shift) {
     const shifted_image image = take_shifted_image(memory, w);
-    return (patch_picker){image, take_bytes(memory, w->grid[DEPTH] * image.mask_words, 8)};
+    return (patch_picker){image, test_shift,
+                          take_bytes(memory, w->grid[DEPTH] * image.mask_words, 8),
+                          take_bytes(memory, w->grid[DEPTH] * image.mask_words, 4)};
 }
 
 /* Which of PLANE_SITES spots from input bit `start` on pass a pattern's tests. */
 INLINE plane match_region(const patch_picker *p, const pattern *tested, uint64_t start) {
-    plane spots = ALL_SITES;
-    for (int64_t i = 0; i < tested->n_tests; i++)
-        spots &= plane_from(&p->image, start + (uint16_t)tested->tests[i]);
+    const uint32_t *test = tested->tests, *end = test + tested->n_tests;
+    const uint16_t *runs = p->image.runs + start;
+    const int shift = p->test_shift;
+    if (test == end) return ALL_SITES;
+    plane spots = plane_at(&p->image, runs[(uint16_t)test[0] >> shift]);
+    for (test += tested->n_tests & 1; test < end; test += 2)
+        spots &= plane_at(&p->image, runs[(uint16_t)test[0] >> shift]) &
+                 plane_at(&p->image, runs[(uint16_t)test[1] >> shift]);
     return spots;
 }
 
 /* One of the patches that a pattern matches in the image at hand. There must be one. */
 static int32_t pick_patch(patch_picker *p, const pattern *region, uint64_t key) {
     const tmkit_window *w = p->image.w;
-    const int64_t pitch = scanline_start(w, 0, 1);
-    const int64_t width = region->last[WIDTH] - region->first[WIDTH] + 1;
-    const int64_t n_spots = (region->last[HEIGHT] - region->first[HEIGHT]) * pitch + width;
-    const int64_t n_tiles = CEIL_DIV(n_spots, PLANE_SITES);
+    const uint32_t pitch = (uint32_t)MIN(scanline_start(w, 0, 1), image_bits(w));
+    const uint32_t width = region->last[WIDTH] - region->first[WIDTH] + 1;
+    const uint32_t n_spots = (region->last[HEIGHT] - region->first[HEIGHT]) * pitch + width;
     const plane *mask = region_masks(&p->image, width);
     plane *found = p->found;
-    int64_t count = 0;
-    for (int64_t z = region->first[DEPTH]; z <= region->last[DEPTH]; z++) {
-        const int64_t corner = scanline_start(w, z, region->first[HEIGHT]) + region->first[WIDTH];
-        for (int64_t tile = 0; tile < n_tiles; tile++, found++) {
-            *found = match_region(p, region, corner + tile * PLANE_SITES) & mask[tile] &
-                     first_sites(n_spots - tile * PLANE_SITES);
-            count += count_sites(*found);
-        }
+    int64_t z = region->first[DEPTH];
+    for (int64_t sheet = z; sheet <= region->last[DEPTH]; sheet++) {
+        const int64_t corner =
+            scanline_start(w, sheet, region->first[HEIGHT]) + region->first[WIDTH];
+        for (uint32_t done = 0; done < n_spots; done += PLANE_SITES)
+            *found++ = match_region(p, region, corner + done) & mask[done / PLANE_SITES] &
+                       first_sites(n_spots - done);
     }
-    int64_t rank = tmkit_below(key, count), z = region->first[DEPTH], tile = 0;
-    for (plane *it = p->found; it + 1 < found && rank >= count_sites(*it); it++) {
-        rank -= count_sites(*it);
-        if (++tile == n_tiles) tile = 0, z++;
-    }
-    const plane drawn = p->found[(z - region->first[DEPTH]) * n_tiles + tile];
-    const uint64_t spot = tile * PLANE_SITES + nth_site(drawn, rank);
+    uint32_t spot = draw_site(p->found, found - p->found, p->before, key);
+    for (const uint32_t per_sheet = ROUND_UP(n_spots, PLANE_SITES); spot >= per_sheet; z++)
+        spot -= per_sheet;
     const int64_t scanline = z * w->grid[HEIGHT] + region->first[HEIGHT] + spot / pitch;
     return (int32_t)(scanline * w->grid[WIDTH] + region->first[WIDTH] + spot % pitch);
 }

@@ -9,15 +9,20 @@
 #include "standard/match/pattern.h"
 #include "standard/moves.h"
 
-enum { MOST_ABREAST = LEVEL == LEVEL_BASELINE ? 5 : 10 };
+enum { MOST_ABREAST = 10 };
+enum { MOST_KEPT = 9 * 16 }; /* tests, in an odd number of cache lines */
 
 typedef struct {
     pattern_reader reader;
     image_slice images;
+    brick_layouts bricks;
     /* By cell, the caller's number for a clause. Reading a pattern costs as much as matching it. */
     pattern *patterns; /* without tests if it must be read anew */
-    uint32_t *tests;   /* an input bit in the lower half, and the literal in the upper */
-    int8_t *sides;     /* by literal: the side that it bounds, or -1 for a window bit */
+    uint32_t *tests;   /* a place in the slice in the lower half, and the literal in the upper */
+    int64_t stride;
+    uint32_t *by_literal; /* its test */
+    uint64_t *of_window;  /* bits by literal: it has one */
+    int8_t *sides;        /* by literal: the side that it bounds, or -1 for a window bit */
 } slice_matcher;
 
 static slice_matcher take_slice_matcher(scratch *memory, const tmkit_bank *bank,
@@ -25,16 +30,22 @@ static slice_matcher take_slice_matcher(scratch *memory, const tmkit_bank *bank,
                                         int64_t n_cells) {
     const tmkit_window *w = geometry->window;
     slice_matcher s = {.reader = take_pattern_reader(memory, bank, geometry, counted)};
-    s.images = take_image_slice(memory, w);
+    s.images = take_image_slice(memory, w, n_cells);
+    s.bricks = take_brick_layouts(memory, w, &s.images);
     s.patterns = TAKE(memory, pattern, n_cells);
     if (s.patterns) memset(s.patterns, 0, n_cells * sizeof(pattern));
-    s.tests = take_bytes(memory, n_cells, 4 * bank->list_capacity);
+    s.stride = MIN(MOST_KEPT, ROUND_UP(2 * window_bits(w), 16) + 16);
+    s.tests = take_bytes(memory, n_cells, 4 * s.stride);
+    s.by_literal = take_bytes(memory, bank->literal_words, 4 * 64);
+    s.of_window = TAKE(memory, uint64_t, bank->literal_words);
     s.sides = TAKE(memory, int8_t, bank->n_literals);
     if (memory->failed) return s;
-    locate_window_bits(w, 1, s.reader.table);
-    for (int64_t bit = 0, n_bits = s.reader.n_window_bits; bit < n_bits; bit++) {
-        s.reader.table[bit] |= (uint32_t)bit << 16;
-        s.reader.table[n_bits + bit] |= (uint32_t)(bank->n_features + bit) << 16;
+    locate_window_bits(w, 1 << s.images.shift, s.reader.table);
+    memset(s.by_literal, 0, 4 * 64 * bank->literal_words);
+    mark_literals(bank, 0, window_bits(w), NULL, s.of_window);
+    for (int64_t i = 0, n_bits = window_bits(w); i < 2 * n_bits; i++) {
+        const int64_t literal = i < n_bits ? i : bank->n_features + i - n_bits;
+        s.by_literal[literal] = s.reader.table[i] |= (uint32_t)literal << 16;
     }
     memset(s.sides, -1, bank->n_literals);
     for (int side = 0; side < 2 * AXES; side++)
@@ -47,18 +58,16 @@ INLINE void discard_pattern(slice_matcher *s, int64_t cell) { s->patterns[cell].
 INLINE void prefetch_pattern(const slice_matcher *s, int64_t cell) {
     __builtin_prefetch(&s->patterns[cell]);
     for (int line = 0; line < 2; line++)
-        __builtin_prefetch(s->tests + cell * s->reader.bank->list_capacity + 16 * line);
+        __builtin_prefetch(s->tests + cell * s->stride + 16 * line);
 }
 
 /* A pattern too long to keep is left in `spare`, and is valid until the next call. */
 static const pattern *reread_pattern(slice_matcher *s, int64_t cell, int64_t clause,
                                      pattern *spare) {
-    const int64_t capacity = s->reader.bank->list_capacity;
     *spare = read_pattern(&s->reader, clause);
-    if (spare->n_tests >= capacity) return spare;
+    if (spare->n_tests > s->stride) return spare;
     s->patterns[cell] = *spare;
-    s->patterns[cell].tests =
-        memcpy(s->tests + cell * capacity, spare->tests, 4 * (spare->n_tests + 1));
+    s->patterns[cell].tests = memcpy(s->tests + cell * s->stride, spare->tests, 4 * spare->n_tests);
     return &s->patterns[cell];
 }
 
@@ -66,29 +75,25 @@ INLINE const pattern *pattern_of(slice_matcher *s, int64_t cell, int64_t clause,
     return s->patterns[cell].tests ? &s->patterns[cell] : reread_pattern(s, cell, clause, spare);
 }
 
-/* Tests are read in pairs. */
-INLINE void end_tests(const slice_matcher *s, pattern *p, int32_t count) {
-    p->n_tests = count;
-    p->tests[count] = s->reader.table[2 * s->reader.n_window_bits];
+/* An open side's bound is -1, so `lost` must have a word of zeros before it. */
+INLINE uint64_t has_lost(const uint64_t *lost, int32_t bound) {
+    return lost[bound >> 6] >> (bound & 63) & 1;
 }
 
 /* Follow a clause with states of a byte that has only lost literals. False if that leaves its
  * pattern as it was, which a position literal inside the bounds does. */
-INLINE bool loosen_pattern(slice_matcher *s, int64_t cell, int64_t clause) {
+INLINE bool loosen_pattern(slice_matcher *s, int64_t cell, int64_t clause, const uint64_t *lost) {
     pattern *p = &s->patterns[cell];
     if (!p->tests) return true;
     const uint8_t *automata = automata_of(s->reader.bank, clause);
     const int32_t boundary = s->reader.bank->n_states, n_tests = p->n_tests;
     uint64_t lost_sides = 0;
-    for (int side = 0; side < 2 * AXES; side++)
-        lost_sides |= ((p->bounds[side] >= 0) & (automata[MAX(0, p->bounds[side])] < boundary))
-                      << side;
-    int32_t count = 0;
-    for (uint32_t *tests = p->tests, *test = tests; test < tests + n_tests; test++) {
-        const uint32_t kept = tests[count] = *test;
-        count += automata[kept >> 16] >= boundary;
-    }
-    end_tests(s, p, count);
+    for (int side = 2 * HEIGHT; side < 2 * AXES; side++)
+        lost_sides |= has_lost(lost, p->bounds[side]) << side;
+    if (s->reader.w->position_bits[DEPTH])
+        lost_sides |= has_lost(lost, p->bounds[0]) | has_lost(lost, p->bounds[1]) << 1;
+    const int32_t count = p->n_tests =
+        remove_lost(s->reader.bank, lost, p->tests, n_tests, 1 << 16);
     FOR_EACH_BIT(side, lost_sides) {
         const int64_t first = s->reader.first_of_side[side], outwards = side % 2 ? 1 : -1;
         const int64_t end = side % 2 ? first + s->reader.w->position_bits[side / 2] : first - 1;
@@ -103,72 +108,79 @@ INLINE bool loosen_pattern(slice_matcher *s, int64_t cell, int64_t clause) {
 INLINE bool tighten_pattern(slice_matcher *s, int64_t cell, const crossing *crossings,
                             int64_t n_crossings) {
     const pattern_reader *r = &s->reader;
-    const int64_t n_features = r->bank->n_features;
     pattern *p = &s->patterns[cell];
     if (!p->tests) return true;
     int32_t count = p->n_tests;
     bool bounded = false;
-    for (const crossing *it = crossings; it < crossings + n_crossings; it++)
-        FOR_EACH_BIT(bit, it->gained) {
+    for (const crossing *it = crossings; it < crossings + n_crossings; it++) {
+        const uint64_t tested = it->gained & s->of_window[it->word];
+        if (count + __builtin_popcountll(tested) + INT_LANES > s->stride) {
+            discard_pattern(s, cell);
+            return true;
+        }
+        const uints *tests = (const uints *)(s->by_literal + 64 * it->word);
+        for (int i = 0; i < 64 / INT_LANES; i++)
+            count += store_lanes(p->tests + count, tests[i],
+                                 tested >> i * INT_LANES & ((1 << INT_LANES) - 1));
+        FOR_EACH_BIT(bit, it->gained ^ tested) {
             const int64_t literal = 64 * it->word + bit;
             const int side = s->sides[literal];
-            if (side >= 0) {
-                /* As unsigned, an open upper side is past every literal. */
-                if (side % 2 ? literal < (uint32_t)p->bounds[side] : literal > p->bounds[side])
-                    set_bound(r, p, side, literal), bounded = true;
-            } else if (count + 1 < r->bank->list_capacity) {
-                p->tests[count++] =
-                    r->table[literal - (literal >= n_features) * (n_features - r->n_window_bits)];
-            } else {
-                discard_pattern(s, cell);
-                return true;
-            }
+            /* As unsigned, an open upper side is past every literal. */
+            if (side % 2 ? literal < (uint32_t)p->bounds[side] : literal > p->bounds[side])
+                set_bound(r, p, side, literal), bounded = true;
         }
+    }
     const bool differs = bounded || count != p->n_tests;
-    end_tests(s, p, count);
+    p->n_tests = count;
     return differs;
 }
 
-/* `height` scanlines of a region that starts at `corner`, each with a register of its own. */
-INLINE void match_scanlines(const uint32_t *corner, int64_t pitch, const int height, int64_t width,
-                            const pattern *p, slice_run *fired) {
-    const slice_run lanes = {0, 1, 2, 3, 4, 5, 6, 7};
-    const uint32_t *first = p->tests, *end = first + p->n_tests;
-    for (int64_t x = 0; x < width; x += RUN) {
-        slice_run alive[MOST_ABREAST];
-        const uint32_t *scanlines[MOST_ABREAST];
-        for (int i = 0; i < height; i++) {
-            alive[i] = (slice_run)(lanes < (uint32_t)(width - x));
-            scanlines[i] = corner + x + i * pitch;
-            __asm__("" : "+r"(scanlines[i])); /* or the compiler adds them up again for each test */
-        }
-        for (const uint32_t *test = first; test < end; test += 2)
-            for (int i = 0; i < height; i++)
-                alive[i] &= *(const slice_run *)(scanlines[i] + (uint16_t)test[0]) &
-                            *(const slice_run *)(scanlines[i] + (uint16_t)test[1]);
-        for (int i = 0; i < height; i++) *fired |= alive[i];
+/* `count` bricks, each with registers of its own. The pattern must have a test. */
+INLINE uints match_bricks(const uint32_t *corner, const uint16_t *starts, const int count,
+                          const pattern *p) {
+    const uint32_t *bricks[MOST_ABREAST], *test = p->tests, *end = test + p->n_tests;
+    uints alive[MOST_ABREAST], fired = {0};
+    for (int i = 0; i < count; i++) {
+        bricks[i] = corner + starts[i];
+        __asm__("" : "+r"(bricks[i])); /* or the compiler adds them up again for each test */
+        alive[i] = load_lanes(bricks[i] + (uint16_t)test[0]);
     }
+    for (test += p->n_tests & 1; test < end; test += 2)
+        for (int i = 0; i < count; i++)
+            alive[i] &= load_lanes(bricks[i] + (uint16_t)test[0]) &
+                        load_lanes(bricks[i] + (uint16_t)test[1]);
+    for (int i = 0; i < count; i++) fired |= alive[i];
+    return fired;
 }
 
 /* The images of the slice in which a pattern matches some patch. */
-INLINE uint32_t match_pattern_on_slice(const slice_matcher *s, const pattern *p) {
+INLINE uint32_t match_pattern_on_slice(slice_matcher *s, const pattern *p) {
     const tmkit_window *w = s->reader.w;
-    const int64_t pitch = scanline_start(w, 0, 1), width = p->last[WIDTH] - p->first[WIDTH] + 1;
-    slice_run fired = {0};
-    for (int64_t z = p->first[DEPTH]; z <= p->last[DEPTH]; z++)
-        for (int64_t y = p->first[HEIGHT]; y <= p->last[HEIGHT]; y += MOST_ABREAST) {
-            const uint32_t *corner = s->images.bits + scanline_start(w, z, y) + p->first[WIDTH];
-#define SCAN(height)                                                                               \
-    case height:                                                                                   \
-        if (height <= MOST_ABREAST) match_scanlines(corner, pitch, height, width, p, &fired);      \
+    const int32_t width = p->last[WIDTH] - p->first[WIDTH] + 1,
+                  height = p->last[HEIGHT] - p->first[HEIGHT] + 1;
+    if (width <= 0 || height <= 0 || p->last[DEPTH] < p->first[DEPTH]) return 0;
+    if (!p->n_tests) return UINT32_MAX;
+    const brick_layout layout = layout_of(&s->bricks, height, width);
+    uints fired = {0};
+    for (int64_t z = p->first[DEPTH]; z <= p->last[DEPTH]; z++) {
+        const uint32_t *corner =
+            s->images.bits +
+            ((scanline_start(w, z, p->first[HEIGHT]) + p->first[WIDTH]) << s->images.shift);
+        const uint16_t *starts = s->bricks.starts + layout.first;
+        for (int64_t left = layout.count; left > 0; left -= MOST_ABREAST, starts += MOST_ABREAST) {
+#define SOME(count)                                                                                \
+    case count:                                                                                    \
+        fired |= match_bricks(corner, starts, count, p);                                           \
         break;
-            switch (MIN(p->last[HEIGHT] - y + 1, MOST_ABREAST)) {
-                SCAN(1) SCAN(2) SCAN(3) SCAN(4) SCAN(5) SCAN(6) SCAN(7) SCAN(8) SCAN(9) SCAN(10)
+            switch (MIN(left, MOST_ABREAST)) {
+                SOME(1) SOME(2) SOME(3) SOME(4) SOME(5) SOME(6) SOME(7) SOME(8) SOME(9) SOME(10)
             }
-#undef SCAN
+#undef SOME
         }
+    }
+    fired &= (uints)((s->bricks.lane_x < width) & (s->bricks.lane_y < height));
     uint32_t images = 0;
-    for (int i = 0; i < RUN; i++) images |= fired[i];
+    for (int i = 0; i < INT_LANES; i++) images |= fired[i];
     return images;
 }
 
