@@ -135,6 +135,11 @@ def test_bad_outputs_ranges_and_states():
     for start, stop in (0, 3), (-1, 1), (2, 1):
         with pytest.raises(ValueError, match="rows"):
             bank.predict_span(given["geometry"], start, stop, given["table"], False)
+        with pytest.raises(ValueError, match="rows"):
+            bank.outputs_span(given["geometry"], start, stop, False, np.zeros((2, 4), np.int32))
+    for outputs in np.zeros((1, 4), np.int32), np.zeros((2, 4)), np.zeros((4, 2), np.int32).T:
+        with pytest.raises(ValueError, match="outputs"):
+            bank.outputs_span(given["geometry"], 0, 2, False, outputs)
     for options in {"features": (0, 4)}, {"features": (2, 1)}, {"start": np.ones((2, 4), bool)}:
         with pytest.raises(ValueError, match="A bank was given"):
             bank.evaluate(given["sites"], learning=True, **options)

@@ -200,6 +200,7 @@ def test_a_shorter_or_longer_table_trains_the_same_model(monkeypatch, n_function
         machine.fit(x, y)
     assert_same_state(altered, reference)
     np.testing.assert_array_equal(altered.votes(x), reference.votes(x))
+    np.testing.assert_array_equal(altered.clause_outputs(x), reference.clause_outputs(x))
 
 
 @pytest.mark.parametrize(

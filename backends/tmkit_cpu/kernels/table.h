@@ -27,6 +27,7 @@ PRAGMA(GCC target(TARGET))
 
 #include "fuzzy/bank.h"
 #include "fuzzy/learn.h"
+#include "fuzzy/outputs.h"
 #include "fuzzy/predict.h"
 #include "fuzzy/primitives.h"
 #include "learning/policy.h"
@@ -55,7 +56,7 @@ const tmkit_backend TABLES[N_KINDS] = {
      .outputs_span = sparse_outputs_span},
     {VERSIONS, create_fuzzy, destroy_fuzzy, import_fuzzy, export_fuzzy, evaluate_fuzzy, apply_fuzzy,
      learn_fuzzy_span, predict_fuzzy_span, .kind = "fuzzy", .learn_shard = learn_fuzzy_span,
-     .abilities = LESSON_ABILITIES | FUZZY_ABILITIES},
+     .abilities = LESSON_ABILITIES | FUZZY_ABILITIES, .outputs_span = fuzzy_outputs_span},
 };
 
 #endif

@@ -17,12 +17,29 @@ typedef struct {
     int64_t *votes;
 } scored_prediction;
 
+/* With all clauses listed. */
+static site_scorer take_span_scorer(scratch *memory, const scored_prediction *it) {
+    const fuzzy_bank *bank = it->bank;
+    uint64_t *counted = TAKE(memory, uint64_t, 2 * bank->feature_words);
+    const site_tiles tiles = take_site_tiles(memory, it->geometry, bank->n_features, NULL,
+                                             it->start, it->stop - it->start, 1);
+    site_scorer s = take_site_scorer(memory, bank, tiles, counted);
+    if (memory->failed) return s;
+    mark_fuzzy_slots(bank, &(literal_dropout){0}, counted);
+    for (int64_t clause = 0; clause < bank->n_clauses; clause++) list_layers(&s, clause);
+    return s;
+}
+
+INLINE const int32_t *score_example(site_scorer *s, int64_t example) {
+    close_examples(&s->tiles);
+    open_scored(s, example);
+    return score_clauses(s, 0, s->bank->n_clauses);
+}
+
 static void predict_scored(const scored_prediction *it, site_scorer *s, int64_t example) {
     const tmkit_vote_table *table = it->table;
     const int64_t n_columns = table->clauses_per_output;
-    close_examples(&s->tiles);
-    open_scored(s, example);
-    const int32_t *scores = score_clauses(s, 0, it->bank->n_clauses);
+    const int32_t *scores = score_example(s, example);
     for (int64_t output = 0, first = 0; output < table->n_outputs; output++, first += n_columns)
         it->votes[(example - it->start) * table->n_outputs + output] = weighted_scores(
             table->weights + first, scores + (table->shared ? 0 : first), n_columns);
@@ -30,18 +47,10 @@ static void predict_scored(const scored_prediction *it, site_scorer *s, int64_t 
 
 static void predict_scored_on_thread(const void *context, pieces *examples) {
     const scored_prediction *it = context;
-    const fuzzy_bank *bank = it->bank;
     scratch memory = {0};
-    uint64_t *counted = TAKE(&memory, uint64_t, 2 * bank->feature_words);
-    const site_tiles tiles = take_site_tiles(&memory, it->geometry, bank->n_features, NULL,
-                                             it->start, it->stop - it->start, 1);
-    site_scorer s = take_site_scorer(&memory, bank, tiles, counted);
-    if (!memory.failed) {
-        mark_fuzzy_slots(bank, &(literal_dropout){0}, counted);
-        for (int64_t clause = 0; clause < bank->n_clauses; clause++) list_layers(&s, clause);
-        for (int64_t example, end; claim_piece(examples, &example, &end);)
-            for (; example < end; example++) predict_scored(it, &s, example);
-    }
+    site_scorer s = take_span_scorer(&memory, it);
+    for (int64_t example, end; !memory.failed && claim_piece(examples, &example, &end);)
+        for (; example < end; example++) predict_scored(it, &s, example);
     release(&memory);
 }
 

@@ -21,16 +21,21 @@ static int64_t *take_sums(scratch *memory, const tmkit_vote_table *table) {
 }
 
 /* Only the `score_bits` of the clause's counter are read. */
-static void add_to_sums(const fuzzy_bank *bank, const tmkit_vote_table *table, int64_t clause,
-                        const plane *fires, const plane *counter, int64_t n_rows, int64_t *sums) {
-    if (!has_any_site(*fires)) return;
-    _Alignas(ints) int32_t scores[PLANE_SITES];
+INLINE void spell_scores(const fuzzy_bank *bank, const plane *fires, const plane *counter,
+                         int64_t n_rows, int32_t *scores) {
     memset(scores, 0, ROUND_UP(n_rows, 32) * sizeof *scores);
     add_where(scores, fires, 1, 0, n_rows);
     for (int bit = 0; bit < score_bits(bank); bit++) {
         const plane more = *fires & ~counter[bit];
         add_where(scores, &more, 1 << bit, 0, n_rows);
     }
+}
+
+static void add_to_sums(const fuzzy_bank *bank, const tmkit_vote_table *table, int64_t clause,
+                        const plane *fires, const plane *counter, int64_t n_rows, int64_t *sums) {
+    if (!has_any_site(*fires)) return;
+    _Alignas(ints) int32_t scores[PLANE_SITES];
+    spell_scores(bank, fires, counter, n_rows, scores);
     const output_range voted = outputs_of_clause(table, clause);
     for (int64_t output = voted.first; output < voted.end; output++) {
         const int32_t weight = table->weights[output * table->clauses_per_output + voted.column];
