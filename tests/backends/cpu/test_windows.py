@@ -154,7 +154,7 @@ def thermometers(n_rows, shape, seed):
 
 
 FAST_PATHS = {
-    "sketches": ((5, 23, 29), [2, 3], 270, 7, {"loosened list", "pick among few tiles"}),
+    "sketches": ((5, 23, 29), [2, 3], 270, 7, {"loosened list", "tightened list"}),
     "loosened partial list": ((29, 14, 19), [3, 7], 9, 14, {"cut by plan"}),
     "loosened list": ((3, 7, 13, 17), [2, 2, 3], 70, 8, {"pick among few tiles"}),
     "spread bricks": ((1, 13, 21), [3, 5], 70, 37, {"cut by plan"}),

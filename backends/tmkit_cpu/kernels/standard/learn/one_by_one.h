@@ -83,16 +83,23 @@ STEP void teach_on_sites(learner *l, int64_t block, int64_t column, int64_t next
     if (!s->base.nodes) prefetch_list(&s->sites.conv, cell - column + next_column);
     else
         for (int line = 0; line < 3; line++) __builtin_prefetch(list_of(bank, next) + 16 * line);
-    move_automata(&s->base, clause, column, automata_of(bank, next), lessons, n_lessons, true);
+    const int type =
+        move_automata(&s->base, clause, column, automata_of(bank, next), lessons, n_lessons, true);
     if (!m->n_crossings) return;
     if (s->base.nodes) {
         settle_clause(bank, m, clause, l->job.rule, repair_key);
-    } else {
-        resize_clause(bank, m, clause, l->job.rule, repair_key);
-        m->n_crossings = 0;
-        s->unlisted[cell] = true;
+        compile_clause(&s->sites, cell, clause);
+        return;
     }
-    compile_clause(&s->sites, cell, clause);
+    const size_change change = resize_clause(bank, m, clause, l->job.rule, repair_key);
+    s->unlisted[cell] = true;
+    if (type == MIXED_TYPES || !l->forgets_apart) compile_clause(&s->sites, cell, clause);
+    else if (type == TMKIT_TYPE_IB)
+        loosen_conv_clause(&s->sites.conv, cell, clause, note_crossings(&s->shrunk, m));
+    else
+        tighten_conv_clause(&s->sites.conv, cell, clause, m->crossings, m->n_crossings,
+                            change.n_gained);
+    m->n_crossings = 0;
 }
 
 STEP void fetch_list(const learner *l, int64_t cell) {

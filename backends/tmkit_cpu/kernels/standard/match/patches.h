@@ -15,6 +15,7 @@
 #include "standard/match/gather_pattern.h"
 #include "standard/match/planes.h"
 #include "standard/match/rarest_first.h"
+#include "standard/moves.h"
 #include "voting/outputs.h"
 
 enum { MOST_TESTS = 96 };
@@ -88,6 +89,21 @@ INLINE void loosen_conv_clause(conv_matcher *c, int64_t cell, int64_t clause,
     note_path(c->partial[cell] ? "loosened partial list" : "loosened list");
     uint32_t *list = list_in_cell(c, cell);
     end_conv_list(c, cell, remove_lost(c->bank, lost, list, c->sizes[cell], LISTED_SCALE));
+}
+
+/* The same for one that has only gained some. They are appended, unless so many spoil the order. */
+INLINE void tighten_conv_clause(conv_matcher *c, int64_t cell, int64_t clause,
+                                const crossing *crossings, int64_t n_crossings, int64_t n_gained) {
+    int64_t size = c->sizes[cell];
+    if (size + n_gained > c->room || n_gained > size + LIST_GROUP / 2) {
+        compile_conv_clause(c, cell, clause);
+        return;
+    }
+    note_path("tightened list");
+    uint32_t *list = list_in_cell(c, cell);
+    for (const crossing *it = crossings; it < crossings + n_crossings; it++)
+        FOR_EACH_BIT(bit, it->gained) list[size++] = (uint32_t)(64 * it->word + bit) * LISTED_SCALE;
+    end_conv_list(c, cell, size);
 }
 
 static void compile_gather_clause(conv_matcher *c, int64_t cell, int64_t clause) {
