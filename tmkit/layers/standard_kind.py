@@ -92,7 +92,7 @@ class StandardKind(BankKind):
         return clauses * (per_clause + self._backlog_bytes()) + literals * _WORKING_BYTES
 
     def _backlog_bytes(self) -> int:
-        """A bound on what the cpu backend keeps for a clause whose forgetting it puts off."""
+        """A bound on what the cpu backend keeps for a clause whose feedback it puts off."""
         return min(3 * self.shape[1] // 4 + 52, _MOST_BACKLOG_BYTES)
 
     def create(self, backend: Backend) -> ClauseBank:

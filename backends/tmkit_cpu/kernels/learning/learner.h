@@ -92,7 +92,8 @@ typedef struct {
     void (*look_ahead)(learner *l, const int64_t *rows, int64_t n_rows);
     /* By default, the sum of the weights of the clauses in `fired`. */
     int64_t (*votes)(learner *l, int64_t output, int64_t place, bool first_of_example);
-    /* Carry out the lessons `of_block` and learn their weights, or else return false. */
+    /* Carry out the lessons `of_block` and learn their weights. If it returns false, `teach` gets
+     * the clauses that it has left in their `chosen`. */
     bool (*teach_block)(learner *l, int64_t block, int64_t n_lessons);
     void (*end_commit)(learner *l, team *t);
     void (*end_share)(learner *l);

@@ -1,9 +1,8 @@
-/* Forgetting, put off until it matters.
+/* Feedback, put off until it matters.
  *
- * Most events are Type Ib, which only lowers states. An excluded literal then stays excluded, so
- * its state is of no interest until an event comes that may raise it. A *watched* clause therefore
- * applies Type Ib to a list of its included literals alone, and keeps a *ticket* for it. Its
- * automata *owe* those events, and pay them all at the next other one, in one trip from memory.
+ * Few of a clause's automata are near enough to the boundary to cross it soon. A watched clause
+ * therefore applies an event to its watch list alone, and keeps a *ticket* for it. Its automata
+ * *owe* those events, and pay them all in one trip from memory when the list's slack has run out.
  *
  * Within a span, the automata and the ordinary list of a watched clause fall behind; its size does
  * not. Both catch up before the span ends, so no other kernel needs to know.
@@ -11,56 +10,34 @@
 #ifndef TMKIT_CPU_STANDARD_BACKLOG_H
 #define TMKIT_CPU_STANDARD_BACKLOG_H
 
-#include "base/planes.h"
+#include "base/lanes.h"
 #include "learning/learner.h"
 #include "learning/policy.h"
 #include "standard/bank.h"
+#include "standard/draws.h"
 #include "standard/limits.h"
-#include "standard/match/narrow.h"
-#include "standard/moves.h"
+#include "standard/watch.h"
 
-enum { MOST_OWED = 24, MOST_WATCH_LINES = 15 };
 enum { MOST_HIDDEN_IN_BACKLOG = 8 }; /* literals of one example, each of which is paid singly */
 
-/* How a span's owed events are paid. */
+/* A lesson's events of one type. A ticket is the number of one of these in the ledger. */
 typedef struct {
-    const learning_job *job;
-    int64_t forget_chance;
+    uint64_t move_key;
+    int type;
+    bool first;             /* no other lesson of its commit has moved these clauses yet */
+    const uint64_t *rising; /* the literals that Type Ia or II may raise */
+    const int32_t *hidden;  /* those that its example hides */
+} debt;
+
+/* What one learner's clauses owe, and the rule by which they pay. */
+typedef struct {
+    debt *debts;
+    uint64_t *bits;
+    int64_t n_debts, most_debts, words_used, padded_words;
+    int64_t first_clause, forget_chance, n_hidden;
+    bool boost;
     limits limits;
-} backlog_terms;
-
-/* A ticket is the event's key, unless examples hide literals. Then it names the lesson. */
-INLINE uint64_t lesson_ticket(int64_t position, int64_t output) {
-    return (uint64_t)position << 32 | (uint32_t)output;
-}
-
-INLINE uint64_t ticket_key(const backlog_terms *terms, int64_t clause, uint64_t ticket) {
-    if (!terms->limits.hides) return ticket;
-    const learning_job *job = terms->job;
-    const uint64_t example = job->span->first_example + (ticket >> 32);
-    return tmkit_derive(lesson_key(job->move_stream, example, (uint32_t)ticket),
-                        job->first_clause + clause);
-}
-
-INLINE const int32_t *ticket_hidden(const backlog_terms *terms, uint64_t ticket) {
-    return hidden_at(terms->job, ticket >> 32);
-}
-
-INLINE bool ticket_hides(const backlog_terms *terms, uint64_t ticket, int64_t literal) {
-    bool hides = false;
-    for (int64_t i = 0; i < terms->job->n_hidden; i++)
-        hides |= ticket_hidden(terms, ticket)[i] == literal;
-    return hides;
-}
-
-/* In whole cache lines. A lost literal leaves a gap, which reads as the padding of any list. */
-typedef struct {
-    uint16_t *literals;
-    uint16_t *salts; /* the upper half; the lower is the literal's number over four */
-    /* 1 for the lowest included state, and 0 in a gap. It is in the byte that the literal's draw
-     * has in its half of a word. */
-    uint16_t *heights;
-} watch_list;
+} ledger;
 
 /* A few automata are swept sooner than a list is, and few lessons leave little to pay together.
  * Very many gain from a few lessons already. They must not wait for more: spans are sized by
@@ -74,328 +51,359 @@ static bool backlog_pays(const tmkit_bank *bank, int64_t lessons_per_clause) {
 /* The memory stays with the bank, since making the lists anew would cost a tenth of each span. */
 static bool open_backlog(tmkit_bank *bank) {
     if (bank->accounts) return true;
-    /* An odd number of lines, as for the ordinary lists. */
-    const int64_t n_lines = MIN(MOST_WATCH_LINES, bank->literal_words / 6 | 1);
     scratch *memory = &bank->backlog_memory;
     account *accounts = TAKE(memory, account, bank->n_clauses);
-    bank->watch_capacity = n_lines * LINE_LITERALS;
-    bank->watch_lists = take_bytes(memory, bank->n_clauses, 3 * n_lines * CACHE_LINE);
-    bank->owed = take_bytes(memory, bank->n_clauses, 8 * MOST_OWED);
+    bank->watch_lines = MIN(MOST_WATCH_LINES, bank->literal_words / 6 | 1);
+    bank->backlog = take_bytes(memory, bank->n_clauses, account_bytes(bank));
     if (!memory->failed) bank->accounts = memset(accounts, 0, bank->n_clauses * sizeof(account));
     else release(memory);
     memory->failed = false;
     return bank->accounts;
 }
 
-INLINE watch_list watch_list_of(const tmkit_bank *bank, int64_t clause) {
-    uint16_t *start = bank->watch_lists + 3 * clause * bank->watch_capacity;
-    return (watch_list){start, start + bank->watch_capacity, start + 2 * bank->watch_capacity};
+/* All must be paid whenever it is full, which should be seldom. But its bits must not crowd a few
+ * clauses out of the cache. */
+static ledger take_ledger(scratch *memory, const learning_job *job, limits lim, int64_t n_clauses) {
+    ledger it = {.most_debts = MIN(4096, MAX(256, 2 * n_clauses)),
+                 .padded_words = ROUND_UP(job->bank->literal_words + 1, TABLE_WORDS),
+                 .first_clause = job->first_clause,
+                 .forget_chance = job->rule->forget_chances[0],
+                 .n_hidden = job->n_hidden,
+                 .boost = job->rule->boost,
+                 .limits = lim};
+    it.debts = TAKE(memory, debt, it.most_debts);
+    it.bits = take_bytes(memory, it.most_debts, 8 * it.padded_words);
+    return it;
 }
 
-INLINE void prefetch_entries(const tmkit_bank *bank, int64_t clause, const uint16_t *entries) {
-    __builtin_prefetch(entries);
-    __builtin_prefetch(entries +
-                       (bank->accounts[clause].n_entries > LINE_LITERALS) * LINE_LITERALS);
+/* Returns the ticket. The ledger must have room. `shown` has the literals that may move. */
+INLINE uint16_t enter_debt(ledger *book, debt d, const uint64_t *literals, const uint64_t *shown) {
+    uint64_t *rising = book->bits + book->words_used;
+    const uint64_t flip = -(uint64_t)(d.type == TMKIT_TYPE_II);
+    const int64_t n_words = d.type == TMKIT_TYPE_IB ? 0 : book->limits.n_words;
+    for (int64_t word = 0; word < n_words; word++)
+        rising[word] = shown[word] & (literals[word] ^ flip);
+    book->words_used += n_words ? book->padded_words : 0;
+    d.rising = rising;
+    book->debts[book->n_debts] = d;
+    return (uint16_t)book->n_debts++;
 }
 
-INLINE void prefetch_account(const tmkit_bank *bank, int64_t clause) {
-    const watch_list list = watch_list_of(bank, clause);
-    prefetch_entries(bank, clause, list.literals);
-    prefetch_entries(bank, clause, list.salts);
-    prefetch_entries(bank, clause, list.heights);
-    __builtin_prefetch(bank->owed + clause * MOST_OWED + bank->accounts[clause].n_owed);
+INLINE bool debt_hides(const ledger *book, const debt *d, int64_t literal) {
+    bool hides = false;
+    for (int64_t i = 0; i < book->n_hidden; i++) hides |= d->hidden[i] == literal;
+    return hides;
 }
 
-INLINE plane match_watched(const tmkit_bank *bank, const plane *planes, int64_t clause) {
-    const uint16_t *literals = watch_list_of(bank, clause).literals;
-    plane sites[2] = {ALL_SITES, ALL_SITES};
-    for (int64_t done = 0; done < bank->accounts[clause].n_entries; done += LIST_GROUP)
-        for (int i = 0; i < LIST_GROUP; i++) sites[i / 2 % 2] &= planes[literals[done + i]];
-    return sites[0] & sites[1];
+enum { FEW_DRAWS = 3 };
+_Static_assert((int)MOST_OWED <= MOST_DRAWS, "a payment draws for all its events at once");
+
+/* What an event does to states. Type II is a RAISE, and so is Type Ia that can hit nothing. A PUSH
+ * is a Type II that needs no ceiling: the clause fired, so its false literals are still excluded.
+ */
+enum { FORGET, PUSH, RAISE, REWARD, BOOSTED_REWARD };
+
+INLINE int effect_of(const ledger *book, int type) {
+    if (type == TMKIT_TYPE_IA) return book->boost ? BOOSTED_REWARD : REWARD;
+    return type == TMKIT_TYPE_IB ? FORGET : RAISE;
 }
 
-INLINE uint64_t match_watched_narrow(const tmkit_bank *bank, const narrow_sites *n,
-                                     int64_t clause) {
-    const uint16_t *literals = watch_list_of(bank, clause).literals;
-    const uint16_t *end = literals + bank->accounts[clause].n_entries;
-    uint64_t sites = n->all;
-    do sites = match_literals(n->truths, literals, LINE_LITERALS / 2, sites);
-    while ((literals += LINE_LITERALS / 2) < end);
-    return sites;
+/* The state that events of a type raise no further. */
+INLINE bytes ceiling_of(const tmkit_bank *bank, int type) {
+    return all_bytes((uint8_t)(type == TMKIT_TYPE_II ? bank->n_states : 2 * bank->n_states - 1));
 }
 
-INLINE void write_entry(const tmkit_bank *bank, watch_list list, int64_t at, uint32_t literal,
-                        int32_t height) {
-    list.literals[at] = (uint16_t)(height ? literal : bank->n_literals);
-    list.salts[at] = (uint16_t)(bank->salts[literal / 4] >> 16);
-    list.heights[at] = (uint16_t)(height << literal % 2 * 8);
+INLINE bytes affected(bytes before, const int effect, flags hit, flags rising, bytes ceiling,
+                      const limits *lim) {
+    bytes after = effect == PUSH    ? step_up(before, rising)
+                  : effect == RAISE ? step_up_to(before, rising, ceiling)
+                                    : step_down(before, hit);
+    if (effect == REWARD || effect == BOOSTED_REWARD) {
+        const bytes raised = saturating_add(before, all_bytes(1));
+        after = choose(rising, effect == REWARD ? choose(hit, before, raised) : raised, after);
+        after = smaller(after, ceiling);
+    }
+    return lim ? choose(free_lanes(lim, before, ~UINT64_C(0)), after, before) : after;
 }
 
-/* The automata must owe nothing. A literal that they exclude leaves a gap. */
-INLINE void copy_entry(const tmkit_bank *bank, const uint8_t *automata, watch_list list, int64_t at,
-                       uint32_t literal) {
-    write_entry(bank, list, at, literal, MAX(0, automata[literal] - bank->n_states + 1));
-}
+INLINE flags lane_flags(ushorts lanes) { return at_most(all_bytes(128), (bytes)lanes); }
 
-/* A list's last line is filled with gaps, and writing those takes a line of room. */
-INLINE bool fits_watch_list(const tmkit_bank *bank, int64_t count) {
-    return count + LINE_LITERALS <= bank->watch_capacity;
-}
-
-/* A line's length of gaps, from any place. */
-INLINE void clear_entries(const tmkit_bank *bank, watch_list list, int64_t first) {
-    const ushorts padding = (ushorts){0} + (uint16_t)bank->n_literals;
-    for (int i = 0; i < LINE_LITERALS; i += SHORT_LANES)
-        memcpy(list.literals + first + i, &padding, sizeof padding);
-    memset(list.heights + first, 0, CACHE_LINE);
-}
-
-INLINE void end_list(tmkit_bank *bank, int64_t clause, int64_t count) {
-    clear_entries(bank, watch_list_of(bank, clause), count);
-    bank->accounts[clause] = (account){(uint16_t)count, .watch = LIST_BEHIND};
-}
-
-/* False if the clause is too long. */
-static bool watch(tmkit_bank *bank, int64_t clause) {
-    const int64_t size = bank->sizes[clause];
-    if (!fits_watch_list(bank, size)) return false;
-    uint32_t afresh[MOST_WATCH_LINES * LINE_LITERALS];
-    const uint32_t *literals = size > bank->list_capacity ? afresh : list_of(bank, clause);
-    if (literals == afresh) list_literals(bank, clause, afresh, 0);
-    for (int64_t i = 0; i < size; i++)
-        copy_entry(bank, automata_of(bank, clause), watch_list_of(bank, clause), i, literals[i]);
-    end_list(bank, clause, size);
-    return true;
-}
-
-/* For each literal, the half of its word that has its draw: `draw_words` in 16-bit parts. */
-INLINE bytes draw_halves(ushorts literals, ushorts salts, event e) {
-    const ushorts low = literals >> 2 ^ (uint16_t)e.key_low;
-    const ushorts high = salts ^ (uint16_t)(e.key_low >> 16);
-    const ushorts times = (ushorts){0} + (uint16_t)e.multiplier;
-    const ushorts upper =
-        multiply_high(low, times) + high * times + low * (uint16_t)(e.multiplier >> 16);
-    return (bytes)(upper ^ (low * times & ((literals >> 1 & 1) - 1)));
-}
-
-/* The entries that are neither hidden from an event nor at the high barrier. */
-INLINE flags free_entries(const tmkit_bank *bank, const backlog_terms *terms, uint64_t ticket,
-                          ushorts literals, bytes heights) {
-    for (int64_t i = 0; terms->limits.hides && i < terms->job->n_hidden; i++)
-        heights |= (bytes)(literals == (uint16_t)ticket_hidden(terms, ticket)[i]);
-    return at_most(heights, all_bytes((uint8_t)(terms->limits.last_free - bank->n_states + 1)));
-}
-
-/* Type Ib for a watched clause, which must owe less than MOST_OWED. True if it lost a literal. */
-INLINE bool forget_later(tmkit_bank *bank, int64_t clause, uint64_t key, uint64_t ticket,
-                         const backlog_terms *terms, const bool limited) {
-    const event e = make_event(key, terms->forget_chance, NULL);
-    if (!e.can_hit) return false;
-    const account a = bank->accounts[clause];
-    const watch_list list = watch_list_of(bank, clause);
-    const ushorts padding = (ushorts){0} + (uint16_t)bank->n_literals;
-    bank->owed[clause * MOST_OWED + a.n_owed] = ticket;
-    bank->accounts[clause] = (account){a.n_entries, a.n_owed + 1, LIST_BEHIND};
-    int32_t n_lost = 0, *size = &bank->sizes[clause];
-    int64_t i = 0;
-    do {
-        ushorts *literals = (ushorts *)(list.literals + i);
-        bytes heights = *(bytes *)(list.heights + i);
-        const bytes draws = draw_halves(*literals, *(ushorts *)(list.salts + i), e);
-        flags hit = at_most(draws, all_bytes(e.highest_hit));
-        if (limited) hit &= free_entries(bank, terms, ticket, *literals, heights);
-        n_lost += __builtin_popcountll(bits_of(equal_where(hit, heights, all_bytes(1))));
-        *(bytes *)(list.heights + i) = heights = step_down(heights, hit);
-        *literals ^= (*literals ^ padding) & (ushorts)((ushorts)heights == 0);
-    } while ((i += SHORT_LANES) < a.n_entries);
-    *size -= n_lost;
-    return n_lost;
-}
-
-/* Each vector of states is loaded and stored once for `n_events`. */
-INLINE const uint8_t *pay_some(const tmkit_bank *bank, uint8_t *automata, const event *owed,
-                               const int n_events, const uint8_t *ahead, int64_t stride,
-                               const limits *lim) {
-    const uint8_t *salts = (const uint8_t *)bank->salts;
-    const int64_t n_words = words_to_sweep(bank, lim);
-    event events[4];
-    for (int i = 0; i < n_events; i++) events[i] = owed[i];
-    for (int64_t at = 0; at < 64 * n_words; at += 64, ahead += stride * n_events) {
-        __builtin_prefetch(ahead, 0, 2);
-        for (int lane = 0; lane < 64; lane += BYTE_LANES) {
-            const bytes before = *(bytes *)(automata + at + lane);
-            bytes states = before;
-            for (int i = 0; i < n_events; i++)
-                states = step_down(states, hits(&events[i], *(const uints *)(salts + at + lane)));
-            if (lim)
-                states = choose(free_lanes(lim, before, ~UINT64_C(0)), stop_at_bottom(lim, states),
-                                before);
-            *(bytes *)(automata + at + lane) = states;
+/* One event for a watch list. Its literals go to `out` as `copy_included` leaves them, and are
+ * counted. */
+INLINE int32_t affect_list(const tmkit_bank *bank, int64_t clause, int64_t n_groups,
+                           const int effect, const debt *d, int64_t n_hidden, const halved_event *e,
+                           bytes ceiling, uint16_t *out, const limits *lim) {
+    const int64_t n_words = lim ? lim->n_words : bank->literal_words;
+    watch_line *line = watch_list_of(bank, clause);
+    int32_t size = 0;
+    for (; n_groups > 0; n_groups -= LINE_LITERALS / LIST_GROUP, line++) {
+        ushorts rising[LINE_LITERALS / SHORT_LANES] = {0};
+        if (effect != FORGET) look_up_bits(d->rising, n_words, line->literals, rising);
+        for (int i = 0; i < LINE_LITERALS / SHORT_LANES; i++, out += SHORT_LANES) {
+            const ushorts literals = ((ushorts *)line->literals)[i];
+            flags hit = hits_halves(e, literals, ((ushorts *)line->salts)[i]);
+            for (int64_t h = 0; lim && effect != RAISE && h < n_hidden; h++)
+                hit &= lane_flags((ushorts)(literals != (uint16_t)d->hidden[h]));
+            bytes *states = (bytes *)line->states + i;
+            const bytes after = *states =
+                affected(*states, effect, hit, lane_flags(rising[i]), ceiling, lim);
+            size += copy_included(bank, literals, after, out);
         }
     }
-    return ahead;
+    return size;
 }
 
-INLINE void pay_events(const tmkit_bank *bank, uint8_t *automata, const event *next, int64_t left,
-                       const uint8_t *ahead, const limits *lim) {
-    const int64_t stride = 64 / (uint32_t)left;
-    for (; left >= 4; left -= 4, next += 4)
-        ahead = pay_some(bank, automata, next, 4, ahead, stride, lim);
-    if (left == 3) pay_some(bank, automata, next, 3, ahead, stride, lim);
-    if (left == 2) pay_some(bank, automata, next, 2, ahead, stride, lim);
-    if (left == 1) pay_some(bank, automata, next, 1, ahead, stride, lim);
+/* Bit i is for the last clause but i. */
+typedef struct {
+    uint64_t changed; /* its literals may have, and are in its row of `included` */
+    uint64_t due;     /* its list could not take the event, so it must pay now */
+} outcomes;
+
+INLINE outcomes put_off_as(const tmkit_bank *shared, int64_t first_clause, const uint32_t *columns,
+                           int64_t count, const debt d, int64_t n_hidden, uint16_t ticket,
+                           const int effect, const event_draws *draws, uint16_t *included,
+                           const limits *lim) {
+    /* With a copy, the compiler need not read its fields again after every store. */
+    tmkit_bank copy = *shared, *bank = &copy;
+    copy.accounts += first_clause, copy.sizes += first_clause;
+    copy.backlog += first_clause * account_bytes(bank);
+    const bytes ceiling = ceiling_of(bank, d.type);
+    uint64_t changed = 0, due = 0;
+    for (int64_t i = 0; i < count; i++, included += bank->watch_lines * LINE_LITERALS) {
+        const int64_t clause = columns[i];
+        prefetch_watch_list(bank, columns[i + FETCH_AHEAD], effect != RAISE);
+        changed *= 2, due *= 2;
+        const bool can_hit = effect != RAISE && draws->highest_hits[i] >= 0;
+        if (effect == FORGET && !can_hit) continue;
+        const halved_event e = effect == RAISE ? (halved_event){0} : halve_event(draws, i);
+        account *a = &bank->accounts[clause];
+        const int64_t n_owed = a->n_owed, slack = a->slack, n_groups = a->n_groups;
+        tickets_of(bank, clause)[n_owed] = ticket;
+        a->n_owed = (uint8_t)(n_owed + 1);
+        if (effect != FORGET) a->slack = (uint8_t)(slack - 1);
+        const bool fits = (n_owed < MOST_OWED - 1) & !!(effect == FORGET ? n_groups : slack);
+        const int64_t n_moved = effect == FORGET ? n_groups : n_groups & -(int64_t)fits;
+        const int32_t before = bank->sizes[clause];
+        const int32_t size = can_hit ? affect_list(bank, clause, n_moved, effect, &d, n_hidden, &e,
+                                                   ceiling, included, lim)
+                                     : affect_list(bank, clause, n_moved, RAISE, &d, n_hidden, &e,
+                                                   ceiling, included, lim);
+        bank->sizes[clause] = before ^ ((size ^ before) & -fits);
+        changed += size != before, due += !fits;
+    }
+    return (outcomes){changed & ~due, due};
 }
+
+/* Give up to MOST_DRAWS clauses a ticket, and their watch lists its event, with no branch on the
+ * outcome. `columns` is followed by DRAWS_AT_A_TIME valid ones. */
+APART outcomes put_off_events(const tmkit_bank *bank, const ledger *book, int64_t first_clause,
+                              const uint32_t *columns, int64_t count, uint16_t ticket,
+                              uint16_t *included) {
+    const debt d = book->debts[ticket];
+    const int effect = effect_of(book, d.type);
+    event_draws draws;
+    /* Vectors take long to multiply 64 bits, which only enough events repay. */
+    const int64_t n_draws = effect == RAISE ? 0 : count;
+    for (int i = 0; i < FEW_DRAWS && i < n_draws && n_draws <= FEW_DRAWS; i++)
+        draw_event(&draws, i, d.move_key, book->first_clause + first_clause + columns[i],
+                   book->forget_chance);
+    for (int64_t first = 0; n_draws > FEW_DRAWS && first < n_draws; first += DRAWS_AT_A_TIME)
+#pragma GCC unroll 1
+        for (int i = 0; i < DRAWS_AT_A_TIME; i++)
+            draw_event(&draws, first + i, d.move_key,
+                       book->first_clause + first_clause + columns[first + i], book->forget_chance);
+    const limits lim = book->limits;
+#define WITH(effect, lim)                                                                          \
+    put_off_as(bank, first_clause, columns, count, d, book->n_hidden, ticket, effect, &draws,      \
+               included, lim)
+#define AS(effect) (lim.any ? WITH(effect, &lim) : WITH(effect, NULL))
+    if (effect == FORGET) return AS(FORGET);
+    return effect == RAISE ? AS(RAISE) : effect == REWARD ? AS(REWARD) : AS(BOOSTED_REWARD);
+#undef AS
+#undef WITH
+}
+
+/* A clause's automata while they pay, and others that are fetched meanwhile at an even pace. */
+typedef struct {
+    uint8_t *automata;
+    const uint8_t *salts, *ahead;
+    int64_t n_words, stride; /* for each word of each event */
+    const uint16_t *tickets;
+    const ledger *book;
+    const event_draws *draws;
+} payment;
+
+INLINE const debt *owed_debt(const payment *p, int64_t i) { return &p->book->debts[p->tickets[i]]; }
 
 /* `hits`, for one literal. */
-INLINE bool hits_literal(const tmkit_bank *bank, const event *e, uint32_t literal) {
-    const uint32_t product = (bank->salts[literal / 4] ^ e->key_low) * e->multiplier;
-    return (uint8_t)((product ^ product >> 16) >> literal % 4 * 8) <= e->highest_hit;
+INLINE bool hits_literal(const payment *p, int64_t i, uint32_t literal) {
+    const event e = drawn_event(p->draws, i);
+    const uint32_t product = (((const uint32_t *)p->salts)[literal / 4] ^ e.key_low) * e.multiplier;
+    return (uint8_t)((product ^ product >> 16) >> literal % 4 * 8) <= e.highest_hit;
 }
 
+/* A sweep heeds only the barriers. These are the hidden literals that it would lower too far. */
 typedef struct {
-    int32_t literal, state;
-} paid_literal;
+    int64_t count;
+    int32_t literals[4 * MOST_HIDDEN_IN_BACKLOG], states[4 * MOST_HIDDEN_IN_BACKLOG];
+} spared;
 
-/* The hidden literals that a sweep would lower too far, with their right states. Returns how many.
- */
-INLINE int64_t pay_hidden(const tmkit_bank *bank, int64_t clause, const backlog_terms *terms,
-                          const event *owed, paid_literal *paid) {
-    const limits *lim = &terms->limits;
-    const uint64_t *tickets = bank->owed + clause * MOST_OWED;
-    const int64_t n_owed = bank->accounts[clause].n_owed;
+/* For one event of any type, or up to four of Type Ib. */
+INLINE void find_spared(const payment *p, int64_t first, int n_events, const limits *lim,
+                        spared *out) {
     int64_t count = 0;
-    for (int64_t i = 0; i < n_owed; i++)
-        for (int64_t place = 0; place < terms->job->n_hidden; place++) {
-            const int32_t literal = ticket_hidden(terms, tickets[i])[place];
-            if (literal < 0 || literal >= lim->n_literals) continue;
-            const int32_t state = automata_of(bank, clause)[literal];
-            paid[count] = (paid_literal){literal, state};
-            count += (int)hits_literal(bank, &owed[i], literal) & (state > lim->bottom) &
-                     is_free(lim, state);
+    for (int64_t i = first; i < first + n_events; i++)
+        for (int64_t place = 0; place < p->book->n_hidden; place++) {
+            const int32_t literal = out->literals[count] = owed_debt(p, i)->hidden[place];
+            if (literal >= 0)
+                count += hits_literal(p, i, literal) & is_free(lim, p->automata[literal]);
         }
-    for (paid_literal *it = paid; it < paid + count; it++) {
-        for (int64_t i = 0; i < n_owed; i++)
-            it->state -= (int)hits_literal(bank, &owed[i], it->literal) &
-                         !ticket_hides(terms, tickets[i], it->literal);
-        it->state = MAX(it->state, lim->bottom);
+    for (int64_t at = 0; at < count; at++) {
+        const int32_t literal = out->literals[at];
+        int32_t state = p->automata[literal];
+        for (int64_t i = first; i < first + n_events; i++)
+            state -= hits_literal(p, i, literal) & !debt_hides(p->book, owed_debt(p, i), literal);
+        out->states[at] =
+            literal < lim->n_literals ? MAX(state, lim->bottom) : p->automata[literal];
     }
-    return count;
+    out->count = count;
 }
 
-/* The sweep heeds only the barriers. The few other literals that it moves wrongly are put right. */
-APART void pay_within_limits(const tmkit_bank *bank, int64_t clause, const backlog_terms *terms,
-                             const uint8_t *next_automata) {
-    const limits lim = terms->limits;
-    const int64_t n_owed = bank->accounts[clause].n_owed, last_word = lim.n_words - 1;
-    event owed[MOST_OWED];
-    for (int64_t i = 0; i < n_owed; i++)
-        owed[i] = make_event(ticket_key(terms, clause, bank->owed[clause * MOST_OWED + i]),
-                             terms->forget_chance, NULL);
-    paid_literal paid[MOST_OWED * MOST_HIDDEN_IN_BACKLOG];
-    const int64_t n_paid = lim.hides ? pay_hidden(bank, clause, terms, owed, paid) : 0;
-    uint8_t *automata = automata_of(bank, clause);
-    bytes *last = (bytes *)(automata + 64 * last_word), before[64 / BYTE_LANES];
-    memcpy(before, last, sizeof before);
-    pay_events(bank, automata, owed, n_owed, next_automata, &lim);
-    for (int i = 0; i < 64 / BYTE_LANES; i++)
-        last[i] =
-            choose(flags_of(moving_bits(&lim, last_word) >> i * BYTE_LANES), last[i], before[i]);
-    for (int64_t i = 0; i < n_paid; i++) automata[paid[i].literal] = (uint8_t)paid[i].state;
+INLINE void restore_spared(const payment *p, const spared *it) {
+    for (int64_t at = 0; at < it->count; at++)
+        p->automata[it->literals[at]] = (uint8_t)it->states[at];
 }
 
-/* Bring a clause's automata up to date. `next_automata` is fetched on the way, at an even pace. */
-static void pay(tmkit_bank *bank, int64_t clause, const backlog_terms *terms,
-                const uint8_t *next_automata) {
+INLINE void pay_one(payment *p, int64_t i, const int effect, bytes ceiling, const limits *lim) {
+    const event e = drawn_event(p->draws, i);
+    const uint64_t *rising = owed_debt(p, i)->rising;
+    const bool spares = lim && lim->hides && effect != PUSH && effect != RAISE;
+    spared hidden;
+    if (spares) find_spared(p, i, 1, lim, &hidden);
+    for (int64_t word = 0; word < p->n_words; word++, p->ahead += p->stride) {
+        __builtin_prefetch(p->ahead);
+        for (int lane = 0; lane < 64; lane += BYTE_LANES) {
+            bytes *states = (bytes *)(p->automata + 64 * word + lane);
+            const flags hit = hits(&e, *(const uints *)(p->salts + 64 * word + lane));
+            *states = affected(*states, effect, hit, flags_of(rising[word] >> lane), ceiling, lim);
+        }
+    }
+    if (spares) restore_spared(p, &hidden);
+}
+
+/* Type Ib. Each vector of states is loaded and stored once for `n_events`. */
+INLINE void pay_some(payment *p, int64_t first, const int n_events, const limits *lim) {
+    event events[4];
+    for (int i = 0; i < n_events; i++) events[i] = drawn_event(p->draws, first + i);
+    spared hidden;
+    hidden.count = 0;
+    if (lim && lim->hides) find_spared(p, first, n_events, lim, &hidden);
+    const bool counts = LEVEL != LEVEL_AVX512 || lim; /* with masks, a step costs no more */
+    for (int64_t word = 0; word < p->n_words; word++, p->ahead += p->stride * n_events) {
+        __builtin_prefetch(p->ahead);
+        for (int lane = 0; lane < 64; lane += BYTE_LANES) {
+            bytes *states = (bytes *)(p->automata + 64 * word + lane), after = *states, down = {0};
+            for (int i = 0; i < n_events; i++) {
+                const flags hit = hits(&events[i], *(const uints *)(p->salts + 64 * word + lane));
+                if (counts) down = step_up(down, hit);
+                else after = step_down(after, hit);
+            }
+            if (lim)
+                down = choose(at_most(after, all_bytes((uint8_t)lim->last_free)),
+                              smaller(down, saturating_sub(after, all_bytes((uint8_t)lim->bottom))),
+                              all_bytes(0));
+            *states = counts ? saturating_sub(after, down) : after;
+        }
+    }
+    restore_spared(p, &hidden);
+}
+
+INLINE void pay_in_order(const tmkit_bank *bank, int64_t clause, const ledger *book,
+                         const uint8_t *next_automata, const limits *lim) {
     const int64_t n_owed = bank->accounts[clause].n_owed;
-    if (!n_owed) return;
-    if (terms->limits.any) {
-        pay_within_limits(bank, clause, terms, next_automata);
-    } else {
-        event owed[MOST_OWED];
-        for (int64_t i = 0; i < n_owed; i++)
-            owed[i] = make_event(bank->owed[clause * MOST_OWED + i], terms->forget_chance, NULL);
-        pay_events(bank, automata_of(bank, clause), owed, n_owed, next_automata, NULL);
+    const uint16_t *tickets = tickets_of(bank, clause);
+    const debt *debts = book->debts;
+    event_draws draws;
+    uint64_t raising = 0;
+    memset(draws.keys + (n_owed - 1) / DRAWS_AT_A_TIME * DRAWS_AT_A_TIME, 0, 8 * DRAWS_AT_A_TIME);
+    for (int64_t i = n_owed; i--;) {
+        const debt *d = &debts[tickets[i]];
+        __builtin_prefetch(d->rising);
+        draws.keys[i] = d->move_key;
+        raising += raising + (d->type != TMKIT_TYPE_IB);
     }
+    for (int64_t first = 0; first < n_owed; first += DRAWS_AT_A_TIME)
+#pragma GCC unroll 1
+        for (int i = 0; i < DRAWS_AT_A_TIME; i++)
+            draw_event(&draws, first + i, draws.keys[first + i], book->first_clause + clause,
+                       book->forget_chance);
+    payment p = {automata_of(bank, clause),
+                 (const uint8_t *)bank->salts,
+                 next_automata,
+                 lim ? lim->n_words : bank->literal_words,
+                 CEIL_DIV(64, (uint32_t)n_owed),
+                 tickets,
+                 book,
+                 &draws};
+    for (int64_t i = 0;; i++, raising &= raising - 1) {
+        const int64_t end = MIN(n_owed, lowest_bit(raising));
+        for (; end - i >= 4; i += 4) pay_some(&p, i, 4, lim);
+        if (end - i == 3) pay_some(&p, i, 3, lim);
+        if (end - i == 2) pay_some(&p, i, 2, lim);
+        if (end - i == 1) pay_some(&p, i, 1, lim);
+        if ((i = end) == n_owed) return;
+        const debt *d = &debts[tickets[i]];
+        const bytes ceiling = ceiling_of(bank, d->type);
+        if (d->type == TMKIT_TYPE_II && d->first) pay_one(&p, i, PUSH, ceiling, lim);
+        else if (d->type == TMKIT_TYPE_II || !drawn_event(&draws, i).can_hit)
+            pay_one(&p, i, RAISE, ceiling, lim);
+        else if (book->boost) pay_one(&p, i, BOOSTED_REWARD, ceiling, lim);
+        else pay_one(&p, i, REWARD, ceiling, lim);
+    }
+}
+
+APART void pay_within_limits(const tmkit_bank *bank, int64_t clause, const ledger *book,
+                             const uint8_t *next_automata) {
+    const limits lim = book->limits;
+    /* The sweeps also lower the rest of the last word. */
+    bytes *last = (bytes *)(automata_of(bank, clause) + 64 * (lim.n_words - 1)),
+          before[64 / BYTE_LANES];
+    memcpy(before, last, sizeof before);
+    pay_in_order(bank, clause, book, next_automata, &lim);
+    for (int i = 0; i < 64 / BYTE_LANES; i++)
+        last[i] = choose(flags_of(moving_bits(&lim, lim.n_words - 1) >> i * BYTE_LANES), last[i],
+                         before[i]);
+}
+
+/* Bring a clause's automata up to date. `next_automata` is fetched on the way. */
+static void pay(tmkit_bank *bank, int64_t clause, const ledger *book,
+                const uint8_t *next_automata) {
+    if (!bank->accounts[clause].n_owed) return;
+    if (book->limits.any) pay_within_limits(bank, clause, book, next_automata);
+    else pay_in_order(bank, clause, book, next_automata, NULL);
     bank->accounts[clause].n_owed = 0;
 }
 
-/* After moves on the automata of a watched clause, in place of `settle_clause`. */
-INLINE void settle_watched(tmkit_bank *bank, mover *m, int64_t clause, const tmkit_rule *rule,
-                           uint64_t repair_key) {
-    const int64_t size = bank->sizes[clause], n_entries = bank->accounts[clause].n_entries;
-    const size_change change = resize_clause(bank, m, clause, rule, repair_key);
-    const crossing *end = m->crossings + m->n_crossings;
-    m->n_crossings = 0;
-    if (!fits_watch_list(bank, size + change.n_gained)) {
-        unwatch(bank, clause);
-        relist(bank, clause);
-        return;
+static void pay_all(tmkit_bank *bank, int64_t first, int64_t end, const ledger *book) {
+    for (int64_t clause = first; clause < end; clause++) {
+        const int64_t next = MIN(clause + 1, end - 1);
+        __builtin_prefetch(tickets_of(bank, next));
+        pay(bank, clause, book, automata_of(bank, next));
     }
-    const uint8_t *automata = automata_of(bank, clause);
-    const watch_list list = watch_list_of(bank, clause);
-    int64_t count = 0;
-    for (int64_t first = 0; first < n_entries; first += LINE_LITERALS)
-        FOR_EACH_BIT(byte, states_from((uint8_t *)(list.heights + first), 1))
-            copy_entry(bank, automata, list, count++, list.literals[first + byte / 2]);
-    for (const crossing *c = m->crossings; c < end; c++)
-        FOR_EACH_BIT(bit, c->gained)
-            copy_entry(bank, automata, list, count++, (uint32_t)(64 * c->word + bit));
-    end_list(bank, clause, count);
-}
-
-/* The same, but sooner, after a `reinforce` that raised all included literals or none. False if
- * the list must be made anew after all. */
-INLINE bool amend_watched(tmkit_bank *bank, mover *m, int64_t clause, bool raised) {
-    enum { MOST_GAPS = 12 };
-    const crossing *end = m->crossings + m->n_crossings;
-    int64_t size = bank->sizes[clause], n_entries = bank->accounts[clause].n_entries;
-    for (const crossing *c = m->crossings; c < end; c++) size += __builtin_popcountll(c->gained);
-    if (size + MOST_GAPS < n_entries || !fits_watch_list(bank, size)) return false;
-    const watch_list list = watch_list_of(bank, clause);
-    const bytes highest_to_rise = all_bytes((uint8_t)(m->limits.top - bank->n_states));
-    for (int64_t i = 0; raised && i < n_entries; i += SHORT_LANES) {
-        bytes *heights = (bytes *)(list.heights + i);
-        *heights =
-            step_up(*heights, at_most(all_bytes(1), *heights) & at_most(*heights, highest_to_rise));
-    }
-    for (int64_t i = ROUND_UP(MAX(1, n_entries), LINE_LITERALS); i < size; i += LINE_LITERALS)
-        clear_entries(bank, list, i);
-    n_entries = MAX(n_entries, size);
-    int64_t line = -LINE_LITERALS;
-    uint64_t gaps = 0;
-    for (const crossing *c = m->crossings; c < end; c++)
-        FOR_EACH_BIT(bit, c->gained) {
-            while (!gaps) {
-                line += LINE_LITERALS;
-                const uint64_t taken = states_from((uint8_t *)(list.heights + line), 1);
-                gaps = ~(taken | taken >> 1) & UINT64_C(0x5555555555555555);
-            }
-            write_entry(bank, list, line + lowest_bit(gaps) / 2, (uint32_t)(64 * c->word + bit), 1);
-            gaps &= gaps - 1;
-        }
-    m->n_crossings = 0;
-    bank->sizes[clause] = (int32_t)size;
-    bank->accounts[clause] = (account){(uint16_t)n_entries, .watch = LIST_BEHIND};
-    return true;
 }
 
 /* At the end of a span: bring the automata and ordinary lists of a run of clauses up to date. */
-static void catch_up(tmkit_bank *bank, int64_t first, int64_t end, const backlog_terms *terms) {
+static void catch_up(tmkit_bank *bank, int64_t first, int64_t end, const ledger *book) {
     for (int64_t clause = first; clause < end; clause++) {
-        if (bank->accounts[clause].watch != LIST_BEHIND) continue;
+        account *a = &bank->accounts[clause];
+        if (book->limits.any) a->slack = 0; /* another rule may move what was left out */
+        if (!a->n_owed && !a->unlisted) continue;
         const int64_t next = MIN(clause + 1, end - 1);
-        prefetch_account(bank, next);
-        pay(bank, clause, terms, automata_of(bank, next));
-        bank->accounts[clause].watch = WATCHED;
-        set_size(bank, clause, bank->sizes[clause]);
-        if (bank->sizes[clause] > bank->list_capacity) continue;
-        const watch_list list = watch_list_of(bank, clause);
-        uint32_t *out = list_of(bank, clause);
-        for (int64_t i = 0; i < bank->list_capacity; i += INT_LANES)
-            *(uints *)(out + i) = (uints){0} + (uint32_t)bank->n_literals;
-        for (int64_t line = 0; line < bank->accounts[clause].n_entries; line += LINE_LITERALS)
-            FOR_EACH_BIT(byte, states_from((uint8_t *)(list.heights + line), 1))
-                *out++ = list.literals[line + byte / 2];
+        __builtin_prefetch(tickets_of(bank, next));
+        prefetch_watch_list(bank, next, false);
+        __builtin_prefetch(list_of(bank, next));
+        pay(bank, clause, book, automata_of(bank, next));
+        if (a->unlisted) list_watched(bank, clause);
     }
 }
 

@@ -15,11 +15,12 @@
 enum { MAX_LISTED = 112, LIST_GROUP = 8 };
 enum { LINE_LITERALS = CACHE_LINE / 2, MOST_LINES = 5 };
 
-/* A clause's part in the backlog: see backlog.h. */
-enum { UNWATCHED, WATCHED, LIST_BEHIND };
+/* A clause's part in the backlog: see backlog.h and watch.h. */
 typedef struct {
-    uint16_t n_entries; /* in its watch list, with the gaps */
-    uint8_t n_owed, watch;
+    uint8_t n_groups; /* of LIST_GROUP entries in its watch list; 0 if it has none */
+    uint8_t n_owed, slack;
+    signed char reach : 7;
+    bool unlisted : 1; /* its ordinary list is behind */
 } account;
 
 struct tmkit_bank {
@@ -41,11 +42,10 @@ struct tmkit_bank {
     uint32_t *salts;         /* one for every four literals */
     /* For predicting a few rows, made on demand: see predict/few_rows.h. */
     struct holder_index *holders;
-    bool settled;      /* no clause has changed since the last such prediction */
-    account *accounts; /* NULL until a span first uses the backlog */
-    uint16_t *watch_lists;
-    int64_t watch_capacity;
-    uint64_t *owed; /* the tickets of events */
+    bool settled;        /* no clause has changed since the last such prediction */
+    account *accounts;   /* NULL until a span first uses the backlog */
+    uint8_t *backlog;    /* by clause: its tickets and its watch list */
+    int64_t watch_lines; /* for each clause */
     scratch memory, holder_memory, backlog_memory;
 };
 
@@ -77,7 +77,7 @@ INLINE void set_size(tmkit_bank *bank, int64_t clause, int32_t size) {
 
 /* For whatever moves a clause's automata and leaves its watch list as it was. */
 INLINE void unwatch(tmkit_bank *bank, int64_t clause) {
-    if (bank->accounts) bank->accounts[clause].watch = UNWATCHED;
+    if (bank->accounts) bank->accounts[clause] = (account){0};
 }
 
 INLINE int32_t state_at(const uint8_t *automata, int width, int64_t literal) {

@@ -8,28 +8,47 @@
 #include "standard/match/narrow.h"
 #include "standard/predict/few_rows.h"
 
-/* An automaton's state once it has paid what it owes. `terms` may be NULL if nothing is owed. */
+INLINE int64_t count_owed(const tmkit_bank *bank, int64_t clause) {
+    return bank->accounts ? bank->accounts[clause].n_owed : 0;
+}
+
+/* An automaton's state once it has paid what it owes. `book` may be NULL if nothing is owed. */
 static int32_t paid_state(const tmkit_bank *bank, int64_t clause, int64_t literal,
-                          const backlog_terms *terms) {
+                          const ledger *book) {
     int32_t state = state_at(automata_of(bank, clause), bank->state_bytes, literal);
-    for (int64_t i = 0; terms && bank->accounts && i < bank->accounts[clause].n_owed; i++) {
-        const uint64_t ticket = bank->owed[clause * MOST_OWED + i];
-        if (literal < terms->limits.n_literals && is_free(&terms->limits, state) &&
-            !ticket_hides(terms, ticket, literal))
-            state -= tmkit_literal_hit(ticket_key(terms, clause, ticket), (uint32_t)literal,
-                                       terms->forget_chance);
+    for (int64_t i = 0; book && i < count_owed(bank, clause); i++) {
+        const debt *d = &book->debts[tickets_of(bank, clause)[i]];
+        const uint64_t key = tmkit_derive(d->move_key, book->first_clause + clause);
+        if (literal >= book->limits.n_literals || !is_free(&book->limits, state) ||
+            debt_hides(book, d, literal))
+            continue;
+        const bool rising = d->type != TMKIT_TYPE_IB && bit_at(d->rising, literal);
+        const bool hit = tmkit_literal_hit(key, (uint32_t)literal, book->forget_chance);
+        if (d->type == TMKIT_TYPE_II) state += rising && state < bank->n_states;
+        else state += rising ? book->boost || !hit : -hit;
+        state = MAX(0, MIN(state, 2 * bank->n_states - 1));
     }
-    return MAX(state, 0);
+    return state;
+}
+
+/* Which of one word's automata then have a state of `lowest` or more. */
+static uint64_t paid_from(const tmkit_bank *bank, int64_t clause, int64_t word, int32_t lowest,
+                          const ledger *book) {
+    int32_t n_raising = 0;
+    for (int64_t i = 0; book && i < count_owed(bank, clause); i++)
+        n_raising += book->debts[tickets_of(bank, clause)[i]].type != TMKIT_TYPE_IB;
+    uint64_t bits =
+        states_from(automata_of(bank, clause) + 64 * word, (uint8_t)MAX(0, lowest - n_raising));
+    FOR_EACH_BIT(bit, count_owed(bank, clause) ? bits : 0)
+        if (paid_state(bank, clause, 64 * word + bit, book) < lowest) bits ^= UINT64_C(1) << bit;
+    return bits;
 }
 
 /* `included_bits`, likewise. */
 static uint64_t paid_bits(const tmkit_bank *bank, int64_t clause, int64_t word,
-                          const backlog_terms *terms) {
-    uint64_t bits = included_bits(bank, automata_of(bank, clause), word);
-    FOR_EACH_BIT(bit, bank->accounts && bank->accounts[clause].n_owed ? bits : 0)
-        if (paid_state(bank, clause, 64 * word + bit, terms) < bank->n_states)
-            bits ^= UINT64_C(1) << bit;
-    return bits;
+                          const ledger *book) {
+    if (count_owed(bank, clause)) return paid_from(bank, clause, word, bank->n_states, book);
+    return included_bits(bank, automata_of(bank, clause), word);
 }
 
 static bool list_is_fresh(const tmkit_bank *bank, int64_t clause, int64_t size, uint64_t digest) {
@@ -54,17 +73,25 @@ static bool lines_are_fresh(const tmkit_bank *bank, int64_t clause, int64_t size
     return !digest || size > room;
 }
 
-static bool watch_list_is_fresh(const tmkit_bank *bank, int64_t clause, uint64_t digest,
-                                const backlog_terms *terms) {
-    const watch_list list = watch_list_of(bank, clause);
-    const int64_t n_entries = bank->accounts[clause].n_entries;
-    for (int64_t i = 0; i < ROUND_UP(MAX(1, n_entries), LINE_LITERALS); i++) {
-        const int64_t literal = list.literals[i];
-        if (literal == bank->n_literals && !list.heights[i]) continue;
-        if (literal >= bank->n_literals || i >= n_entries) return false;
-        const int32_t height = paid_state(bank, clause, literal, terms) - bank->n_states + 1;
-        if (height < 1 || list.heights[i] != height << literal % 2 * 8 ||
-            list.salts[i] != bank->salts[literal / 4] >> 16)
+/* It has every automaton that could be included before its slack is out, and no other so high. */
+static bool watch_list_is_fresh(const tmkit_bank *bank, int64_t clause, const ledger *book) {
+    const watch_line *list = watch_list_of(bank, clause);
+    const account a = bank->accounts[clause];
+    const int32_t lowest = bank->n_states - a.slack;
+    const int64_t n_moving = book && book->debts ? book->limits.n_literals : bank->n_literals;
+    uint64_t digest = 0;
+    for (int64_t word = 0; word < bank->literal_words; word++)
+        FOR_EACH_BIT(bit, paid_from(bank, clause, word, lowest, book))
+            digest += 64 * word + (int64_t)bit < n_moving ? digest_of(64 * word + bit) : 0;
+    for (int64_t i = 0; i < LINE_LITERALS * lines_in(a.n_groups); i++) {
+        const watch_line *line = &list[i / LINE_LITERALS];
+        const int64_t at = i % LINE_LITERALS, literal = line->literals[at];
+        const int32_t state = line->states[at] >> literal % 2 * 8 & 0xFF;
+        if ((line->states[at] >> (8 - literal % 2 * 8) & 0xFF) >= lowest) return false;
+        if (state < lowest || (literal >= n_moving && state < bank->n_states)) continue;
+        if (literal >= n_moving || i >= a.n_groups * LIST_GROUP ||
+            line->salts[at] != bank->salts[literal / 4] >> 16 ||
+            state != paid_state(bank, clause, literal, book))
             return false;
         digest -= digest_of(literal);
     }
@@ -72,20 +99,19 @@ static bool watch_list_is_fresh(const tmkit_bank *bank, int64_t clause, uint64_t
 }
 
 /* `unlisted` says that a learner has put off the clause's list and lines until its share ends. */
-static void check_clause(const tmkit_bank *bank, int64_t clause, const backlog_terms *terms,
+static void check_clause(const tmkit_bank *bank, int64_t clause, const ledger *book,
                          bool unlisted) {
-    const account a = bank->accounts ? bank->accounts[clause] : (account){.watch = UNWATCHED};
-    expect_fresh(!a.n_owed || a.watch == LIST_BEHIND, "backlog of clause", clause);
+    const account a = bank->accounts ? bank->accounts[clause] : (account){0};
+    expect_fresh(a.n_groups || !(a.n_owed || a.slack || a.unlisted), "backlog of clause", clause);
     int64_t size = 0;
     uint64_t digest = 0;
     for (int64_t word = 0; word < bank->literal_words; word++)
-        FOR_EACH_BIT(bit, paid_bits(bank, clause, word, terms))
+        FOR_EACH_BIT(bit, paid_bits(bank, clause, word, book))
             size++, digest += digest_of(64 * word + bit);
     expect_fresh(bank->sizes[clause] == size, "size of clause", clause);
-    if (a.watch != UNWATCHED)
-        expect_fresh(watch_list_is_fresh(bank, clause, digest, terms), "watch list of clause",
-                     clause);
-    if (unlisted || a.watch == LIST_BEHIND) return;
+    if (a.n_groups)
+        expect_fresh(watch_list_is_fresh(bank, clause, book), "watch list of clause", clause);
+    if (unlisted || a.unlisted) return;
     expect_fresh(list_is_fresh(bank, clause, size, digest), "list of clause", clause);
     expect_fresh(lines_are_fresh(bank, clause, size, digest), "lines of clause", clause);
 }
@@ -109,7 +135,8 @@ static bool holders_are_fresh(const tmkit_bank *bank, int64_t clause) {
 /* Between calls, when nothing may be behind. */
 static void check_bank(const tmkit_bank *bank) {
     for (int64_t clause = 0; clause < bank->n_clauses; clause++) {
-        expect_fresh(!bank->accounts || bank->accounts[clause].watch != LIST_BEHIND,
+        expect_fresh(!bank->accounts ||
+                         !(count_owed(bank, clause) || bank->accounts[clause].unlisted),
                      "backlog of clause", clause);
         check_clause(bank, clause, NULL, false);
         if (bank->settled && bank->holders)

@@ -109,14 +109,6 @@ INLINE event teachers_event(const teacher *t, uint64_t key, int64_t forget_chanc
     return e;
 }
 
-static bool includes_hidden(const learning_job *job, int64_t clause, int64_t position) {
-    const int32_t *hidden = hidden_at(job, position);
-    bool any = false;
-    for (const int32_t *it = hidden; it < hidden + job->n_hidden; it++)
-        any |= *it >= 0 && automata_of(job->bank, clause)[*it] >= job->bank->n_states;
-    return any;
-}
-
 /* The type that stands for several events, or for one that did not treat all literals alike. */
 enum { MIXED_TYPES = -1 };
 
@@ -161,8 +153,6 @@ INLINE int move_automata(standard_learner *s, int64_t clause, int64_t column,
     if (over_budget(bank, rule, clause) && type == TMKIT_TYPE_IA) type = TMKIT_TYPE_IB;
     if (many_sites && type != TMKIT_TYPE_IB) spell_site(s, t, t->sites[column]);
     move_once(bank, &s->mover, automata_of(bank, clause), next_automata, &e, type, rule->boost);
-    if (t->shown && type == TMKIT_TYPE_IA && includes_hidden(&l->job, clause, lessons[0]->position))
-        return MIXED_TYPES;
     return rule->hard_budget ? MIXED_TYPES : type;
 }
 

@@ -2,6 +2,7 @@
 #ifndef TMKIT_CPU_STANDARD_LEARN_ROWS_H
 #define TMKIT_CPU_STANDARD_LEARN_ROWS_H
 
+#include "base/checks.h"
 #include "learning/learner.h"
 #include "learning/lessons.h"
 #include "learning/policy.h"
@@ -12,28 +13,23 @@
 #include "standard/bank.h"
 #include "standard/checks.h"
 #include "standard/learn/learner.h"
-#include "standard/match/narrow.h"
+#include "standard/learn/put_off.h"
+#include "standard/learn/row_matches.h"
 #include "standard/match/planes.h"
 #include "standard/moves.h"
-
-typedef struct {
-    standard_learner base;
-    example_planes examples;
-    plane *matches;      /* by cell, over the lookahead; only a word each while it is narrow */
-    narrow_sites narrow; /* has no sites unless matching goes 64 examples at a time */
-    int64_t narrow_rows[64], n_narrow_rows;
-    int64_t n_rows, n_changes; /* in this lookahead */
-    backlog_terms terms;
-} row_learner;
+#include "standard/watch.h"
 
 static bool uses_backlog(const learning_job *job) {
     const int64_t n_outputs = job->table->n_outputs;
     const int64_t taught = MIN(n_outputs, job->most_taught);
     const int64_t n_lessons = job->span->n_examples * taught / (job->table->shared ? 1 : n_outputs);
-    if (job->hidden &&
-        (job->n_hidden > MOST_HIDDEN_IN_BACKLOG || job->span->n_examples > UINT32_MAX))
-        return false;
-    return moves_evenly(job) && backlog_pays(job->bank, n_lessons);
+    return job->n_hidden <= MOST_HIDDEN_IN_BACKLOG && moves_evenly(job) &&
+           backlog_pays(job->bank, n_lessons);
+}
+
+static bool many_vote_together(const learner *l) {
+    return l->job.table->shared && l->n_outputs >= 4 && l->n_outputs * l->stride >= 1024 &&
+           !l->job.taught && l->job.teaching->method != TMKIT_UNIFORM_NEGATIVE;
 }
 
 static void take_row_memory(learner *l, scratch *memory) {
@@ -43,59 +39,25 @@ static void take_row_memory(learner *l, scratch *memory) {
     r->examples = take_example_planes(memory, l->job.geometry, bank->n_features);
     r->matches = TAKE(memory, plane, l->n_cells);
     r->narrow = take_narrow_sites(memory, bank, l->n_columns);
-    l->forgets_apart = uses_backlog(&l->job);
-    r->terms = (backlog_terms){&l->job, l->job.rule->forget_chances[0], r->base.mover.limits};
+    if (many_vote_together(l)) {
+        r->short_weights = TAKE(memory, int16_t, l->n_outputs * l->stride);
+        r->firing = TAKE(memory, int16_t, l->stride);
+    }
+    r->has_backlog = uses_backlog(&l->job);
+    if (!r->has_backlog) return;
+    r->ledger = take_ledger(memory, &l->job, r->base.mover.limits, l->n_cells);
+    r->included = TAKE(memory, uint16_t, LISTS_AT_A_TIME * bank->watch_lines * LINE_LITERALS);
+    r->columns = TAKE(memory, uint32_t, l->stride + MAX(INT_LANES, DRAWS_AT_A_TIME));
+    r->due = TAKE(memory, uint32_t, l->stride);
+    r->left = TAKE(memory, uint64_t, CEIL_DIV(l->stride, 64));
+    r->over_budget = TAKE(memory, uint64_t, CEIL_DIV(l->stride, 64));
+    r->wanted = TAKE(memory, uint64_t, CEIL_DIV(l->stride, 64));
 }
 
 static void drop_row_literals(learner *l, uint64_t key) {
     row_learner *r = (row_learner *)l;
     if (l->job.span->drop_literal_chance) r->n_narrow_rows = 0; /* its truths were for others */
     draw_movable_literals(&r->base, key);
-}
-
-INLINE bool is_watched(const learner *l, int64_t clause) {
-    return l->forgets_apart && l->job.bank->accounts[clause].watch != UNWATCHED;
-}
-
-/* A cell's matches in one slice of the lookahead. */
-INLINE uint32_t slice_of(const row_learner *r, int64_t cell, uint64_t slice) {
-    const plane_slice *slices = (plane_slice *)r->matches;
-    return r->narrow.all ? slices[2 * cell + slice % 2] : slices[PLANE_SITES / 32 * cell + slice];
-}
-
-INLINE void match_watched_cell(row_learner *r, const tmkit_bank *bank, int64_t cell,
-                               int64_t clause) {
-    if (r->narrow.all)
-        ((uint64_t *)r->matches)[cell] = match_watched_narrow(bank, &r->narrow, clause);
-    else r->matches[cell] = match_watched(bank, r->examples.planes, clause);
-}
-
-INLINE void match_cell(row_learner *r, int64_t cell, int64_t clause) {
-    const learner *l = (learner *)r;
-    tmkit_bank *bank = l->job.bank;
-    uint64_t *word = (uint64_t *)r->matches + cell;
-    if (is_watched(l, clause)) match_watched_cell(r, bank, cell, clause);
-    else if (!r->narrow.all) match_clause(bank, r->examples.planes, clause, &r->matches[cell]);
-    else if (!l->forgets_apart) *word = rematch_narrow(bank, &r->narrow, clause);
-    else *word = match_without_lines(bank, r->narrow.truths, clause, r->narrow.all);
-}
-
-static void match_cells(row_learner *r) {
-    const learner *l = (learner *)r;
-    tmkit_bank *bank = l->job.bank;
-    for (int64_t block = 0; block < l->n_blocks; block++) {
-        const int64_t first = first_clause_of(l, block), cell = block * l->stride;
-        if (r->narrow.all && !l->forgets_apart) {
-            match_narrow(bank, &r->narrow, first, l->n_columns, (uint64_t *)r->matches + cell);
-            continue;
-        }
-        for (int64_t column = 0; column < l->n_columns; column++) {
-            const int64_t later = first + MIN(column + 32, l->n_columns - 1);
-            if (!is_watched(l, later)) prefetch_literals(bank, later);
-            else prefetch_entries(bank, later, watch_list_of(bank, later).literals);
-            match_cell(r, cell + column, first + column);
-        }
-    }
 }
 
 /* Take the lookahead's 64 sites of one word as the narrow ones. */
@@ -113,16 +75,30 @@ static void hide_literals(const learner *l, int64_t n_rows, plane *planes) {
     }
 }
 
+/* A weight moves by at most 1 for each example of the lookahead and each lesson still queued. */
+static void shorten_weights(row_learner *r, int64_t n_rows) {
+    const learner *l = (learner *)r;
+    int32_t lowest = 0, highest = 0;
+    for (int64_t i = 0, end = l->n_outputs * l->stride; i < end; i++) {
+        const int32_t weight = l->weights[i];
+        r->short_weights[i] = (int16_t)weight;
+        lowest = MIN(lowest, weight), highest = MAX(highest, weight);
+    }
+    r->weights_are_short = MAX(-(int64_t)lowest, highest) + n_rows + l->n_lessons <= INT16_MAX;
+}
+
 static void look_ahead_on_rows(learner *l, const int64_t *rows, int64_t n_rows) {
     row_learner *r = (row_learner *)l;
     const tmkit_bank *bank = l->job.bank;
     /* Where the planes overflow the cache, a match on one word is far cheaper. While clauses change
      * often enough, that repays matching them all anew for every 64 examples. */
     const bool restless =
-        l->forgets_apart && bank->n_literals > 4096 && 128 * r->n_changes >= r->n_rows * l->n_cells;
+        r->has_backlog && bank->n_literals > 4096 && 128 * r->n_changes >= r->n_rows * l->n_cells;
     r->narrow.all = n_rows <= 64 || restless ? ~UINT64_C(0) >> (64 - MIN(n_rows, 64)) : 0;
     r->n_rows = n_rows;
     r->n_changes = 0;
+    r->weights_are_short = false;
+    if (r->short_weights && n_rows >= 16) shorten_weights(r, n_rows);
     /* A small batch is the same lookahead for one share after another. */
     if (n_rows != r->n_narrow_rows || memcmp(rows, r->narrow_rows, n_rows * sizeof *rows)) {
         plane_examples(&r->examples, rows, 0, n_rows);
@@ -149,122 +125,72 @@ STEP int64_t move_to_row(learner *l, int64_t place, UNUSED int64_t row) {
     return place;
 }
 
+/* The weights of many outputs take longer to fetch than to add, so a copy in 16 bits serves while
+ * they fit it. */
+STEP int64_t votes_on_rows(learner *l, int64_t output, int64_t place, bool first_of_example) {
+    const row_learner *r = (row_learner *)l;
+    if (!r->weights_are_short || !l->sums_fit_lanes) return partial_votes(l, output, place);
+    note_path("short weights");
+    const int16_t *weights = r->short_weights + output * l->stride;
+    int16_t *firing = r->firing;
+    const uint32_t *fired = l->fired;
+    const int64_t stride = l->stride / 32 * 32;
+    for (int64_t column = 0; first_of_example && column < stride; column++)
+        firing[column] = fired[column] >> (uint32_t)(place % 32) & 1;
+    int32_t sum = 0;
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < stride; column++) sum += weights[column] * firing[column];
+    return sum;
+}
+
 STEP void note_row_lesson(learner *l, const lesson *it, int64_t position, int64_t place,
                           bool any_firing) {
     const row_learner *r = (row_learner *)l;
     const tmkit_bank *bank = l->job.bank;
     if (l->job.hidden)
-        mark_shown(&r->terms.limits, hidden_at(&l->job, position), l->job.n_hidden,
+        mark_shown(&r->base.mover.limits, hidden_at(&l->job, position), l->job.n_hidden,
                    r->base.teachers[it->number].shown);
     if (!any_firing) return;
     const uint64_t *features = example_features(&r->examples, l->job.span->rows[position], place);
     spell_literals(bank, features, r->base.teachers[it->number].literals);
 }
 
-/* After moves of this type on a clause's automata: bring its lists and matches up to date. */
-INLINE void settle_cell(row_learner *r, int64_t cell, int64_t clause, int type,
-                        uint64_t repair_key) {
-    learner *l = (learner *)r;
-    tmkit_bank *bank = l->job.bank;
-    const tmkit_rule *rule = l->job.rule;
-    mover *m = &r->base.mover;
-    const bool crossed = m->n_crossings, raised = type == TMKIT_TYPE_IA && rule->boost;
-    if (is_watched(l, clause)) {
-        if (!(raised || type == TMKIT_TYPE_II) || !amend_watched(bank, m, clause, raised))
-            settle_watched(bank, m, clause, rule, repair_key);
-    } else {
-        if (crossed) settle_clause(bank, m, clause, rule, repair_key);
-        if (l->forgets_apart) watch(bank, clause);
-        else unwatch(bank, clause);
-    }
-    if (!crossed) return;
-    match_cell(r, cell, clause);
-    l->fired[cell] = slice_of(r, cell, l->slice);
-    r->n_changes++;
-}
-
 STEP void teach_on_rows(learner *l, int64_t block, int64_t column, int64_t next_column,
                         const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key) {
     row_learner *r = (row_learner *)l;
     tmkit_bank *bank = l->job.bank;
+    mover *m = &r->base.mover;
     const int64_t clause = first_clause_of(l, block) + column, next = clause - column + next_column;
-    if (l->forgets_apart) {
+    if (r->has_backlog) {
         prefetch_account(bank, next);
-        __builtin_prefetch(bank->owed + next * MOST_OWED);
-        pay(bank, clause, &r->terms, automata_of(bank, next));
+        pay(bank, clause, &r->ledger, automata_of(bank, next));
     } else {
         for (int line = 0; line < 3; line++) __builtin_prefetch(list_of(bank, next) + 16 * line);
     }
-    const int type =
-        move_automata(&r->base, clause, column, automata_of(bank, next), lessons, n_lessons, false);
-    settle_cell(r, block * l->stride + column, clause, type, repair_key);
-}
-
-/* For a clause that is too long to watch, or owes all that it may. */
-static void forget_now(row_learner *r, int64_t cell, int64_t clause, int64_t next, const lesson *it,
-                       uint64_t key) {
-    tmkit_bank *bank = r->base.base.job.bank;
-    const event e = teachers_event(&r->base.teachers[it->number], key, r->terms.forget_chance);
-    pay(bank, clause, &r->terms, automata_of(bank, clause));
-    move_once(bank, &r->base.mover, automata_of(bank, clause), automata_of(bank, next), &e,
-              TMKIT_TYPE_IB, 0);
-    settle_cell(r, cell, clause, TMKIT_TYPE_IB, 0); /* with no gains there is nothing to repair */
-}
-
-INLINE void forget_columns(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
-                           int64_t count, const bool limited) {
-    row_learner *r = (row_learner *)l;
-    /* With a copy, the compiler need not read its fields again after every store. */
-    tmkit_bank copy = *l->job.bank, *bank = &copy;
-    const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
-    const backlog_terms terms = r->terms;
-    const uint64_t named = lesson_ticket(it->position, global_output(l, it->output));
-    for (int ahead = 0; ahead < FETCH_AHEAD; ahead++)
-        prefetch_account(bank, first_clause + columns[ahead]);
-    for (int64_t first = 0; first < count; first += 64) {
-        _Alignas(CACHE_LINE) uint8_t shrunk[64] = {0};
-        for (int64_t i = first; i < MIN(first + 64, count); i++) {
-            const int64_t clause = first_clause + columns[i];
-            const account a = bank->accounts[clause];
-            const uint64_t key = event_key(l, it, clause);
-            const uint64_t ticket = limited && terms.limits.hides ? named : key;
-            prefetch_account(bank, first_clause + columns[i + FETCH_AHEAD]);
-            /* Meanwhile, the automata that will be taught first. */
-            const int64_t at = MIN(i, bank->literal_words - 1) * 64;
-            __builtin_prefetch(automata_of(bank, first_clause + columns[count]) + at, 0, 2);
-            __builtin_prefetch(automata_of(bank, first_clause + columns[count + 1]) + at, 0, 2);
-            if (a.watch != UNWATCHED ? a.n_owed < MOST_OWED : watch(l->job.bank, clause))
-                shrunk[i - first] = forget_later(bank, clause, key, ticket, &terms, limited);
-            else
-                forget_now(r, first_cell + columns[i], clause, first_clause + columns[i + 1], it,
-                           key);
-        }
-        /* In a loop of its own, so that the one above has no branch on the outcome; and soon
-         * after it, while the lists are in cache. */
-        FOR_EACH_BIT(i, states_from(shrunk, 1)) {
-            const int64_t column = columns[first + i];
-            match_watched_cell(r, bank, first_cell + column, first_clause + column);
-            l->fired[first_cell + column] = slice_of(r, first_cell + column, l->slice);
-            r->n_changes++;
-        }
+    move_automata(&r->base, clause, column, automata_of(bank, next), lessons, n_lessons, false);
+    for (int64_t i = 0; i < n_lessons; i++) note_weight(r, lessons[i]->output * l->stride + column);
+    const bool crossed = m->n_crossings;
+    if (r->has_backlog) {
+        resize_clause(bank, m, clause, l->job.rule, repair_key);
+        m->n_crossings = 0;
+        watch(bank, clause, m->limits.n_words, false);
+        rematch_columns(r, block, &(uint32_t){(uint32_t)column}, crossed);
+        return;
     }
-}
-
-APART void forget_within_limits(learner *l, int64_t block, const lesson *it,
-                                const uint32_t *columns, int64_t count) {
-    forget_columns(l, block, it, columns, count, true);
-}
-
-STEP void forget_on_rows(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
-                         int64_t count) {
-    if (((row_learner *)l)->terms.limits.any) forget_within_limits(l, block, it, columns, count);
-    else forget_columns(l, block, it, columns, count, false);
+    unwatch(bank, clause);
+    if (!crossed) return;
+    const int64_t cell = block * l->stride + column;
+    settle_clause(bank, m, clause, l->job.rule, repair_key);
+    match_cell(r, cell, clause);
+    l->fired[cell] = slice_of(r, cell, l->slice);
 }
 
 static void end_row_share(learner *l) {
-    for (int64_t block = 0; l->forgets_apart && block < l->n_blocks; block++)
+    row_learner *r = (row_learner *)l;
+    for (int64_t block = 0; r->has_backlog && block < l->n_blocks; block++)
         catch_up(l->job.bank, first_clause_of(l, block), first_clause_of(l, block) + l->n_columns,
-                 &((row_learner *)l)->terms);
+                 &r->ledger);
+    r->ledger.n_debts = r->ledger.words_used = 0;
 }
 
 static void check_on_rows(learner *l, int64_t block) {
@@ -273,16 +199,19 @@ static void check_on_rows(learner *l, int64_t block) {
     for (int64_t column = 0; column < l->n_columns; column++) {
         const int64_t clause = first_clause_of(l, block) + column,
                       cell = block * l->stride + column;
-        check_clause(bank, clause, &r->terms, false);
+        check_clause(bank, clause, &r->ledger, false);
         plane sites = ALL_SITES;
         for (int64_t word = 0; word < bank->literal_words; word++)
-            FOR_EACH_BIT(bit, paid_bits(bank, clause, word, &r->terms))
+            FOR_EACH_BIT(bit, paid_bits(bank, clause, word, &r->ledger))
                 sites &= r->examples.planes[64 * word + bit];
         const bool differs =
             r->narrow.all ? (sites[l->slice / 2] ^ ((uint64_t *)r->matches)[cell]) & r->narrow.all
                           : has_any_site(sites ^ r->matches[cell]);
         expect_fresh(!differs && l->fired[cell] == (slice_of(r, cell, l->slice) & l->kept[cell]),
                      "matches of clause", clause);
+        for (int64_t at = column; r->weights_are_short && at < l->n_outputs * l->stride;
+             at += l->stride)
+            expect_fresh(r->short_weights[at] == l->weights[at], "short weights of clause", clause);
     }
 }
 
@@ -292,10 +221,11 @@ static const kind_steps ROW_STEPS = {
     .drop_literals = drop_row_literals,
     .look_ahead = look_ahead_on_rows,
     .move_to = move_to_row,
+    .votes = votes_on_rows,
     .note_lesson = note_row_lesson,
     .teach = teach_on_rows,
     .check = IF_CHECKING(check_on_rows),
-    .forget = forget_on_rows,
+    .teach_block = put_off_on_rows,
     .end_share = end_row_share,
 };
 
