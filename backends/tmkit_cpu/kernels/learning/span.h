@@ -60,19 +60,33 @@ INLINE void learn_example(const kind_steps *kind, learner *l, team *t, const age
     }
 }
 
+/* If `plain`, examples teach two classes each, and only that decides which are listed. */
+INLINE void list_examples_as(const learner *l, agenda *a, int64_t start, bool some_classes,
+                             const bool plain) {
+    const tmkit_span *span = l->job.span;
+    /* With copies, the compiler need not read them again after every store. */
+    const uint8_t *takes_part = plain ? NULL : span->takes_part;
+    const int32_t *targets = span->targets, *negatives = a->negatives;
+    const uint64_t first = global_output(l, 0), n_outputs = l->n_outputs;
+    const bool wants_votes = !plain && span->votes, masked = !plain && l->job.taught;
+    int64_t *positions = a->positions, count = 0;
+    for (int64_t position = start, end = span->n_examples; position < end; position++) {
+        bool teaches = !takes_part || takes_part[position];
+        if (some_classes)
+            teaches &= MIN(targets[position] - first, negatives[position] - first) < n_outputs;
+        if (masked) teaches &= next_taught(l, position, 0) < l->n_outputs;
+        positions[count] = position;
+        count += teaches | wants_votes;
+    }
+    a->count = count;
+}
+
 static void list_examples(const learner *l, agenda *a, int64_t start) {
     const tmkit_span *span = l->job.span;
-    bool some_classes = a->negatives && l->n_outputs < l->job.all_outputs;
-    a->count = 0;
-    for (int64_t position = start; position < span->n_examples; position++) {
-        bool teaches = !span->takes_part || span->takes_part[position];
-        if (some_classes)
-            teaches &=
-                (int)has_output(l, span->targets[position]) | has_output(l, a->negatives[position]);
-        if (l->job.taught) teaches &= next_taught(l, position, 0) < l->n_outputs;
-        a->positions[a->count] = position;
-        a->count += teaches | (span->votes != NULL);
-    }
+    const bool some_classes = a->negatives && l->n_outputs < l->job.all_outputs;
+    if (some_classes && !span->takes_part && !span->votes && !l->job.taught)
+        list_examples_as(l, a, start, true, true);
+    else list_examples_as(l, a, start, some_classes, false);
 }
 
 INLINE int64_t start_of_commit(const tmkit_span *span, int64_t position) {
