@@ -21,6 +21,7 @@ FLAGS += " -DTMKIT_CHECK_CACHES"
 TESTS = [
     "tests/backends/cpu/sanitized_cases.py",
     "tests/backends/cpu/test_equals_reference.py",
+    "tests/backends/cpu/test_rows_fast_paths.py",
     "tests/backends/cpu/test_prediction.py",
     "tests/backends/cpu/test_kinds.py",
     "tests/backends/cpu/test_windows.py",

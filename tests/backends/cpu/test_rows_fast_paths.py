@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.support.checked_kernels import checked_kernels, paths_taken
+from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
 from tests.support.cpu_comparison import full_config, make_data, on_cpu
 from tests.support.machines import assert_same_state
 from tmkit_cpu import supported_levels
@@ -13,8 +13,8 @@ PUT_OFF = {"push put off", "reward put off"}
 FOCUSED = {"focused_negative_sampling": True}
 
 
-def paths_of(config, x, y, prepare=lambda state: state):
-    """Every level must agree with the reference. Returns the paths that the checked one takes."""
+def assert_agrees(config, x, y, paths, taken=True, prepare=lambda state: state):
+    """Every level agrees with the reference, and the checked one takes all of `paths` or none."""
     start = prepare(tmkit.build(config).state_dict())
 
     def final_state(machine):
@@ -25,9 +25,10 @@ def paths_of(config, x, y, prepare=lambda state: state):
     expected = final_state(tmkit.build(config, "reference"))
     for level in supported_levels():
         assert_same_state(final_state(on_cpu(config, level, 1)), expected)
-    with checked_kernels(), paths_taken() as paths:
-        assert_same_state(final_state(tmkit.build(config, {"type": "cpu", "threads": 1})), expected)
-    return paths
+    if not EXTENSION_CHECKS:
+        with paths_taken() as seen:
+            assert_same_state(final_state(on_cpu(config, "checked", 1)), expected)
+        assert seen & paths == (paths if taken else set())
 
 
 def few_near_the_boundary(n_states):
@@ -59,7 +60,7 @@ def few_near_the_boundary(n_states):
 def test_events_that_raise_states_are_put_off(task, n_features, bank, feedback):
     config = full_config(task, n_features, 6, 3, bank, {"T": 60}, feedback)
     x, y = make_data(task, 200_000 // n_features, n_features, 3, seed=1)
-    assert paths_of(config, x, y, few_near_the_boundary(bank.get("n_states", 128))) >= PUT_OFF
+    assert_agrees(config, x, y, PUT_OFF, prepare=few_near_the_boundary(bank.get("n_states", 128)))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_events_that_raise_states_are_put_off(task, n_features, bank, feedback):
 def test_some_commits_are_not_put_off(bank, feedback):
     config = full_config("coalesced", 1000, 7, 3, {"s": 2.0, **bank}, {"T": 60}, feedback)
     x, y = make_data("coalesced", 200, 1000, 3, seed=2)
-    assert "backlog paid for a commit" in paths_of(config, x, y, few_near_the_boundary(128))
+    assert_agrees(config, x, y, {"backlog paid for a commit"}, prepare=few_near_the_boundary(128))
 
 
 def test_many_clauses_that_owe_all_they_may_or_are_too_long_to_watch():
@@ -85,7 +86,7 @@ def test_many_clauses_that_owe_all_they_may_or_are_too_long_to_watch():
 
     config = full_config("coalesced", 1000, 33, 2, {"s": 9.0}, {"T": 10**6})
     x, y = make_data("coalesced", 170, 1000, 2, seed=3)
-    assert paths_of(config, x, y, some_never_fire) >= {"ledger full", "too long to watch"}
+    assert_agrees(config, x, y, {"ledger full", "too long to watch"}, prepare=some_never_fire)
 
 
 @pytest.mark.parametrize(("heaviest", "short"), [(32_000, True), (32_760, False)])
@@ -97,7 +98,7 @@ def test_many_outputs_vote_with_weights_of_16_bits_while_they_fit(n_features, he
     def heavy(state):
         return few_near_the_boundary(128)(state) | {"weights": state["weights"] * heaviest}
 
-    assert ("short weights" in paths_of(config, x, y, heavy)) == short
+    assert_agrees(config, x, y, {"short weights"}, short, heavy)
 
 
 @pytest.mark.parametrize(
@@ -115,4 +116,4 @@ def test_a_tiny_class_plans_ahead(n_features, n_clauses, bank, weighted, small):
     output = {"T": 4, "weighted": weighted}
     config = full_config("class_owned", n_features, n_clauses, 3, bank, output)
     x, y = make_data("class_owned", 200, n_features, 3, seed=5)
-    assert ("small class" in paths_of(config, x, y)) == small
+    assert_agrees(config, x, y, {"small class"}, small)
