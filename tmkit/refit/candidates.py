@@ -42,7 +42,8 @@ class Candidates:
         planes, known = self.on_rows.of(rules), len(self)
         n_fired, found, new, signs = counts(planes), set(), list[int](), []
         fewest = min(_FEWEST_ROWS, 1 + self.on_rows.n_rows // 200)
-        for place in np.flatnonzero(np.minimum(n_fired, self.on_rows.n_rows - n_fired) >= fewest):
+        told_apart = np.minimum(n_fired, self.on_rows.n_rows - n_fired)
+        for place in np.flatnonzero(told_apart >= fewest).tolist():
             if not (allowed := self.features.signs(rules[place])):
                 continue
             plane, key = planes[place], allowed
