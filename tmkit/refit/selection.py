@@ -16,12 +16,12 @@ from tmkit.refit.features import MAY_FALL, MAY_RISE
 from tmkit.refit.losses import Loss, Softmax, log
 from tmkit.refit.planes import RowValues
 
-RIDGE = 0.15
+RIDGE = 0.3
 # Prices start high, so that the strong rules take their share before the weak ones are judged.
 _MARKUPS = (5.6, 4.0, 2.8, 2.4, 2.0, 1.7, 1.4, 1.2, 1.0, 0.85, 0.7, 0.6, 0.5)
 _USUAL_MARKUP, _LOWEST_LEVEL = 1.4, 0.45  # where no rows are held out
 _PAST_THE_BEST = 1.3  # how much lower prices must get, before a worse loss ends the search
-_AS_GOOD, _UNCLEAR, _CLEAR = 0.3, 1.0, 3.0  # standard errors of the held-out loss
+_AS_GOOD, _CLEAR = 0.3, 3.0  # standard errors of the held-out loss
 _FOR_HALF_THE_RULES = 0.0125  # the share of that loss which may be given up, to fit on a page
 _A_PAGE, _FAR_TOO_MANY = 80, 1000  # rules
 _ROUNDS_AT_THE_END = 3
@@ -97,7 +97,7 @@ def _best(stops: list[_Stop]) -> _Stop:
     def is_worth_it(short: _Stop) -> bool:
         doublings = float(log(np.array(least.n_rules / max(1, short.n_rules)))) / 0.693
         cheap = short.costs.sum() <= (1 + _FOR_HALF_THE_RULES * doublings) * least.costs.sum()
-        return not short.is_worse(least, _CLEAR if cheap else _UNCLEAR)
+        return bool(cheap) and not short.is_worse(least, _CLEAR)
 
     return _least_loss([s for s in stops if s.n_rules <= _A_PAGE and is_worth_it(s)] or [best])
 
