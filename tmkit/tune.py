@@ -189,7 +189,8 @@ def _suggest(trial: optuna.Trial, fitted: Any) -> dict[str, Any]:
         dropout = {"drop_clause_p": trial.suggest_float("drop_clause_p", 0, 0.75, step=0.25)}
         params["config"] = {**given, "feedback": slot("feedback") | dropout}
     if fitted.encoder is None and isinstance(fitted.encoder_, TableEncoder):
-        params["encoder"] = TableEncoder(math.ceil(around("n_bits", fitted.encoder_.n_bits, 4, 3)))
+        n_bits = math.ceil(around("n_bits", fitted.encoder_.n_bits, 4, 3))
+        params["encoder"] = clone(fitted.encoder_).set_params(n_bits=n_bits)
     return params
 
 

@@ -8,7 +8,7 @@ from tmkit.refit.candidates import Candidates, Quadratic
 from tmkit.refit.losses import Loss
 from tmkit.refit.selection import RIDGE, Weights, improved, price_level
 
-CONDITIONS_PER_RULE = 3  # on average, at most
+CONDITIONS_PER_RULE = 3  # for each place in the budget
 _ROUNDS = 10
 _SHORTLIST = 150
 _MOST_NEIGHBOURS = 250

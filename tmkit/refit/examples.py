@@ -21,6 +21,11 @@ def typical_top(weights: Array) -> float:
     return float(counted[-1 - min(_FEW_HEAVY_ROWS, len(counted) // 100)]) if len(counted) else 0.0
 
 
+def mean_of(weights: Array) -> float:
+    """Their sum may overflow."""
+    return float((weights / weights.max()).mean() * weights.max())
+
+
 @dataclass(frozen=True)
 class Examples:
     bits: PackedBits
@@ -122,5 +127,13 @@ def _count_passes(examples: Examples) -> float:
     """Some rows are equal by chance. If nearly all have twins, the stream has come round again."""
     bits = SparseBits.of(examples.bits)
     running = np.cumsum(draws.derive(np.uint64(0), np.append(0, bits.features)))
-    copies = np.sort(np.unique(np.diff(running[bits.starts]), return_counts=True)[1])
+    rows = np.diff(running[bits.starts])
+    answered = rows
+    for column in examples.targets.reshape(len(rows), -1).T.astype(np.float64):
+        answered = draws.derive(answered, np.nan_to_num(column, nan=np.inf).view(np.uint64))
+    # Few columns with few values repeat too, but then the same row comes with other targets.
+    _, first, copies = np.unique(answered, return_index=True, return_counts=True)
+    if (np.unique(rows[first], return_counts=True)[1] > 1).mean() > 0.5:
+        return 1.0
+    copies = np.sort(copies)
     return max(1.0, min(float(copies[len(copies) // 10]), len(examples) / _TOO_FEW_TO_TELL))

@@ -13,6 +13,10 @@ from tmkit.refit.examples import Examples, typical_top
 _REACH, _STEPS = 40, 256  # of the table of exponentials, and its entries for each unit
 _ONE_STEP = 1.0039138893383475  # exp(1 / 256)
 _LEAST_NOISE = 1e-5
+_FAR_FROM_ZERO = 1e4  # in scores
+# Times a usual row's weight: past the first, rounding would drown the other rows, and past the
+# second, one row that is fitted well would make them all seem free of noise.
+_HEAVIEST, _HEAVIEST_IN_A_SPREAD = 1e6, 16
 
 
 @cache
@@ -38,9 +42,11 @@ class Loss:
 
     def __init__(self, examples: Examples, n_outputs: int) -> None:
         # In these units a row of weight 1 is worth one observation, whatever the user's scale.
-        usual = np.minimum(examples.weights / typical_top(examples.weights), 1)
+        top = typical_top(examples.weights)
+        relative = np.minimum(examples.weights, top * _HEAVIEST) / top
+        usual = np.minimum(relative, 1)
         scale = usual.sum() / (usual * usual).sum() / examples.passes
-        self.weights: Array = examples.weights / typical_top(examples.weights) * scale
+        self.weights: Array = relative * scale
         self.usual_weight = float(scale)
         self.n_outputs = n_outputs
         self.scores = np.zeros((n_outputs, len(examples)))
@@ -101,7 +107,7 @@ class Loss:
 
     def start(self) -> None:
         """Gives every row the score that fits all rows best."""
-        self.settle_bias(1)
+        raise NotImplementedError
 
     def twin(self, kept: Array | float = 1.0) -> Self:
         """With scores of its own, and only the rows that `kept` says."""
@@ -123,8 +129,8 @@ class _ByColumn(Loss):
     def row_weights(self, output: int) -> Array:
         return np.asarray(self.weights * self.known[output])
 
-    def _mean(self, output: int, values: Array) -> float:
-        weights = self.row_weights(output)
+    def _mean(self, output: int, values: Array, heaviest: float = math.inf) -> float:
+        weights = np.minimum(self.row_weights(output), heaviest * self.usual_weight)
         return float((values * weights).sum() / max(weights.sum(), 1e-100))
 
 
@@ -135,9 +141,16 @@ class Squared(_ByColumn):
         super().__init__(examples, columns)
         for output, column in enumerate(self.targets):
             largest = float(np.abs(column).max()) or 1.0  # so that no square overflows
-            off = (column - self._mean(output, column)) / largest
-            self.scales[output] = largest * (math.sqrt(self._mean(output, off * off)) or 1) / 2
+            off = (column - self._mean(output, column, _HEAVIEST_IN_A_SPREAD)) / largest
+            self.scales[output] = largest * (math.sqrt(self._spread(output, off)) or 1) / 2
         self.targets /= self.scales[:, None]
+
+    def _spread(self, output: int, errors: Array) -> float:
+        return self._mean(output, errors * errors, _HEAVIEST_IN_A_SPREAD)
+
+    def start(self) -> None:
+        # Each step falls short by a tiny share, which is much if the targets lie far from 0.
+        self.settle_bias(1 if np.abs(self.targets).max() < _FAR_FROM_ZERO else 3)
 
     def errors(self, output: int) -> tuple[Array, Array]:
         return (self.targets[output] - self.scores[output]) / 4, np.full(len(self.weights), 0.25)
@@ -147,8 +160,7 @@ class Squared(_ByColumn):
         return np.asarray((errors * errors).sum(axis=0))
 
     def noise(self, output: int) -> float:
-        errors = self.errors(output)[0]
-        return max(_LEAST_NOISE, 4 * self._mean(output, errors * errors))
+        return max(_LEAST_NOISE, 4 * self._spread(output, self.errors(output)[0]))
 
     def _bounded(self, change: float) -> float:
         return change

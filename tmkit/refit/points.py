@@ -15,6 +15,7 @@ from tmkit.refit.losses import Loss
 
 _ROUNDING_LOSS = 3e-4  # for each row, in log loss; a regression loses about as much R²
 _COARSEST = 0.2  # of a score
+_FINEST = 1e-8  # of a regression's range, whose points must fit in 32 bits
 _DENSE_CELLS = 1 << 24  # clauses by literals; past that, lists of literals match faster
 
 
@@ -42,9 +43,19 @@ def readout_for(task: Task, steps: Array, ranges: Any) -> Readout:
     spans = np.diff(np.reshape(ranges, (-1, 2)))[:, 0]
     # The margin is shared, so only the target that needs the most points gets a round step.
     margin = max(
-        span / _round_below(max(step, span * 1e-6)) for span, step in zip(spans, steps, strict=True)
+        span / _round_below(max(step, span * _FINEST))
+        for span, step in zip(spans, steps, strict=True)
     )
     return Readout("regression", float(margin), clamp=True, y_range=ranges)
+
+
+def widened(readout: Readout, ranges: Any) -> Readout:
+    """For these ranges, with points that are no larger."""
+    if readout.task != "regression" or np.array_equal(readout.ranges, np.reshape(ranges, (-1, 2))):
+        return readout
+    spans = np.diff(np.reshape(ranges, (-1, 2)))[:, 0]
+    margin = min(float((spans / readout.vote_values).max()), 1 / _FINEST)
+    return Readout("regression", margin, clamp=True, y_range=ranges)
 
 
 def scale_of(readout: Readout, n_outputs: int) -> tuple[Array, Array]:

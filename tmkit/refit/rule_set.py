@@ -35,6 +35,7 @@ class RuleSet:
     def times(self, factor: float) -> "RuleSet":
         return RuleSet(self.rules, self.weights * factor)
 
-    def rounded(self, steps: Array) -> "RuleSet":
-        weights = np.rint(self.weights / steps[:, None]) * steps[:, None]
+    def rounded(self, steps: Array, nudges: Array | float = 0.0) -> "RuleSet":
+        """`nudges` are under half a step."""
+        weights = np.rint(self.weights / steps[:, None] + nudges) * steps[:, None]
         return RuleSet(self.rules, weights).where(weights.any(axis=0))

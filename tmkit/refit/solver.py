@@ -40,21 +40,26 @@ def rules_of(model: ClauseModel) -> list[Rule]:
     return parted(model.clauses.starts, model.clauses.literals)
 
 
-def meanings_of(model: ClauseModel) -> Sequence[Bit]:
+def _meanings(model: ClauseModel, features: Sequence[int]) -> list[Bit]:
     """A bit that has no meaning is a column of its own, named by its number."""
-    n_features = model.clauses.n_features
-    return model.meanings or [Bit(str(number), "flag", number) for number in range(n_features)]
+    known = model.meanings
+    return [known[number] if known else Bit(str(number), "flag", number) for number in features]
 
 
 class Solver:
     def __init__(self, machine: ClauseModel, examples: Examples, wishes: Wishes) -> None:
         self._wishes, self._seed = wishes, machine.config["seed"]
-        self._clauses, self._meanings = rules_of(machine), meanings_of(machine)
-        self._features = Features(self._meanings, wishes.all_words, wishes.directions)
+        self._clauses, self._machine = rules_of(machine), machine
         self._bits, self._unseen = examples.bits, examples.unseen
-        self._only_words = bool(self._features.is_word.all()) and not (
+        self._only_words = (wishes.all_words or bool(self._features.is_word.all())) and not (
             wishes.only_its_clauses and (machine.clauses.literals >= examples.bits.n_bits).any()
         )
+
+    @cached_property
+    def _features(self) -> Features:
+        """Slow for millions of words, which do without it."""
+        every = _meanings(self._machine, range(self._bits.n_bits))
+        return Features(every, self._wishes.all_words, self._wishes.directions)
 
     @cached_property
     def _planes(self) -> Planes:
@@ -85,7 +90,7 @@ class Solver:
             return self._best_few(loss, given, most)
         free = RuleSet.joined([self._of_table(loss, held), self._of_words(loss)])
         every = {*held, *free.rules}
-        n_conditions = sum(map(self._features.n_conditions, every))
+        n_conditions = sum(map(len if self._only_words else self._features.n_conditions, every))
         if most is None or (len(every) <= most and n_conditions <= CONDITIONS_PER_RULE * most):
             return free
         loss.become(start)
@@ -97,6 +102,10 @@ class Solver:
 
     def _parts(self, of_words: bool) -> list[Rule]:
         """Of the clauses: their table literals, or the words that they contain, and single bits."""
+        if self._only_words and not self._machine.meanings:  # most of them may never occur
+            parts = [tuple(x for x in clause if x < self._bits.n_bits) for clause in self._clauses]
+            singles = [(feature,) for feature in np.unique(self._lists.features).tolist()]
+            return singles + [part for part in dict.fromkeys(parts) if len(part) > 1]
         is_word, n = self._features.is_word, self._features.count
         wanted = np.append(is_word, is_word & False) if of_words else np.tile(~is_word, 2)
         wanted &= ~np.tile(self._features.is_spare, 2)
@@ -139,7 +148,7 @@ class Solver:
             return pool, pool.add(rules), None
         used = sorted({word for rule in rules for word in rule} or {0})
         columns = sparse.csr_array(rows_of([(word,) for word in used], self._lists).T)
-        features = Features([self._meanings[word] for word in used], True, {})
+        features = Features(_meanings(self._machine, used), True, {})
         pool, number = (
             Candidates(Planes(pack_bits(columns)), features),
             {w: n for n, w in enumerate(used)},

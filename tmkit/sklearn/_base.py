@@ -128,6 +128,8 @@ class TsetlinEstimator(EstimatorState):
     def save(self, path: Path) -> None:
         """Write the machine, the encoder, the labels and the parameters to one model file."""
         machine = self._fitted()
+        if self._wishes:  # after `set_params`, the file might not open
+            _files.checked_wishes(self, self._wishes.all_words)
         _files.describe(self)
         machine.save(path)
 

@@ -33,7 +33,7 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
     refit : bool, default=True
         False predicts with the machine's own votes.
     max_rules : int, optional
-        A budget of rules, which then have at most three conditions on average.
+        A budget of rules. They have at most three times as many conditions in all.
     monotonic_cst : dict or list, optional
         By column name, or for each column: 1 if the prediction may only rise with it, -1 if it may
         only fall, and 0 for neither. A classifier's prediction is the second of two classes.

@@ -5,6 +5,7 @@ import math
 from sklearn.base import clone
 
 from tmkit import Machine, ModelFileError, encoders
+from tmkit.refit import Wishes
 from tmkit.sklearn import (
     _refitting,
     _starting,
@@ -49,12 +50,17 @@ def restore(estimator: EstimatorState, machine: Machine, saved: _storage.Saved) 
     if saved.bit_counts is not None:
         estimator._bit_counts = _storage.checked_counts(saved.bit_counts, estimator.encoder_)
     if saved.all_words is not None:
-        _refitting.check_parameters(estimator.refit, estimator.max_rules)
-        estimator._wishes = _starting.wishes_for(estimator, saved.all_words)
+        estimator._wishes = checked_wishes(estimator, saved.all_words)
     if saved.refit is not None:
         if (clauses := _refitting.clauses_to_refit(machine)) is None:
             raise ModelFileError("It has refitted rules that its machine cannot have.")
         estimator._refit = saved.refit.restored(estimator._in_own_terms(clauses))
+
+
+def checked_wishes(estimator: EstimatorState, all_words: bool) -> Wishes:
+    """Those that its parameters now give, as they will after a load."""
+    _refitting.check_parameters(estimator.refit, estimator.max_rules)
+    return _starting.wishes_for(estimator, all_words)
 
 
 def _require_same_width(n_bits: int, layer: Config) -> None:

@@ -77,7 +77,7 @@ def directions_of(constraints: Any, columns: list[str], encoder: Any) -> dict[st
     if constraints is None:
         return {}
     if isinstance(constraints, Mapping):
-        given = {str(name): direction for name, direction in constraints.items()}
+        given = {_column_called(str(name), columns): to for name, to in constraints.items()}
         if unknown := [name for name in given if name not in columns]:
             raise ConfigError(
                 f"monotonic_cst names {listed(unknown)}, but X has {listed(columns, 10)}."
@@ -92,14 +92,25 @@ def directions_of(constraints: Any, columns: list[str], encoder: Any) -> dict[st
     for name, direction in given.items():
         if np.ndim(direction) or direction not in (-1, 0, 1):
             raise ConfigError(f"monotonic_cst has {direction!r} for {name!r}; give 1, -1 or 0.")
+    require_order(given, encoder)
+    return {name: int(direction) for name, direction in given.items() if direction}
+
+
+def require_order(directions: Mapping[str, int], encoder: Any) -> None:
     for bit in getattr(encoder, "bits_", ()):
         unordered = bit.kind == "contains" or (bit.kind == "equals" and bit.value is not True)
-        if unordered and given.get(bit.column) and not bit.part:
+        if unordered and directions.get(bit.column) and not bit.part:
             raise ConfigError(
                 f"monotonic_cst needs a column with an order, but {bit.column!r} is read as "
                 f"{'text' if bit.kind == 'contains' else 'categories'}. Pass it as numbers."
             )
-    return {name: int(direction) for name, direction in given.items() if direction}
+
+
+def _column_called(name: str, columns: list[str]) -> str:
+    """Columns without names go by their number, or by what the rules call them: 0 or x0."""
+    number = name.removeprefix("x")
+    spellings = [name, number, f"x{number}"] if number.isdecimal() else []
+    return next((each for each in spellings if each in columns), name)
 
 
 class Stream:
@@ -117,8 +128,9 @@ class Stream:
     def is_due_after(self, chunk: Examples) -> bool:
         """A refit for each chunk would make a long stream of short chunks very slow."""
         self.sample.add(chunk)
-        known = self._used + (self.earlier.n_rows if self.earlier else 0)
-        if self.sample.n_seen - self._used < min(max(1, known // _GROWTH), self.sample.capacity):
+        # Earlier rows do not count, or rows between a load and a save could all be lost.
+        wanted = min(max(1, self._used // _GROWTH), self.sample.capacity)
+        if self.sample.n_seen - self._used < wanted:
             return False
         self._used = self.sample.n_seen
         return True

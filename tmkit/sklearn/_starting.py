@@ -61,7 +61,7 @@ def start(
         task,
         n_outputs,
         n_examples=targets.size // (1 if task == "multi_class" else n_outputs),
-        taking_part=1.0 if chances is None else float(chances.mean() / chances.max()),
+        taking_part=1.0 if chances is None else float((chances / chances.max()).mean()),
         density=_inputs.density(estimator.encoder_, bits, estimator._bit_counts),
         shared=getattr(parse_config(config).output.component, "shared", False),
         given=config,
@@ -87,6 +87,9 @@ def _start_refit(estimator: EstimatorState, bits: Any, task: Task, n_outputs: in
 
 
 def wishes_for(estimator: EstimatorState, all_words: bool) -> Wishes:
+    max_rules = None if estimator.max_rules is None else int(estimator.max_rules)
+    if estimator.monotonic_cst is None:
+        return Wishes(max_rules, all_words=all_words)
     numbers = [str(number) for number in range(getattr(estimator, "n_features_in_", 0))]
     columns = getattr(
         estimator.encoder_, "columns_", getattr(estimator, "feature_names_in_", numbers)
@@ -98,7 +101,6 @@ def wishes_for(estimator: EstimatorState, all_words: bool) -> Wishes:
         directions = {
             n: directions[c] for n, c in zip(numbers, columns, strict=True) if c in directions
         }
-    max_rules = None if estimator.max_rules is None else int(estimator.max_rules)
     return Wishes(max_rules, directions, all_words=all_words and not directions)
 
 

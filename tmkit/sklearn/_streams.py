@@ -69,6 +69,8 @@ def _follow_stream(estimator: EstimatorState, X: Any, targets: Array) -> Any:
     encoder = _inputs.following(estimator.encoder_, estimator.encoder, X, targets, is_first=False)
     if encoder is estimator.encoder_:
         return estimator.encode(X)
+    if estimator._wishes:
+        _refitting.require_order(estimator._wishes.directions, encoder)
     bits, estimator.encoder_ = encoder.pack(X), encoder
     estimator._stream = None  # the bits of its rows have the old meanings
     if estimator._refit:
