@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from tmkit import ConfigError
+from tests.support.machines import assert_same_state
+from tmkit import ConfigError, register_plugin
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, load
+from tmkit_coalesced import CoalescedOutput
 
 random = np.random.default_rng(0)
 X = pd.DataFrame(random.normal(size=(2000, 3)), columns=["a", "b", "c"])
@@ -112,3 +114,21 @@ def test_tuning_varies_only_the_bits_of_the_default_encoder():
     model = TsetlinRegressor(**QUICK).fit(X[:50], AMOUNT[:50])
     tried = tune._suggest(optuna.create_study().ask(), model)["encoder"].get_params()
     assert tried | {"n_bits": 0} == model.encoder_.get_params() | {"n_bits": 0}
+
+
+@pytest.mark.usefixtures("own_registry")
+@pytest.mark.filterwarnings("ignore::tmkit.sklearn.TuningWarning")
+def test_an_output_that_cannot_be_refitted_learns_as_a_plain_machine():
+    class Cautious(CoalescedOutput):
+        name = "cautious"
+
+        def predict(self, votes):
+            return (votes[:, 1] > votes[:, 0] + 3).astype(np.int32)
+
+    register_plugin(Cautious)
+    one, other = (
+        TsetlinClassifier(refit=refit, config={"output": "cautious"}, **QUICK).fit(X, AMOUNT > 0)
+        for refit in (True, False)
+    )
+    assert one.machine_.config == other.machine_.config
+    assert_same_state(one.machine_, other.machine_)

@@ -5,7 +5,17 @@ calls a BLAS, `exp` or `log`: sums over rules are integers, and floats are added
 """
 
 from tmkit.refit.examples import Examples, Sample, held_out, typical_top
-from tmkit.refit.fit import Refit, can_refit, refit
+from tmkit.refit.fit import Refit, can_refit, is_usual, refit
 from tmkit.refit.solver import Wishes
 
-__all__ = ["Examples", "Refit", "Sample", "Wishes", "can_refit", "held_out", "refit", "typical_top"]
+__all__ = [
+    "Examples",
+    "Refit",
+    "Sample",
+    "Wishes",
+    "can_refit",
+    "held_out",
+    "is_usual",
+    "refit",
+    "typical_top",
+]

@@ -30,11 +30,13 @@ class Refit:
     mean_weight: float = 1.0  # of those
 
 
+def is_usual(readout: Readout | None) -> bool:
+    return readout is not None and (readout.gives_probabilities or readout.task == "regression")
+
+
 def can_refit(machine: ClauseModel) -> bool:
     """Its clauses must be ANDs over a row, and its votes be read in a usual way."""
-    readout = machine.readout
-    usual = readout is not None and (readout.gives_probabilities or readout.task == "regression")
-    return usual and machine.layout.is_row and machine.form.full_output == 1
+    return is_usual(machine.readout) and machine.layout.is_row and machine.form.full_output == 1
 
 
 def refit(

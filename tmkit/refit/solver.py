@@ -104,7 +104,7 @@ class Solver:
         """Of the clauses: their table literals, or the words that they contain, and single bits."""
         if self._only_words and not self._machine.meanings:  # most of them may never occur
             parts = [tuple(x for x in clause if x < self._bits.n_bits) for clause in self._clauses]
-            singles = [(feature,) for feature in np.unique(self._lists.features).tolist()]
+            singles: list[Rule] = [(word,) for word in np.unique(self._lists.features).tolist()]
             return singles + [part for part in dict.fromkeys(parts) if len(part) > 1]
         is_word, n = self._features.is_word, self._features.count
         wanted = np.append(is_word, is_word & False) if of_words else np.tile(~is_word, 2)

@@ -12,14 +12,16 @@ from tmkit.base.wording import listed
 from tmkit.core import ClauseModel, model_of, parse_config
 from tmkit.data.sparse_bits import SparseBits, list_bits
 from tmkit.descriptions.clauses import ClauseForm
+from tmkit.descriptions.readout import observed_readout
 from tmkit.encoders._rows import PackedRows
 from tmkit.plugin import GatherInput, PackedBits, pack_bits
-from tmkit.refit import Examples, Refit, Sample, can_refit
+from tmkit.refit import Examples, Refit, Sample, can_refit, is_usual
 from tmkit.sklearn._config import Config, input_of
 from tmkit.sklearn._targets import Array
 
 _GROWTH = 8  # a stream is refitted once its rows have grown by an eighth
 _A_FAIR_SAMPLE = 1000  # rows
+_PROBED_CLAUSES = 120  # the size of the real layer has not been checked yet
 NEEDS = (
     "needs the refit, which takes refit=True, a flat input, clauses that are plain ANDs and an "
     "output that sums their votes."
@@ -42,7 +44,19 @@ def suits(config: Config) -> bool:
         return False
     bank = parse_config({"bank": config["bank"]}).bank
     form = bank.component(bank.options, bank.options.n_clauses, 1, 2).clause_form()
-    return bool((form or ClauseForm()).full_output == 1)
+    return bool((form or ClauseForm()).full_output == 1) and _reads_votes_as_usual(config)
+
+
+def _reads_votes_as_usual(config: Config) -> bool:
+    """Found out only after learning, it would leave a machine that was never meant to predict."""
+    known = parse_config(config)
+    if known.output.missing():
+        return True
+    output = known.output.component(
+        known.output.options, min(known.bank.options.n_clauses, _PROBED_CLAUSES)
+    )
+    output.reset(0)
+    return is_usual(observed_readout(output, known.task, signed=False))
 
 
 def clauses_to_refit(machine: Machine) -> ClauseModel | None:
