@@ -4,12 +4,12 @@ import copy
 from dataclasses import replace
 from typing import Any
 
-from tmkit import ConfigError
 from tmkit.core import model_of
 from tmkit.refit import Examples, Refit, held_out, refit
 from tmkit.sklearn import (
     _files,
     _refitting,
+    _starting,
 )
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
@@ -37,17 +37,10 @@ def refit_on(
     if estimator._wishes is None:
         return
     if (clauses := _refitting.clauses_to_refit(estimator.machine_)) is None:
-        return do_without_refit(estimator)
+        return _starting.do_without_refit(estimator)
     examples, ranges = estimator._ranges(examples, earlier)
     wishes = replace(estimator._wishes, ranges=ranges)
     estimator._refit = refit(estimator._in_own_terms(clauses), examples, wishes, earlier, n_rows)
-
-
-def do_without_refit(estimator: EstimatorState) -> None:
-    estimator._wishes = None
-    for name in "max_rules", "monotonic_cst":
-        if getattr(estimator, name) is not None:
-            raise ConfigError(f"{name} {_refitting.NEEDS}")
 
 
 def validation_scores(estimator: EstimatorState, bits: Any, targets: Array) -> dict[str, float]:

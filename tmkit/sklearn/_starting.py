@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 import tmkit
-from tmkit import DataError
+from tmkit import ConfigError, DataError
 from tmkit.base.types import Task
 from tmkit.core import parse_config
 from tmkit.descriptions.problem import Problem
 from tmkit.refit import Wishes
-from tmkit.sklearn import _config, _defaults, _inputs, _refitting, _settling, _targets
+from tmkit.sklearn import _config, _defaults, _inputs, _refitting, _targets
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
@@ -49,7 +49,7 @@ def start(
     if _may_refit(estimator, config) and _config.reads_the_row(_config.for_probing(config), bits):
         _start_refit(estimator, bits, task, n_outputs)
     else:
-        _settling.do_without_refit(estimator)
+        do_without_refit(estimator)
     if estimator._wishes and estimator._wishes.all_words and _config.leaves_the_bank_open(config):
         config["output"]["type"] = parse_config(config).output.component.name
         config["bank"]["type"] = _config.BANK_FOR_WORDS
@@ -78,6 +78,13 @@ def start(
 
 def _may_refit(estimator: EstimatorState, config: Config) -> bool:
     return bool(estimator.refit) and _refitting.suits(config)
+
+
+def do_without_refit(estimator: EstimatorState) -> None:
+    estimator._wishes = None
+    for name in "max_rules", "monotonic_cst":
+        if getattr(estimator, name) is not None:
+            raise ConfigError(f"{name} {_refitting.NEEDS}")
 
 
 def _start_refit(estimator: EstimatorState, bits: Any, task: Task, n_outputs: int) -> None:
