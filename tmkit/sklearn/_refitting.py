@@ -12,14 +12,16 @@ from tmkit.base.wording import listed
 from tmkit.core import ClauseModel, model_of, parse_config
 from tmkit.data.sparse_bits import SparseBits, list_bits
 from tmkit.descriptions.clauses import ClauseForm
+from tmkit.descriptions.readout import observed_readout
 from tmkit.encoders._rows import PackedRows
 from tmkit.plugin import GatherInput, PackedBits, pack_bits
-from tmkit.refit import Examples, Refit, Sample, can_refit
+from tmkit.refit import Examples, Refit, Sample, can_refit, is_usual
 from tmkit.sklearn._config import Config, input_of
 from tmkit.sklearn._targets import Array
 
 _GROWTH = 8  # a stream is refitted once its rows have grown by an eighth
 _A_FAIR_SAMPLE = 1000  # rows
+_PROBED_CLAUSES = 120  # the size of the real layer has not been checked yet
 NEEDS = (
     "needs the refit, which takes refit=True, a flat input, clauses that are plain ANDs and an "
     "output that sums their votes."
@@ -42,7 +44,19 @@ def suits(config: Config) -> bool:
         return False
     bank = parse_config({"bank": config["bank"]}).bank
     form = bank.component(bank.options, bank.options.n_clauses, 1, 2).clause_form()
-    return bool((form or ClauseForm()).full_output == 1)
+    return bool((form or ClauseForm()).full_output == 1) and _reads_votes_as_usual(config)
+
+
+def _reads_votes_as_usual(config: Config) -> bool:
+    """Found out only after learning, it would leave a machine that was never meant to predict."""
+    known = parse_config(config)
+    if known.output.missing():
+        return True
+    output = known.output.component(
+        known.output.options, min(known.bank.options.n_clauses, _PROBED_CLAUSES)
+    )
+    output.reset(0)
+    return is_usual(observed_readout(output, known.task, signed=False))
 
 
 def clauses_to_refit(machine: Machine) -> ClauseModel | None:
@@ -77,7 +91,7 @@ def directions_of(constraints: Any, columns: list[str], encoder: Any) -> dict[st
     if constraints is None:
         return {}
     if isinstance(constraints, Mapping):
-        given = {str(name): direction for name, direction in constraints.items()}
+        given = {_column_called(str(name), columns): to for name, to in constraints.items()}
         if unknown := [name for name in given if name not in columns]:
             raise ConfigError(
                 f"monotonic_cst names {listed(unknown)}, but X has {listed(columns, 10)}."
@@ -92,14 +106,25 @@ def directions_of(constraints: Any, columns: list[str], encoder: Any) -> dict[st
     for name, direction in given.items():
         if np.ndim(direction) or direction not in (-1, 0, 1):
             raise ConfigError(f"monotonic_cst has {direction!r} for {name!r}; give 1, -1 or 0.")
+    require_order(given, encoder)
+    return {name: int(direction) for name, direction in given.items() if direction}
+
+
+def require_order(directions: Mapping[str, int], encoder: Any) -> None:
     for bit in getattr(encoder, "bits_", ()):
         unordered = bit.kind == "contains" or (bit.kind == "equals" and bit.value is not True)
-        if unordered and given.get(bit.column) and not bit.part:
+        if unordered and directions.get(bit.column) and not bit.part:
             raise ConfigError(
                 f"monotonic_cst needs a column with an order, but {bit.column!r} is read as "
                 f"{'text' if bit.kind == 'contains' else 'categories'}. Pass it as numbers."
             )
-    return {name: int(direction) for name, direction in given.items() if direction}
+
+
+def _column_called(name: str, columns: list[str]) -> str:
+    """Columns without names go by their number, or by what the rules call them: 0 or x0."""
+    number = name.removeprefix("x")
+    spellings = [name, number, f"x{number}"] if number.isdecimal() else []
+    return next((each for each in spellings if each in columns), name)
 
 
 class Stream:
@@ -117,8 +142,9 @@ class Stream:
     def is_due_after(self, chunk: Examples) -> bool:
         """A refit for each chunk would make a long stream of short chunks very slow."""
         self.sample.add(chunk)
-        known = self._used + (self.earlier.n_rows if self.earlier else 0)
-        if self.sample.n_seen - self._used < min(max(1, known // _GROWTH), self.sample.capacity):
+        # Earlier rows do not count, or rows between a load and a save could all be lost.
+        wanted = min(max(1, self._used // _GROWTH), self.sample.capacity)
+        if self.sample.n_seen - self._used < wanted:
             return False
         self._used = self.sample.n_seen
         return True

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 import tmkit
-from tmkit import DataError
+from tmkit import ConfigError, DataError
 from tmkit.base.types import Task
 from tmkit.core import parse_config
 from tmkit.descriptions.problem import Problem
 from tmkit.refit import Wishes
-from tmkit.sklearn import _config, _defaults, _inputs, _refitting, _settling, _targets
+from tmkit.sklearn import _config, _defaults, _inputs, _refitting, _targets
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
@@ -49,7 +49,7 @@ def start(
     if _may_refit(estimator, config) and _config.reads_the_row(_config.for_probing(config), bits):
         _start_refit(estimator, bits, task, n_outputs)
     else:
-        _settling.do_without_refit(estimator)
+        do_without_refit(estimator)
     if estimator._wishes and estimator._wishes.all_words and _config.leaves_the_bank_open(config):
         config["output"]["type"] = parse_config(config).output.component.name
         config["bank"]["type"] = _config.BANK_FOR_WORDS
@@ -61,7 +61,7 @@ def start(
         task,
         n_outputs,
         n_examples=targets.size // (1 if task == "multi_class" else n_outputs),
-        taking_part=1.0 if chances is None else float(chances.mean() / chances.max()),
+        taking_part=1.0 if chances is None else float((chances / chances.max()).mean()),
         density=_inputs.density(estimator.encoder_, bits, estimator._bit_counts),
         shared=getattr(parse_config(config).output.component, "shared", False),
         given=config,
@@ -80,6 +80,13 @@ def _may_refit(estimator: EstimatorState, config: Config) -> bool:
     return bool(estimator.refit) and _refitting.suits(config)
 
 
+def do_without_refit(estimator: EstimatorState) -> None:
+    estimator._wishes = None
+    for name in "max_rules", "monotonic_cst":
+        if getattr(estimator, name) is not None:
+            raise ConfigError(f"{name} {_refitting.NEEDS}")
+
+
 def _start_refit(estimator: EstimatorState, bits: Any, task: Task, n_outputs: int) -> None:
     estimator._wishes = wishes_for(estimator, _inputs.is_bag_of_words(estimator.encoder_, bits))
     if estimator._wishes.directions:
@@ -87,6 +94,9 @@ def _start_refit(estimator: EstimatorState, bits: Any, task: Task, n_outputs: in
 
 
 def wishes_for(estimator: EstimatorState, all_words: bool) -> Wishes:
+    max_rules = None if estimator.max_rules is None else int(estimator.max_rules)
+    if estimator.monotonic_cst is None:
+        return Wishes(max_rules, all_words=all_words)
     numbers = [str(number) for number in range(getattr(estimator, "n_features_in_", 0))]
     columns = getattr(
         estimator.encoder_, "columns_", getattr(estimator, "feature_names_in_", numbers)
@@ -98,7 +108,6 @@ def wishes_for(estimator: EstimatorState, all_words: bool) -> Wishes:
         directions = {
             n: directions[c] for n, c in zip(numbers, columns, strict=True) if c in directions
         }
-    max_rules = None if estimator.max_rules is None else int(estimator.max_rules)
     return Wishes(max_rules, directions, all_words=all_words and not directions)
 
 
