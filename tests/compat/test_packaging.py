@@ -79,7 +79,9 @@ def install_and_train(requirement, folder, **variables):
     x, y = xor_data(300, n_features=70)
     np.savez(folder / "data.npz", x_train=x, y_train=y, x_test=x, y_test=y)
     (folder / "c.toml").write_text('[backend]\ntype = "cpu"\nthreads = 2\n[bank]\nn_clauses = 20\n')
-    installed(site / "bin/tmkit", "train", "data.npz", "--config", "c.toml", "--epochs", "2")
+    installed(
+        site / "bin/tmkit", "train", "data.npz", "--config", "c.toml", "--epochs", "2", "--no-refit"
+    )
     trained = tmkit.load(folder / "model.tmk")
     expected = tmkit.build(trained.config, "reference")
     expected.fit(x, y, epochs=2)

@@ -155,6 +155,11 @@ def test_weights_move_the_odds_by_their_ratio_whatever_their_scale():
     assert mean_odds(np.where(YES, 4, 1) / 1024) == by_class
 
 
+def test_a_class_of_little_weight_is_still_told_apart():
+    model = quick(TsetlinClassifier, class_weight={True: 1000}).fit(X, YES)
+    assert roc_auc_score(NEW_YES, model.decision_function(NEW_X)) > 0.8
+
+
 @pytest.mark.parametrize("refit", [False, True])
 def test_one_heavy_row_does_not_starve_the_others(refit):
     weights = np.where(X.index == 0, 1e4, 1)

@@ -19,6 +19,7 @@ from tests.support.abi_snapshot import REQUIRED
 from tests.support.paths import COMPAT, ROOT
 from tmkit import cli
 from tmkit.core.registry import get_registry
+from tmkit.testing._probe_policy import PROBE_POLICY
 
 SNAPSHOT = COMPAT / "api_snapshot.txt"
 SUBMODULES = "callbacks dask encoders export interpret plot sklearn testing torch tune"
@@ -122,6 +123,7 @@ def built_in(slot):
     """The components of a slot, without those of other plugins that are installed."""
     packages = "tmkit", *_project()["entry-points"]["tmkit"].values()
     components = sorted(get_registry().components(slot).items())
+    components = [each for each in components if each[0] != PROBE_POLICY]  # if a check has run
     return {name: c for name, c in components if c.__module__.partition(".")[0] in packages}
 
 

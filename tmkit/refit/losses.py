@@ -47,7 +47,7 @@ class Loss:
         usual = np.minimum(relative, 1)
         scale = usual.sum() / (usual * usual).sum() / examples.passes
         self.weights: Array = relative * scale
-        self.usual_weight = float(scale)
+        self.usual_weight, self._passes = float(scale), examples.passes
         self.n_outputs = n_outputs
         self.scores = np.zeros((n_outputs, len(examples)))
         self.bias = np.zeros(n_outputs)
@@ -108,6 +108,21 @@ class Loss:
     def start(self) -> None:
         """Gives every row the score that fits all rows best."""
         raise NotImplementedError
+
+    def _rescale(self) -> None:
+        """Once the scores fit the classes' shares. The slopes' spread then tells what uneven
+        weights are worth: a heavy class whose rows are all predicted well adds little noise."""
+        if self.weights.min() == self.weights.max():
+            return
+        curve = spread = 0.0
+        for output in range(self.n_outputs):
+            errors = np.abs(self.errors(output)[0])
+            weights = np.minimum(self.row_weights(output), self.usual_weight)
+            curve += float((weights * errors * (1 - errors)).sum())
+            spread += float((weights * weights * errors * errors).sum())
+        if curve > 2 * spread * self._passes > 0:
+            self.weights = self.weights * (factor := curve / spread / self._passes)
+            self.usual_weight *= factor
 
     def twin(self, kept: Array | float = 1.0) -> Self:
         """With scores of its own, and only the rows that `kept` says."""
@@ -206,6 +221,7 @@ class Logistic(_ByColumn):
         shares = _smoothed(self._shares(), len(self.weights))
         for output, score in enumerate(log(shares / (1 - shares))):
             self.move_bias(output, score)
+        self._rescale()
 
 
 class Softmax(Loss):
@@ -242,6 +258,7 @@ class Softmax(Loss):
     def start(self) -> None:
         for output, score in enumerate(log(_smoothed(self._shares(), len(self.weights)))):
             self.move_bias(output, score)
+        self._rescale()
 
 
 def loss_for(task: Task, n_outputs: int, examples: Examples) -> Loss:

@@ -19,7 +19,7 @@ from tmkit.refit.planes import RowValues
 RIDGE = 0.3
 # Prices start high, so that the strong rules take their share before the weak ones are judged.
 _MARKUPS = (5.6, 4.0, 2.8, 2.4, 2.0, 1.7, 1.4, 1.2, 1.0, 0.85, 0.7, 0.6, 0.5)
-_USUAL_MARKUP, _LOWEST_LEVEL = 1.4, 0.45  # where no rows are held out
+_USUAL_MARKUP, _LOWEST_LEVEL = 1.2, 0.35  # where no rows are held out
 _PAST_THE_BEST = 1.3  # how much lower prices must get, before a worse loss ends the search
 _AS_GOOD, _CLEAR = 0.3, 3.0  # standard errors of the held-out loss
 _FOR_HALF_THE_RULES = 0.0125  # the share of that loss which may be given up, to fit on a page
@@ -30,7 +30,7 @@ _FLAT_PRICE = 0.5  # which a rule of a few rows cannot pay
 _DISCOUNT = 0.03  # for each standard error of a weight, so that strong rules are not shrunk
 _ALONE, _SHARED = 1.5, 0.7  # on the price, by whether another class has the rule already
 _MOST_DISCOUNT = 1.4  # or two huge weights that nearly cancel would come cheap
-_ENOUGH_ROWS = 50  # fewer can prove little, and get lower prices rather than no rules
+_ENOUGH_ROWS = 100  # fewer can prove little, and get lower prices rather than no rules
 _FEWEST_NEW, _MOST_NEW = 60, 300  # in a round
 _MANY_OUTPUTS = 32
 

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 import tmkit
 from tmkit import Machine
 from tmkit.base.types import Task
-from tmkit.core import ClauseModel, backend_request
+from tmkit.core import ClauseModel, backend_request, is_fitted
 from tmkit.fitted import labels_of
 from tmkit.refit import Examples, Refit, Wishes
 from tmkit.sklearn import (
@@ -175,7 +175,7 @@ class EstimatorState(Readable, BaseEstimator):  # type: ignore[misc]
     def _predictor(self) -> Machine | ClauseModel:
         machine = self._fitted()
         if self._refit is None:
-            if self._wishes is not None:
+            if self._wishes is not None and is_fitted(machine):
                 warnings.warn(_NO_REFIT, stacklevel=3)
             return machine
         if self._refit.model.backend != (request := backend_request(machine)):

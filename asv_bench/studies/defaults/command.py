@@ -2,7 +2,7 @@
 
     python -m asv_bench study defaults --models tmkit lightgbm [--data adult sst2]
 
-The peers need `pip install lightgbm interpret-core imodels`. Without --models it only prints.
+The peers need `pip install lightgbm interpret-core imodels six`. Without --models it only prints.
 """
 
 import argparse
