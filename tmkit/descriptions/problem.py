@@ -11,7 +11,7 @@ from typing import Any
 from tmkit.base.types import Task
 
 _CLAUSES_IN_ALL = 12_000  # so many classes or targets get fewer each
-_TO_REFIT, _TO_REFIT_BY_CLASS = 400, 200
+_TO_REFIT, _TO_REFIT_BY_CLASS, _TO_REFIT_BY_TARGET = 400, 200, 1600
 _FEW_ROWS, _MANY_ROWS = 3_000, 30_000
 _MOSTLY_ZEROS = 0.05
 
@@ -49,6 +49,8 @@ class Problem:
         if self.shared:
             return min(_CLAUSES_IN_ALL, max(_TO_REFIT, by_class * self.n_outputs * 100))
         each = _TO_REFIT_BY_CLASS if self.words or (by_class and self.n_outputs > 2) else _TO_REFIT
+        if self.task == "regression" and not self.words:
+            each = _TO_REFIT_BY_TARGET
         return min(each, max(20, _CLAUSES_IN_ALL // self.n_outputs))
 
     def usual_options(self) -> dict[str, dict[str, Any]]:

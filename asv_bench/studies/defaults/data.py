@@ -40,7 +40,7 @@ def _skewed() -> tuple[Any, Any]:
 
 
 _generated = partial(datasets.make_classification, random_state=0)
-# These had no part in that.
+# These had no part in that, but for the number of clauses of a regression.
 OTHERS: dict[str, tuple[str, Callable[[], tuple[Any, Any]]]] = {
     "titanic": ("binary", _titanic),
     "tiny": ("binary", partial(_generated, 60, 8, n_informative=3)),
