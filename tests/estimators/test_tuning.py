@@ -46,6 +46,21 @@ def test_no_arguments_on_titanic_as_it_comes():
     assert model.score(new_x, new_y) > 0.78
 
 
+@pytest.mark.parametrize(
+    ("kind", "y", "n_clauses"),
+    [
+        (TsetlinClassifier, LEAVES, 400),
+        (TsetlinClassifier, X.plan, 200),
+        (TsetlinClassifier, np.stack([X.age > 40, X.age > 60], axis=1), 400),
+        (TsetlinRegressor, SPEND, 1600),
+        (TsetlinRegressor, np.tile(SPEND, (10, 1)).T, 1200),
+    ],
+)
+def test_the_default_machine_has_the_documented_size(kind, y, n_clauses):
+    model = kind(epochs=1).fit(X[:40], y[:40])
+    assert model.machine_.config["bank"]["n_clauses"] == n_clauses
+
+
 def test_the_margin_follows_the_users_clause_count():
     few, many = (small_classifier(n_clauses=n, epochs=1).fit(X, LEAVES) for n in (10, 100))
     assert many.machine_.config["output"]["T"] == 10 * few.machine_.config["output"]["T"]

@@ -45,12 +45,13 @@ class Problem:
         return 2 * round(each * (2 if self.shared else 1) * share / 2)
 
     def _clauses_to_refit(self) -> int:
-        by_class = self.task == "multi_class" and not self.words
-        if self.shared:
+        if self.task == "regression":
+            each = _TO_REFIT if self.words else _TO_REFIT_BY_TARGET
+        elif self.shared:
+            by_class = self.task == "multi_class" and not self.words
             return min(_CLAUSES_IN_ALL, max(_TO_REFIT, by_class * self.n_outputs * 100))
-        each = _TO_REFIT_BY_CLASS if self.words or (by_class and self.n_outputs > 2) else _TO_REFIT
-        if self.task == "regression" and not self.words:
-            each = _TO_REFIT_BY_TARGET
+        else:
+            each = _TO_REFIT_BY_CLASS if self.words or self.n_outputs > 2 else _TO_REFIT
         return min(each, max(20, _CLAUSES_IN_ALL // self.n_outputs))
 
     def usual_options(self) -> dict[str, dict[str, Any]]:
