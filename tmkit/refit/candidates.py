@@ -55,7 +55,10 @@ class Candidates:
                 new.append(place)
                 signs.append(allowed)
         self.rules += [rules[place] for place in new]
-        self.planes = np.concatenate([self.planes, planes[new]])
+        for row, place in enumerate(new):  # in place, since they may take hundreds of megabytes
+            planes[row] = planes[place]
+        planes = planes[: len(new)]
+        self.planes = np.concatenate([self.planes, planes]) if known else planes
         self.n_fired = np.append(self.n_fired, n_fired[new])
         self.signs = np.append(self.signs, np.array(signs, np.int64))
         self.sizes = np.append(self.sizes, [sizes[rules[place]] for place in new])

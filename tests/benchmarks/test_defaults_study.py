@@ -1,0 +1,23 @@
+"""The comparison of the defaults, and the page that shows its records."""
+
+import numpy as np
+import pytest
+
+from asv_bench.studies.defaults import command, measure, report
+from tests.support.paths import ROOT
+
+
+def test_the_page_shows_the_records():
+    page = (ROOT / "docs/benchmarks.md").read_text()
+    for name, table in report.tables(command.read(command.RECORDS)).items():
+        assert f"<!-- defaults {name} -->\n{table}\n<!-- end -->" in page
+
+
+def test_calibration_error_by_hand():
+    said, happened = np.array([0.15, 0.15, 0.95, 0.95]), np.array([0, 1, 1, 1])
+    assert measure.calibration_error(said, happened) == pytest.approx((0.7 + 0.1) / 4)
+
+
+def test_a_generated_table_gives_its_recorded_score():
+    found = measure.measure("tiny", "tmkit")
+    assert found["score"] == pytest.approx(command.read(command.RECORDS)["tmkit"]["tiny"]["score"])
