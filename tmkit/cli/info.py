@@ -43,6 +43,8 @@ def _facts(model: Any) -> dict[str, str]:
     if kinds := getattr(getattr(model, "encoder_", None), "kinds_", None):
         facts["columns"] = listed(kinds, 20)
     if (count := models.count_rules(model)) is None:
+        if model is not machine:
+            model._predictor()  # which warns if the refit was stopped
         clauses = counted(model_of(machine).layers.output.n_clauses, "clause")
         return facts | {"predicts with": f"the machine's {clauses}, not refitted"}
     facts["predicts with"] = f"{counted(count, 'rule')}, refitted"

@@ -7,7 +7,7 @@ from typing import Any
 
 import tmkit
 from tmkit.cli import flags
-from tmkit.fitted import labels_of
+from tmkit.fitted import is_refitted, labels_of
 from tmkit.opening import open_model
 
 # Under this key of a machine's metadata, `tmkit train` keeps the names of the targets.
@@ -30,10 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> N
 def open_saved(arguments: argparse.Namespace) -> Any:
     """A machine, an estimator or a `ClauseModel`."""
     return open_model(arguments.model, arguments.backend)
-
-
-def is_refitted(model: Any) -> bool:
-    return getattr(model, "_refit", None) is not None
 
 
 def count_rules(model: Any) -> int | None:

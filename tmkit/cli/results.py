@@ -8,12 +8,12 @@ import numpy as np
 
 from tmkit.base.wording import counted, printable
 from tmkit.cli.examples import Examples
-from tmkit.cli.models import count_rules, is_refitted
+from tmkit.cli.models import count_rules
 from tmkit.cli.scores import Scores
 from tmkit.cli.streams import note
 from tmkit.cli.thresholds import Thresholds
 from tmkit.core import has_label_maps, task_of
-from tmkit.fitted import labels_of
+from tmkit.fitted import is_refitted, labels_of
 
 _TOP_RULES = 5
 _RULES_ON_A_PAGE = 20
