@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from tmkit.analysis.subject import Subject
-from tmkit.data.sparse_bits import list_bits
-from tmkit.plugin import Array, pack_bits
+from tmkit.plugin import Array
 from tmkit.refit import Examples, Wishes, refit
 
 
@@ -23,9 +22,7 @@ def refitted(subject: Subject, k: int, x: Any, true: Array, weights: Array) -> A
         true = true.reshape(len(true), -1).clip(*subject.readout.ranges.T)
     elif subject.task == "multi_class":  # a class that the model lacks can teach it nothing
         true, weights = true.clip(min=0), weights * (true >= 0)
-    bits = list_bits(x, "X") if wishes.all_words else pack_bits(x, "X")
-    examples = Examples(bits, true, weights, unseen=np.zeros(len(true), np.bool_))
-    found = refit(subject.clause_model, examples, wishes)
+    found = refit(subject.clause_model, Examples.of(x, true, weights, wishes.all_words), wishes)
     return found.model if subject.is_bare else subject.model._with_refit(found)
 
 

@@ -32,11 +32,7 @@ class SparseBits(PackedBits):
 
     @property
     def words(self) -> NDArray[np.uint64]:
-        from scipy.sparse import csr_array
-
-        ones = np.ones(len(self.features), np.bool_)
-        shape = len(self), self.n_bits
-        return pack_bits(csr_array((ones, self.features, self.starts), shape)).words
+        return pack_bits(as_matrix(self)).words
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -44,6 +40,14 @@ class SparseBits(PackedBits):
     def take(self, rows: NDArray[np.int64] | slice) -> "SparseBits":
         places, starts = ranges(self.starts, rows)
         return SparseBits(starts, self.features[places], self.n_bits)
+
+
+def as_matrix(bits: SparseBits) -> Any:
+    """The same rows as a Boolean CSR array."""
+    from scipy.sparse import csr_array
+
+    ones = np.ones(len(bits.features), np.bool_)
+    return csr_array((ones, bits.features, bits.starts), (len(bits), bits.n_bits))
 
 
 def join_bits(parts: Sequence[PackedBits]) -> PackedBits:

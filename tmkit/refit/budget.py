@@ -122,7 +122,7 @@ def _search(fit: _Regression, pool: Candidates, rules: Integers, room: int, pric
     lengths = np.array([pool.features.n_conditions(pool.rules[each]) for each in rules.tolist()])
 
     def add_best() -> bool:
-        # Each place that is still free keeps a condition, so that long rules cannot take them all.
+        # Each place that is still free keeps two conditions, or long rules would take them all.
         free = room - int(fit.is_in.sum())
         spare = CONDITIONS_PER_RULE * room - lengths[fit.is_in].sum() - 2 * (free - 1)
         gains = fit.worth() - price * pool.sizes[rules]

@@ -1,13 +1,14 @@
 """The rows that a refit learns from, and the sample of them that a stream keeps."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from tmkit.base.types import Array, Flags, Integers
 from tmkit.core import draws
-from tmkit.data.bits import PackedBits
-from tmkit.data.sparse_bits import SparseBits, join_bits
+from tmkit.data.bits import PackedBits, pack_bits
+from tmkit.data.sparse_bits import SparseBits, join_bits, list_bits
 
 _FEW_HEAVY_ROWS = 20
 _FEWEST_TO_SPLIT, _ONE_IN, _ENOUGH_TO_JUDGE = 500, 5, 2000  # rows
@@ -33,6 +34,23 @@ class Examples:
     weights: Array
     unseen: Flags  # by the machine
     passes: float = 1.0  # how often the same rows come again, which is no new evidence
+
+    @classmethod
+    def of(
+        cls,
+        x: Any,
+        targets: Array,
+        weights: Array | None,
+        as_lists: bool,
+        unseen: Flags | None = None,
+    ) -> "Examples":
+        """From bits in any container. Words are held `as_lists`."""
+        return cls(
+            list_bits(x, "X") if as_lists else pack_bits(x, "X"),
+            targets,
+            np.ones(len(targets)) if weights is None else weights,
+            np.zeros(len(targets), np.bool_) if unseen is None else unseen,
+        )
 
     def __len__(self) -> int:
         return len(self.weights)

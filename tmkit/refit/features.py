@@ -32,22 +32,8 @@ class Features:
         self.columns = [numbers.setdefault(key, len(numbers)) for key in keys]
         self._is_threshold = [bit.kind in _THRESHOLDS for bit in bits]
         self.is_constrained = any(directions.values())
-        plain, negated = [], []
-        for bit in bits:
-            direction = directions.get(bit.column, 0) * (bit.kind != "missing")
-            # A month or an hour goes up and down as time passes, so a rule cannot ask for one.
-            allowed = (
-                FREE
-                if not direction
-                else 0
-                if bit.part
-                else MAY_RISE
-                if direction > 0
-                else MAY_FALL
-            )
-            plain.append(allowed)
-            negated.append(flipped(allowed))
-        self._signs = plain + negated
+        plain = [_allowed_signs(bit, directions.get(bit.column, 0)) for bit in bits]
+        self._signs = plain + [flipped(allowed) for allowed in plain]
 
     def n_conditions(self, rule: Rule) -> int:
         """The literals of one column read as one range, or one set."""
@@ -89,6 +75,15 @@ class Features:
                 if alike and self._is_threshold[near]:
                     found.append(tuple(sorted({*others, literal + move})))
         return found
+
+
+def _allowed_signs(bit: Bit, direction: int) -> int:
+    """For the weight of a rule that asks for this bit."""
+    if not direction or bit.kind == "missing":
+        return FREE
+    if bit.part:  # a month or an hour goes up and down as time passes
+        return 0
+    return MAY_RISE if direction > 0 else MAY_FALL
 
 
 def flipped(signs: int) -> int:

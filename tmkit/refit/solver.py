@@ -89,9 +89,11 @@ class Solver:
             given = RuleSet(self._clauses, np.ones((loss.n_outputs, len(self._clauses))))
             return self._best_few(loss, given, most)
         free = RuleSet.joined([self._of_table(loss, held), self._of_words(loss)])
+        if most is None:
+            return free
         every = {*held, *free.rules}
         n_conditions = sum(map(len if self._only_words else self._features.n_conditions, every))
-        if most is None or (len(every) <= most and n_conditions <= CONDITIONS_PER_RULE * most):
+        if len(every) <= most and n_conditions <= CONDITIONS_PER_RULE * most:
             return free
         loss.become(start)
         if not held:
@@ -102,17 +104,16 @@ class Solver:
 
     def _parts(self, of_words: bool) -> list[Rule]:
         """Of the clauses: their table literals, or the words that they contain, and single bits."""
+        n = self._bits.n_bits
         if self._only_words and not self._machine.meanings:  # most of them may never occur
-            parts = [tuple(x for x in clause if x < self._bits.n_bits) for clause in self._clauses]
-            singles: list[Rule] = [(word,) for word in np.unique(self._lists.features).tolist()]
-            return singles + [part for part in dict.fromkeys(parts) if len(part) > 1]
-        is_word, n = self._features.is_word, self._features.count
-        wanted = np.append(is_word, is_word & False) if of_words else np.tile(~is_word, 2)
-        wanted &= ~np.tile(self._features.is_spare, 2)
-        kept = wanted.tolist()
-        parts = [tuple(x for x in clause if kept[x]) for clause in self._clauses]
-        singles = [(feature,) for feature in np.flatnonzero(wanted[:n]).tolist()]
-        return singles + [part for part in dict.fromkeys(parts) if len(part) > 1]
+            wanted, singles = np.arange(2 * n) < n, np.unique(self._lists.features).tolist()
+        else:
+            is_word = self._features.is_word
+            wanted = np.append(is_word, is_word & False) if of_words else np.tile(~is_word, 2)
+            wanted &= ~np.tile(self._features.is_spare, 2)
+            singles = np.flatnonzero(wanted[:n]).tolist()
+        parts = dict.fromkeys(tuple(x for x in clause if wanted[x]) for clause in self._clauses)
+        return [*((bit,) for bit in singles), *(part for part in parts if len(part) > 1)]
 
     def _of_table(self, loss: Loss, held: Sequence[Rule]) -> RuleSet:
         if self._only_words:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from tmkit.base.types import Array
-from tmkit.data.sparse_bits import SparseBits
+from tmkit.data.sparse_bits import SparseBits, as_matrix
 from tmkit.refit import _kernels
 from tmkit.refit.examples import lots
 from tmkit.refit.losses import Loss, Squared, log
@@ -48,9 +48,7 @@ def rows_of(rules: Sequence[Rule], bits: SparseBits) -> Any:
     """A sparse (rules, rows) of ones, for rules that have no negated literal."""
     starts, words = flattened(rules)
     asked = sparse.csr_array((np.ones(len(words), "i4"), words, starts), (len(rules), bits.n_bits))
-    ones = np.ones(len(bits.features), "i4")
-    found = asked @ sparse.csr_array((ones, bits.features, bits.starts), (len(bits), bits.n_bits)).T
-    found = sparse.csr_array(found)
+    found = sparse.csr_array(asked @ as_matrix(bits).T)
     found.data = (found.data == np.repeat(np.diff(starts), np.diff(found.indptr))) * 1.0
     found.eliminate_zeros()
     found.sort_indices()

@@ -59,12 +59,13 @@ class TsetlinEstimator(EstimatorState):
         bits, targets, weights, problem = _starting.start(fresh, X, y, sample_weight, None)
         _files.describe(fresh)  # parameters that cannot be saved are refused before any learning
         held_out = None if validation is None else fresh._held_out(validation)
-        settled_at = [-1]
+        settled_at = -1
 
         def settle() -> None:
-            if settled_at[0] != len(fresh.history_):
+            nonlocal settled_at
+            if settled_at != len(fresh.history_):
                 _settling.settle(fresh, bits, targets, weights)
-                settled_at[0] = len(fresh.history_)
+                settled_at = len(fresh.history_)
 
         def rescore(machine: Machine, record: dict[str, Any]) -> None:
             if held_out is not None and fresh._predicts_otherwise():
@@ -95,7 +96,6 @@ class TsetlinEstimator(EstimatorState):
         return self
 
     def _conclude(self, fresh: Self, bits: Any, targets: Array, weights: Array | None) -> None:
-        fresh._stream = None
         self._become(fresh)  # first, so that Ctrl-C in the refit keeps the machine
         try:
             _settling.settle(self, bits, targets, weights)

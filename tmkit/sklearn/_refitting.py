@@ -4,20 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from tmkit import ConfigError, Machine
 from tmkit.base.arguments import is_whole
 from tmkit.base.wording import listed
 from tmkit.core import ClauseModel, model_of, parse_config
-from tmkit.data.sparse_bits import SparseBits, list_bits
+from tmkit.data.sparse_bits import SparseBits, as_matrix
 from tmkit.descriptions.clauses import ClauseForm
 from tmkit.descriptions.readout import observed_readout
 from tmkit.encoders._rows import PackedRows
-from tmkit.plugin import GatherInput, PackedBits, pack_bits
+from tmkit.plugin import GatherInput, PackedBits
 from tmkit.refit import Examples, Refit, Sample, can_refit, is_usual
 from tmkit.sklearn._config import Config, input_of
-from tmkit.sklearn._targets import Array
 
 _GROWTH = 8  # a stream is refitted once its rows have grown by an eighth
 _A_FAIR_SAMPLE = 1000  # rows
@@ -67,22 +65,10 @@ def clauses_to_refit(machine: Machine) -> ClauseModel | None:
     return clauses if can_refit(clauses) else None
 
 
-def examples_of(
-    bits: Any, targets: Array, weights: Array | None, as_lists: bool, unseen: Array | None = None
-) -> Examples:
-    return Examples(
-        list_bits(bits, "X") if as_lists else pack_bits(bits, "X"),
-        targets,
-        np.ones(len(targets)) if weights is None else weights,
-        np.zeros(len(targets), np.bool_) if unseen is None else unseen,
-    )
-
-
 def as_input(bits: PackedBits, machine: Machine) -> Any:
     """Rows of `Examples` in a form that `predict` takes."""
     if isinstance(bits, SparseBits):
-        ones = np.ones(len(bits.features), np.bool_)
-        return sparse.csr_array((ones, bits.features, bits.starts), (len(bits), bits.n_bits))
+        return as_matrix(bits)
     return PackedRows(bits.words, model_of(machine).layers.layout.shape or ())
 
 

@@ -20,7 +20,7 @@ def settle(estimator: EstimatorState, bits: Any, targets: Array, weights: Array 
     estimator._correct(bits, targets, weights)
     if estimator._wishes:
         as_lists, unseen = estimator._wishes.all_words, unseen_rows(estimator, targets, weights)
-        refit_on(estimator, _refitting.examples_of(bits, targets, weights, as_lists, unseen))
+        refit_on(estimator, Examples.of(bits, targets, weights, as_lists, unseen))
     _files.describe(estimator)
 
 

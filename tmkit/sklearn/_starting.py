@@ -46,7 +46,7 @@ def start(
     guide = _targets.without_weightless(targets, weights) if estimator.encoder is None else targets
     bits = _start_encoder(estimator, X, guide, config, needs, stream)
     estimator._bit_counts = _inputs.counted_bits(estimator.encoder_, bits, None)
-    if _may_refit(estimator, config) and _config.reads_the_row(_config.for_probing(config), bits):
+    if needs.refit and _config.reads_the_row(_config.for_probing(config), bits):
         _start_refit(estimator, bits, task, n_outputs)
     else:
         do_without_refit(estimator)
@@ -74,10 +74,6 @@ def start(
         estimator.machine_.feature_names = estimator.encoder_.get_feature_names_out()
     estimator._name_outputs(y)
     return bits, targets, weights, problem
-
-
-def _may_refit(estimator: EstimatorState, config: Config) -> bool:
-    return bool(estimator.refit) and _refitting.suits(config)
 
 
 def do_without_refit(estimator: EstimatorState) -> None:
@@ -114,7 +110,7 @@ def wishes_for(estimator: EstimatorState, all_words: bool) -> Wishes:
 def _encoder_needs(
     estimator: EstimatorState, config: Config, n_rows: int, n_outputs: int
 ) -> _inputs.Needs:
-    refits = _may_refit(estimator, config)
+    refits = bool(estimator.refit) and _refitting.suits(config)
     many_words = refits and _config.leaves_the_bank_open(config)
     n_words = _defaults.words_in_all(n_outputs) if many_words else None
     return _inputs.Needs(n_rows, estimator._kind == "regressor", refits, n_words)

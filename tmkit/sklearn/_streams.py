@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tmkit.core import is_fitted, model_of
+from tmkit.refit import Examples
 from tmkit.sklearn import _config, _files, _inputs, _refitting, _settling, _starting, _targets
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
@@ -43,7 +44,7 @@ def partial_fit(
 
 
 def _keep_up(estimator: EstimatorState, bits: Any, targets: Array, weights: Array | None) -> None:
-    """`_settle` for a stream, on a sample of its rows."""
+    """`settle` for a stream, on a sample of its rows."""
     if not estimator._predicts_otherwise():
         return
     if not model_of(estimator.machine_).layers.layout.is_row:  # no sample holds graphs or images
@@ -54,7 +55,7 @@ def _keep_up(estimator: EstimatorState, bits: Any, targets: Array, weights: Arra
         estimator._refit, estimator._is_corrected(), seed
     )
     stream, as_lists = estimator._stream, bool(estimator._wishes and estimator._wishes.all_words)
-    if stream.is_due_after(_refitting.examples_of(bits, targets, weights, as_lists)):
+    if stream.is_due_after(Examples.of(bits, targets, weights, as_lists)):
         kept = stream.sample.examples()
         if stream.may_correct:
             rows = _refitting.as_input(kept.bits, estimator.machine_)
