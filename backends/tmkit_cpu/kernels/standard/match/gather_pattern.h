@@ -10,6 +10,7 @@
 #include "sites/gather_tiles.h"
 #include "sites/rows.h"
 #include "standard/bank.h"
+#include "standard/match/codes.h"
 
 typedef struct {
     uint32_t *codes; /* of the bounds, and then of the tests */
@@ -95,13 +96,7 @@ INLINE uint32_t *list_row_tests(const gather_reader *r, bool negated, uint32_t *
     for (int64_t word = 0; word < r->bank->feature_words; word++) {
         if (!r->varying[word]) continue;
         const uint32_t *codes = r->codes + negated * r->bank->n_features + 64 * word;
-        uint64_t bits = included_features(r, negated, word) & r->varying[word];
-        uint32_t *next = out;
-        out += __builtin_popcountll(bits);
-        do { /* in groups, writing past the last, so that the loop's length is predictable */
-            for (int i = 0; i < LIST_GROUP; i++, bits &= bits - 1)
-                *next++ = codes[lowest_bit(bits)];
-        } while (bits);
+        out = list_codes(codes, included_features(r, negated, word) & r->varying[word], out);
     }
     return out;
 }

@@ -6,6 +6,7 @@
 #include "sites/rows.h"
 #include "sites/window.h"
 #include "standard/bank.h"
+#include "standard/match/codes.h"
 
 typedef struct {
     uint32_t *tests; /* by the reader's table, padded to TEST_GROUP with the table's last entry */
@@ -51,13 +52,7 @@ INLINE uint32_t *list_tests(const pattern_reader *r, bool negated, uint32_t *out
     const int64_t n_bits = r->n_window_bits, first = negated ? r->bank->n_features : 0;
     for (int64_t done = 0; done < n_bits; done += 64) {
         const uint32_t *table = r->table + negated * n_bits + done;
-        uint64_t bits = read_bits(r->included, first + done, MIN(64, n_bits - done));
-        uint32_t *next = out;
-        out += __builtin_popcountll(bits);
-        do { /* in groups, writing past the last, so that the loop's length is predictable */
-            for (int i = 0; i < LIST_GROUP; i++, bits &= bits - 1)
-                *next++ = table[lowest_bit(bits)];
-        } while (bits);
+        out = list_codes(table, read_bits(r->included, first + done, MIN(64, n_bits - done)), out);
     }
     return out;
 }
