@@ -18,7 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tmkit
-from tests.support.command_line import saved_machine
+from tests.support.command_line import refusal, saved_machine
 from tests.support.machines import assert_same_state
 from tmkit.cli import main
 from tmkit.tables.files import DataFile
@@ -577,7 +577,7 @@ def test_any_quoted_text_comes_back_in_its_row(cells, separator, newline):
     assert table.cells.to_numpy().tolist() == rows
 
 
-def test_real_data_as_a_european_spreadsheet_saves_it(run):
+def test_real_data_as_a_european_spreadsheet_saves_it(run, capsys):
     path = Path(os.environ.get("TMKIT_DATA", "absent"), "titanic.csv")
     if not path.exists():
         pytest.skip("titanic.csv is not in the folder that TMKIT_DATA names")
@@ -588,4 +588,9 @@ def test_real_data_as_a_european_spreadsheet_saves_it(run):
     assert results["scores"]["accuracy"] > results["baseline"]["scores"]["accuracy"] + 0.1
     run("train t.csv --target Survived --top 0")
     assert_same_state(saved_machine("model.tmk"), saved_machine("titanic.tmk"))
-    assert run("predict titanic.tmk t.csv") == run(f"predict model.tmk {path}")
+    # Each model reads the other's file only once it is told the mark: 7,925 could be either.
+    assert "Give --decimal point or --decimal comma" in refusal("predict titanic.tmk t.csv", capsys)
+    expected = run(f"predict titanic.tmk {path}")
+    assert run("predict titanic.tmk t.csv --decimal comma") == expected
+    assert run(f"predict model.tmk {path} --decimal point") == expected
+    assert run("predict model.tmk t.csv") == expected

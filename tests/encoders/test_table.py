@@ -333,6 +333,13 @@ def test_many_columns_of_bits_are_fitted_as_each_is_alone(dtype):
     np.testing.assert_array_equal(encoder.transform(x), x[:, x.min(axis=0) != x.max(axis=0)])
 
 
+@pytest.mark.parametrize("missing", [None, "NA", "?"])
+def test_a_sparse_identifier_is_left_out_however_its_missing_values_are_written(missing):
+    cabins = [f"C{row}" if row % 4 == 0 else missing for row in range(200)]
+    with pytest.warns(EncodingWarning, match="50 distinct values in 50 rows"):
+        assert list(TableEncoder().fit(beside_another(cabins)).left_out_) == ["c"]
+
+
 def test_a_lone_identifier_is_kept_and_an_array_has_none():
     with pytest.warns(EncodingWarning, match="kept as there is no other"):
         assert TableEncoder().fit(pd.DataFrame({"x": SHUFFLED, "k": 1})).kinds_ == {"x": "number"}

@@ -66,7 +66,7 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
     if not rows or all(str(cell).lower() in TRUTHS for cell in rows):
         return Guess("category")
     if are_codes(rows):
-        return _strings(column)
+        return _strings(column, spelling)
     n_rows, amounts = sum(rows.values()), amounts_in(column, rows)
     if _are_dates(column, rows, amounts, spelling):
         return Guess("date")
@@ -76,7 +76,7 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
     ):
         return _spans(np.array(list(map(as_seconds, rows)), np.float64))
     if _are_names(rows, amounts):
-        return _strings(column)
+        return _strings(column, spelling)
     words = words_among(rows, amounts)
     if len(rows) <= FEW:  # "2-" is a grade sooner than it is minus two
         words |= {cell: rows[cell] for cell in amounts if re.fullmatch(r"\d-", str(cell))}
@@ -100,11 +100,13 @@ def guess_kind(column: Column, named: bool, spelling: Spelling) -> Guess:
         rest = ", which looks like a date but cannot be read as one."
         fix = Fix("date_format", (), "if one fits them")
         notice = column.remark(EncodingWarning, dates[0], rest, fix)
-    return _strings(column, notice)
+    return _strings(column, spelling, notice)
 
 
-def _strings(column: Column, notice: EncodingWarning | None = None) -> Guess:
-    distinct, n_rows = list(column.counts), sum(column.counts.values())
+def _strings(column: Column, spelling: Spelling, notice: EncodingWarning | None = None) -> Guess:
+    # A word for a missing value counts no more than an empty cell does.
+    rows = Reading(missing=spelling.missing_among_words).present(column) or column.counts
+    distinct, n_rows = list(rows), sum(rows.values())
     repeat = n_rows >= _ENOUGH_ROWS and len(distinct) <= max(FEW, n_rows / 2)
     if repeat and len(distinct) <= 10 * FEW:
         return Guess("category", notice)
@@ -175,7 +177,7 @@ def _numbers(column: Column, named: bool, spelling: Spelling) -> Guess:
     # Unlike nanoseconds on a clock, codes differ in little but their last digits.
     merged = merged_integers(column, values)
     if merged and (len(column.counts) <= 10 * FEW or 2 * len(merged) > len(column.counts)):
-        return _strings(column) if named else Guess("category")
+        return _strings(column, spelling) if named else Guess("category")
     known = values[~gaps] if (gaps := np.isnan(values)).any() else values
     n_rows = len(known)
     if not named or n_rows < _ENOUGH_ROWS or (kind not in "iu" and (known > np.floor(known)).any()):
