@@ -48,7 +48,7 @@ refit_kernels = Extension(
     "tmkit.refit._kernels",
     ["tmkit/refit/_kernels.pyx"],
     include_dirs=["tmkit/refit"],
-    depends=["tmkit/refit/planes.h"],
+    depends=["tmkit/refit/planes.h", "tmkit/refit/votes.h"],
     # A fused multiply and add rounds once, and so would give another model on another processor.
     extra_compile_args=[*compile_flags("-O3"), "-ffp-contract=off"],
 )

@@ -16,7 +16,15 @@ cdef extern from "planes.h" nogil:
     void rows_to_planes(const uint64_t *rows, int64_t n_rows, int64_t row_words, uint64_t *planes,
                         int64_t n_planes, int64_t n_words)
 
+cdef extern from "votes.h" nogil:
+    enum: LANES
+    int64_t list_fired(const uint64_t *row, int64_t n_words, int32_t *fired)
+    void sum_lines(int level, const float *table, const int32_t *fired, int64_t count, float *sums)
+    void move_lines(int level, float *table, const int32_t *fired, int64_t count,
+                    const float *change)
+
 cdef int level = best_level()
+LINE = LANES
 
 
 def use_level(int wanted):
@@ -184,3 +192,59 @@ def descend_lists(const int64_t[::1] starts, const int32_t[::1] rows, double[::1
             for place in range(starts[j], starts[j + 1]):
                 slopes[rows[place]] -= step * curves[rows[place]]
     return bias
+
+
+def line_sums(const uint64_t[:, ::1] rows, const float[:, :, ::1] table):
+    """For each row of clause outputs, the sum of the lines of the clauses that fired.
+
+    `table` is (parts, clauses, LINE), and a clause's line goes on from one part to the next.
+    """
+    cdef int64_t row, part, count
+    cdef int32_t[::1] fired = np.empty(64 * rows.shape[1], np.int32)
+    found = np.empty((rows.shape[0], table.shape[0] * LANES), np.float32)
+    cdef float[:, ::1] sums = found
+    with nogil:
+        for row in range(rows.shape[0]):
+            count = list_fired(&rows[row, 0], rows.shape[1], &fired[0])
+            for part in range(table.shape[0]):
+                sum_lines(level, &table[part, 0, 0], &fired[0], count, &sums[row, part * LANES])
+    return found
+
+
+def descend_rows(const uint64_t[:, ::1] rows, const int64_t[::1] order, const int32_t[::1] labels,
+                 const double[::1] steps, float[:, :, ::1] table, double[::1] drift,
+                 double[::1] offsets, double mean_square, double bias_pace, double doubt,
+                 const double[::1] exponentials, double per_unit):
+    """Stochastic descent on the softmax loss, with a step for each row in `order`.
+
+    Clauses count as their outputs less their means, yet only those that fired are touched: a
+    weight is its entry in `table` less its mean times `drift`, and `offsets` holds what the means
+    take from each score. The lane after the classes' has the means, whose squares add up to
+    `mean_square`. `exponentials` falls from 1, by `per_unit` entries for each unit.
+    """
+    cdef int64_t n_classes = drift.shape[0], at, part, count, k, place
+    cdef double means, top, total, change
+    cdef int32_t[::1] fired = np.empty(64 * rows.shape[1], np.int32)
+    cdef float[::1] sums = np.empty(table.shape[0] * LANES, np.float32)
+    cdef float[::1] changes = np.zeros(table.shape[0] * LANES, np.float32)
+    cdef double[::1] odds = np.empty(n_classes)
+    with nogil:
+        for at in range(order.shape[0]):
+            count = list_fired(&rows[order[at], 0], rows.shape[1], &fired[0])
+            for part in range(table.shape[0]):
+                sum_lines(level, &table[part, 0, 0], &fired[0], count, &sums[part * LANES])
+            means, top, total = sums[n_classes], -1e300, 0
+            for k in range(n_classes):
+                odds[k] = sums[k] - drift[k] * means + offsets[k]
+                top = max(top, odds[k])
+            for k in range(n_classes):
+                place = <int64_t>min((top - odds[k]) * per_unit, exponentials.shape[0] - 1.0)
+                odds[k] = exponentials[place]
+                total += odds[k]
+            for k in range(n_classes):
+                change = (1 - doubt) * (k == labels[order[at]]) + doubt / n_classes
+                changes[k] = <float>(steps[at] * (change - odds[k] / total))
+                drift[k] += changes[k]
+                offsets[k] += changes[k] * (mean_square - means + bias_pace)
+            for part in range(table.shape[0]):
+                move_lines(level, &table[part, 0, 0], &fired[0], count, &changes[part * LANES])

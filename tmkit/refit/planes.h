@@ -54,10 +54,10 @@ static inline __attribute__((always_inline)) int64_t count_both_with(const uint6
         return count_both_with(one, other, n_words);                                               \
     }
 
-LEVEL(plainly, )
 #ifdef __x86_64__
-LEVEL(by_word, __attribute__((target("popcnt"))))
-LEVEL(by_vector, __attribute__((target("popcnt,avx512f,avx512vl,avx512vpopcntdq"))))
+#define AT_EVERY_LEVEL(define)                                                                     \
+    define(plainly, ) define(by_word, __attribute__((target("popcnt"))))                           \
+        define(by_vector, __attribute__((target("popcnt,avx512f,avx512vl,avx512vpopcntdq"))))
 #define AT(level, name)                                                                            \
     (level == 2 ? name##_by_vector : level == 1 ? name##_by_word : name##_plainly)
 
@@ -66,9 +66,12 @@ static int best_level(void) {
     return __builtin_cpu_supports("popcnt") ? 1 : 0;
 }
 #else
+#define AT_EVERY_LEVEL(define) define(plainly, )
 #define AT(level, name) ((void)level, name##_plainly)
 static int best_level(void) { return 0; }
 #endif
+
+AT_EVERY_LEVEL(LEVEL)
 
 /* `n_digits` is a multiple of 4. */
 static void sum_rows(int level, const uint64_t *planes, const int64_t *chosen, int64_t n_chosen,
