@@ -97,6 +97,7 @@ def test_c_and_python_agree_on_constants(facts):
         "SYMBOL_CODE",
         "SAMPLE_LITERAL",
         "REFIT_ROW",
+        "AUGMENT",
     )
     expected |= {f"CAN_{ability.name}": ability for ability in plugin.Ability}
     expected |= {f"DRAW_{p.name}": p for p in draws.Purpose if p.name not in in_python}

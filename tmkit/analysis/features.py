@@ -9,7 +9,7 @@ import numpy as np
 from tmkit.analysis.subject import Subject, dense
 from tmkit.base.arguments import require_whole
 from tmkit.base.errors import ConfigError
-from tmkit.descriptions.bit import Bit
+from tmkit.descriptions.bit import Bit, Places
 from tmkit.descriptions.layout import AXIS_NAMES
 from tmkit.plugin import Window
 
@@ -69,22 +69,27 @@ def closed_columns(subject: Subject, x: Any, certain: bool = False) -> dict[str,
 
 
 def _window_features(window: Window, planes: Sequence[Bit], names: list[str] | None) -> list[Bit]:
-    colours = list(dict.fromkeys(plane.column for plane in planes))
-    features = []
+    places, features = Places(planes), []
     for number, (channel, *cell) in enumerate(np.ndindex(window.channels, *window.size)):
         offset = np.multiply(cell, window.dilation or 1).tolist()
         if planes:
-            plane = planes[channel]
-            place = [colours.index(plane.column)] * (len(colours) > 1) + offset
-            column = f"pixel{place}"
-            features.append(Bit(column, plane.kind, plane.value, plane.part))
+            features.append(places.bit(channel, offset))
         else:
             place = [channel] * (window.channels > 1) + offset
             column = names[number] if names else f"x[{','.join(map(str, place))}]"
             features.append(Bit(column, "flag", number))
     for axis, name in enumerate(AXIS_NAMES[len(window.size)]):
-        features += [Bit(name, "at_least", first) for first in window.thresholds(axis).tolist()]
+        firsts = window.thresholds(axis) * position_step(window, places, axis)
+        features += [Bit(name, "at_least", first) for first in firsts.tolist()]
     return features
+
+
+def position_step(window: Window, places: Places, axis: int) -> int:
+    """How much a rule's `row` or `column` grows from one patch to the next.
+
+    Beside cells that are named by their pixels, it counts pixels too. Otherwise it counts patches.
+    """
+    return places.cell * window.stride[axis] if places.cell > 1 else 1
 
 
 def patch_shape_of(subject: Subject, given: Sequence[int] | None = None) -> tuple[int, ...] | None:
@@ -103,8 +108,7 @@ def patch_shape_of(subject: Subject, given: Sequence[int] | None = None) -> tupl
     if given is None:
         if not hasattr(subject.encoder, "planes_"):
             return None
-        fitted = subject.encoder.to_dict()["state"]
-        return len(subject.encoder.planes_), fitted["height"], fitted["width"]
+        return tuple(subject.encoder.shape_)
     lengths = tuple(np.atleast_1d(given).tolist())
     for length in lengths:
         require_whole(length, "Each length in shape")

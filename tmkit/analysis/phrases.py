@@ -7,7 +7,7 @@ from typing import Any
 
 from tmkit.analysis.conditions import Condition
 from tmkit.base.wording import quoted
-from tmkit.descriptions.bit import Bit
+from tmkit.descriptions.bit import Bit, measured
 
 _CONFUSING = re.compile(r"""^$|^\s|\s$|["<>={}]|(^|\s)(and|or|not|missing)(\s|$)""")
 _MIRRORED = {">": "<", ">=": "<="}
@@ -42,7 +42,7 @@ def phrases(
 
 def _phrase(run: list[Condition], name: str, has_gaps: bool, every_bit: list[Bit]) -> str:
     first, last = run[0], run[-1]
-    name = f"{first.part}({name})" if first.part else name
+    name = measured(name, first.part)
     match first.operator:
         case "on" | "off":
             return name if first.operator == "on" else f"not {name}"

@@ -38,6 +38,7 @@ class Purpose(IntEnum):
     SYMBOL_CODE = 14
     SAMPLE_LITERAL = 15
     REFIT_ROW = 16
+    AUGMENT = 17
 
 
 def derive(key: ArrayLike, *path: ArrayLike) -> Keys:

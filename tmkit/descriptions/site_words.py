@@ -12,7 +12,7 @@ import numpy as np
 from tmkit.abi.site_tables import GATHER_ON
 from tmkit.base.types import Array, Flags, Integers
 from tmkit.data.names import Names
-from tmkit.descriptions.bit import Bit
+from tmkit.descriptions.bit import Bit, Places
 from tmkit.descriptions.site_shifts import shift_of, values_text
 
 _LISTED_SITES = 8
@@ -64,10 +64,11 @@ class SiteWords(Sequence[str]):
         channel, *cell = ["0", *place] if len(place) == 2 else place
         if not (self.meanings and channel.isdigit()):
             return Bit(f"x[{','.join(place)}]", "flag")
-        plane = self.meanings[int(channel)]
-        colours = list(dict.fromkeys(each.column for each in self.meanings))
-        colour = [str(colours.index(plane.column))] * (len(colours) > 1)
-        return replace(plane, column=f"pixel[{', '.join(colour + cell)}]")
+        return self._places.bit(int(channel), cell)
+
+    @cached_property
+    def _places(self) -> Places:
+        return Places(self.meanings)
 
     @cached_property
     def _is_named(self) -> bool:

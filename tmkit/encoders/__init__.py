@@ -11,6 +11,7 @@ from tmkit.descriptions.bit import Bit
 from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, EncodingWarning
 
 if TYPE_CHECKING:
+    from tmkit.encoders._augmentation import Augmentation
     from tmkit.encoders._columnwise import (
         CategoryEncoder,
         DateEncoder,
@@ -18,16 +19,19 @@ if TYPE_CHECKING:
         TextEncoder,
         ThermometerEncoder,
     )
+    from tmkit.encoders._edges import EdgeEncoder
     from tmkit.encoders._image import ImageEncoder
     from tmkit.encoders._loading import from_dict
     from tmkit.encoders._table import TableEncoder
 
 __all__ = [
     "AmbiguousColumnError",
+    "Augmentation",
     "Bit",
     "CategoryEncoder",
     "ColumnError",
     "DateEncoder",
+    "EdgeEncoder",
     "EncodingWarning",
     "ImageEncoder",
     "MissingEncoder",
@@ -41,7 +45,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}._loading"), name)
+    module = "_augmentation" if name == "Augmentation" else "_loading"
+    return getattr(import_module(f"{__name__}.{module}"), name)
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,7 @@ from tmkit.encoders._columnwise import (
     TextEncoder,
     ThermometerEncoder,
 )
+from tmkit.encoders._edges import EdgeEncoder
 from tmkit.encoders._formats import FORMAT_VERSION, upgraded
 from tmkit.encoders._image import ImageEncoder
 from tmkit.encoders._reading import Record
@@ -23,6 +24,7 @@ _ENCODERS: dict[str, type[Encoder]] = {
     for encoder in (
         CategoryEncoder,
         DateEncoder,
+        EdgeEncoder,
         ImageEncoder,
         MissingEncoder,
         TableEncoder,

@@ -35,14 +35,14 @@ _ISO_CLOCKS = ("", *(f"{t}04:05{s}" for t in " T" for s in ("", ":06", ":06.7", 
 
 def read_encoder(encoder: Any, dtype: Any, n_bits: int) -> Pixels | Table:
     source: Pixels | Table
-    if hasattr(encoder, "planes_"):
+    if hasattr(encoder, "planes_") and hasattr(encoder, "method"):  # the other views filter
         source = _pixels(encoder, dtype)
         found = len(source.channels) * math.prod(source.size)
     elif hasattr(encoder, "kinds_"):
         source = _table(encoder, _chosen_type(dtype, "float64", "float32"))
         found = source.n_bits
     else:
-        raise ConfigError(f"A {type(encoder).__name__} cannot be exported. {WITHOUT_ENCODER}")
+        raise ConfigError(f"The {type(encoder).__name__} cannot be exported. {WITHOUT_ENCODER}")
     if found != n_bits:
         raise ConfigError(f"The encoder gives {found:,} bits, but the machine takes {n_bits:,}.")
     return source
