@@ -1,13 +1,19 @@
 """Images give the planes that their names state."""
 
+import json
+
+import cv2
 import numpy as np
 import pytest
 
 import tmkit
 from asv_bench.data.encodings import adaptive_threshold
 from tmkit.encoders import (
+    CannyEncoder,
     EncodingWarning,
+    HogEncoder,
     ImageEncoder,
+    from_dict,
 )
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (20, 9, 12, 3), np.uint8)
@@ -27,6 +33,90 @@ def test_adaptive_threshold():
     assert (ImageEncoder("adaptive").fit_transform(GREY / 255) == bits).mean() > 0.99
     flat = np.linspace(0.1, 0.9, 30)[:, None, None] * np.ones((5, 5))
     assert not ImageEncoder("adaptive", offset=0).fit_transform(flat).any()
+
+
+def test_the_plain_mean_is_opencvs():
+    wanted = [cv2.adaptiveThreshold(x, 1, cv2.ADAPTIVE_THRESH_MEAN_C, 0, 5, 2) for x in GREY]
+    bits = ImageEncoder("adaptive_mean", block_size=5).fit_transform(GREY)
+    np.testing.assert_array_equal(bits[:, 0], wanted)
+
+
+def test_otsu_parts_each_channel_where_its_classes_vary_least():
+    images = IMAGES[:2] // np.array([1, 2, 4], np.uint8)
+    bits = ImageEncoder("otsu").fit_transform(images)
+    for image, channel in np.ndindex(2, 3):
+        x = images[image, ..., channel]
+        within = {t: sum(p.var() * p.size for p in (x[x <= t], x[x > t])) for t in x[x < x.max()]}
+        np.testing.assert_array_equal(bits[image, channel], x > min(within, key=within.get))
+
+
+def test_the_adaptive_thermometer_takes_the_means_of_tails():
+    bits = ImageEncoder("adaptive_thermometer").fit_transform(GREY)
+    for x, planes in zip(GREY, bits, strict=True):
+        inside, cuts = x.ravel(), []
+        for reach in 0.7, 0.7, 1.4:
+            mean = inside.mean()
+            low, high = mean - reach * inside.std(), mean + reach * inside.std()
+            for tail, end in (inside[inside <= low], low), (inside[inside >= high], high):
+                cuts.append(tail.mean() if tail.size else end)
+            inside = inside[(inside >= low + 1) & (inside <= high - 1)]
+        cuts += [inside[inside <= mean].mean(), inside[inside >= mean + 1].mean()]
+        np.testing.assert_array_equal(planes, x >= np.sort(cuts)[:, None, None])
+
+
+def test_canny_is_opencvs_and_draws_a_thin_line():
+    bits = CannyEncoder().fit_transform(IMAGES)
+    wanted = [cv2.Canny(cv2.GaussianBlur(x, (3, 3), 0), 100, 200) > 0 for x in IMAGES[..., 1]]
+    np.testing.assert_array_equal(bits[:, 1], wanted)
+    step = np.tile([0, 0, 0, 0.5, 1, 1, 1], (1, 5, 1))
+    assert CannyEncoder().fit_transform(step)[0, 0].tolist() == [[0, 0, 0, 1, 0, 0, 0]] * 5
+
+
+def test_hog_agrees_with_histograms_of_opencvs_gradients():
+    encoder = HogEncoder(4, bins=9).fit(IMAGES)
+    for image, bits in zip(IMAGES[:3], encoder.transform(IMAGES[:3]), strict=True):
+        roots = np.rint(np.sqrt(image * 255.0))
+        right, down = (
+            cv2.Sobel(roots, -1, *order, ksize=1, borderType=cv2.BORDER_REPLICATE)
+            for order in [(1, 0), (0, 1)]
+        )
+        lengths, angles = cv2.cartToPolar(right, -down, angleInDegrees=True)
+        sums = np.zeros((9, 5, 5))  # with a border of empty cells
+        for row, column in np.ndindex(9, 12):
+            at = row, column, lengths[row, column].argmax()
+            apart = np.abs((angles[at] - 40 * np.arange(9) + 180) % 360 - 180)
+            sums[:, row // 4 + 1, column // 4 + 1] += lengths[at] * (1 - apart / 40).clip(0)
+        for plane, row, column in np.ndindex(bits.shape):
+            norm = np.linalg.norm(sums[:, row : row + 3, column : column + 3]) + 16 * 4 * 4
+            share = sums[plane // len(encoder.thresholds), row + 1, column + 1] / norm
+            excess = share - encoder.planes_[plane].value
+            assert abs(excess) < 0.01 or bits[plane, row, column] == (excess > 0)
+
+
+def test_hog_names_a_step_by_its_place_and_bright_side():
+    image = np.zeros((1, 8, 4))
+    image[0, :6] = 1
+    encoder = HogEncoder(4, bins=8, thresholds=[0.5]).fit(image)
+    names = encoder.get_feature_names_out()[encoder.transform(image).ravel() > 0]
+    assert names.tolist() == ["edge brighter up at pixel[4:8, 0:4] > 0.5"]
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        *map(ImageEncoder, ["adaptive_mean", "otsu", "adaptive_thermometer"]),
+        CannyEncoder(),
+        HogEncoder(),
+    ],
+    ids=str,
+)
+def test_a_saved_view_gives_each_image_the_same_bits(encoder):
+    bits = encoder.fit_transform(IMAGES)
+    restored = from_dict(json.loads(json.dumps(encoder.to_dict())))
+    assert restored.bits_ == encoder.bits_
+    np.testing.assert_array_equal(restored.transform(IMAGES[7:8]), bits[7:8])
+    assert (encoder.fit_transform(IMAGES / 255) == bits).mean() > 0.99
+    assert np.ptp(encoder.fit_transform(np.ones((2, 1, 1))), axis=0).max() == 0
 
 
 def test_colour_thermometer_names_every_bit():

@@ -92,6 +92,13 @@ def position_step(window: Window, places: Places, axis: int) -> int:
     return places.cell * window.stride[axis] if places.cell > 1 else 1
 
 
+def planes_of(subject: Subject) -> Sequence[Bit]:
+    """What each plane of an image means, where an encoder made them."""
+    if subject.layout.window:
+        return subject.clause_model.meanings
+    return getattr(subject.encoder, "planes_", ())
+
+
 def patch_shape_of(subject: Subject, given: Sequence[int] | None = None) -> tuple[int, ...] | None:
     """(channels, *size) of the features that are pixels, if any are known to be."""
     if window := subject.layout.window:

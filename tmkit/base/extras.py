@@ -7,6 +7,7 @@ from tmkit.base.errors import TmkitError
 _MODULES = {
     "dask": ("dask", "distributed"),
     "excel": ("openpyxl",),
+    "images": ("PIL", "cv2"),
     "onnx": ("onnx",),
     "parquet": ("pyarrow",),
     "plot": ("matplotlib", "jinja2"),

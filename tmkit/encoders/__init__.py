@@ -12,6 +12,7 @@ from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, Encoding
 
 if TYPE_CHECKING:
     from tmkit.encoders._augmentation import Augmentation
+    from tmkit.encoders._canny import CannyEncoder
     from tmkit.encoders._columnwise import (
         CategoryEncoder,
         DateEncoder,
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         ThermometerEncoder,
     )
     from tmkit.encoders._edges import EdgeEncoder
+    from tmkit.encoders._hog import HogEncoder
     from tmkit.encoders._image import ImageEncoder
     from tmkit.encoders._loading import from_dict
     from tmkit.encoders._table import TableEncoder
@@ -28,11 +30,13 @@ __all__ = [
     "AmbiguousColumnError",
     "Augmentation",
     "Bit",
+    "CannyEncoder",
     "CategoryEncoder",
     "ColumnError",
     "DateEncoder",
     "EdgeEncoder",
     "EncodingWarning",
+    "HogEncoder",
     "ImageEncoder",
     "MissingEncoder",
     "TableEncoder",

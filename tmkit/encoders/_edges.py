@@ -83,7 +83,7 @@ class Edges(_Filters):
 
     @model_validator(mode="after")
     def _count_maps(self) -> Self:
-        if self.n_channels > len(self.cuts) or len(self.cuts) != len(self.blank_maps()):
+        if len(self.cuts) != len(self.blank_maps()):
             raise ValueError("it needs a list of cuts for each response")
         if not any(self.cuts):
             raise ValueError("it needs a plane")

@@ -4,18 +4,27 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_serializer, model_validator
 from scipy import ndimage
 
 from tmkit import DataError
 from tmkit.descriptions.bit import Bit, plane_column
 from tmkit.encoders._coder import Rising
-from tmkit.encoders._pixels import Images, are_whole, in_chunks
+from tmkit.encoders._own_levels import N_THERMOMETER_LEVELS, otsu_levels, thermometer_levels
+from tmkit.encoders._pixels import Images, are_whole, black_and_white, in_chunks, on_scale
 from tmkit.encoders._reading import Record
 from tmkit.encoders._thresholds import find_thresholds
 from tmkit.encoders._view import Channels, Seen, View
 
-Method = Literal["fixed", "adaptive", "thermometer"]
+Method = Literal[
+    "fixed", "thermometer", "adaptive", "adaptive_mean", "otsu", "adaptive_thermometer"
+]
+
+_LOCAL = "adaptive", "adaptive_mean"
+_OWN_LEVELS = {  # the function, its number of thresholds, and what rules call it
+    "otsu": (otsu_levels, 1, "Otsu level"),
+    "adaptive_thermometer": (thermometer_levels, N_THERMOMETER_LEVELS, "adaptive level"),
+}
 
 
 def _odd(size: int) -> int:
@@ -27,10 +36,22 @@ def _odd(size: int) -> int:
 _BlockSize = Annotated[int, Field(ge=3, le=1023), AfterValidator(_odd)]
 
 
+class _OwnLevels(Record):
+    method: Literal["otsu", "adaptive_thermometer"]
+    scale: Annotated[Rising[float], Field(min_length=2, max_length=2)]  # black and white
+
+
 class Planes(Seen):
     thresholds: Annotated[list[Rising[float]], Field(min_length=1)]  # by channel
     block_size: _BlockSize | None  # if given, thresholds apply to a pixel less its local mean
     whole_means: bool
+    plain_means: bool = False  # and not Gaussian ones
+    own_levels: _OwnLevels | None = None  # if given, thresholds apply to a pixel's level
+
+    @model_serializer(mode="wrap")
+    def _without_defaults(self, dump: Any) -> Any:
+        unused = [name for name in ("plain_means", "own_levels") if not getattr(self, name)]
+        return {name: value for name, value in dump(self).items() if name not in unused}
 
     @property
     def n_channels(self) -> int:
@@ -46,12 +67,24 @@ class Planes(Seen):
 
 
 class ImageEncoder(View):
-    """Thresholds images into (images, planes, height, width).
+    """Thresholds each channel of images, into (images, planes, height, width).
 
-    "fixed" gives a plane for each channel: whether a pixel is above `threshold`, by default the
-    middle of the training range. "adaptive": whether it is above the Gaussian mean of its
-    `block_size` block less `offset`, by default 2 in 255. "thermometer" gives `n_bits` planes for
-    each channel, at equal steps. `channels` is needed only where the shape leaves it open.
+    Parameters
+    ----------
+    method : str
+        "fixed" asks whether a pixel is above `threshold`, and "thermometer" has `n_bits` planes at
+        equal steps. "adaptive" and "adaptive_mean" ask whether it is above the Gaussian or plain
+        mean of its block, less `offset`. "otsu" and "adaptive_thermometer" take 1 and 8 thresholds
+        from each image's own histogram; "otsu" needs the extra `images`.
+    threshold : float, optional
+        By default the middle of the training range.
+    n_bits : int
+    block_size : int
+        The side of a block, which is odd.
+    offset : float, optional
+        By default 2 in 255.
+    channels : "first" or "last", optional
+        Needed only where the shape leaves it open.
     """
 
     _State = Planes
@@ -66,9 +99,10 @@ class ImageEncoder(View):
 
         @model_validator(mode="after")
         def _suit_the_method(self) -> Self:
-            for name, method in ("threshold", "fixed"), ("offset", "adaptive"):
-                if getattr(self, name) is not None and self.method != method:
-                    raise ValueError(f"Only the method {method!r} takes {name}")
+            if self.threshold is not None and self.method != "fixed":
+                raise ValueError("Only the method 'fixed' takes threshold")
+            if self.offset is not None and self.method not in _LOCAL:
+                raise ValueError("Only the methods 'adaptive' and 'adaptive_mean' take offset")
             return self
 
     def __init__(
@@ -93,8 +127,12 @@ class ImageEncoder(View):
         ranges = np.array([images.min(axis=(0, 2, 3)), images.max(axis=(0, 2, 3))], np.float64).T
         low, high = seen.low, seen.high
         eight_bit = whole and low >= 0 and 32 < high <= 255
-        adaptive = parameters.method == "adaptive"
-        if adaptive:
+        adaptive, own_levels = parameters.method in _LOCAL, None
+        if parameters.method in _OWN_LEVELS:
+            scale = list(black_and_white(images, low, high))
+            own_levels = _OwnLevels(method=parameters.method, scale=scale)
+            thresholds = [list(map(float, range(_OWN_LEVELS[parameters.method][1])))] * len(ranges)
+        elif adaptive:
             offset = parameters.offset
             if offset is None:
                 offset = 2.0 if eight_bit else float(f"{(high - low) * 2 / 255:.3g}")
@@ -114,10 +152,14 @@ class ImageEncoder(View):
             thresholds=thresholds,
             block_size=parameters.block_size if adaptive else None,
             whole_means=eight_bit,
+            plain_means=parameters.method == "adaptive_mean",
+            own_levels=own_levels,
         )
 
     def _name_planes(self, state: Planes) -> list[Bit]:
         part = "contrast" if state.block_size else None
+        if state.own_levels:
+            part = _OWN_LEVELS[state.own_levels.method][2]
         return [
             Bit(plane_column(channel if state.n_channels > 1 else None), "above", t, part)
             for channel, thresholds in enumerate(state.thresholds)
@@ -125,18 +167,28 @@ class ImageEncoder(View):
         ]
 
     def _make_planes(self, images: Images, state: Planes, planes: NDArray[np.bool_]) -> None:
-        values = images.astype(np.float64, order="C")
-        if state.block_size:
-            values -= _local_means(values, state.block_size, state.whole_means)
+        values = _measured(images, state)
         unused = iter(planes.swapaxes(0, 1))
         for channel, thresholds in enumerate(state.thresholds):
             for threshold in thresholds:
                 np.greater(values[:, channel], threshold, out=next(unused))
 
 
-def _local_means(values: Images, block_size: int, whole: bool) -> Images:
-    radius = block_size // 2
-    sigma = 0.3 * (radius - 1) + 0.8  # as in OpenCV, which also rounds 8-bit means
-    mean = ndimage.gaussian_filter(values, sigma, radius=radius, axes=(2, 3), mode="nearest")
+def _measured(images: Images, state: Planes) -> Images:
+    """What the thresholds apply to."""
+    if own := state.own_levels:
+        pixels = on_scale(images, own.scale[0], own.scale[1], 255).astype(np.uint8)
+        return _OWN_LEVELS[own.method][0](pixels)
+    values = images.astype(np.float64, order="C")
+    if not (size := state.block_size):
+        return values
+    if state.plain_means:  # not by uniform_filter, whose running sum gathers errors
+        sums = ndimage.correlate1d(values, np.ones(size), 2, mode="nearest")
+        mean = ndimage.correlate1d(sums, np.ones(size), 3, mode="nearest") / size**2
+    else:
+        radius = size // 2
+        sigma = 0.3 * (radius - 1) + 0.8  # as in OpenCV, which also rounds 8-bit means
+        mean = ndimage.gaussian_filter(values, sigma, radius=radius, axes=(2, 3), mode="nearest")
     # The sum's last bits must not decide a flat region, whose contrast is zero.
-    return np.asarray(np.rint(mean) if whole else mean + 1e-12 * np.abs(mean))
+    values -= np.rint(mean) if state.whole_means else mean + 1e-12 * np.abs(mean)
+    return values

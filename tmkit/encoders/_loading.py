@@ -6,6 +6,7 @@ from pydantic import PositiveInt, ValidationError
 
 from tmkit import ConfigError, ModelFileError
 from tmkit.encoders._base import Encoder
+from tmkit.encoders._canny import CannyEncoder
 from tmkit.encoders._columnwise import (
     CategoryEncoder,
     DateEncoder,
@@ -15,6 +16,7 @@ from tmkit.encoders._columnwise import (
 )
 from tmkit.encoders._edges import EdgeEncoder
 from tmkit.encoders._formats import FORMAT_VERSION, upgraded
+from tmkit.encoders._hog import HogEncoder
 from tmkit.encoders._image import ImageEncoder
 from tmkit.encoders._reading import Record
 from tmkit.encoders._table import TableEncoder
@@ -22,9 +24,11 @@ from tmkit.encoders._table import TableEncoder
 _ENCODERS: dict[str, type[Encoder]] = {
     encoder.__name__: encoder
     for encoder in (
+        CannyEncoder,
         CategoryEncoder,
         DateEncoder,
         EdgeEncoder,
+        HogEncoder,
         ImageEncoder,
         MissingEncoder,
         TableEncoder,

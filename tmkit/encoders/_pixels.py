@@ -107,7 +107,7 @@ def black_and_white(images: Images, low: float, high: float) -> tuple[float, flo
     values = np.sort(images[rows], axis=None)
     wild = len(values) // 1000
     first, last = float(values[wild]), float(values[-1 - wild])
-    if reach := 4 * (last - first):
+    if (reach := 4 * (last - first)) and images.itemsize > 1:  # bytes all fit as they are
         low, high = max(low, first - reach), min(high, last + reach)
     for white in _USUAL_WHITES:
         if low >= 0 and high <= white < 8 * (high - low):

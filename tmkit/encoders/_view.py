@@ -2,11 +2,11 @@
 
 import math
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from tmkit import DataError
 from tmkit.descriptions.bit import Bit, Places
@@ -31,6 +31,8 @@ from tmkit.plugin import pack_bits, require_memory
 
 Channels = Literal["first", "last"] | None
 
+MOST_CHANNELS = 4096
+
 
 class Seen(Record):
     """The shape and the range of the training images."""
@@ -45,7 +47,7 @@ class Seen(Record):
 class Scaled(Seen):
     """For a view that first brings pixels to whole numbers between black and white."""
 
-    n_channels: PositiveInt
+    n_channels: Annotated[int, Field(ge=1, le=MOST_CHANNELS)]
     black: float
     white: float
 
@@ -59,6 +61,10 @@ class Scaled(Seen):
 
     @staticmethod
     def of(images: Images, seen: Seen) -> "Scaled":
+        if images.shape[1] > MOST_CHANNELS:
+            raise DataError(
+                f"The images have {images.shape[1]:,} channels, and the most is {MOST_CHANNELS:,}."
+            )
         black, white = black_and_white(images, seen.low, seen.high)
         return Scaled(**dict(seen), n_channels=images.shape[1], black=black, white=white)
 

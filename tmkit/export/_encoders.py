@@ -35,14 +35,14 @@ _ISO_CLOCKS = ("", *(f"{t}04:05{s}" for t in " T" for s in ("", ":06", ":06.7", 
 
 def read_encoder(encoder: Any, dtype: Any, n_bits: int) -> Pixels | Table:
     source: Pixels | Table
-    if hasattr(encoder, "planes_") and hasattr(encoder, "method"):  # the other views filter
+    if hasattr(encoder, "planes_"):
         source = _pixels(encoder, dtype)
         found = len(source.channels) * math.prod(source.size)
     elif hasattr(encoder, "kinds_"):
         source = _table(encoder, _chosen_type(dtype, "float64", "float32"))
         found = source.n_bits
     else:
-        raise ConfigError(f"The {type(encoder).__name__} cannot be exported. {WITHOUT_ENCODER}")
+        raise ConfigError(f"A {type(encoder).__name__} cannot be exported. {WITHOUT_ENCODER}")
     if found != n_bits:
         raise ConfigError(f"The encoder gives {found:,} bits, but the machine takes {n_bits:,}.")
     return source
@@ -98,6 +98,12 @@ def _rounded(threshold: float, dtype: Dtype, towards: float, where: str) -> floa
 
 def _pixels(encoder: Any, dtype: Any) -> Pixels:
     state = encoder.to_dict()["state"]
+    if "block_size" not in state or "own_levels" in state:
+        view = f"method {encoder.method!r}" if "own_levels" in state else type(encoder).__name__
+        raise ConfigError(
+            f"The {view} cannot be exported: of images, only fixed thresholds and thermometers "
+            f"can. {WITHOUT_ENCODER}"
+        )
     if state["block_size"]:
         raise ConfigError(
             "An adaptive threshold cannot be exported exactly: it rests on a sum of floats, whose "

@@ -267,6 +267,8 @@ def _pictures(subject: Subject, rules: Rules, X: Any, y: Any, history: Any) -> d
         pictures["curves"] = _svg(lambda f: plot.learning_curves(history, ax=f.add_subplot()))
     if rules and patch_shape_of(subject):
         pictures["patches"] = _svg(lambda f: plot.clause_patches(model, rules, figure=f))
+        if X is not None and len(patch_shape_of(subject) or ()) == 3 and not subject.map_window:
+            pictures["matches"] = _svg(lambda f: plot.clause_matches(model, X[:1], figure=f))
     if X is not None and subject.map_window:
         pictures["maps"] = _svg(lambda f: plot.segmentation(model, X, y, figure=f))
     return pictures

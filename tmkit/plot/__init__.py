@@ -6,6 +6,14 @@ _require_extra("plot", "A plot or report")
 
 from tmkit.plot._charts import explanation, importance, learning_curves
 from tmkit.plot._maps import segmentation
+from tmkit.plot._matches import clause_matches
 from tmkit.plot._patches import clause_patches
 
-__all__ = ["clause_patches", "explanation", "importance", "learning_curves", "segmentation"]
+__all__ = [
+    "clause_matches",
+    "clause_patches",
+    "explanation",
+    "importance",
+    "learning_curves",
+    "segmentation",
+]

@@ -38,7 +38,11 @@ def segmentation(
     true = None if y is None else _with_voids(outcomes)
     draw = {"multi_class": _classes, "multi_label": _masks, "regression": _values}[subject.task]
     maps, key = draw(subject, predicted, true)
-    panels = [("input", _brightness(subject, window, x), {"cmap": "gray", "vmin": 0, "vmax": 1})]
+    is_filtered = any(plane.part for plane in subject.clause_model.meanings)
+    images = as_given(subject, X[:top]) if is_filtered else None
+    if images is None:
+        images = _brightness(subject, window, x)
+    panels = [("input", images, {"cmap": "gray", "vmin": 0, "vmax": 1})]
     panels += [(title, values.reshape(n_images, *grid), how) for title, values, how in maps]
 
     key_columns = max(2, int(_WIDTH * len(panels) / 1.5))
@@ -62,6 +66,16 @@ def _with_voids(outcomes: Outcomes) -> Array:
     true = np.full((len(outcomes.counted), *outcomes.true.shape[1:]), np.nan)
     true[outcomes.counted] = outcomes.true
     return true
+
+
+def as_given(subject: Subject, X: Any) -> Array | None:
+    """The images from 0 to 1, grey or with their colours last. None without an encoder."""
+    if not hasattr(subject.encoder, "planes_"):
+        return None
+    state, images = subject.encoder._fitted(), subject.encoder._images(X).astype(np.float64)
+    black, white = getattr(state, "black", state.low), getattr(state, "white", state.high)
+    images = ((images - black) / (white - black or 1)).clip(0, 1)
+    return np.asarray(np.moveaxis(images, 1, 3) if images.shape[1] == 3 else images.mean(axis=1))
 
 
 def _brightness(subject: Subject, window: Window, x: Any) -> Array:

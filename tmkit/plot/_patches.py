@@ -6,16 +6,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from tmkit import ConfigError, DataError
-from tmkit.analysis.features import patch_shape_of
+from tmkit.analysis.features import patch_shape_of, planes_of, position_step
 from tmkit.analysis.rules import Rule
 from tmkit.analysis.rules import rules as ranked_rules
 from tmkit.analysis.subject import Subject
 from tmkit.base.arguments import require_whole
+from tmkit.descriptions.bit import Places
 from tmkit.descriptions.layout import patch_of, region_of
+from tmkit.plot._sketches import Sketcher
 from tmkit.plot._style import AGAINST, AS_TEXT, BLANK, FOR, colour_key, new_figure, wrapped
 from tmkit.plugin import Array, Window
 
@@ -30,12 +33,14 @@ def clause_patches(
     *,
     top: int = 20,
     shape: Sequence[int] | None = None,
+    planes: bool = False,
     figure: Figure | None = None,
 ) -> Figure:
     """What the `top` rules ask of each bit of their window, with the labels taking turns.
 
     `rules` are the model's, from `tmkit.interpret.rules`; given data, it ranks them better. A flat
-    machine on images needs their `shape`. Channels and slices lie side by side.
+    machine on images needs their `shape`. An encoder's planes are drawn as one picture of tones
+    and edges; with `planes`, they lie side by side as other channels and slices do.
     """
     require_whole(top, "top")
     subject = Subject(model)
@@ -49,27 +54,54 @@ def clause_patches(
     shown = _in_turns([rule for rule in rules if rule.clauses], top, subject.labels)
     if not shown:
         raise DataError("There are no rules to draw.")
-    literals = [subject.clauses[rule.clauses[0]] for rule in shown]
-    patches = [patch_of(each, subject.n_features, patch_shape) for each in literals]
-    pictures = [_mosaic(_spread(patch, subject.layout.window)) for patch in patches]
+    painter = Painter(subject, patch_shape, [rule.clauses[0] for rule in shown], planes)
     titles = [_title(subject, rule) for rule in shown]
 
-    aspect = min(max(pictures[0].shape[0] / pictures[0].shape[1], 0.15), 2)
+    aspect = painter.aspect
     n_columns = min(len(shown), 5 if aspect > 0.6 else 3)
     n_rows, width = math.ceil(len(shown) / n_columns), 1.5 if aspect > 0.6 else 2.6
     title_height = 0.35 + 0.15 * max(title.count("\n") for title in titles)
     height = n_rows * (0.85 * width * aspect + title_height) + 0.4
     figure = new_figure(figure, max(4.5, n_columns * width), height)
     figure.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
-    colours = ListedColormap(_COLOURS).with_extremes(bad="white")
-    for place, (picture, title) in enumerate(zip(pictures, titles, strict=True), 1):
-        ax = figure.add_subplot(n_rows, n_columns, place, box_aspect=aspect)
-        ax.imshow(picture, colours, vmin=-1.5, vmax=2.5, interpolation="none", aspect="auto")
+    for number, title in enumerate(titles):
+        ax = figure.add_subplot(n_rows, n_columns, number + 1, box_aspect=aspect)
+        painter.draw(ax, number)
         ax.set_title(title, fontsize=9, **AS_TEXT)
-        ax.set(xticks=[], yticks=[])
-    used = 4 if any((picture == 2).any() for picture in pictures) else 3
-    colour_key(figure, _COLOURS[:used], _MEANINGS[:used], used)
+    painter.key(figure)
     return figure
+
+
+class Painter:
+    """Draws some clauses: as sketches if it knows what their planes mean, or else bit by bit."""
+
+    def __init__(
+        self, subject: Subject, shape: tuple[int, ...], clauses: list[int], by_bit: bool = False
+    ) -> None:
+        patches = [patch_of(subject.clauses[each], subject.n_features, shape) for each in clauses]
+        patches = [_spread(patch, subject.layout.window) for patch in patches]
+        planes = planes_of(subject)
+        is_known = len(shape) == 3 and len(planes) == shape[0] > 1  # a lone plane is a picture
+        self.sketcher = Sketcher(planes) if is_known and not by_bit else None
+        self.pictures = patches if self.sketcher else list(map(_mosaic, patches))
+        height, width = self.pictures[0].shape[-2:]
+        self.aspect = min(max(height / width, 0.15), 2)
+
+    def draw(self, ax: Axes, number: int) -> None:
+        picture = self.pictures[number]
+        if self.sketcher:
+            self.sketcher.draw(ax, picture)
+            return
+        colours = ListedColormap(_COLOURS).with_extremes(bad="white")
+        ax.imshow(picture, colours, vmin=-1.5, vmax=2.5, interpolation="none", aspect="auto")
+        ax.set(xticks=[], yticks=[])
+
+    def key(self, figure: Figure) -> None:
+        if self.sketcher:
+            self.sketcher.key(figure)
+            return
+        used = 4 if any((picture == 2).any() for picture in self.pictures) else 3
+        colour_key(figure, _COLOURS[:used], _MEANINGS[:used], used)
 
 
 def _in_turns(rules: Sequence[Rule], top: int, labels: list[Any]) -> list[Rule]:
@@ -120,9 +152,9 @@ def _title(subject: Subject, rule: Rule) -> str:
     if (window := subject.layout.window) is None:
         return title
     region = region_of(window, subject.clauses[rule.clauses[0]])
-    limits = [
-        f"{axis} {low}" + f" to {high}" * (high > low)
-        for (axis, (low, high)), cells in zip(region.items(), window.grid, strict=True)
-        if (low, high) != (0, cells - 1)
-    ]
+    places, limits = Places(planes_of(subject)), []
+    for axis, (name, (low, high)) in enumerate(region.items()):
+        if (low, high) != (0, window.grid[axis] - 1):
+            step = position_step(window, places, axis)
+            limits.append(f"{name} {low * step}" + f" to {high * step}" * (high > low))
     return "\n".join([title, *limits])
