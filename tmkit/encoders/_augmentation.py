@@ -188,7 +188,7 @@ def _shifted(images: Images, down: NDArray[np.int64], right: NDArray[np.int64]) 
     down, right = down.clip(-height, height), right.clip(-width, width)
     top, left = np.abs(down).max(), np.abs(right).max()
     padded = np.pad(images, ((0, 0), (0, 0), (top, top), (left, left)), "edge")
-    windows = sliding_window_view(padded, (height, width), (2, 3))  # type: ignore[call-overload]
+    windows = sliding_window_view(padded, (height, width), (2, 3))
     return np.asarray(windows[np.arange(len(images)), :, top - down, left - right])
 
 
@@ -218,7 +218,8 @@ def _warped(
     for channel in range(images.shape[1]):
         values[: index.size].reshape(index.shape)[:] = images[:, channel]
         corners = [values[step:].take(index, mode="wrap") for step in (0, 1, width, width + 1)]
-        found = _mixed(_mixed(*corners[:2], beside), _mixed(*corners[2:], beside), below)
+        upper, lower = (_mixed(corners[left], corners[left + 1], beside) for left in (0, 2))
+        found = _mixed(upper, lower, below)
         np.rint(found, out=found, where=True if is_whole is True else is_whole[:, None, None])
         changed[:, channel] = found
     return changed

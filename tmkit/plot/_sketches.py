@@ -50,7 +50,7 @@ class Sketcher:
             if part == OUTLINE or edge_angle(part) is not None:
                 continue
             low, high = _allowed(patch[ladder])
-            asked |= (own := patch[ladder].any(axis=0))
+            asked |= (own := np.asarray(patch[ladder].any(axis=0)))
             if part in _OPPONENTS:
                 cuts = np.array([self.planes[number].value for number in ladder], np.float64)
                 ends = np.r_[-1, cuts / (2 * np.abs(cuts).max() or 1), 1]
