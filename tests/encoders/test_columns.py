@@ -452,6 +452,12 @@ def test_choosing_the_vocabulary():
         "good",
     ]
     assert vocabulary(["Abc"], analyzer="char", ngram_range=(2, 2), lowercase=False) == ["Ab", "bc"]
+    within_words = vocabulary(["No!\ta"], analyzer="char_wb", ngram_range=(3, 4))
+    assert within_words == [" a ", " no", " no!", "no!", "no! ", "o! "]
+    labelled = vocabulary(
+        ["a", "a b", "c", "c"], ["y", "n", None, None], max_features=1, select="chi2"
+    )
+    assert labelled == ["b"]
     assert vocabulary(["हिन्दी भाषा"], **words) == ["भाषा", "हिन्दी"]
     assert vocabulary(["!", "!?"]) == []
     with pytest.raises(tmkit.DataError, match="needs the labels"):

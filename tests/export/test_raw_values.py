@@ -270,6 +270,7 @@ def test_without_the_encoder_an_export_takes_bits_and_keeps_the_labels(table, re
         (CategoryEncoder(), [["a\0b"], ["c"]], {}, "end at a NUL"),
         (ThermometerEncoder(), [[1e200], [1e300]], {"dtype": "float32"}, "float32 cannot hold"),
         (ThermometerEncoder(), [[1], [2]], {"dtype": "uint8"}, "float32 or float64, not 'uint8'"),
+        (TextEncoder(analyzer="char_wb"), ["ab", "cd"], {}, "char_wb"),
         ("passthrough", [[0], [1]], {"dtype": "float32"}, "takes bits"),
     ],
 )

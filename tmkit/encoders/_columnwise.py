@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import AfterValidator, Field, PositiveInt
 from sklearn.feature_selection import chi2
 
@@ -113,7 +114,8 @@ class TextEncoder(ColumnEncoder):
     """A bit for each n-gram of words or characters, in a sparse matrix.
 
     Of the n-grams in at least `min_count` texts, it keeps the `max_features` commonest, or with
-    `select="chi2"` those that depend most on the labels.
+    `select="chi2"` those that depend most on the labels. `analyzer` is "word", "char", or "char_wb"
+    for the characters within each word and the spaces around it.
     """
 
     _flat_is_column = True
@@ -180,6 +182,8 @@ def _dependence(present: Any, y: Any) -> Any:
     if y is None:
         raise DataError('select="chi2" needs the labels: call fit(X, y).')
     try:
+        if np.shape(y) == present.shape[:1] and (unknown := pd.isna(np.asarray(y))).any():
+            present, y = present[~unknown], np.asarray(y)[~unknown]
         scores = chi2(present.astype(np.float64), y)[0]
     except ValueError as error:
         raise DataError(f'select="chi2" needs a class label for each row: {error}') from None

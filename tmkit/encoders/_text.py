@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Annotated, Any, Literal
 
@@ -16,7 +16,7 @@ from tmkit.encoders._coder import Coder, Flags, Rising
 from tmkit.encoders._problems import ColumnError, Notices
 from tmkit.encoders._source import Column
 
-Analyzer = Literal["word", "char"]
+Analyzer = Literal["word", "char", "char_wb"]
 Length = Annotated[int, Field(ge=1, le=32)]
 
 # Unlike scikit-learn's default, this keeps "I" and "5", and leaves "don't" whole. The ranges are
@@ -30,6 +30,15 @@ def ascending(lengths: Sequence[int]) -> Sequence[int]:
     if lengths[0] > lengths[1]:
         raise ValueError("The shortest length comes first")
     return lengths
+
+
+def _pieces(text: str, sizes: range) -> set[str]:
+    return {text[at : at + n] for n in sizes for at in range(len(text) - n + 1)}
+
+
+@lru_cache(1 << 15)
+def _pieces_of_word(word: str, sizes: range) -> tuple[str, ...]:
+    return tuple(_pieces(f" {word} ", sizes))
 
 
 class TextCoder(Coder):
@@ -48,8 +57,9 @@ class TextCoder(Coder):
         text = text.lower() if self.lowercase else text
         sizes = range(self.lengths[0], self.lengths[1] + 1)
         if self.analyzer == "char":
-            text = re.sub(r"\s\s+", " ", text)
-            return {text[at : at + n] for n in sizes for at in range(len(text) - n + 1)}
+            return _pieces(re.sub(r"\s\s+", " ", text), sizes)
+        if self.analyzer == "char_wb":
+            return set().union(*(_pieces_of_word(word, sizes) for word in set(text.split())))
         words = _WORD.findall(text)
         runs = (zip(*(words[at:] for at in range(n)), strict=False) for n in sizes if n > 1)
         return {*words * (1 in sizes), *map(" ".join, chain.from_iterable(runs))}

@@ -272,6 +272,10 @@ def _times(coder: Any, dtype: Dtype) -> Column:
 
 
 def _text(coder: Any, dtype: Dtype) -> Column:
+    if coder.analyzer == "char_wb":
+        raise ConfigError(
+            f'Text read with analyzer="char_wb" cannot be exported. {WITHOUT_ENCODER}'
+        )
     tests = [Test("equals", gram) for gram in coder.vocabulary] + [
         Test("missing")
     ] * coder.missing_bits

@@ -43,7 +43,7 @@ def start(
         raise DataError("The weight of every row is zero, so there is nothing to learn.")
     del values  # a million strings can take more memory than their rows' bits
     needs = _encoder_needs(estimator, config, n_rows, n_outputs)
-    guide = _targets.without_weightless(targets, weights) if estimator.encoder is None else targets
+    guide = _targets.without_weightless(targets, weights)
     bits = _start_encoder(estimator, X, guide, config, needs, stream)
     estimator._bit_counts = _inputs.counted_bits(estimator.encoder_, bits, None)
     if needs.refit and _config.reads_the_row(_config.for_probing(config), bits):
