@@ -25,6 +25,11 @@ def machine_of(model: Any, accepted: str, of_a_pipeline: str) -> Machine:
     machine = getattr(model, "machine_", model)
     if isinstance(machine, Machine):
         return machine
+    if is_composite(model):
+        raise ConfigError(
+            "This takes one model, and a TsetlinComposite has several. Pass one of its members, "
+            "as composite.members_[name]."
+        )
     if hasattr(model, "fit") and hasattr(model, "encode"):
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
     raise ConfigError(
@@ -40,6 +45,10 @@ def clause_model_of(model: Any, accepted: str, of_a_pipeline: str) -> ClauseMode
         machine_of(model, accepted, of_a_pipeline)
     found: ClauseModel = model.clause_model()
     return found
+
+
+def is_composite(model: Any) -> bool:
+    return hasattr(model, "_fitted_members")
 
 
 def is_refitted(model: Any) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import tmkit
-from tmkit.base.errors import HoldsClauseModel
+from tmkit.base.errors import HoldsClauseModel, HoldsComposite
 from tmkit.base.files import PathLike
 from tmkit.core import BackendRequest, load
 
@@ -14,6 +14,10 @@ def open_model(path: PathLike, backend: BackendRequest = None) -> Any:
         machine = load(path, backend)
     except HoldsClauseModel:
         return tmkit.ClauseModel.load(path, backend)
+    except HoldsComposite:
+        from tmkit.sklearn import TsetlinComposite
+
+        return TsetlinComposite.load(path, backend)
     if "estimator" not in machine.metadata:
         return machine
     from tmkit import sklearn

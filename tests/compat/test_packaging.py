@@ -95,6 +95,7 @@ def install_and_train(requirement, folder, **variables):
 def files_that_belong_in_the_wheel(source):
     packages = [source / "tmkit", *source.glob("backends/tmkit_*"), *source.glob("plugins/tmkit_*")]
     files = {"tmkit/include/tmkit_abi.h", "tmkit/interpret/report.html"}
+    files |= {str(path.relative_to(source)) for path in source.glob("tmkit/sklearn/recipes/*")}
     for package in packages:
         files.add(f"{package.name}/py.typed")
         for path in package.rglob("*.py*"):

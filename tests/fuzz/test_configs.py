@@ -16,7 +16,7 @@ from tests.support.fuzzing import (
     similar_to,
 )
 from tests.support.machines import assert_same_state
-from tmkit.cli.config_file import read_config
+from tmkit.base.config_file import read_config
 from tmkit.core.config import LAYER_SLOTS, parse_config
 from tmkit.testing._machine_run import new_machine
 

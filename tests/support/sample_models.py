@@ -16,7 +16,7 @@ from tests.support.machines import small_task
 from tests.support.paths import MODEL_FILES
 from tmkit import cli, encoders
 from tmkit.core.model_file import FORMAT_VERSION
-from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, load
+from tmkit.sklearn import TsetlinClassifier, TsetlinComposite, TsetlinRegressor, load
 
 BANKS_AND_FEEDBACK = {
     "class_owned": ({}, {}),
@@ -174,6 +174,25 @@ def write_clause_model(path, model, x):
     return facts | {"labels": model.labels, "meanings": list(map(str, model.meanings))}
 
 
+def composites():
+    random = np.random.default_rng(0)
+    texts = [" ".join(random.choice(["good", "not", "room", "loud"], 3)) for _ in range(120)]
+    y = ["noisy" if "loud" in text else "nice" if "good" in text else "other" for text in texts]
+    small = {"n_clauses": 10, "epochs": 10}
+    letters = encoders.TextEncoder(12, analyzer="char_wb", ngram_range=(3, 3))
+    members = [
+        ("words", TsetlinClassifier(encoder=encoders.TextEncoder(3), **small)),
+        ("letters", TsetlinClassifier(encoder=letters, refit=False, random_state=5, **small)),
+    ]
+    yield "text", TsetlinComposite(members), {"Review": texts}, y
+
+
+def write_composite(path, composite, x, y):
+    composite.fit(as_input(x), y).save(path)
+    facts = {"x": x, "y": y, "predictions": composite.predict(as_input(x))}
+    return facts | {"scores": composite.decision_function(as_input(x)[:10])}
+
+
 def write_missing(folder, samples, write):
     folder.mkdir(exist_ok=True)
     for name, *sample in samples:
@@ -187,6 +206,7 @@ def main():
     write_missing(folder, machines(), write_machine)
     write_missing(folder / "estimators", estimators(), write_estimator)
     write_missing(folder / "clause_models", clause_models(folder), write_clause_model)
+    write_missing(folder / "composites", composites(), write_composite)
 
 
 if __name__ == "__main__":

@@ -144,23 +144,23 @@ def explain(
     against: Any = None,
     pixel: Sequence[int] | None = None,
 ) -> Explanation:
-    """Why the model votes as it does on one row, for `label` or else the one that leads.
-
-    With `against`, the reasons add up to the lead over that label. Segmentation needs a `pixel`.
-    Of a regression's several targets, `label` chooses one, by default the first.
-    """
+    """`tmkit.interpret.explain`, of a model with one machine."""
     subject = Subject(model)
     X = as_batch(subject, row)
     example = Example(subject, subject.encode(X), pixel)
     return explanation(subject, example, label, against, empty_columns(subject, X, 0))
 
 
+def require_one_row(x: Any) -> None:
+    if x.shape[0] != 1:
+        raise DataError(f"This takes one row, not {x.shape[0]:,}. Pick one, as in X[3:4].")
+
+
 class Example:
     """What the machine makes of one encoded row, or of one pixel of it."""
 
     def __init__(self, subject: Subject, x: Any, pixel: Sequence[int] | None) -> None:
-        if x.shape[0] != 1:
-            raise DataError(f"This takes one row, not {x.shape[0]:,}. Pick one, as in X[3:4].")
+        require_one_row(x)
         index = _example_index(subject, pixel)
         self.x, self.index = x, index
         self.outputs: Array = subject.clause_model.clause_outputs(x)[index]

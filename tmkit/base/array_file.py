@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from tmkit.base.errors import DataError, ModelFileError
+from tmkit.base.errors import DataError, HoldsClauseModel, HoldsComposite, ModelFileError
 from tmkit.base.files import PathLike, is_replaceable, replacing
 from tmkit.base.limits import require_memory
 from tmkit.base.types import Array, State
@@ -91,6 +91,13 @@ def read_arrays(path: PathLike, newest: dict[str, int]) -> tuple[dict[str, Any],
             f"{path} is not a tmkit model, or is truncated or damaged ({error})."
         ) from None
     return header, arrays
+
+
+def require_one_machine(path: PathLike, header: dict[str, Any]) -> None:
+    if "clause_model" in header:
+        raise HoldsClauseModel(f"{path} holds a ClauseModel; open it with tmkit.ClauseModel.load.")
+    if "composite" in header:
+        raise HoldsComposite(f"{path} holds a TsetlinComposite; open it with tmkit.sklearn.load.")
 
 
 def _check_versions(path: PathLike, header: object, newest: dict[str, int]) -> None:

@@ -32,6 +32,10 @@ class HoldsClauseModel(ModelFileError):
     """A file is a whole model, but no machine."""
 
 
+class HoldsComposite(ModelFileError):
+    """A file is a whole model, but of several machines."""
+
+
 class BackendError(TmkitError, RuntimeError):
     """A backend cannot run here, or has failed."""
 

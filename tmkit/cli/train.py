@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from tmkit import ConfigError
+from tmkit.base.config_file import read_config
 from tmkit.base.extras import require_extra
 from tmkit.cli import flags, thresholds
-from tmkit.cli.config_file import read_config
 from tmkit.cli.data_files import read_splits
 from tmkit.cli.destination import check_destination
 from tmkit.tables.files import DataFile

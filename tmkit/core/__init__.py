@@ -16,6 +16,7 @@ from tmkit.core.access import (
     output_labels,
     rebuilt,
     run_of,
+    snapshot_of,
     task_of,
     unfolds,
     votes_on,
@@ -33,8 +34,9 @@ from tmkit.core.config import (
 from tmkit.core.evaluation import CHUNK_CELLS, Evaluation, SiteKeys, SiteMatches
 from tmkit.core.first_data import FirstData
 from tmkit.core.hooks import hookimpl
-from tmkit.core.machine import Machine, build, load
+from tmkit.core.machine import Machine, build, load, restored
 from tmkit.core.model import Layers, Model, create_bank
+from tmkit.core.model_file import read_model, write_model
 from tmkit.core.protocols import (
     ABI_VERSION,
     Backend,

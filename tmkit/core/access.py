@@ -34,6 +34,10 @@ def run_of(machine: Machine) -> Run:
     return machine._run
 
 
+def snapshot_of(machine: Machine) -> tuple[dict[str, Any], State]:
+    return machine._snapshot()
+
+
 def backend_request(machine: Machine) -> dict[str, Any]:
     """As it was asked for, so that `auto` is still `auto`."""
     return machine._running.request

@@ -13,14 +13,8 @@ from typing import Any
 import numpy as np
 
 from tmkit.base.arguments import plain_metadata
-from tmkit.base.errors import (
-    BackendError,
-    DataError,
-    HoldsClauseModel,
-    ModelFileError,
-    NotFittedError,
-    located,
-)
+from tmkit.base.array_file import require_one_machine
+from tmkit.base.errors import BackendError, DataError, ModelFileError, NotFittedError, located
 from tmkit.base.files import PathLike
 from tmkit.base.interruptions import perform, unforked, uninterrupted
 from tmkit.base.limits import require_memory
@@ -400,24 +394,23 @@ def build(config: Mapping[str, Any], backend: BackendRequest = None) -> Machine:
 def load(path: PathLike, backend: BackendRequest = None) -> Machine:
     """A saved machine, ready to predict or to go on learning where it stopped."""
     header, arrays = read_model(path)
-    if "clause_model" in header:
-        raise HoldsClauseModel(f"{path} holds a ClauseModel; open it with tmkit.ClauseModel.load.")
+    require_one_machine(path, header)
     request = merge_requests(backend, None)
     try:
-        return _restore(header, arrays, request)
+        return restored(header, arrays, request)
     except (DataError, ModelFileError) as error:
         raise ModelFileError(f"{path} cannot be loaded. {error}") from None
 
 
 def _unpickle(header: dict[str, Any], arrays: State, request: dict[str, Any]) -> Machine:
     try:
-        return _restore(header, arrays, request)
+        return restored(header, arrays, request)
     except BackendError as error:
         warnings.warn(f"{error} The unpickled machine uses the cpu backend.", stacklevel=2)
-        return _restore(header, arrays, merge_requests("cpu", request))
+        return restored(header, arrays, merge_requests("cpu", request))
 
 
-def _restore(header: dict[str, Any], arrays: State, request: dict[str, Any]) -> Machine:
+def restored(header: dict[str, Any], arrays: State, request: dict[str, Any]) -> Machine:
     saved = checked_header(header)
     machine = Machine(machine_config(saved, arrays), request, arrays)
     machine._fitted, machine._names = saved.fitted, saved.names

@@ -1,10 +1,12 @@
 """Reading a model: its points and rules, the reasons for a prediction, and what columns count for.
 
 Every function but `stability` takes a fitted estimator, a bare `Machine` or a `ClauseModel`.
+Only `explain` takes a composite.
 """
 
+from tmkit.analysis.composites import CompositeExplanation, MemberPart, explain
 from tmkit.analysis.conditions import Condition
-from tmkit.analysis.explain import Explanation, Reason, explain
+from tmkit.analysis.explain import Explanation, Reason
 from tmkit.analysis.importance import importance
 from tmkit.analysis.prune import Pruned, prune
 from tmkit.analysis.rules import Rule, Rules, rules
@@ -13,8 +15,10 @@ from tmkit.analysis.stability import Stability, stability
 from tmkit.interpret._report import report
 
 __all__ = [
+    "CompositeExplanation",
     "Condition",
     "Explanation",
+    "MemberPart",
     "Pruned",
     "Reason",
     "Rule",

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tmkit import ConfigError, DataError
+from tmkit.analysis.composites import CompositeExplanation
 from tmkit.analysis.explain import Explanation
 from tmkit.analysis.importance import importance as measure_importance
 from tmkit.analysis.phrases import amount
@@ -93,6 +94,11 @@ def importance(model: Any, *, top: int = 15, ax: Axes | None = None) -> Figure:
 
 def explanation(explanation: Explanation, *, top: int = 10, ax: Axes | None = None) -> Figure:
     """A bar for each of the `top` reasons, one for all the others, and one for their sum."""
+    if isinstance(explanation, CompositeExplanation):
+        raise ConfigError(
+            "This draws one model's reasons. Of a composite's explanation, pass a member's, as "
+            "members[0].explanation."
+        )
     if not isinstance(explanation, Explanation):
         raise ConfigError(
             f"This draws the result of tmkit.interpret.explain, not a {type(explanation).__name__}."

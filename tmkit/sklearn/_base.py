@@ -127,28 +127,31 @@ class TsetlinEstimator(EstimatorState):
 
     def save(self, path: Path) -> None:
         """Write the machine, the encoder, the labels and the parameters to one model file."""
+        self._machine_to_save().save(path)
+
+    def _machine_to_save(self) -> Machine:
         machine = self._fitted()
         if self._wishes:  # after `set_params`, the file might not open
             _files.checked_wishes(self, self._wishes.all_words)
         _files.describe(self)
-        machine.save(path)
+        return machine
 
     @classmethod
     def load(cls, path: Path, backend: BackendRequest = None) -> Self:
         """A saved estimator, ready to predict or to go on with `partial_fit`."""
         machine = load_machine(path, backend)
         try:
-            saved = _storage.read(machine.metadata)
-            kind = cls._by_kind[saved.kind]
-            if cls is not TsetlinEstimator and cls._kind != saved.kind:
-                raise ModelFileError(f"It holds a {saved.kind}; open it with {kind.__name__}.load.")
-            estimator: Self = (kind if cls is TsetlinEstimator else cls)(backend=backend)
-            _files.restore(estimator, machine, saved)
+            return cls._around(machine, backend)
         except (ValueError, TypeError, OverflowError) as error:
             raise ModelFileError(f"{path} cannot be loaded. {error}") from None
+
+    @classmethod
+    def _around(cls, machine: Machine, backend: BackendRequest) -> Self:
+        """The estimator that a loaded machine's metadata describes."""
+        saved = _storage.read(machine.metadata)
+        kind = cls._by_kind[saved.kind]
+        if cls is not TsetlinEstimator and cls._kind != saved.kind:
+            raise ModelFileError(f"It holds a {saved.kind}; open it with {kind.__name__}.load.")
+        estimator: Self = (kind if cls is TsetlinEstimator else cls)(backend=backend)
+        _files.restore(estimator, machine, saved)
         return estimator
-
-
-def load(path: Path, backend: BackendRequest = None) -> Any:
-    """The `TsetlinClassifier` or `TsetlinRegressor` that was saved at `path`."""
-    return TsetlinEstimator.load(path, backend)

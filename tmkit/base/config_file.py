@@ -1,14 +1,16 @@
-"""Reads a config from JSON or TOML."""
+"""Reads a config or a recipe from JSON or TOML."""
 
 import json
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from tmkit import ConfigError
+from tmkit.base.errors import ConfigError
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def read_config(
+    path: Path, if_empty: str = "For the defaults, leave out --config."
+) -> dict[str, Any]:
     kind = path.suffix.removeprefix(".").upper()
     if kind not in ("JSON", "TOML"):
         raise ConfigError(f"{path}: the name of a config must end in .json or .toml.")
@@ -29,7 +31,7 @@ def read_config(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} cannot be read as {kind}: {error}") from None
     if not content.strip():
         # That is valid TOML, but more likely a failed copy than a wish for every default.
-        raise ConfigError(f"{path} is empty. For the defaults, leave out --config.")
+        raise ConfigError(f"{path} is empty. {if_empty}")
     if not isinstance(config, dict):
         raise ConfigError(f'{path} must hold one object, such as {{"bank": {{"n_clauses": 100}}}}.')
     return config
