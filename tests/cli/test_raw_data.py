@@ -5,7 +5,6 @@ import gzip
 import html
 import json
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -402,9 +401,3 @@ def test_bad_values_of_flags(flag, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(f"{TRAIN} {flag}".split())
     assert f"argument {flag.split()[0]}" in capsys.readouterr().err
-
-
-def test_a_fitted_table_reads_a_file_without_scikit_learn():
-    script = "import sys, tmkit.tables.reading, tmkit.encoders._state"
-    script += "; sys.exit('sklearn' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.metadata import EntryPoint, entry_points
+from functools import cache
+from importlib.metadata import Distribution, EntryPoint, entry_points
 from typing import Any
 
 DISTRIBUTION = "tmkit-engine"
@@ -18,17 +19,20 @@ class Plugin:
 
 
 def installed_plugins() -> list[tuple[Plugin, EntryPoint]]:
-    found = [(_plugin_of(entry), entry) for entry in entry_points(group="tmkit")]
+    origin_of = cache(_origin)  # a package's metadata holds its README, and is slow to parse
+    found = [
+        (Plugin(entry.name, *origin_of(entry.dist) or (entry.value, None)), entry)
+        for entry in entry_points(group="tmkit")
+    ]
     return sorted(found, key=lambda pair: _built_ins_first(pair[0]))
 
 
-def _plugin_of(entry: EntryPoint) -> Plugin:
+def _origin(package: Distribution | None) -> tuple[str, str] | None:
     """An interrupted install can leave a package without metadata; its module's name must do."""
-    plugin = Plugin(entry.name, entry.value)
     with suppress(Exception):  # which error that gives depends on the Python version
-        if entry.dist and entry.dist.name:
-            plugin.distribution, plugin.version = entry.dist.name, entry.dist.version
-    return plugin
+        if package and (metadata := package.metadata)["Name"]:
+            return metadata["Name"], metadata["Version"]
+    return None
 
 
 def _built_ins_first(plugin: Plugin) -> tuple[bool, str, str]:

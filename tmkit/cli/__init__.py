@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 import tmkit
-from tmkit.cli import explain, export, info, predict, rules, train
+from tmkit.cli import explain, export, info, predict, rules, starting, train
 from tmkit.cli.advice import worded
 from tmkit.cli.signals import Stopped, stopping_like_ctrl_c
 from tmkit.cli.streams import drop_unwritable_output, note
@@ -25,6 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parser().parse_args(argv)
         if sys.stdout is None:
             raise tmkit.TmkitError("Standard output is closed, so results have nowhere to go.")
+        if argv is None:  # the process is the command's own
+            starting.spare_needless_work()
+            if arguments.run is predict.run and predict.reads_and_writes_text(arguments):
+                starting.load_pandas_without_arrow()
         with stopping_like_ctrl_c(), warnings.catch_warnings():
             show_once = functools.cache(note)
             warnings.showwarning = lambda text, *_, **__: show_once(

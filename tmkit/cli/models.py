@@ -27,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> N
     flags.add_reading_flags(parser)
 
 
-def open_saved(arguments: argparse.Namespace) -> Any:
+def open_saved(arguments: argparse.Namespace, only_to_predict: bool = False) -> Any:
     """A machine, an estimator or a `ClauseModel`."""
-    return open_model(arguments.model, arguments.backend)
+    return open_model(arguments.model, arguments.backend, only_to_predict)
 
 
 def count_rules(model: Any) -> int | None:
@@ -46,8 +46,8 @@ class Model:
     estimator: Any  # None for a bare machine
 
     @classmethod
-    def load(cls, arguments: argparse.Namespace) -> "Model":
-        found = open_saved(arguments)
+    def load(cls, arguments: argparse.Namespace, only_to_predict: bool = False) -> "Model":
+        found = open_saved(arguments, only_to_predict)
         if isinstance(found, tmkit.ClauseModel):
             raise tmkit.ModelFileError(
                 f"{arguments.model} holds a ClauseModel, which has no way to read a file. Pass the "

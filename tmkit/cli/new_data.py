@@ -48,7 +48,7 @@ def _from_table(
 
     encoder = getattr(model.estimator, "encoder_", None)
     layer = model_of(model.machine).layers.input
-    if layer.site != "row" or not (encoder is None or hasattr(encoder, "kinds_")):
+    if layer.site != "row" or not (encoder is None or hasattr(encoder._state, "coders")):
         raise DataError("This model does not read tables. Give it an .npy or an .npz.")
     if encoder is None:  # its features are bits
         named = bool(model.machine.feature_names)
@@ -57,7 +57,7 @@ def _from_table(
     else:
         if any((spelling := flags.spelling(arguments)).values()):
             encoder.read_as(**spelling)
-        named, names = encoder._state.named, encoder.columns_
+        named, names = encoder._state.named, encoder._state.names
         readings = {coder.column: coder.reading for coder in encoder._state.coders}
     # Cells stay as they are written, but for numbers whose decimal mark is no comma.
     as_text = [name for name, each in readings.items() if getattr(each, "decimal", ",") == ","]

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from tmkit.cli.streams import note, print_json
 from tmkit.cli.thresholds import Thresholds
 from tmkit.core import has_label_maps, task_of
 from tmkit.plugin import Array
+from tmkit.tables.files import DataFile
 
 SUMMARY = "Print a model's prediction for each example, one to a line."
 
@@ -30,6 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--keep", action="append", metavar="COLUMN", help="copy it, such as an id; may be repeated")
 
 
+def reads_and_writes_text(arguments: argparse.Namespace) -> bool:
+    with suppress(tmkit.TmkitError, OSError):  # `run` says what is wrong
+        is_text = arguments.data.is_file() and DataFile(arguments.data.absolute()).kind == "text"
+        return bool(is_text and not (arguments.output or "").lower().endswith(".parquet"))
+    return False
+
+
 def run(arguments: argparse.Namespace) -> None:
     output = None
     if arguments.output is not None:
@@ -39,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
             raise tmkit.ConfigError("--json prints its results, so it cannot go with -o.")
         output = check_destination(arguments.output, (arguments.model, arguments.data))
         check_format(output)
-    model = Model.load(arguments)
+    model = Model.load(arguments, only_to_predict=True)
     cutoffs = None
     if arguments.threshold:
         task = "other" if has_label_maps(model.machine) else task_of(model.machine)

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from tmkit import DataError
 from tmkit.base.limits import require_memory
@@ -36,6 +35,7 @@ def open_table(
 
 def _libsvm(file: DataFile, wanted: Sequence[str]) -> Table:
     """Kept out of tmkit.tables, which does without scikit-learn."""
+    from scipy.sparse import csr_array
     from sklearn.datasets import load_svmlight_file
 
     try:

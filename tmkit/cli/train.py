@@ -6,7 +6,6 @@ from pathlib import Path
 from tmkit import ConfigError
 from tmkit.base.extras import require_extra
 from tmkit.cli import flags, thresholds
-from tmkit.cli.config_file import read_config
 from tmkit.cli.data_files import read_splits
 from tmkit.cli.destination import check_destination
 from tmkit.tables.files import DataFile
@@ -62,6 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from tmkit.cli.config_file import read_config
+
     if arguments.no_refit:
         flags.refuse_unused(
             arguments, ["max_rules", "monotonic"], "it needs the refit, which --no-refit leaves out"

@@ -92,10 +92,12 @@ class Readout:
 
     def ranking_probabilities(self, votes: Integers) -> Array:
         """An estimator's: from `scores`, so that rows past T still keep their order."""
+        doubled = 2 * self.scores(votes)
+        if self.task != "multi_label":
+            return _softmax(doubled, 1)
         from scipy.special import expit
 
-        doubled = 2 * self.scores(votes)
-        return np.asarray(expit(doubled)) if self.task == "multi_label" else _softmax(doubled, 1)
+        return np.asarray(expit(doubled))
 
 
 def as_y_range(ranges: Any) -> Any:

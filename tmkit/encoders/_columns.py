@@ -5,38 +5,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator
 
-from tmkit import ConfigError, DataError
-from tmkit.base.wording import as_text, listed
+from tmkit import DataError
+from tmkit.base.wording import listed
 from tmkit.descriptions.bit import Bit
 from tmkit.encoders import _streams
 from tmkit.encoders._base import Encoder
 from tmkit.encoders._coder import Coder, Fitting
-from tmkit.encoders._moments import DateFormat
 from tmkit.encoders._problems import announce
-from tmkit.encoders._reading import Mark, Record, Spelling, spelling_of
+from tmkit.encoders._reading import Mark, spelling_of
 from tmkit.encoders._source import Column, Source
-from tmkit.encoders._state import NO_BITS, Columns
-
-# The spellings of a missing value. It is natural to give -999 as a number.
-Words = tuple[Annotated[str, BeforeValidator(as_text)], ...]
-
-
-class SpellingOptions(Record):
-    missing: Words | None
-    decimal: Mark | None
-    date_format: DateFormat | None
-
-
-def options_in(parameters: Any) -> dict[str, Any]:
-    """Those of an encoder's parameters that say how cells are written, and are set."""
-    given = {name: getattr(parameters, name, None) for name in SpellingOptions.model_fields}
-    return {name: value for name, value in given.items() if value is not None}
+from tmkit.encoders._state import NO_BITS, Columns, options_in
 
 
 class ColumnEncoder(Encoder):
@@ -127,13 +110,7 @@ class ColumnEncoder(Encoder):
         date_format: str | None = None,
     ) -> Self:
         """From now on read data that is written otherwise than in training. The bits stay."""
-        try:
-            words = tuple(missing) if isinstance(missing, list) else missing
-            given = {"missing": words, "decimal": decimal, "date_format": date_format}
-            spelling = Spelling(**options_in(SpellingOptions.model_validate(given)))
-        except ValueError as error:
-            raise ConfigError(f"read_as cannot take that. {error}") from None
-        self._adopt(self._fitted().respelled(spelling))
+        self._adopt(self._fitted().read_as(missing, decimal, date_format))
         return self
 
     @property

@@ -11,12 +11,13 @@ from sklearn.feature_selection import chi2
 from tmkit import DataError
 from tmkit.encoders._categories import CategoryCoder
 from tmkit.encoders._coder import Coder, Fitting, MissingCoder
-from tmkit.encoders._columns import ColumnEncoder, Words
+from tmkit.encoders._columns import ColumnEncoder
 from tmkit.encoders._dates import PARTS, DateCoder, Part
 from tmkit.encoders._moments import DateFormat
 from tmkit.encoders._numbers import NumberCoder
 from tmkit.encoders._reading import Mark, Reading, Record
 from tmkit.encoders._source import Column
+from tmkit.encoders._state import Words
 from tmkit.encoders._text import Analyzer, Length, TextCoder, ascending
 from tmkit.encoders._thresholds import Strategy
 

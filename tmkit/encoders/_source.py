@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from tmkit import DataError
 from tmkit.base.wording import listed
+from tmkit.data.arrays import is_sparse
 from tmkit.encoders._cells import Amount, as_amount, is_missing_word
 from tmkit.encoders._problems import CellTypeError, Fix, Remark
 
@@ -184,8 +184,10 @@ def _two_dimensional(x: Any, flat_is_column: bool) -> Any:
     if hasattr(x, "to_pandas"):  # Arrow and Polars
         exact = {"integer_object_nulls": True} if hasattr(x, "schema") else {}
         return _two_dimensional(x.to_pandas(**exact), flat_is_column)
-    if scipy.sparse.issparse(x) and x.ndim == 2:
-        return scipy.sparse.csc_array(x)
+    if is_sparse(x) and x.ndim == 2:
+        from scipy.sparse import csc_array
+
+        return csc_array(x)
     if isinstance(x, Mapping) or (isinstance(x, list) and x and isinstance(x[0], Mapping)):
         try:  # records stay objects, or a missing value would round the long integers near it
             return pd.DataFrame(x, dtype=None if isinstance(x, Mapping) else object)

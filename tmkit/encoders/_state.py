@@ -2,23 +2,25 @@
 
 import contextlib
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from tmkit import DataError
+from tmkit import ConfigError, DataError
+from tmkit.base.wording import as_text
 from tmkit.descriptions.bit import Bit
 from tmkit.encoders._categories import CategoryCoder
 from tmkit.encoders._coder import Coder, MissingCoder, Unique
 from tmkit.encoders._dates import DateCoder
+from tmkit.encoders._moments import DateFormat
 from tmkit.encoders._names import find_columns
 from tmkit.encoders._numbers import NumberCoder
 from tmkit.encoders._problems import Notices, Remark, announce
-from tmkit.encoders._reading import Record, Spelling, Unreadable
+from tmkit.encoders._reading import Mark, Record, Spelling, Unreadable
 from tmkit.encoders._rows import PackedRows, PlaneWriter, blank_words
 from tmkit.encoders._source import Column, Source, plain
 from tmkit.encoders._text import TextCoder
@@ -30,9 +32,26 @@ AnyCoder = Annotated[
 ]
 
 NO_BITS = "it has nothing that tells rows apart"
+WORDS_PER_COLUMN = 1000
 _ROWS_AT_A_TIME = 1 << 14
 _BITS_AT_A_TIME = 1 << 24
 _SHORT_COLUMN = 4096  # below so many bits, a call for each column costs more than comparing them
+
+
+# The spellings of a missing value. It is natural to give -999 as a number.
+Words = tuple[Annotated[str, BeforeValidator(as_text)], ...]
+
+
+class SpellingOptions(Record):
+    missing: Words | None
+    decimal: Mark | None
+    date_format: DateFormat | None
+
+
+def options_in(parameters: Any) -> dict[str, Any]:
+    """Those of an encoder's parameters that say how cells are written, and are set."""
+    given = {name: getattr(parameters, name, None) for name in SpellingOptions.model_fields}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 class Columns(Record):
@@ -69,7 +88,21 @@ class Columns(Record):
     def _positions(self) -> list[int]:
         return find_columns(self.used, self.names, self.left_out)
 
-    def respelled(self, spelling: Spelling) -> Self:
+    def has_many_words(self, max_words: int) -> bool:
+        """And nothing else, so that a table's bits are best held as a sparse matrix."""
+        many = max_words > WORDS_PER_COLUMN
+        return many and {coder.kind for coder in self.coders} - {"missing"} == {"text"}
+
+    def read_as(
+        self, missing: Sequence[str] | None, decimal: Mark | None, date_format: str | None
+    ) -> Self:
+        """For data that is written otherwise than in training."""
+        try:
+            words = tuple(missing) if isinstance(missing, list) else missing
+            given = {"missing": words, "decimal": decimal, "date_format": date_format}
+            spelling = Spelling(**options_in(SpellingOptions.model_validate(given)))
+        except ValueError as error:
+            raise ConfigError(f"read_as cannot take that. {error}") from None
         coders = [coder.changed(reading=coder.reading.respelled(spelling)) for coder in self.coders]
         return self.changed(coders=coders)
 
@@ -112,6 +145,8 @@ class Columns(Record):
 
     def matrix(self, X: Any, flat_is_column: bool = False, owner: str = "the encoder") -> Any:
         """Of columns that are all text: their bits as CSR."""
+        import scipy.sparse
+
         source, positions = self.locate(X, flat_is_column, owner)
         blocks = [
             _sparse_bits(coder, source.column(position, coder.column))
@@ -185,6 +220,8 @@ class Columns(Record):
 
 
 def _sparse_bits(coder: Coder, column: Column) -> Any:
+    import scipy.sparse
+
     if isinstance(coder, TextCoder):
         return coder.matrix(column)
     gaps = coder.reading.find_missing(column)  # of a column that a stream has yet to fill

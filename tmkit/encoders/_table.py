@@ -9,7 +9,7 @@ from pydantic import PlainSerializer, PlainValidator, PositiveInt
 from tmkit import ConfigError, DataError
 from tmkit.encoders._categories import CategoryCoder
 from tmkit.encoders._coder import Coder, Fitting, MissingCoder
-from tmkit.encoders._columns import ColumnEncoder, SpellingOptions, options_in
+from tmkit.encoders._columns import ColumnEncoder
 from tmkit.encoders._columnwise import BitCount, TextEncoder
 from tmkit.encoders._dates import DateCoder
 from tmkit.encoders._kinds import Guess, Kind, guess_kind
@@ -18,10 +18,9 @@ from tmkit.encoders._numbers import NumberCoder
 from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, EncodingWarning, Fix
 from tmkit.encoders._reading import Mark
 from tmkit.encoders._source import Column, Source
+from tmkit.encoders._state import WORDS_PER_COLUMN, SpellingOptions, options_in
 from tmkit.encoders._thresholds import Strategy
 from tmkit.encoders._times import TimeCoder
-
-_WORDS_PER_COLUMN = 1000
 
 
 def _check_choice(choice: object) -> object:
@@ -60,7 +59,7 @@ class TableEncoder(ColumnEncoder):
         *,
         strategy: Strategy = "quantile",
         max_categories: int = 100,
-        max_words: int = _WORDS_PER_COLUMN,
+        max_words: int = WORDS_PER_COLUMN,
         kinds: Mapping[str, Kind | ColumnEncoder] | None = None,
         date_format: str | None = None,
         decimal: Mark | None = None,
@@ -116,7 +115,7 @@ class TableEncoder(ColumnEncoder):
             problem = f"Column {name!r} {outcome} {reason}."
             doubt = guess.doubt or EncodingWarning("", column=name)
             fitting.notices[name] = doubt._but(f"{problem} {doubt.problem}".rstrip())
-        all_words = parameters.max_words > _WORDS_PER_COLUMN and not has_bits()
+        all_words = parameters.max_words > WORDS_PER_COLUMN and not has_bits()
         for at, choice in texts.items():
             if all_words and not isinstance(choice, TextEncoder):
                 choice = TextEncoder(max(1, parameters.max_words // len(texts)))
@@ -126,8 +125,7 @@ class TableEncoder(ColumnEncoder):
         return fits
 
     def _is_sparse(self) -> bool:
-        many = self.max_words > _WORDS_PER_COLUMN
-        return many and {*self.kinds_.values()} - {"missing"} == {"text"}
+        return bool(self._state.has_many_words(self.max_words))
 
     def _unused(self, parameters: Any, names: list[str]) -> list[int]:
         chosen = _chosen(parameters, names)
@@ -178,7 +176,7 @@ def _fit_as(column: Column, kind: Any, guessed: bool, parameters: Any, fitting: 
         return MissingCoder.fit(column, fitting)
     encoder: ColumnEncoder = kind
     if kind == "text":
-        encoder = TextEncoder(min(parameters.max_words, _WORDS_PER_COLUMN), min_count=2)
+        encoder = TextEncoder(min(parameters.max_words, WORDS_PER_COLUMN), min_count=2)
     own = encoder._checked_parameters()
     spelling = replace(fitting.spelling, **options_in(own))
     return encoder._fit_column(column, own, replace(fitting, spelling=spelling))

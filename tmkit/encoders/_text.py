@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import scipy.sparse
 from pydantic import AfterValidator, Field
 
 from tmkit.descriptions.bit import Bit
@@ -63,6 +62,8 @@ class TextCoder(Coder):
 
     def matrix(self, column: Column) -> Any:
         """All the column's bits, as CSR."""
+        import scipy.sparse
+
         gaps, places = self.reading.find_missing(column), self._places
         if column.is_typed and not (self.takes_numbers or gaps.all()):
             raise column.remark_at(

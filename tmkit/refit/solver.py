@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from tmkit.base.types import Array, Integers
 from tmkit.core import ClauseModel
@@ -148,7 +147,7 @@ class Solver:
             pool = Candidates(self._planes, self._features)
             return pool, pool.add(rules), None
         used = sorted({word for rule in rules for word in rule} or {0})
-        columns = sparse.csr_array(rows_of([(word,) for word in used], self._lists).T)
+        columns = rows_of([(word,) for word in used], self._lists).T.tocsr()
         features = Features(_meanings(self._machine, used), True, {})
         pool, number = (
             Candidates(Planes(pack_bits(columns)), features),

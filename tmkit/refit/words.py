@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from tmkit.base.types import Array
 from tmkit.data.sparse_bits import SparseBits, as_matrix
@@ -46,6 +45,8 @@ class _Trial(NamedTuple):
 
 def rows_of(rules: Sequence[Rule], bits: SparseBits) -> Any:
     """A sparse (rules, rows) of ones, for rules that have no negated literal."""
+    from scipy import sparse  # which a saved model of a table does without
+
     starts, words = flattened(rules)
     asked = sparse.csr_array((np.ones(len(words), "i4"), words, starts), (len(rules), bits.n_bits))
     found = sparse.csr_array(asked @ as_matrix(bits).T)

@@ -11,6 +11,7 @@ from tmkit.base.errors import located
 from tmkit.core import is_fitted, run_of
 from tmkit.core import load as load_machine
 from tmkit.descriptions.problem import Problem
+from tmkit.predicting import _storage
 from tmkit.refit import Refit
 from tmkit.sklearn import (
     _config,
@@ -20,7 +21,6 @@ from tmkit.sklearn import (
     _inputs,
     _settling,
     _starting,
-    _storage,
     _targets,
 )
 from tmkit.sklearn._state import EstimatorState

@@ -1,19 +1,20 @@
 """`TsetlinClassifier`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
 
-from tmkit import ConfigError, DataError, ModelFileError
+from tmkit import ConfigError, DataError
 from tmkit.base.types import Task
-from tmkit.core import ClauseModel, component_of, model_of, output_task, parse_config, task_of
+from tmkit.core import component_of, output_task, parse_config
 from tmkit.data.names import named_columns
 from tmkit.data.targets import refuse_identifiers
-from tmkit.descriptions.readout import Readout
-from tmkit.sklearn import _storage, _streams, _targets
+from tmkit.predicting import _storage
+from tmkit.predicting._base import Classifying
+from tmkit.sklearn import _streams, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
 from tmkit.sklearn._config import Config, has_maps, is_partly_labelled
 from tmkit.sklearn._targets import Array
@@ -22,7 +23,7 @@ _CLASS_COUNTS = "n_classes", "n_outputs"  # what an output layer may call the op
 _IGNORED = -1  # the machine's number for a pixel without a label
 
 
-class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc]
+class TsetlinClassifier(ClassifierMixin, Classifying, TsetlinEstimator):  # type: ignore[misc]
     """Learns classes, or several labels a row, from raw data, as rules that add up points.
 
     A Tsetlin machine learns clauses, and a refit chooses among them and gives them their points.
@@ -134,26 +135,6 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
         _streams.partial_fit(self, X, y, sample_weight, classes)
         return self
 
-    def predict(self, X: Any) -> Array:
-        """A label from `classes_` for each row, or a 0/1 matrix for multi-label targets."""
-        predicted = self._predictor().predict(self.encode(X))
-        if self._is_multi_label:
-            return predicted.astype(np.int64)
-        return np.asarray(self.classes_[predicted])
-
-    def decision_function(self, X: Any) -> Array:
-        """Half the log-odds of each class, or of the second of two. Unrefitted, votes over T."""
-        scores = self._from_votes(X, Readout.scores)
-        two_classes = len(self.classes_) == 2 and not self._is_multi_label
-        return np.asarray(scores[:, 1] - scores[:, 0]) if two_classes else scores
-
-    def predict_proba(self, X: Any) -> Array:
-        """A probability for each class or label. Only the refit calibrates them."""
-        readout = model_of(self._fitted()).layers.readout
-        if readout is None or not readout.gives_probabilities:  # the output layer has its own
-            return self.machine_.predict_proba(self.encode(X))
-        return self._from_votes(X, Readout.ranking_probabilities)
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy: of whole rows for multi-label targets, and of labelled pixels for maps."""
         config = self._fitted().config
@@ -176,18 +157,6 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
         if (weights := _targets.sample_weights(sample_weight, len(y))) is not None:
             counted = counted * weights[:, None]
         return float(np.average(right.reshape(len(y), -1), weights=counted))
-
-    @property
-    def _is_multi_label(self) -> bool:
-        return task_of(self.machine_) == "multi_label"
-
-    def _from_votes(self, X: Any, finish: Callable[[Readout, Array], Array]) -> Array:
-        machine = self._fitted()
-        layers = model_of(machine).layers
-        if isinstance(refitted := self._predictor(), ClauseModel) and refitted.readout:
-            return finish(refitted.readout, refitted.votes(self.encode(X)))
-        readout = layers.readout or Readout(layers.config.task, layers.output.margin)
-        return layers.unfolding.fold(finish(readout, machine.votes(self.encode(X))))
 
     def _start_targets(
         self, values: Array, weights: Array | None, config: Config, classes: Any
@@ -284,14 +253,6 @@ class TsetlinClassifier(ClassifierMixin, TsetlinEstimator):  # type: ignore[misc
     def _describe_targets(self) -> dict[str, Any]:
         ignored = None if self._ignored_label is None else int(self._ignored_label)
         return {"classes": _storage.Labels.of(self.classes_), "ignored_label": ignored}
-
-    def _restore_targets(self, saved: _storage.Saved) -> None:
-        output = self.machine_.config["output"]
-        count = len(saved.classes.values) if saved.classes else 0
-        expected = output.get("n_classes", output.get("n_outputs", count))
-        if saved.classes is None or count != expected or output_task(output) == "regression":
-            raise ModelFileError("Its labels do not match its machine.")
-        self.classes_, self._ignored_label = saved.classes.array(), saved.ignored_label
 
 
 def _is_multi_label(config: Config) -> bool:

@@ -1,17 +1,15 @@
 """Puts an estimator into its machine's metadata, and takes it out again."""
 
-import math
-
 from sklearn.base import clone
 
-from tmkit import Machine, ModelFileError, encoders
+from tmkit import Machine, encoders
+from tmkit.predicting import _storage
 from tmkit.refit import Wishes
 from tmkit.sklearn import (
+    _parameters,
     _refitting,
     _starting,
-    _storage,
 )
-from tmkit.sklearn._config import Config
 from tmkit.sklearn._state import EstimatorState
 
 
@@ -24,7 +22,7 @@ def describe(estimator: EstimatorState) -> None:
         parameters["encoder"] = clone(parameters["encoder"])
     estimator.machine_.metadata[_storage.KEY] = _storage.Saved(
         kind=estimator._kind,
-        parameters=_storage.parameters_to_json(parameters, estimator.machine_.config["seed"]),
+        parameters=_parameters.parameters_to_json(parameters, estimator.machine_.config["seed"]),
         encoder=None if estimator.encoder_ is None else estimator.encoder_.to_dict(),
         n_features_in=getattr(estimator, "n_features_in_", None),
         feature_names_in=None if names is None else [str(name) for name in names],
@@ -42,28 +40,19 @@ def restore(estimator: EstimatorState, machine: Machine, saved: _storage.Saved) 
     estimator.machine_, estimator.history_ = machine, saved.history
     estimator.encoder_ = None if saved.encoder is None else encoders.from_dict(saved.encoder)
     if estimator.encoder_ is not None:
-        _require_same_width(estimator.encoder_._count_bits(), machine.config["input"])
+        estimator._require_width(estimator.encoder_._count_bits())
     estimator._largest_weight, estimator._rows_streamed = saved.largest_weight, saved.rows_streamed
-    estimator.set_params(**_storage.parameters_from_json(saved.parameters, estimator.encoder_))
+    estimator.set_params(**_parameters.parameters_from_json(saved.parameters, estimator.encoder_))
     estimator._set_columns(saved.n_features_in, saved.feature_names_in)
     estimator._restore_targets(saved)
     if saved.bit_counts is not None:
         estimator._bit_counts = _storage.checked_counts(saved.bit_counts, estimator.encoder_)
     if saved.all_words is not None:
         estimator._wishes = checked_wishes(estimator, saved.all_words)
-    if saved.refit is not None:
-        if (clauses := _refitting.clauses_to_refit(machine)) is None:
-            raise ModelFileError("It has refitted rules that its machine cannot have.")
-        estimator._refit = saved.refit.restored(estimator._in_own_terms(clauses))
+    estimator._restore_refit(saved, machine)
 
 
 def checked_wishes(estimator: EstimatorState, all_words: bool) -> Wishes:
     """Those that its parameters now give, as they will after a load."""
     _refitting.check_parameters(estimator.refit, estimator.max_rules)
     return _starting.wishes_for(estimator, all_words)
-
-
-def _require_same_width(n_bits: int, layer: Config) -> None:
-    shape = layer.get("input_shape")
-    if (read := math.prod(shape) if shape else layer.get("n_features")) not in (None, n_bits):
-        raise ModelFileError(f"Its encoder gives {n_bits:,} bits, and its machine reads {read:,}.")

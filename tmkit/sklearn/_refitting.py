@@ -8,13 +8,13 @@ import numpy as np
 from tmkit import ConfigError, Machine
 from tmkit.base.arguments import is_whole
 from tmkit.base.wording import listed
-from tmkit.core import ClauseModel, model_of, parse_config
+from tmkit.core import model_of, parse_config
 from tmkit.data.sparse_bits import SparseBits, as_matrix
 from tmkit.descriptions.clauses import ClauseForm
 from tmkit.descriptions.readout import observed_readout
 from tmkit.encoders._rows import PackedRows
 from tmkit.plugin import GatherInput, PackedBits
-from tmkit.refit import Examples, Refit, Sample, can_refit, is_usual
+from tmkit.refit import Examples, Refit, Sample, is_usual
 from tmkit.sklearn._config import Config, input_of
 
 _GROWTH = 8  # a stream is refitted once its rows have grown by an eighth
@@ -55,14 +55,6 @@ def _reads_votes_as_usual(config: Config) -> bool:
     )
     output.reset(0)
     return is_usual(observed_readout(output, known.task, signed=False))
-
-
-def clauses_to_refit(machine: Machine) -> ClauseModel | None:
-    try:
-        clauses = machine.clause_model()
-    except ConfigError:  # its layers cannot be put as clauses and weights
-        return None
-    return clauses if can_refit(clauses) else None
 
 
 def as_input(bits: PackedBits, machine: Machine) -> Any:

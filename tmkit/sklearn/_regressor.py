@@ -13,8 +13,10 @@ from tmkit.base.types import Task
 from tmkit.core import component_of, model_of, output_task, task_of
 from tmkit.data.names import column_names, named_columns
 from tmkit.descriptions.readout import Range, as_y_range
+from tmkit.predicting import _storage
+from tmkit.predicting._base import Regressing
 from tmkit.refit import Examples, Refit
-from tmkit.sklearn import _health, _scale, _storage, _streams, _targets
+from tmkit.sklearn import _health, _scale, _streams, _targets
 from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
 from tmkit.sklearn._config import Config, has_maps, requested_config
 from tmkit.sklearn._targets import Array
@@ -23,7 +25,7 @@ _CLASSIFYING = ("multi_class", "multi_label")
 _FEWEST_ROWS = 32  # from which a new correction replaces an old one
 
 
-class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
+class TsetlinRegressor(RegressorMixin, Regressing, TsetlinEstimator):  # type: ignore[misc]
     """Learns a quantity, or several, from raw data, as rules that add up.
 
     A prediction is a base value plus what each rule that holds adds to it. The parameters and
@@ -39,7 +41,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
 
     _kind = "regressor"
     _n_targets = 1
-    _learning_scale: _scale.Scale | None = None  # where `machine_` has another
+    _learning_scale: _storage.Scale | None = None  # where `machine_` has another
     _correction: _scale.Correction | None = None
 
     def __init__(
@@ -86,10 +88,6 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         """Learn from one chunk, once. The first chunk settles the encoder and the defaults."""
         _streams.partial_fit(self, X, y, sample_weight, None)
         return self
-
-    def predict(self, X: Any) -> Array:
-        """A value within `y_range` for each row, or a column of them for each target."""
-        return self._predictor().predict(self.encode(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², or its mean over several targets. For maps, it is over all pixels."""
@@ -167,7 +165,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
 
     def _name_outputs(self, y: Any) -> None:
         if _scale.can_move(self.machine_):
-            count = len(_scale.Scale.of(self.machine_).ranges)
+            count = len(_storage.Scale.of(self.machine_).ranges)
             if count != self._n_targets:
                 raise ConfigError(
                     f"y_range has {count} pairs, but y has {self._n_targets} column(s)."
@@ -189,7 +187,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
     def _learn(self, bits: Any, targets: Array, callbacks: Any = (), **options: Any) -> None:
         if _scale.can_move(self.machine_):
             self.machine_, self._learning_scale = self._as_it_learned(), None
-            scale = _scale.Scale.of(self.machine_)
+            scale = _storage.Scale.of(self.machine_)
             # So that an outlier draws no warning if it has no weight, or the refit takes it whole.
             inside = targets.clip(scale.low, scale.high)
             if self._wishes and not self._given_ranges():
@@ -203,7 +201,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
     def _given_ranges(self) -> list[Range]:
         asked = requested_config(self.get_params(deep=False) | {"random_state": None})["output"]
         given = asked.get("y_range") is not None and _scale.can_move(self.machine_)
-        return _scale.Scale.of(self._as_it_learned()).ranges if given else []
+        return _storage.Scale.of(self._as_it_learned()).ranges if given else []
 
     def _ranges(self, examples: Examples, earlier: Refit | None) -> tuple[Examples, Any]:
         columns = self._columns(examples.targets)
@@ -238,7 +236,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
     def _target_advice(self, targets: Array, weights: Array | None) -> list[str]:
         if not _scale.can_move(self.machine_):
             return []
-        scale = self._learning_scale or _scale.Scale.of(self.machine_)
+        scale = self._learning_scale or _storage.Scale.of(self.machine_)
         counted = targets if weights is None else targets[weights > 0]
         return [
             message
@@ -251,7 +249,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
 
     def _move_to_predicting_scale(self) -> None:
         learner = self._as_it_learned()
-        scale = _scale.Scale.of(learner)
+        scale = _storage.Scale.of(learner)
         predicting = _scale.corrected(learner, self._correction)
         self.machine_ = _scale.rescaled(learner, predicting)
         self._learning_scale = None if predicting == scale else scale
@@ -264,7 +262,7 @@ class TsetlinRegressor(RegressorMixin, TsetlinEstimator):  # type: ignore[misc]
         if not _scale.can_move(self.machine_):
             return self.machine_
         return _scale.rescaled(
-            self.machine_, self._learning_scale or _scale.Scale.of(self.machine_)
+            self.machine_, self._learning_scale or _storage.Scale.of(self.machine_)
         )
 
     def _describe_targets(self) -> dict[str, Any]:

@@ -7,16 +7,15 @@ moves the two ends of the range, and keeps the clauses as they are.
 
 import math
 import warnings
-from collections.abc import Sequence
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 from scipy.optimize import lsq_linear
 
 from tmkit import Machine
 from tmkit.base.wording import counted
 from tmkit.core import model_of, rebuilt
 from tmkit.descriptions.readout import Range, as_y_range
+from tmkit.predicting._storage import Scale
 from tmkit.sklearn._targets import Array
 
 # What is added to the lowest and the highest prediction, as shares of the range: two numbers for
@@ -25,30 +24,6 @@ Correction = list[float]
 
 _STRAYS = 4  # so few targets at an end of the range may be slips
 _DIGITS = 4  # rounding keeps the last bits of a BLAS out of the model
-
-
-class Scale(BaseModel):
-    """Votes from 0 to T stand for values from `low` to `high`. Several targets have lists."""
-
-    model_config = ConfigDict(strict=True, frozen=True)
-
-    low: float | list[float]
-    high: float | list[float]
-    T: float
-
-    @classmethod
-    def of(cls, machine: Machine) -> "Scale":
-        output = machine.config["output"]
-        return cls.spanning(output["y_range"], output["T"])
-
-    @classmethod
-    def spanning(cls, ranges: Sequence[Range], margin: float) -> "Scale":
-        low, high = np.transpose(as_y_range(ranges)).tolist()
-        return cls(low=low, high=high, T=margin)
-
-    @property
-    def ranges(self) -> list[Range]:
-        return list(zip(np.ravel(self.low).tolist(), np.ravel(self.high).tolist(), strict=True))
 
 
 def real_range(values: Array, known: Array, where: str) -> Range:

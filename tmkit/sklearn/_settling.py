@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from tmkit.core import model_of
+from tmkit.predicting._base import clauses_to_refit
 from tmkit.refit import Examples, Refit, held_out, refit
 from tmkit.sklearn import (
     _files,
-    _refitting,
     _starting,
 )
 from tmkit.sklearn._state import EstimatorState
@@ -36,7 +36,7 @@ def refit_on(
 ) -> None:
     if estimator._wishes is None:
         return
-    if (clauses := _refitting.clauses_to_refit(estimator.machine_)) is None:
+    if (clauses := clauses_to_refit(estimator.machine_)) is None:
         return _starting.do_without_refit(estimator)
     examples, ranges = estimator._ranges(examples, earlier)
     wishes = replace(estimator._wishes, ranges=ranges)

@@ -1,6 +1,5 @@
 """What an estimator holds once it is fitted, and what its two kinds do differently."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -11,24 +10,21 @@ from sklearn.base import BaseEstimator
 import tmkit
 from tmkit import Machine
 from tmkit.base.types import Task
-from tmkit.core import ClauseModel, backend_request, is_fitted
+from tmkit.core import ClauseModel
 from tmkit.fitted import labels_of
-from tmkit.refit import Examples, Refit, Wishes
+from tmkit.predicting import _storage
+from tmkit.predicting._base import Predicting
+from tmkit.refit import Examples, Refit
 from tmkit.sklearn import (
     _config,
     _inputs,
     _refitting,
-    _storage,
     _targets,
 )
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._reading import Readable
 from tmkit.sklearn._targets import Array
 
-_NO_REFIT = (
-    "This estimator's fit was stopped before the refit, so it predicts with the plain machine, "
-    "which is less accurate and knows nothing of max_rules or monotonic_cst. Fit it again."
-)
 _OF_ONE_FIT = "_refit", "_wishes", "_stream", "_bit_counts", "_correction", "_learning_scale"
 
 
@@ -36,16 +32,13 @@ class NotFittedError(tmkit.NotFittedError, exceptions.NotFittedError):  # type: 
     """Caught by either library's name for it."""
 
 
-class EstimatorState(Readable, BaseEstimator):  # type: ignore[misc]
+class EstimatorState(Readable, Predicting, BaseEstimator):  # type: ignore[misc]
     _kind: ClassVar[Literal["classifier", "regressor"]]
 
-    machine_: Machine
     encoder_: Any
     history_: list[dict[str, Any]]
     _largest_weight: float
     _rows_streamed: int
-    _refit: Refit | None = None
-    _wishes: Wishes | None = None  # if there is to be a refit
     _stream: _refitting.Stream | None = None
     _bit_counts: Array | None = None  # of a table: the training rows that set each bit, then all
 
@@ -171,16 +164,6 @@ class EstimatorState(Readable, BaseEstimator):  # type: ignore[misc]
         if self.encoder_ is not None:
             return self.encoder_.pack(X)
         return _inputs.bits_by_name(X, getattr(self, "feature_names_in_", None))
-
-    def _predictor(self) -> Machine | ClauseModel:
-        machine = self._fitted()
-        if self._refit is None:
-            if self._wishes is not None and is_fitted(machine):
-                warnings.warn(_NO_REFIT, stacklevel=3)
-            return machine
-        if self._refit.model.backend != (request := backend_request(machine)):
-            self._refit = replace(self._refit, model=replace(self._refit.model, backend=request))
-        return self._refit.model
 
     def clause_model(self) -> ClauseModel:
         """The rules that predict, with the labels, and with what each bit of `encode` means."""

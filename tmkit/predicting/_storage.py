@@ -2,33 +2,28 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from sklearn.frozen import FrozenEstimator
 
-from tmkit import ConfigError, ModelFileError, encoders
+from tmkit import Machine, ModelFileError
 from tmkit.base.limits import MAX_WEIGHT
 from tmkit.core import ClauseModel
 from tmkit.data.arrays import starts_of
 from tmkit.descriptions.clauses import Clauses
-from tmkit.descriptions.readout import Readout
+from tmkit.descriptions.readout import Range, Readout, as_y_range
 from tmkit.encoders._formats import upgraded
 from tmkit.refit import Refit
 from tmkit.refit.points import as_clause_model
-from tmkit.sklearn._scale import Scale
 
 KEY = "estimator"
 
-# These say where and how a fit runs. Like the backend of a machine, they are no part of a model.
-_NOT_SAVED = ("backend", "n_jobs", "progress")
-
 
 class Labels(BaseModel):
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(defer_build=True, strict=True)
 
     dtype: Annotated[str, Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64)|str|object)$")]
     values: list[bool] | list[int] | list[float] | list[str]
@@ -36,7 +31,7 @@ class Labels(BaseModel):
     @classmethod
     def of(cls, labels: NDArray[Any]) -> "Labels":
         dtype = "str" if labels.dtype.kind in "UT" else labels.dtype.name
-        return cls(dtype=dtype, values=_plain(labels.tolist()))
+        return cls(dtype=dtype, values=as_plain(labels.tolist()))
 
     def array(self) -> NDArray[Any]:
         with np.errstate(all="ignore"):
@@ -46,13 +41,37 @@ class Labels(BaseModel):
         return labels
 
 
+class Scale(BaseModel):
+    """Votes from 0 to T stand for values from `low` to `high`. Several targets have lists."""
+
+    model_config = ConfigDict(defer_build=True, strict=True, frozen=True)
+
+    low: float | list[float]
+    high: float | list[float]
+    T: float
+
+    @classmethod
+    def of(cls, machine: Machine) -> "Scale":
+        output = machine.config["output"]
+        return cls.spanning(output["y_range"], output["T"])
+
+    @classmethod
+    def spanning(cls, ranges: Sequence[Range], margin: float) -> "Scale":
+        low, high = np.transpose(as_y_range(ranges)).tolist()
+        return cls(low=low, high=high, T=margin)
+
+    @property
+    def ranges(self) -> list[Range]:
+        return list(zip(np.ravel(self.low).tolist(), np.ravel(self.high).tolist(), strict=True))
+
+
 _Whole = Annotated[int, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
 
 
 class SavedRefit(BaseModel):
     """The rest of its `ClauseModel` follows from the machine and the encoder."""
 
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
 
     sizes: list[Annotated[int, Field(ge=0, le=MAX_WEIGHT)]]
     literals: list[_Whole]
@@ -97,7 +116,7 @@ def checked_counts(counts: list[int], encoder: Any) -> NDArray[np.int64]:
 
 
 class Saved(BaseModel):
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(defer_build=True, strict=True)
 
     format: Literal[1, 2] = 2
     kind: Literal["classifier", "regressor"]
@@ -137,7 +156,7 @@ def history_to_json(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Without timings, so that one seed gives one file."""
     return [
         {
-            key: _plain(value)
+            key: as_plain(value)
             for key, value in record.items()
             if key != "seconds" and isinstance(value, int | float) and abs(value) < math.inf
         }
@@ -145,41 +164,6 @@ def history_to_json(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def parameters_to_json(parameters: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    plain = {name: value for name, value in parameters.items() if name not in _NOT_SAVED}
-    if isinstance(plain["random_state"], np.random.RandomState | np.random.Generator):
-        plain["random_state"] = seed
-    if isinstance(plain["config"], Mapping):
-        plain["config"] = {k: v for k, v in plain["config"].items() if k != "backend"}
-    if isinstance(plain.get("class_weight"), Mapping):  # JSON would turn its labels into strings
-        plain["class_weight"] = list(plain["class_weight"].items())
-    if isinstance(constraints := plain["monotonic_cst"], Mapping):
-        plain["monotonic_cst"] = {str(name): direction for name, direction in constraints.items()}
-    if isinstance(plain["encoder"], FrozenEstimator):
-        plain["encoder"] = "frozen"
-    elif hasattr(plain["encoder"], "to_dict"):
-        plain["encoder"] = plain["encoder"].to_dict()
-    try:
-        return dict(_plain(plain))
-    except (AttributeError, TypeError, ValueError) as error:
-        raise ConfigError(f"The estimator's parameters must be plain data: {error}.") from None
-
-
-def parameters_from_json(plain: Mapping[str, Any], fitted_encoder: Any) -> dict[str, Any]:
-    parameters = dict(plain)
-    if isinstance(plain.get("class_weight"), list):
-        parameters["class_weight"] = dict(plain["class_weight"])
-    if plain.get("y_range") is not None:
-        parameters["y_range"] = tuple(
-            tuple(each) if isinstance(each, list) else each for each in plain["y_range"]
-        )
-    if plain.get("encoder") == "frozen":
-        parameters["encoder"] = FrozenEstimator(fitted_encoder)
-    elif isinstance(plain.get("encoder"), dict):
-        parameters["encoder"] = encoders.from_dict(plain["encoder"])
-    return parameters
-
-
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
     """NumPy's scalars and arrays, and tuples, as JSON has them."""
     return json.loads(json.dumps(value, default=lambda item: item.tolist(), allow_nan=False))
