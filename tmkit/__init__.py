@@ -17,6 +17,7 @@ from tmkit.core import ClauseModel, Machine, build, register_plugin
 from tmkit.data.balance import balanced_class_probabilities
 from tmkit.fitted import load
 from tmkit.graphs import GraphBatch
+from tmkit.image_files.reading import ImageFiles, read_images
 
 __version__ = "0.1.0"
 
@@ -26,6 +27,7 @@ __all__ = [
     "ConfigError",
     "DataError",
     "GraphBatch",
+    "ImageFiles",
     "Machine",
     "ModelFileError",
     "NotFittedError",
@@ -37,6 +39,7 @@ __all__ = [
     "callbacks",
     "get_include",
     "load",
+    "read_images",
     "register_plugin",
 ]
 

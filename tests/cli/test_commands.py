@@ -286,7 +286,7 @@ def test_missing_damaged_and_mistaken_files(refuse):
     for line, message in {
         "train absent.npz": "absent.npz: No such file",
         "train data.npz --config absent.json": "absent.json: No such file",
-        "train .": "Is a directory",
+        "train .": "holds no images",
         "train c.json": "not a data file",
         "train empty.npz": "not a NumPy",
         "train x.npy": "a single array",

@@ -28,7 +28,7 @@ SLOTS = "input", "bank", "output", "feedback", "backend"
 # Users get these from a function, so their constructors are no promise.
 RESULTS = "AmbiguousColumnError Condition Explanation GraphBatch Machine Pruned Reason Rule Rules"
 MADE_BY_TMKIT = {*RESULTS.split(), "ClauseModel", "ColumnError", "EncodingWarning", "SearchResult"}
-MADE_BY_TMKIT |= {"Scorecard", "Stability"}
+MADE_BY_TMKIT |= {"ImageFiles", "Scorecard", "Stability"}
 FOR_DEVELOPERS = {"bench", "demo", "dev"}
 
 

@@ -1,4 +1,4 @@
-"""Examples to train on, from a table or from arrays, with a share held out or in folds."""
+"""Examples to train on, from a table, arrays or images, with a share held out or in folds."""
 
 import argparse
 from collections import Counter
@@ -10,16 +10,20 @@ import numpy as np
 import pandas as pd
 
 from tmkit import ConfigError, DataError
-from tmkit.base.wording import listed
+from tmkit.base.wording import counted, listed
 from tmkit.cli import flags, holding_out
 from tmkit.cli.data_files import Split
 from tmkit.cli.labels import MOST_NUMBERED_CLASSES, distinct_labels, printable_names
+from tmkit.cli.streams import note
 from tmkit.cli.table_files import open_table
 from tmkit.cli.targets import Target, read_targets
 from tmkit.core import output_task
 from tmkit.encoders._names import find_columns
 from tmkit.encoders._reading import spelling_of
 from tmkit.encoders._source import MARK_OF_FILE, Source
+from tmkit.image_files.finding import by_class
+from tmkit.image_files.forms import Form
+from tmkit.image_files.reading import read_in_form, read_to_learn
 from tmkit.plugin import Array
 from tmkit.tables.files import DataFile
 
@@ -118,6 +122,26 @@ def from_arrays(
     if (test.y.dtype.kind in "OU") != (train.y.dtype.kind in "OU"):
         raise DataError("One of y_train and y_test holds text, and the other numbers.")
     return examples
+
+
+def from_images(arguments: argparse.Namespace, config: dict[str, Any]) -> Examples:
+    folder = arguments.data
+    if (arguments.task or _task_of_config(config)) == "regression":
+        raise ConfigError("Folders name classes. For a regression on images, give an .npz.")
+    listing, of_test = by_class(folder)
+    if len(classes := printable_names(sorted(set(listing.labels or ())))) < 2:
+        found = f"only the class {classes[0]!r}" if classes else "images, but no folders of them"
+        raise DataError(f"{folder} has {found}. Training needs a folder for each of two or more.")
+    if of_test:
+        flags.refuse_unused(arguments, ["test_size", "cv"], f"{folder} has its own test images")
+    x = read_to_learn(listing, arguments.size, False if arguments.grey else None, None).images
+    colours = "grey" if x.ndim == 3 else "colour"
+    note(f"Read {counted(len(x), 'image')} at {x.shape[2]} x {x.shape[1]} pixels, in {colours}.")
+    whole = Examples(Split(x, np.array(listing.labels)), None, "classification", ["class"])
+    if of_test is None:
+        return _divided(whole, arguments, config)
+    x_test = read_in_form(of_test, Form.of_images(x), None).images
+    return replace(whole, test=Split(x_test, np.array(of_test.labels)))
 
 
 def _directions(given: list[tuple[str, int]]) -> dict[str, int]:

@@ -13,6 +13,7 @@ from tmkit.base.wording import counted, listed
 from tmkit.cli import models
 from tmkit.core import ABI_VERSION, Backend, BankKind, get_registry, model_of, task_of
 from tmkit.fitted import labels_of
+from tmkit.image_files.forms import form_of
 
 SUMMARY = "Show the version, the plugins and what can run here, or what a saved model holds."
 
@@ -42,6 +43,9 @@ def _facts(model: Any) -> dict[str, str]:
         facts[heading] = listed(labels, 20)
     if kinds := getattr(getattr(model, "encoder_", None), "kinds_", None):
         facts["columns"] = listed(kinds, 20)
+    if form := form_of(model):
+        colours = "grey" if form.n_channels < 3 else "colour"
+        facts["images"] = f"{form.size[1]} x {form.size[0]} pixels, in {colours}"
     if (count := models.count_rules(model)) is None:
         if model is not machine:
             model._predictor()  # which warns if the refit was stopped

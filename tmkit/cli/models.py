@@ -17,7 +17,7 @@ METADATA_KEY = "command_line"
 def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> None:
     add = parser.add_argument
     add("model", type=Path, help="a saved model")
-    data = "a table such as a CSV file, an .npy or an .npz"
+    data = "a table such as a CSV file, an .npy, an .npz, an image or a folder of images"
     if needs_data:
         add("data", type=Path, help=data)
     else:
@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> N
     add("--json", action="store_true", help="print the results as JSON")
     add("--backend", metavar="NAME", help="overrides TMKIT_BACKEND")
     flags.add_reading_flags(parser)
+    parser.set_defaults(more=())
 
 
 def open_saved(arguments: argparse.Namespace, only_to_predict: bool = False) -> Any:

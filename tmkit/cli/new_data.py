@@ -1,4 +1,4 @@
-"""Reads a file of new examples, be it arrays or a table."""
+"""Reads new examples, be it arrays, a table or images."""
 
 import argparse
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tmkit import DataError
+from tmkit import ConfigError, DataError, read_images
 from tmkit.base.wording import counted
 from tmkit.cli import flags
 from tmkit.cli.data_files import read_examples
@@ -16,6 +16,8 @@ from tmkit.cli.streams import note
 from tmkit.core import model_of
 from tmkit.encoders._cells import cell_text
 from tmkit.encoders._names import find_columns
+from tmkit.image_files.finding import has_image_suffix, looks_like_image, text_of
+from tmkit.image_files.forms import form_of
 from tmkit.tables.files import DataFile
 
 if TYPE_CHECKING:
@@ -27,15 +29,30 @@ class NewData:
     x: Any
     table: "Table | None" = None
     kept: dict[str, list[Any]] = field(default_factory=dict)  # columns to copy to the output
+    files: list[str] | None = None  # of images
 
 
 def read_new_data(model: Model, arguments: argparse.Namespace, keep: Sequence[str] = ()) -> NewData:
+    unused = (*flags.LAYOUT, *flags.SPELLING, *["keep"] * bool(keep))
+    if _names_images(model, arguments):
+        flags.refuse_unused(arguments, unused, "it is for tables, and these are images")
+        found = read_images([arguments.data, *arguments.more], model=model.predictor)
+        return NewData(found.images, files=list(map(text_of, found.paths)))
     file = DataFile(arguments.data)
     if file.kind != "numpy":
         return _from_table(model, file, arguments, keep)
-    unused = (*flags.LAYOUT, *flags.SPELLING, *["keep"] * bool(keep))
     flags.refuse_unused(arguments, unused, f"{file.name} holds arrays, not a table")
     return NewData(read_examples(file))
+
+
+def _names_images(model: Model, arguments: argparse.Namespace) -> bool:
+    path = arguments.data
+    if path.is_dir() or has_image_suffix(path):
+        return True
+    takes_images = form_of(model.predictor) is not None
+    if arguments.more and not takes_images:
+        raise ConfigError("Give one data file. Only images can be several files.")
+    return takes_images and (bool(arguments.more) or looks_like_image(path))
 
 
 def _from_table(
@@ -49,7 +66,8 @@ def _from_table(
     encoder = getattr(model.estimator, "encoder_", None)
     layer = model_of(model.machine).layers.input
     if layer.site != "row" or not (encoder is None or hasattr(encoder._state, "coders")):
-        raise DataError("This model does not read tables. Give it an .npy or an .npz.")
+        images = "image files, " * (form_of(model.predictor) is not None)
+        raise DataError(f"This model does not read tables. Give it {images}an .npy or an .npz.")
     if encoder is None:  # its features are bits
         named = bool(model.machine.feature_names)
         names = model.machine.feature_names or [f"x{at}" for at in range(layer.n_features)]

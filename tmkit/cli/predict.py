@@ -1,9 +1,11 @@
 """`tmkit predict`."""
 
 import argparse
+import csv
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,7 @@ SUMMARY = "Print a model's prediction for each example, one to a line."
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_arguments(parser)
     add = parser.add_argument
+    add("more", type=Path, nargs="*", metavar="image", help="more images, or folders of them")
     add("-o", "--output", metavar="FILE", help="write a .csv, .tsv, .xlsx or .parquet table")
     add("--probabilities", action="store_true", help="add a column for each class")
     thresholds.add_argument(parser, "predict")
@@ -46,7 +49,9 @@ def run(arguments: argparse.Namespace) -> None:
 
         if arguments.json:
             raise tmkit.ConfigError("--json prints its results, so it cannot go with -o.")
-        output = check_destination(arguments.output, (arguments.model, arguments.data))
+        output = check_destination(
+            arguments.output, (arguments.model, arguments.data, *arguments.more)
+        )
         check_format(output)
     model = Model.load(arguments, only_to_predict=True)
     cutoffs = None
@@ -64,7 +69,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         used = {"thresholds": cutoffs.to_dicts()} if cutoffs else {}
         print_json(_as_json(model, data, predictions, chances) | used)
-    elif output or arguments.keep or chances is not None:
+    elif data.files and predictions.ndim > 2 and not output:
+        maps = zip(data.files, predictions.reshape(len(predictions), -1).tolist(), strict=True)
+        csv.writer(sys.stdout, lineterminator="\n").writerows([defused(f), *m] for f, m in maps)
+    elif output or arguments.keep or data.files or chances is not None:
         from tmkit.cli.output import write_csv, write_table
 
         frame = _as_frame(model, data, predictions, chances)
@@ -115,6 +123,8 @@ def _as_json(
         results["targets" if task_of(model.machine) == "regression" else "classes"] = model.labels
     if data.table is not None:
         results["lines"] = data.table.cells.index.tolist()
+    if data.files:
+        results["files"] = data.files
     if data.kept:
         results["kept"] = data.kept
     return results
@@ -125,7 +135,7 @@ def _as_frame(model: Model, data: NewData, predictions: Array, chances: Array | 
 
     if predictions.ndim > 2:
         raise tmkit.ConfigError("Label maps do not fit a table. Print them, or use --json.")
-    columns: list[tuple[str, Any]] = list(data.kept.items())
+    columns: list[tuple[str, Any]] = [("file", data.files)] if data.files else [*data.kept.items()]
     if predictions.ndim == 1:
         found = [(model.target, predictions)]
     else:

@@ -1,13 +1,16 @@
 """`tmkit train`: its flags, and the checks that come before any work."""
 
 import argparse
+import re
 from pathlib import Path
 
-from tmkit import ConfigError
+from tmkit import ConfigError, DataError
 from tmkit.base.extras import require_extra
 from tmkit.cli import flags, thresholds
 from tmkit.cli.data_files import read_splits
 from tmkit.cli.destination import check_destination
+from tmkit.image_files.finding import has_image_suffix
+from tmkit.image_files.forms import SHORTEST_SIDE
 from tmkit.tables.files import DataFile
 
 SUMMARY = "Train a model, score it, and save it."
@@ -19,7 +22,7 @@ _DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff", ".npz",
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, help="a table such as a CSV file, or an .npz")
+    add("data", type=Path, help="a table such as a CSV file, an .npz, or a folder of images")
     add("--target", action="append", metavar="COLUMN", help="what to predict; may be repeated")
     add("-o", "--output", default="model.tmk", metavar="FILE", help="(default: model.tmk)")
     add("--task", choices=("classification", "regression"), help="(default: from the target)")
@@ -34,6 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN=KIND",
         help=f"read it as one of {', '.join(_KINDS)}; may be repeated",
     )
+    add("--size", type=_size, metavar="WIDTH[xHEIGHT]", help="of images (default: from the data)")
+    add("--grey", action="store_true", help="read images without their colour")
     add("--class-weight", choices=("balanced",), help="make up for rare classes")
     add("--max-rules", type=flags.at_least(1), metavar="N", help="a budget of short rules")
     add(
@@ -84,16 +89,23 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.seed is not None:
         config["seed"] = arguments.seed
 
-    file = DataFile(arguments.data)
+    file = None if arguments.data.is_dir() else DataFile(arguments.data)
+    if file and has_image_suffix(file.path):
+        raise DataError(f"{file.name} is one image. Give a folder with a folder for each class.")
     # Only now, as pandas and scikit-learn take a second to load.
     from tmkit.cli import examples, training
 
-    if file.kind == "numpy":
-        unused = ["target", "drop", "kinds", *flags.LAYOUT, *flags.SPELLING]
-        flags.refuse_unused(arguments, unused, f"{file.name} holds arrays, not a table")
-        found = examples.from_arrays(*read_splits(file), arguments, config)
+    of_tables = ["target", "drop", "kinds", *flags.LAYOUT, *flags.SPELLING]
+    if file is None:
+        flags.refuse_unused(arguments, [*of_tables, "monotonic"], f"{arguments.data} is a folder")
+        found = examples.from_images(arguments, config)
     else:
-        found = examples.from_table(file, arguments, config)
+        flags.refuse_unused(arguments, ["size", "grey"], f"{file.name} is not a folder of images")
+        if file.kind == "numpy":
+            flags.refuse_unused(arguments, of_tables, f"{file.name} holds arrays, not a table")
+            found = examples.from_arrays(*read_splits(file), arguments, config)
+        else:
+            found = examples.from_table(file, arguments, config)
     training.run(arguments, config, found, output)
 
 
@@ -107,6 +119,16 @@ def _share(text: str) -> float:
     if not 0 <= (share := flags.share_in(text)) < 1:
         raise argparse.ArgumentTypeError(f"must be at least 0 and below 1, not {text!r}")
     return share
+
+
+def _size(text: str) -> tuple[int, int]:
+    """As height and width."""
+    found = re.fullmatch(r"([0-9]{1,9})(?:[x×]([0-9]{1,9}))?", text.lower().replace(" ", ""))
+    if not found or min(size := (int(found[2] or found[1]), int(found[1]))) < SHORTEST_SIDE:
+        raise argparse.ArgumentTypeError(
+            f"must be like 32 or 48x32, with sides of at least {SHORTEST_SIDE}, not {text!r}"
+        )
+    return size
 
 
 def _direction(text: str) -> tuple[str, int]:

@@ -1,0 +1,1 @@
+"""Finds image files and their classes, and reads them into one array."""
