@@ -28,7 +28,7 @@ SUMMARY = "Print a model's prediction for each example, one to a line."
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_arguments(parser)
     add = parser.add_argument
-    add("more", type=Path, nargs="*", metavar="image", help="more images, or folders of them")
+    add("more", type=Path, nargs="*", default=(), metavar="image", help="more images or folders")
     add("-o", "--output", metavar="FILE", help="write a .csv, .tsv, .xlsx or .parquet table")
     add("--probabilities", action="store_true", help="add a column for each class")
     thresholds.add_argument(parser, "predict")
