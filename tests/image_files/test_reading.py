@@ -106,6 +106,11 @@ def test_mixed_sizes_get_the_median_and_grey_joins_colour():
     assert read_images(paths[1], colour=True).images.shape == (1, 12, 16, 3)
 
 
+def test_an_enlarged_picture_comes_back_as_sharp_as_it_was():
+    path = saved("a.png", GREY[0].repeat(10, axis=0).repeat(3, axis=1))
+    assert_array_equal(read_images(path, size=(12, 16)).images, GREY[:1])
+
+
 def test_a_big_photo_is_reduced_in_proportion():
     photo = PICTURE.resize((1600, 1200), Image.Resampling.BICUBIC)
     images = read_images([saved("a.jpg", photo, quality=95), saved("a.bmp", photo)]).images

@@ -31,7 +31,7 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _OVERSHOOT = 1.25  # filters leave floats a little outside their range
-_SPARE_DETAIL = 3  # times the final side, down to which an image is reduced in quick, rough steps
+_SPARE_DETAIL = 3  # times the final side, down to which a JPEG is reduced as it is decoded
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ def decoded(path: Path, size: Size, mode: str) -> Picture:
                 raise DataError("has a pixel that is NaN or infinite")
             white = _white(every, is_float=image.mode == "F")
             values = np.asarray(_resized(Image.fromarray(every), size))
+            values = values.clip(every.min(), every.max())
             image = Image.fromarray(_as_bytes(every, white, image.mode == "F"))
         if mode.endswith("A"):
             image = image.convert("RGBA")
@@ -165,4 +166,7 @@ def _flattened(image: Image.Image) -> Image.Image:
 
 
 def _resized(image: Image.Image, size: Size) -> Image.Image:
-    return image.resize(size[::-1], Image.Resampling.BILINEAR, reducing_gap=_SPARE_DETAIL)
+    """These filters blur least, so that a large picture looks like one that was always small."""
+    is_far_larger = image.height >= 2 * size[0] and image.width >= 2 * size[1]
+    how = Image.Resampling.BOX if is_far_larger else Image.Resampling.LANCZOS
+    return image.resize(size[::-1], how)
