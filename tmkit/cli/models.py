@@ -17,7 +17,7 @@ METADATA_KEY = "command_line"
 def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> None:
     add = parser.add_argument
     add("model", type=Path, help="a saved model")
-    data = "a table such as a CSV file, an .npy or an .npz"
+    data = "a table such as a CSV file, an .npy, an .npz, an image or a folder of images"
     if needs_data:
         add("data", type=Path, help=data)
     else:
@@ -25,11 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> N
     add("--json", action="store_true", help="print the results as JSON")
     add("--backend", metavar="NAME", help="overrides TMKIT_BACKEND")
     flags.add_reading_flags(parser)
+    parser.set_defaults(more=())
 
 
-def open_saved(arguments: argparse.Namespace) -> Any:
+def open_saved(arguments: argparse.Namespace, only_to_predict: bool = False) -> Any:
     """A machine, an estimator or a `ClauseModel`."""
-    return open_model(arguments.model, arguments.backend)
+    return open_model(arguments.model, arguments.backend, only_to_predict)
 
 
 def count_rules(model: Any) -> int | None:
@@ -46,8 +47,8 @@ class Model:
     estimator: Any  # None for a bare machine
 
     @classmethod
-    def load(cls, arguments: argparse.Namespace) -> "Model":
-        found = open_saved(arguments)
+    def load(cls, arguments: argparse.Namespace, only_to_predict: bool = False) -> "Model":
+        found = open_saved(arguments, only_to_predict)
         if isinstance(found, tmkit.ClauseModel):
             raise tmkit.ModelFileError(
                 f"{arguments.model} holds a ClauseModel, which has no way to read a file. Pass the "

@@ -98,6 +98,12 @@ def _rounded(threshold: float, dtype: Dtype, towards: float, where: str) -> floa
 
 def _pixels(encoder: Any, dtype: Any) -> Pixels:
     state = encoder.to_dict()["state"]
+    if "block_size" not in state or "own_levels" in state:
+        view = f"method {encoder.method!r}" if "own_levels" in state else type(encoder).__name__
+        raise ConfigError(
+            f"The {view} cannot be exported: of images, only fixed thresholds and thermometers "
+            f"can. {WITHOUT_ENCODER}"
+        )
     if state["block_size"]:
         raise ConfigError(
             "An adaptive threshold cannot be exported exactly: it rests on a sum of floats, whose "
