@@ -1,8 +1,11 @@
 """`tmkit predict`."""
 
 import argparse
+import csv
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ from tmkit.cli.streams import note, print_json
 from tmkit.cli.thresholds import Thresholds
 from tmkit.core import has_label_maps, task_of
 from tmkit.plugin import Array
+from tmkit.tables.files import DataFile
 
 SUMMARY = "Print a model's prediction for each example, one to a line."
 
@@ -24,10 +28,18 @@ SUMMARY = "Print a model's prediction for each example, one to a line."
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     models.add_arguments(parser)
     add = parser.add_argument
+    add("more", type=Path, nargs="*", default=(), metavar="image", help="more images or folders")
     add("-o", "--output", metavar="FILE", help="write a .csv, .tsv, .xlsx or .parquet table")
     add("--probabilities", action="store_true", help="add a column for each class")
     thresholds.add_argument(parser, "predict")
     add("--keep", action="append", metavar="COLUMN", help="copy it, such as an id; may be repeated")
+
+
+def reads_and_writes_text(arguments: argparse.Namespace) -> bool:
+    with suppress(tmkit.TmkitError, OSError):  # `run` says what is wrong
+        is_text = arguments.data.is_file() and DataFile(arguments.data.absolute()).kind == "text"
+        return bool(is_text and not (arguments.output or "").lower().endswith(".parquet"))
+    return False
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -37,9 +49,11 @@ def run(arguments: argparse.Namespace) -> None:
 
         if arguments.json:
             raise tmkit.ConfigError("--json prints its results, so it cannot go with -o.")
-        output = check_destination(arguments.output, (arguments.model, arguments.data))
+        output = check_destination(
+            arguments.output, (arguments.model, arguments.data, *arguments.more)
+        )
         check_format(output)
-    model = Model.load(arguments)
+    model = Model.load(arguments, only_to_predict=True)
     cutoffs = None
     if arguments.threshold:
         task = "other" if has_label_maps(model.machine) else task_of(model.machine)
@@ -55,7 +69,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         used = {"thresholds": cutoffs.to_dicts()} if cutoffs else {}
         print_json(_as_json(model, data, predictions, chances) | used)
-    elif output or arguments.keep or chances is not None:
+    elif data.files and predictions.ndim > 2 and not output:
+        maps = zip(data.files, predictions.reshape(len(predictions), -1).tolist(), strict=True)
+        csv.writer(sys.stdout, lineterminator="\n").writerows([defused(f), *m] for f, m in maps)
+    elif output or arguments.keep or data.files or chances is not None:
         from tmkit.cli.output import write_csv, write_table
 
         frame = _as_frame(model, data, predictions, chances)
@@ -106,6 +123,8 @@ def _as_json(
         results["targets" if task_of(model.machine) == "regression" else "classes"] = model.labels
     if data.table is not None:
         results["lines"] = data.table.cells.index.tolist()
+    if data.files:
+        results["files"] = data.files
     if data.kept:
         results["kept"] = data.kept
     return results
@@ -116,7 +135,7 @@ def _as_frame(model: Model, data: NewData, predictions: Array, chances: Array | 
 
     if predictions.ndim > 2:
         raise tmkit.ConfigError("Label maps do not fit a table. Print them, or use --json.")
-    columns: list[tuple[str, Any]] = list(data.kept.items())
+    columns: list[tuple[str, Any]] = [("file", data.files)] if data.files else [*data.kept.items()]
     if predictions.ndim == 1:
         found = [(model.target, predictions)]
     else:
