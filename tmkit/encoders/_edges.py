@@ -1,6 +1,7 @@
-"""Edges, brightness and colour of images as planes of bits, all worked out in small integers."""
+"""Edges, lines, brightness and colour of images as planes of bits, all worked out in small integers."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -8,15 +9,15 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from tmkit.descriptions.bit import Bit, plane_column
-from tmkit.descriptions.looks import BLUE, GREY, RED, edge_part
+from tmkit.descriptions.looks import BLUE, GREY, RED, edge_part, line_part
 from tmkit.encoders._coder import Rising
-from tmkit.encoders._pixels import Images, in_chunks, pooled, sampled
+from tmkit.encoders._pixels import Images, cell_sums, in_chunks, sampled
 from tmkit.encoders._reading import Record
 from tmkit.encoders._thresholds import find_thresholds, roundest
 from tmkit.encoders._view import Channels, Scaled, Seen, View
 
 _WHITE = 8 * 255  # as fine as leaves room in 16 bits for a Sobel filter over three colours
-_MOST_CELLS, _FEWEST_CELLS = 32, 8  # along the longer side of the grid, and the shorter
+_MOST_CELLS, _FEWEST_CELLS = 16, 8  # along the longer side of the grid, and the shorter
 _SAMPLED_CELLS = 1 << 19
 
 _Count = Annotated[int, Field(ge=0, le=32)]
@@ -26,12 +27,16 @@ _Cut = Annotated[int, Field(ge=-(1 << 15), lt=1 << 15)]
 
 class _Map(NamedTuple):
     part: str  # what rules call it
-    kind: Literal["levels", "brightness", "colour"]  # the parameter that counts its planes
+    kind: Literal["levels", "lines", "brightness", "colour"]  # the parameter that counts its planes
     gain: int  # its value where the pixels differ by 1
     values: Images  # (images, height, width)
 
+    @property
+    def has_direction(self) -> bool:
+        return self.kind in ("levels", "lines")
 
-def _responses(pixels: NDArray[np.int16], directions: int) -> Iterator[_Map]:
+
+def _responses(pixels: NDArray[np.int16], directions: int, lines: bool) -> Iterator[_Map]:
     """Of images with one channel, or with red, green and blue."""
     gain = pixels.shape[1]
     grey = pixels.sum(axis=1, dtype=np.int16)
@@ -44,9 +49,19 @@ def _responses(pixels: NDArray[np.int16], directions: int) -> Iterator[_Map]:
         across, upward = across[:, 1:-1], upward[:, :, 1:-1]
         sobel[45] = 2 * (padded[:, :-2, 2:] - padded[:, 2:, :-2]) + upward + across
         sobel[135] = 2 * (padded[:, :-2, :-2] - padded[:, 2:, 2:]) + upward - across
-    for angle, response in sobel.items():
-        yield _Map(edge_part(angle), "levels", 4 * gain, response)
-        yield _Map(edge_part(angle + 180), "levels", 4 * gain, -response)
+    sizes = [np.abs(response) for response in sobel.values()]
+    strongest = reduce(np.maximum, sizes)
+    for (angle, response), size in zip(sobel.items(), sizes, strict=True):
+        # An edge answers in the directions beside its own too, unless they give way like this.
+        own = np.maximum((size >> 1) - (strongest - size), 0)
+        yield _Map(edge_part(angle), "levels", 2 * gain, toward := own * (response > 0))
+        yield _Map(edge_part(angle + 180), "levels", 2 * gain, own - toward)
+    if lines:
+        beside = padded[:, 1:-1, :-2] + padded[:, 1:-1, 2:]
+        around = padded[:, :-2, 1:-1] + padded[:, 2:, 1:-1]
+        for upright, response in (True, 2 * grey - beside), (False, 2 * grey - around):
+            yield _Map(line_part(upright, True), "lines", 2 * gain, np.maximum(response, 0))
+            yield _Map(line_part(upright, False), "lines", 2 * gain, np.maximum(-response, 0))
     yield _Map(GREY, "brightness", gain, grey)
     if gain == 3:
         red, green, blue = pixels.swapaxes(0, 1)
@@ -56,6 +71,7 @@ def _responses(pixels: NDArray[np.int16], directions: int) -> Iterator[_Map]:
 
 class _Filters(Scaled):
     directions: Literal[4, 8]
+    has_lines: bool
     pool: _Pool
 
     def maps(self, images: Images) -> Iterator[tuple[int | None, _Map]]:
@@ -63,14 +79,14 @@ class _Filters(Scaled):
         pixels = self.levels(images, _WHITE)
         for channel in [None] if self.n_channels in (1, 3) else range(self.n_channels):
             own = pixels if channel is None else pixels[:, channel, None]
-            for found in _responses(own, self.directions):
+            for found in _responses(own, self.directions, self.has_lines):
                 yield channel, found._replace(values=self._pooled(found))
 
     def _pooled(self, found: _Map) -> Images:
-        if found.kind == "levels" or self.pool == 1:
-            return pooled(found.values, self.pool, np.maximum)
-        sums = pooled(found.values.astype(np.int32), self.pool, np.add)
-        counts = pooled(np.ones(found.values.shape[1:], np.int32), self.pool, np.add)
+        # Cells overlap, so that an edge on their border does not come and go with a small shift.
+        side = self.pool + found.has_direction
+        sums = cell_sums(found.values, self.pool, side, np.int32)
+        counts = cell_sums(np.ones(found.values.shape[1:], np.int32), self.pool, side, np.int32)
         # Rounded up, a mean is above just the same whole numbers.
         return np.asarray(-(-sums // counts), np.int16)
 
@@ -91,7 +107,7 @@ class Edges(_Filters):
 
 
 class EdgeEncoder(View):
-    """Turns grey or colour images of any range into planes of edges, brightness and colour.
+    """Turns grey or colour images of any range into edges, lines, brightness and colour.
 
     Thresholds are quantiles of the training images. One that would repeat another, or that no
     pixel passes, is left out. Three channels are read as red, green and blue; of any other number,
@@ -103,13 +119,15 @@ class EdgeEncoder(View):
         Sobel edges that are brighter to the right, left, top and bottom; with 8, the diagonals too.
     levels : int
         Planes for each direction, from faint edges to strong ones.
+    lines : int
+        Planes for thin lines of each kind: upright or level, and bright or dark.
     brightness : int
         Planes for the mean of the colours.
     colour : int
         Planes for red less green, and as many for blue less yellow.
     pool : int, optional
-        The side of a cell in pixels. A cell has its strongest edge, and its mean brightness and
-        colour. By default, the least that leaves 32 cells a side or fewer.
+        The side of a cell in pixels. A cell has the mean of each measure, which for edges and lines
+        takes in the next row and column. By default, the least that leaves 16 cells a side or fewer.
     channels : "first" or "last", optional
         Needed only where the shape leaves it open.
     """
@@ -119,6 +137,7 @@ class EdgeEncoder(View):
     class _Parameters(Record):
         directions: Literal[4, 8]
         levels: Annotated[int, Field(ge=1, le=32)]
+        lines: _Count
         brightness: _Count
         colour: _Count
         pool: _Pool | None
@@ -129,6 +148,7 @@ class EdgeEncoder(View):
         directions: Literal[4, 8] = 8,
         *,
         levels: int = 2,
+        lines: int = 0,
         brightness: int = 3,
         colour: int = 3,
         pool: int | None = None,
@@ -136,6 +156,7 @@ class EdgeEncoder(View):
     ) -> None:
         self.directions = directions
         self.levels = levels
+        self.lines = lines
         self.brightness = brightness
         self.colour = colour
         self.pool = pool
@@ -144,7 +165,7 @@ class EdgeEncoder(View):
     def _study(self, images: Images, seen: Seen, parameters: Any) -> Edges:
         pool = parameters.pool or _suitable_pool(seen.height, seen.width)
         scale = Scaled.of(images, seen)
-        filters = _Filters(**dict(scale), directions=parameters.directions, pool=pool)
+        filters = _Filters(**dict(scale), directions=parameters.directions, has_lines=parameters.lines > 0, pool=pool)
         rows = sampled(len(images), max(16, _SAMPLED_CELLS * pool**2 // images[0, 0].size))
         chunks = in_chunks(
             lambda part: [found.values.ravel() for _, found in filters.maps(images[rows[part]])],
@@ -153,7 +174,7 @@ class EdgeEncoder(View):
         maps = filters.blank_maps()
         # The directions share their cuts, so that a mirrored or turned edge is as strong.
         alike: dict[object, list[Images]] = {}
-        keys = [(c, found.part if found.kind != "levels" else "") for c, found in maps]
+        keys = [(c, found.kind if found.has_direction else found.part) for c, found in maps]
         for key, values in zip(keys, zip(*chunks, strict=True), strict=True):
             alike.setdefault(key, []).extend(values)
         cuts = {
@@ -193,13 +214,13 @@ def _suitable_pool(height: int, width: int) -> int:
 def _cuts(values: Images, found: _Map, count: int) -> list[int]:
     """Near quantiles of `values`, at round numbers of an 8-bit image."""
     step = found.gain * _WHITE // 255
-    if found.kind != "levels":
+    if not found.has_direction:
         thresholds = find_thresholds(values / step, count, "quantile") if count else []
     elif (edges := np.sort(values[values > 0])).size:
         thresholds = []
-        for level in range(count, 0, -1):
-            weaker = 1 - level * level / (count + 1) ** 2  # most edges are faint, and say little
-            low, high = (edges[int(len(edges) * min(weaker + d, 0.9999))] for d in (-0.01, 0.01))
+        for level in range(count):
+            weaker = (level + 0.5) / count
+            low, high = (edges[int(len(edges) * (weaker + d))] for d in (-0.01, 0.01))
             if low == high:
                 low = edges[edges < high].max(initial=0)
             thresholds.append(roundest(int(low) / step, int(high) / step))

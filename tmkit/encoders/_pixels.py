@@ -129,13 +129,12 @@ def on_scale(images: Images, black: float, white: float, top: int) -> NDArray[np
     return np.rint(values, out=values).astype(np.int16)
 
 
-def pooled(values: Images, cell: int, how: np.ufunc) -> Images:
-    """Joins each square of the last two axes. The last in a row or column may be cut short."""
-    for _ in range(2 * (cell > 1)):
-        joined = values[..., ::cell, :].copy()
-        for offset in range(1, min(cell, values.shape[-2])):
+def cell_sums(values: Images, cell: int, side: int, dtype: Any) -> Images:
+    """Over squares of the last two axes that start a `cell` apart. The last may be cut short."""
+    for _ in range(2):
+        sums = values[..., ::cell, :].astype(dtype, order="C")
+        for offset in range(1, min(side, values.shape[-2])):
             part = values[..., offset::cell, :]
-            reached = joined[..., : part.shape[-2], :]
-            how(reached, part, out=reached)
-        values = joined.swapaxes(-1, -2)
+            sums[..., : part.shape[-2], :] += part
+        values = sums.swapaxes(-1, -2)
     return np.ascontiguousarray(values)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from tmkit.descriptions.bit import Bit, Places
-from tmkit.descriptions.looks import BLUE, OUTLINE, RED, edge_angle
+from tmkit.descriptions.looks import BLUE, LINES, OUTLINE, RED, edge_angle
 from tmkit.plot._style import AGAINST, NEUTRAL
 from tmkit.plugin import Array
 
@@ -47,7 +47,7 @@ class Sketcher:
         tones, counts, tints = np.zeros((3, *patch.shape[1:], 3))
         asked = np.zeros(patch.shape[1:], np.bool_)
         for (channel, part), ladder in self.ladders.items():
-            if part == OUTLINE or edge_angle(part) is not None:
+            if _is_stroke(part):
                 continue
             low, high = _allowed(patch[ladder])
             asked |= (own := np.asarray(patch[ladder].any(axis=0)))
@@ -67,12 +67,17 @@ class Sketcher:
         barred: list[tuple[Array, Any]] = []
         needed: list[tuple[Array, Any]] = []
         for (_, part), ladder in self.ladders.items():
-            if (angle := edge_angle(part)) is None and part != OUTLINE:
+            if not _is_stroke(part):
                 continue
-            low, high = _allowed(patch[ladder])
+            (low, high), angle = _allowed(patch[ladder]), edge_angle(part)
             for row, column in np.argwhere(patch[ladder].any(axis=0)):
                 least, most, centre = low[row, column], high[row, column], np.array([column, row])
-                if angle is None:
+                if part in LINES:
+                    is_upright, is_bright = LINES[part]
+                    line = centre + _bar(0 if is_upright else 90, 0.9 if least else 0.4, -0.03, 0.03)
+                    colour = ("white" if is_bright else "black") if least else AGAINST
+                    (needed if least else barred).append((line, colour))
+                elif angle is None:
                     dot = _SQUARE * 0.5 + centre, "black"
                     needed.append(dot if least else (_SQUARE * 0.25 + centre, AGAINST))
                 elif least:
@@ -98,6 +103,10 @@ class Sketcher:
         figure.legend(
             handles=entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
         )
+
+
+def _is_stroke(part: str | None) -> bool:
+    return part == OUTLINE or part in LINES or edge_angle(part) is not None
 
 
 def _allowed(ladder: Array) -> tuple[Array, Array]:
