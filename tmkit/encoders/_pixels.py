@@ -17,7 +17,7 @@ Layout = Literal["none", "first", "last"]
 Images = NDArray[Any]
 T = TypeVar("T")
 
-_FEW_CHANNELS = 4
+FEW_CHANNELS = 4
 _VALUES_AT_A_TIME = 1 << 18  # few enough for the cache, and enough that threads seldom meet
 _VALUES_FOR_A_SCALE = 1 << 18
 _USUAL_WHITES = (1, 255, 65535)
@@ -42,7 +42,7 @@ def find_layout(shape: tuple[int, ...], channels: Layout | None) -> Layout:
         return "none"
     if channels:
         return channels
-    first, last = shape[1] <= _FEW_CHANNELS, shape[3] <= _FEW_CHANNELS
+    first, last = shape[1] <= FEW_CHANNELS, shape[3] <= FEW_CHANNELS
     if first == last:
         raise DataError(
             f"X has shape {shape}, which does not show where the channels are. Pass "

@@ -39,7 +39,7 @@ def run_epochs(
 ) -> list[Record]:
     """`learn_epoch` reports the rows that it has done and returns the epoch's number."""
     history: list[Record] = []
-    with _progress_bar(epochs and n_rows and epochs * n_rows, progress) as bar:
+    with progress_bar(epochs and n_rows and epochs * n_rows, progress) as bar:
         for _ in range(epochs):
             began = time.perf_counter()
             number = learn_epoch(bar.update if bar is not None else lambda rows: None)
@@ -60,7 +60,7 @@ def _says_stop(result: Any) -> bool:
 
 
 @contextmanager
-def _progress_bar(total: int | None, wanted: bool | None) -> Iterator[Any]:
+def progress_bar(total: int | None, wanted: bool | None, name: str | None = None) -> Iterator[Any]:
     if wanted is None:
         wanted = sys.stderr is not None and sys.stderr.isatty()
     if not wanted or total == 0:
@@ -68,5 +68,5 @@ def _progress_bar(total: int | None, wanted: bool | None) -> Iterator[Any]:
         return
     from tqdm import tqdm
 
-    with tqdm(total=total, unit=" rows", unit_scale=True, dynamic_ncols=True) as bar:
+    with tqdm(total=total, desc=name, unit=" rows", unit_scale=True, dynamic_ncols=True) as bar:
         yield bar

@@ -5,11 +5,14 @@ calls a BLAS, `exp` or `log`: sums over rules are integers, and floats are added
 """
 
 from tmkit.refit.examples import Examples, Sample, held_out, typical_top
-from tmkit.refit.fit import Refit, can_refit, is_usual, refit
+from tmkit.refit.fit import can_refit, is_usual, refit, suits_refit
+from tmkit.refit.patches import Passes
+from tmkit.refit.results import Refit
 from tmkit.refit.solver import Wishes
 
 __all__ = [
     "Examples",
+    "Passes",
     "Refit",
     "Sample",
     "Wishes",
@@ -17,5 +20,6 @@ __all__ = [
     "held_out",
     "is_usual",
     "refit",
+    "suits_refit",
     "typical_top",
 ]

@@ -30,3 +30,20 @@ def descend_lists(
     centres: Array,
     stiffness: Array,
 ) -> float: ...
+
+LINE: int
+
+def line_sums(rows: Array, table: Array) -> Array: ...
+def descend_rows(
+    rows: Array,
+    labels: Array,
+    steps: Array,
+    table: Array,
+    drift: Array,
+    offsets: Array,
+    mean_square: float,
+    bias_pace: float,
+    doubt: float,
+    exponentials: Array,
+    per_unit: float,
+) -> None: ...

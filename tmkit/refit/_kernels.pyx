@@ -211,11 +211,11 @@ def line_sums(const uint64_t[:, ::1] rows, const float[:, :, ::1] table):
     return found
 
 
-def descend_rows(const uint64_t[:, ::1] rows, const int64_t[::1] order, const int32_t[::1] labels,
-                 const double[::1] steps, float[:, :, ::1] table, double[::1] drift,
-                 double[::1] offsets, double mean_square, double bias_pace, double doubt,
+def descend_rows(const uint64_t[:, ::1] rows, const int32_t[::1] labels, const double[::1] steps,
+                 float[:, :, ::1] table, double[::1] drift, double[::1] offsets,
+                 double mean_square, double bias_pace, double doubt,
                  const double[::1] exponentials, double per_unit):
-    """Stochastic descent on the softmax loss, with a step for each row in `order`.
+    """Stochastic descent on the softmax loss, with a step for each row.
 
     Clauses count as their outputs less their means, yet only those that fired are touched: a
     weight is its entry in `table` less its mean times `drift`, and `offsets` holds what the means
@@ -229,8 +229,8 @@ def descend_rows(const uint64_t[:, ::1] rows, const int64_t[::1] order, const in
     cdef float[::1] changes = np.zeros(table.shape[0] * LANES, np.float32)
     cdef double[::1] odds = np.empty(n_classes)
     with nogil:
-        for at in range(order.shape[0]):
-            count = list_fired(&rows[order[at], 0], rows.shape[1], &fired[0])
+        for at in range(rows.shape[0]):
+            count = list_fired(&rows[at, 0], rows.shape[1], &fired[0])
             for part in range(table.shape[0]):
                 sum_lines(level, &table[part, 0, 0], &fired[0], count, &sums[part * LANES])
             means, top, total = sums[n_classes], -1e300, 0
@@ -242,7 +242,7 @@ def descend_rows(const uint64_t[:, ::1] rows, const int64_t[::1] order, const in
                 odds[k] = exponentials[place]
                 total += odds[k]
             for k in range(n_classes):
-                change = (1 - doubt) * (k == labels[order[at]]) + doubt / n_classes
+                change = (1 - doubt) * (k == labels[at]) + doubt / n_classes
                 changes[k] = <float>(steps[at] * (change - odds[k] / total))
                 drift[k] += changes[k]
                 offsets[k] += changes[k] * (mean_square - means + bias_pace)

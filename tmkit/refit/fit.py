@@ -1,6 +1,5 @@
 """The steps of a refit, from a machine's clauses and its training rows to a `ClauseModel`."""
 
-from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -8,11 +7,14 @@ import numpy as np
 from tmkit.base.types import Array, Task
 from tmkit.core import ClauseModel
 from tmkit.descriptions.clauses import Clauses
+from tmkit.descriptions.layout import Layout
 from tmkit.descriptions.readout import Readout
-from tmkit.refit.examples import Examples, lots, mean_of
+from tmkit.refit.examples import Examples
 from tmkit.refit.losses import Loss, loss_for
+from tmkit.refit.patches import Passes, refit_patches
 from tmkit.refit.planes import flattened
 from tmkit.refit.points import as_clause_model, largest_steps, readout_for, scale_of, widened
+from tmkit.refit.results import Refit, nudges_for, standing
 from tmkit.refit.rule_set import RuleSet
 from tmkit.refit.solver import Solver, Wishes, rules_of
 
@@ -22,21 +24,20 @@ _PLANE_BITS = 1 << 31  # of all the candidates
 _SCORES = 1 << 24  # of all the outputs
 
 
-@dataclass(frozen=True)
-class Refit:
-    model: ClauseModel
-    support: Array  # by clause: the share of the training rows on which it fires
-    n_rows: int  # that it has learned from
-    mean_weight: float = 1.0  # of those
-
-
 def is_usual(readout: Readout | None) -> bool:
     return readout is not None and (readout.gives_probabilities or readout.task == "regression")
 
 
 def can_refit(machine: ClauseModel) -> bool:
-    """Its clauses must be ANDs over a row, and its votes be read in a usual way."""
-    return is_usual(machine.readout) and machine.layout.is_row and machine.form.full_output == 1
+    """Its clauses must be ANDs, and its votes be read in a usual way."""
+    task = machine.readout.task if machine.readout and is_usual(machine.readout) else None
+    return bool(task and suits_refit(machine.layout, task) and machine.form.full_output == 1)
+
+
+def suits_refit(layout: Layout, task: Task) -> bool:
+    """A row is its one site, or for classes a window slides over it."""
+    slides = layout.window is not None and not layout.per_patch
+    return layout.is_row or (slides and task == "multi_class")
 
 
 def refit(
@@ -45,13 +46,17 @@ def refit(
     wishes: Wishes,
     earlier: Refit | None = None,
     n_rows: int = 0,
+    passes: Passes | None = None,
 ) -> Refit:
     """`examples` may be a sample of `n_rows`. An `earlier` refit stands for rows that are gone:
     these rows correct it, by their share of all."""
     task, n_rows = cast(Readout, machine.readout).task, n_rows or len(examples)
+    if not machine.layout.is_row:
+        passes = passes or Passes()
+        return refit_patches(machine, examples, wishes.max_rules, earlier, n_rows, passes)
     n_candidates = len(machine.clauses) + machine.clauses.n_features * (not wishes.all_words)
     most = min(_MOST_ROWS, _PLANE_BITS // n_candidates, _SCORES // machine.n_outputs)
-    weight = mean_of(examples.weights)
+    share, n_all, mean_weight = standing(examples, n_rows, earlier)
     examples = examples.thinned(most, machine.config["seed"])
     solver, loss = (
         Solver(machine, examples, wishes),
@@ -62,30 +67,23 @@ def refit(
     else:
         held = RuleSet.none(loss.n_outputs)
         loss.start()
-    first_bias, n_all = loss.bias.copy(), n_rows + (earlier.n_rows if earlier else 0)
-    mean_weight = weight * (n_rows / n_all)
-    past_weight = earlier.mean_weight * (earlier.n_rows / n_all) if earlier else 0.0
-    share = mean_weight / (mean_weight + past_weight) if earlier else 1.0
+    first_bias = loss.bias.copy()
     rules = RuleSet.joined([held, solver.solve(loss, held.rules).times(share)])
     loss.settle_bias(1)
     bias = first_bias + share * (loss.bias - first_bias)
-    readout, nudges = _own_readout(task, rules, solver, loss, wishes), np.zeros(1)
+    readout = _own_readout(task, rules, solver, loss, wishes)
     if earlier:
         # A few rows, which may all be alike, cannot say how fine the points must be.
         kept = widened(cast(Readout, earlier.model.readout), wishes.ranges)
         readout = kept if share < 0.5 or kept.margin > readout.margin else readout
-    if share < 0.5:
-        # Corrections of under half a point must add up over time, so chance does the rounding.
-        places = np.arange(rules.weights.size + loss.n_outputs) + (n_all << 32) % (1 << 62)
-        nudges = (lots(machine.config["seed"], places) - 0.5) * 0.999
-    nudges = np.resize(nudges, (loss.n_outputs, len(rules.rules) + 1))
+    nudges = nudges_for(machine, (loss.n_outputs, len(rules.rules) + 1), share, n_all)
     model = _in_points(machine, rules, bias, solver, loss, readout, nudges)
     support = solver.support(listed := rules_of(model))
     if earlier:
         known = dict(zip(rules_of(earlier.model), earlier.support.tolist(), strict=True))
         past = [known.get(rule, now) for rule, now in zip(listed, support.tolist(), strict=True)]
         support = share * support + (1 - share) * np.array(past)
-    return Refit(model, support.round(6), n_all, mean_weight + past_weight or weight)
+    return Refit(model, support.round(6), n_all, mean_weight)
 
 
 def _take_on(model: ClauseModel, solver: Solver, loss: Loss) -> RuleSet:

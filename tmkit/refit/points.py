@@ -25,9 +25,13 @@ def largest_steps(loss: Loss, rules_per_row: Array) -> Array:
         float((loss.slopes(k)[1] * (rules_per_row[k] + 1)).sum()) / math.sqrt(loss.noise(k))
         for k in range(loss.n_outputs)
     )
+    return np.asarray(largest_step(cost, float(loss.weights.sum())) * loss.scales)
+
+
+def largest_step(cost: float, weight: float) -> float:
+    """`cost` sums the curvature times the rules that fire, over rows that have this weight."""
     # An error spread evenly over a step has a twelfth of its square, and costs half the curvature.
-    step = math.sqrt(24 * _ROUNDING_LOSS * float(loss.weights.sum()) / max(cost, 1e-100))
-    return np.asarray(min(step, _COARSEST) * loss.scales)
+    return min(math.sqrt(24 * _ROUNDING_LOSS * weight / max(cost, 1e-100)), _COARSEST)
 
 
 def _round_below(value: float) -> float:
@@ -70,7 +74,7 @@ def as_clause_model(
 ) -> ClauseModel:
     """With the machine's input, labels and names. `points` is (outputs, clauses)."""
     config, as_lists = machine.config, 2 * len(clauses) * clauses.n_features > _DENSE_CELLS
-    if as_lists:
+    if as_lists := as_lists and machine.layout.is_row:
         bank = {
             "type": "sparse",
             "n_clauses": len(clauses),

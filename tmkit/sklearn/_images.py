@@ -1,0 +1,130 @@
+"""What a classifier does of its own accord with images, and their augmentation."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+import tmkit
+from tmkit import ConfigError
+from tmkit.base.options import suggestion
+from tmkit.descriptions.bit import Places
+from tmkit.encoders import Augmentation, EdgeEncoder
+from tmkit.encoders._pixels import FEW_CHANNELS, sampled
+from tmkit.encoders._view import View
+from tmkit.plugin import GatherInput, PackedBits
+from tmkit.sklearn._config import Config, input_of
+from tmkit.sklearn._targets import Array
+
+_SMALLEST_SIDE, _MOST_STRETCHED = 8, 8  # below, and beyond, the rows are more likely series
+_WINDOW = 3
+_TRIAL_ROWS, _TRIAL_EXAMPLES, _TRIAL_CLAUSES = 8000, 24_000, 2000
+_HARMLESS = 0.7  # the share of each class's hits that a change must leave
+
+
+def are_pictures(X: Any) -> bool:
+    """Whether the rows have the shape of grey or colour images."""
+    if isinstance(X, PackedBits) or not (hasattr(X, "shape") or len(X)):
+        return False
+    row = X.shape[1:] if hasattr(X, "shape") else np.array(X[0], object).shape
+    if len(row) == 3 and (row[0] <= FEW_CHANNELS) != (row[2] <= FEW_CHANNELS):
+        row = row[1:] if row[0] <= FEW_CHANNELS else row[:2]
+    return len(row) == 2 and max(_SMALLEST_SIDE, max(row) / _MOST_STRETCHED) <= min(row)
+
+
+def default_view() -> EdgeEncoder:
+    return EdgeEncoder(levels=3, lines=2, brightness=5)
+
+
+def leaves_the_input_open(config: Config) -> bool:
+    """The fuzzy and sparse banks do better on whole rows."""
+    return not config["input"] and config["bank"].get("type", "standard") == "standard"
+
+
+def default_input(view: View) -> Config:
+    return {"type": "conv", "patch_size": [min(_WINDOW, side) for side in view.shape_[1:]]}
+
+
+def checked_augmentation(augment: Any) -> Augmentation | None:
+    """None if it is left to the data."""
+    if augment is None or isinstance(augment, Augmentation):
+        return augment
+    if isinstance(augment, bool | np.bool_) and not augment:
+        return Augmentation()
+    if not isinstance(augment, Mapping):
+        raise ConfigError(
+            'augment must be None, False or a dict such as {"mirror": True, "shift": 2}, not '
+            f"{augment!r}."
+        )
+    known = [each.name for each in fields(Augmentation)]
+    for name in augment.keys() - known:
+        raise ConfigError(f"augment has no option {name!r}. {suggestion(name, known)}")
+    return Augmentation(**augment)
+
+
+def as_parameter(augment: Any) -> Any:
+    """As plain data."""
+    return asdict(augment) if isinstance(augment, Augmentation) else augment
+
+
+def changed_rows(
+    augmentation: Augmentation, encoder: Any, X: Any, config: Config, threads: int | None
+) -> Callable[[int], PackedBits] | None:
+    """Gives the bits of `X` as they are changed for an epoch."""
+    if not augmentation:
+        return None
+    layer, seed = input_of(config), config.get("seed", 0)
+    is_bits = encoder is None and len(np.shape(X)) in (3, 4) and not issubclass(layer, GatherInput)
+    if layer.site not in ("row", "patch") or not (is_bits or isinstance(encoder, View)):
+        raise ConfigError("augment needs images with one label each, and an encoder of images.")
+
+    def changed(epoch: int, rows: Any = X) -> Any:
+        if is_bits:
+            return augmentation.pack(rows, seed, epoch, threads=threads)
+        return encoder.pack_changed(rows, augmentation, seed, epoch, threads=threads)
+
+    changed(0, X[:1])  # so that a shift that is too long is refused before any learning
+    return changed
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a small machine has shown of the images."""
+
+    error: float  # on the rows that it learned from
+    harmless: Augmentation
+
+
+def trial(
+    view: View, X: Any, targets: Array, weights: Array | None, config: Config, backend: Any
+) -> Trial:
+    """A change is harmless if the machine, which never saw it, still knows every class."""
+    rows = np.arange(len(targets)) if weights is None else np.flatnonzero(weights)
+    rows = rows[sampled(len(rows), _TRIAL_ROWS)]
+    images = [X[row] for row in rows] if isinstance(X, list | tuple) else X[rows]
+    labels = np.unique(targets[rows], return_inverse=True)[1]
+    n_clauses, seed = 2 * max(10, _TRIAL_CLAUSES // 2 // (labels.max() + 1)), config.get("seed", 0)
+    machine = tmkit.build(
+        {
+            "input": default_input(view),
+            "bank": {"n_clauses": int(n_clauses), "s": 4, "max_included_literals": 24},
+            "output": {"T": int(n_clauses), "weighted": True, "n_classes": max(2, labels.max() + 1)},
+            "seed": seed,
+        },
+        backend,
+    )
+    bits = view.pack(images, threads=1)
+    machine.fit(bits, labels, epochs=min(20, math.ceil(_TRIAL_EXAMPLES / len(rows))), progress=False)
+    hits = np.bincount(labels, machine.predict(bits) == labels)
+
+    def is_harmless(changed: Any) -> bool:
+        left = np.bincount(labels, machine.predict(changed) == labels)
+        return bool((left >= _HARMLESS * hits).all())
+
+    shift = Augmentation(shift=max(1, Places(view.planes_).cell // 2))
+    axis = -2 if view._fitted().layout == "last" else -1
+    mirror = is_harmless(view.pack(np.flip(images, axis), threads=1))
+    moves = is_harmless(view.pack_changed(images, shift, seed, 1, threads=1))
+    return Trial(1 - float(hits.sum()) / len(rows), Augmentation(mirror, shift.shift * moves))
