@@ -51,6 +51,11 @@ def is_composite(model: Any) -> bool:
     return hasattr(model, "_fitted_members")
 
 
+def members_of(model: Any) -> list[Any]:
+    """Of a fitted composite. Any other model is its own only member."""
+    return list(model.members_.values()) if is_composite(model) else [model]
+
+
 def is_refitted(model: Any) -> bool:
     """Of an estimator, or of its machine, which carries the rules that predict in its place."""
     machine = getattr(model, "machine_", model)
@@ -59,7 +64,8 @@ def is_refitted(model: Any) -> bool:
 
 
 def labels_of(model: Any) -> list[Any]:
-    """What the user calls each output of a machine or an estimator."""
+    """What the user calls each output of a machine, an estimator or a composite."""
+    model = members_of(model)[0]
     machine = getattr(model, "machine_", model)
     if hasattr(model, "classes_") and task_of(machine) != "multi_label":
         return list(model.classes_.tolist())

@@ -79,4 +79,6 @@ def _parser() -> argparse.ArgumentParser:
 def _explain(error: Exception, arguments: argparse.Namespace) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return worded(error, arguments) or "Out of memory."
+    return " ".join(
+        [worded(error, arguments) or "Out of memory.", *getattr(error, "__notes__", ())]
+    )

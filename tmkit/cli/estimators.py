@@ -6,10 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from sklearn.base import clone
+
 from tmkit import ConfigError, TooLargeError
 from tmkit.cli import flags
 from tmkit.cli.examples import Examples
-from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
+from tmkit.fitted import is_composite
+from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, recipe
+from tmkit.sklearn._config import requested_config
 from tmkit.sklearn._starting import table_encoder
 
 _IN_FLAGS = {
@@ -30,28 +34,60 @@ _PYTHON_WORDS = re.compile(
 )
 
 
+def take_on_recipe(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Reads it before any data. Returns what of a config decides how the targets are read."""
+    arguments.described = model = recipe(arguments.recipe)
+    task = "regression" if isinstance(model, TsetlinRegressor) else "classification"
+    if arguments.task not in (None, task):
+        raise ConfigError(f"--task is {arguments.task}, but the recipe is for {task}.")
+    arguments.task = task
+    if is_composite(model):
+        unused = ["report", *["top"] * bool(arguments.top)]
+        flags.refuse_unused(arguments, unused, "it shows one model, and the recipe has several")
+        return {}
+    return {"output": requested_config(model.get_params(deep=False))["output"]}
+
+
 def estimator_for(arguments: argparse.Namespace, config: dict[str, Any], examples: Examples) -> Any:
-    options = {
-        "refit": not arguments.no_refit,
-        "max_rules": arguments.max_rules,
-        "monotonic_cst": examples.directions or None,
-        "config": config,
-        "epochs": arguments.epochs,
-        "backend": arguments.backend,
-        "progress": None,
-    }
+    """A flag that is given overrides a recipe, and holds for each member of a composite."""
     train = examples.train
     if examples.task == "regression" or train.y.ndim == 2:
         flags.refuse_unused(arguments, ["class_weight"], "it needs one class a row")
-    model: Any
-    if examples.task == "regression":
-        model = TsetlinRegressor(**options)
+    if arguments.recipe is None:
+        model = (TsetlinRegressor if examples.task == "regression" else TsetlinClassifier)(
+            config=config
+        )
     else:
-        model = TsetlinClassifier(class_weight=arguments.class_weight, **options)
-    if examples.reading:
-        encoder = table_encoder(model, train.x, train.y)
-        model.set_params(encoder=encoder.set_params(**examples.reading))
+        model = clone(arguments.described)
+        model.set_params(**_given(random_state=arguments.seed))
+    model.set_params(progress=None, **_given(backend=arguments.backend))
+    options = _given(
+        refit=False if arguments.no_refit else None,
+        max_rules=arguments.max_rules,
+        monotonic_cst=examples.directions or None,
+        epochs=arguments.epochs,
+        class_weight=arguments.class_weight,
+    )
+    for _, member in model.members if is_composite(model) else [("", model)]:
+        member.set_params(**options)
+        if examples.reading:
+            _read_as_asked(member, arguments, examples)
     return model
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _read_as_asked(model: Any, arguments: argparse.Namespace, examples: Examples) -> None:
+    encoder = model.encoder or table_encoder(model, examples.train.x, examples.train.y)
+    known = {} if isinstance(encoder, str) else encoder.get_params(deep=False)
+    lacking = [name for name in examples.reading if name not in known]
+    flags.refuse_unused(arguments, lacking, "the recipe's encoder has no such setting")
+    reading = dict(examples.reading)
+    if "kinds" in reading:
+        reading["kinds"] = (known["kinds"] or {}) | reading["kinds"]
+    model.set_params(encoder=encoder.set_params(**reading))
 
 
 @contextmanager
@@ -63,4 +99,6 @@ def naming_flags() -> Iterator[None]:
         text = _PYTHON_WORDS.sub(lambda found: _IN_FLAGS.get(found[0], found[0]), str(error))
         if text == str(error):
             raise
-        raise type(error)(text) from None
+        reworded = type(error)(text)
+        reworded.__notes__ = getattr(error, "__notes__", [])
+        raise reworded from None

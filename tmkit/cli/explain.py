@@ -15,6 +15,7 @@ from tmkit.cli.models import Model
 from tmkit.cli.new_data import read_new_data
 from tmkit.cli.streams import note, print_json
 from tmkit.core import has_label_maps
+from tmkit.fitted import is_composite
 
 SUMMARY = "Show the rules behind one prediction, with votes that add up to it."
 
@@ -51,12 +52,18 @@ def run(arguments: argparse.Namespace) -> None:
     row, subject = data.x[number - 1 : number], model.predictor
     found = explain(subject, row)
     if arguments.label is not None or arguments.against is not None:
-        label, against = (_label(text, found) for text in (arguments.label, arguments.against))
+        label, against = (
+            _label(text, model, found) for text in (arguments.label, arguments.against)
+        )
         found = explain(subject, row, label=label, against=against)
 
     if arguments.json:
         flags.refuse_unused(arguments, ["top"], "--json gives every rule")
-    if picture:
+    if picture and is_composite(subject):
+        name = found.members[0].name
+        note(f"Drawing {name!r}, the member that counts most here.")
+        _draw(subject.members_[name], row, found.label, picture)
+    elif picture:
         _draw(subject, row, found.label, picture)
     file = data.files[number - 1] if data.files else None
     if arguments.json:
@@ -90,12 +97,14 @@ def _draw(model: Any, image: Any, label: Any, path: Path) -> None:
     note(f"Saved the picture to {path}")
 
 
-def _label(text: str | None, explanation: Any) -> Any:
+def _label(text: str | None, model: Model, explanation: Any) -> Any:
     if text is None:
         return None
     if explanation.label is None:
         raise ConfigError("A regression has no labels for --label and --against.")
-    return find_label(text, list(explanation.votes))
+    return find_label(
+        text, model.labels if is_composite(model.predictor) else list(explanation.votes)
+    )
 
 
 def _row(text: str) -> int:

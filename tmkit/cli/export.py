@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tmkit import ConfigError
-from tmkit.cli import flags
+from tmkit.cli import flags, models
 from tmkit.cli.destination import check_destination
 from tmkit.cli.streams import note
-from tmkit.opening import open_model
 
 SUMMARY = "Write a model as one C file, as ONNX or as SQL, to predict without tmkit."
 
@@ -37,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("NAME", "IN_TABLE"),
         help="a column of the model, and what the table calls it",
     )
+    models.add_member_flag(parser)
+    parser.set_defaults(backend=None)
 
 
 def _options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -72,7 +73,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise ConfigError(f"--to is {arguments.to}, but {name} ends in {output.suffix}.")
     if arguments.output is None and output.exists() and not _is_an_export(output):
         raise ConfigError(f"{name} exists and is not an export. Name the file to write with -o.")
-    getattr(export, f"to_{arguments.to}")(open_model(arguments.model), output, **options)
+    model = models.require_single(models.open_saved(arguments))
+    getattr(export, f"to_{arguments.to}")(model, output, **options)
     note(f"Saved the export to {output}")
 
 

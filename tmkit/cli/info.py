@@ -10,9 +10,9 @@ import numpy as np
 import tmkit
 from tmkit.base.installed import Plugin
 from tmkit.base.wording import counted, listed
-from tmkit.cli import models
+from tmkit.cli import flags, models
 from tmkit.core import ABI_VERSION, Backend, BankKind, get_registry, model_of, task_of
-from tmkit.fitted import labels_of
+from tmkit.fitted import is_composite, labels_of, members_of
 from tmkit.image_files.forms import form_of
 
 SUMMARY = "Show the version, the plugins and what can run here, or what a saved model holds."
@@ -20,11 +20,13 @@ SUMMARY = "Show the version, the plugins and what can run here, or what a saved 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, nargs="?", help="a saved model to describe")
+    models.add_member_flag(parser)
     parser.set_defaults(backend=None)
 
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.model is None:
+        flags.refuse_unused(arguments, ["member"], "no model is given")
         _show_installation()
     else:
         for name, fact in _facts(models.open_saved(arguments)).items():
@@ -35,17 +37,23 @@ def _facts(model: Any) -> dict[str, str]:
     facts = {"model": type(model).__name__}
     if isinstance(model, tmkit.ClauseModel):
         return facts | {"predicts with": counted(len(model.clauses), "clause")}
-    machine = getattr(model, "machine_", model)
+    first = members_of(model)[0]
+    machine = getattr(first, "machine_", first)
     task, labels = task_of(machine), labels_of(model)
     facts["task"] = "classification" if task == "multi_class" else task.replace("_", "-")
     if task != "regression" or len(labels) > 1:
         heading = {"multi_class": "classes", "regression": "targets"}.get(task, "labels")
         facts[heading] = listed(labels, 20)
-    if kinds := getattr(getattr(model, "encoder_", None), "kinds_", None):
+    if kinds := getattr(getattr(first, "encoder_", None), "kinds_", None):
         facts["columns"] = listed(kinds, 20)
     if form := form_of(model):
         colours = "grey" if form.n_channels < 3 else "colour"
         facts["images"] = f"{form.size[1]} x {form.size[0]} pixels, in {colours}"
+    if is_composite(model):
+        for name, member in model.members_.items():
+            rules = _facts(member)["predicts with"]
+            facts[f"member {name!r}"] = f"a share of {model.shares_[name]:g}, and {rules}"
+        return facts
     if (count := models.count_rules(model)) is None:
         if model is not machine:
             model._predictor()  # which warns if the refit was stopped

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import tmkit
+from tmkit.base.options import suggestion
+from tmkit.base.wording import listed
 from tmkit.cli import flags
-from tmkit.fitted import is_refitted, labels_of
+from tmkit.fitted import is_composite, is_refitted, labels_of, members_of
 from tmkit.opening import open_model
 
 # Under this key of a machine's metadata, `tmkit train` keeps the names of the targets.
@@ -24,13 +26,35 @@ def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> N
         add("data", type=Path, nargs="?", help=f"rows to measure support on: {data}")
     add("--json", action="store_true", help="print the results as JSON")
     add("--backend", metavar="NAME", help="overrides TMKIT_BACKEND")
+    add_member_flag(parser)
     flags.add_reading_flags(parser)
     parser.set_defaults(more=())
 
 
+def add_member_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--member", metavar="NAME", help="use only this member of a composite")
+
+
 def open_saved(arguments: argparse.Namespace, only_to_predict: bool = False) -> Any:
-    """A machine, an estimator or a `ClauseModel`."""
-    return open_model(arguments.model, arguments.backend, only_to_predict)
+    """A machine, an estimator, a composite or a `ClauseModel`."""
+    model = open_model(arguments.model, arguments.backend, only_to_predict)
+    if not is_composite(model):
+        flags.refuse_unused(arguments, ["member"], f"{arguments.model} is not a composite")
+    if arguments.member is None:
+        return model
+    if arguments.member not in model.members_:
+        advice = suggestion(arguments.member, model.members_)
+        raise tmkit.ConfigError(f"The composite has no member {arguments.member!r}. {advice}")
+    return model.members_[arguments.member]
+
+
+def require_single(model: Any) -> Any:
+    if is_composite(model):
+        raise tmkit.ConfigError(
+            f"This takes one model, and a composite has several: {listed(model.members_, 20)}. "
+            "Choose one with --member."
+        )
+    return model
 
 
 def count_rules(model: Any) -> int | None:
@@ -43,7 +67,7 @@ def count_rules(model: Any) -> int | None:
 
 @dataclass(frozen=True)
 class Model:
-    machine: tmkit.Machine  # of an estimator, it need not be what predicts
+    machine: tmkit.Machine  # of an estimator or a composite's first, it need not be what predicts
     estimator: Any  # None for a bare machine
 
     @classmethod
@@ -54,7 +78,9 @@ class Model:
                 f"{arguments.model} holds a ClauseModel, which has no way to read a file. Pass the "
                 "model that it came from, or open it in Python with tmkit.ClauseModel.load."
             )
-        return cls(found, None) if isinstance(found, tmkit.Machine) else cls(found.machine_, found)
+        if isinstance(found, tmkit.Machine):
+            return cls(found, None)
+        return cls(members_of(found)[0].machine_, found)
 
     @property
     def predictor(self) -> Any:

@@ -16,6 +16,7 @@ from tmkit.cli.streams import note
 from tmkit.core import model_of
 from tmkit.encoders._cells import cell_text
 from tmkit.encoders._names import find_columns
+from tmkit.fitted import members_of
 from tmkit.image_files.finding import has_image_suffix, looks_like_image, text_of
 from tmkit.image_files.forms import form_of
 from tmkit.tables.files import DataFile
@@ -63,26 +64,29 @@ def _from_table(
     from tmkit.encoders._numbers import NumberReading
     from tmkit.encoders._source import Source
 
-    encoder = getattr(model.estimator, "encoder_", None)
+    found = (getattr(member, "encoder_", None) for member in members_of(model.predictor))
+    encoders = [each for each in found if each is not None]
     layer = model_of(model.machine).layers.input
-    if layer.site != "row" or not (encoder is None or hasattr(encoder._state, "coders")):
+    if layer.site != "row" or not all(hasattr(each._state, "coders") for each in encoders):
         images = "image files, " * (form_of(model.predictor) is not None)
         raise DataError(f"This model does not read tables. Give it {images}an .npy or an .npz.")
-    if encoder is None:  # its features are bits
+    if not encoders:  # its features are bits
         named = bool(model.machine.feature_names)
         names = model.machine.feature_names or [f"x{at}" for at in range(layer.n_features)]
-        readings: dict[str, Any] = dict.fromkeys(names, NumberReading(decimal=arguments.decimal))
+        by_column: list[Any] = [(name, NumberReading(decimal=arguments.decimal)) for name in names]
     else:
         if any((spelling := flags.spelling(arguments)).values()):
-            encoder.read_as(**spelling)
-        named, names = encoder._state.named, encoder._state.names
-        readings = {coder.column: coder.reading for coder in encoder._state.coders}
+            for encoder in encoders:
+                encoder.read_as(**spelling)
+        named, names = encoders[0]._state.named, encoders[0]._state.names
+        by_column = [(c.column, c.reading) for each in encoders for c in each._state.coders]
+    readings = dict(by_column)
     # Cells stay as they are written, but for numbers whose decimal mark is no comma.
-    as_text = [name for name, each in readings.items() if getattr(each, "decimal", ",") == ","]
+    as_text = [name for name, each in by_column if getattr(each, "decimal", ",") == ","]
     by_name = named and not arguments.no_header
     wanted = list(readings) if by_name or (named and file.kind == "libsvm") else []
     verbatim = None if as_text and not by_name else [*keep, *as_text]
-    missing = {word for each in readings.values() for word in each.missing}
+    missing = {word for _, each in by_column for word in each.missing}
     table = open_table(file, arguments, wanted, verbatim, missing)
     if skipped := table.skipped_rows:
         note(
@@ -99,7 +103,7 @@ def _from_table(
             f"{len(names)}. It was trained without column names, so they count by position."
         )
     positions = find_columns(list(readings), columns, names, file.name)
-    if encoder is None:
+    if not encoders:
         bits = map(Source(x).column, positions, names)
         x = np.column_stack([readings[each.name].read_floats(each, {}) for each in bits])
     present = table.cells.iloc[:, list(kept.values())].astype(object)

@@ -13,7 +13,7 @@ from tmkit.cli.scores import Scores
 from tmkit.cli.streams import note
 from tmkit.cli.thresholds import Thresholds
 from tmkit.core import has_label_maps, task_of
-from tmkit.fitted import is_refitted, labels_of
+from tmkit.fitted import is_composite, is_refitted, labels_of, members_of
 
 _TOP_RULES = 5
 _RULES_ON_A_PAGE = 20
@@ -31,8 +31,9 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         model, examples, scores, rules = self.model, self.examples, self.scores, self._top_rules()
+        first = members_of(model)[0]
         results = {
-            "task": "multi_label" if task_of(model.machine_) == "multi_label" else examples.task,
+            "task": "multi_label" if task_of(first.machine_) == "multi_label" else examples.task,
             "targets": examples.targets,
             "classes": self._classes,
             "rows": {
@@ -40,15 +41,17 @@ class Results:
                 "test": len(examples.test.y) if examples.test else 0,
                 "without_target": examples.rows_without_target,
             },
-            "columns": getattr(model.encoder_, "kinds_", {}),
-            "left_out": getattr(model.encoder_, "left_out_", {}),
+            "columns": getattr(first.encoder_, "kinds_", {}),
+            "left_out": getattr(first.encoder_, "left_out_", {}),
             "scored_on": self._scored_on,
             **scores.to_dict(),
-            "epochs": model.history_,
+            "epochs": [] if is_composite(model) else model.history_,
             "refitted": is_refitted(model),
             "n_rules": count_rules(model),
             "rules": [] if rules is None else rules.to_dicts(),
         }
+        if is_composite(model):
+            results["members"] = self._members()
         return results | ({"thresholds": self.thresholds.to_dicts()} if self.thresholds else {})
 
     def show(self) -> None:
@@ -72,7 +75,10 @@ class Results:
             print("The saved model does not keep it: give the same --threshold to tmkit predict.")
         if examples.directions:
             print(self._directions())
-        self._show_rules()
+        if is_composite(self.model):
+            self._show_members()
+        else:
+            self._show_rules()
 
     @property
     def _scored_on(self) -> str:
@@ -96,6 +102,17 @@ class Results:
         )
         return f"{what} {', and '.join(promises)}."
 
+    def _members(self) -> list[dict[str, Any]]:
+        return [
+            each | {"share": self.model.shares_[each["member"]]} for each in self.model.history_
+        ]
+
+    def _show_members(self) -> None:
+        print("\nMembers, with their accuracy on training rows that were kept from them:")
+        for each in self._members():
+            accuracy = "unknown" if each["accuracy"] is None else f"{each['accuracy']:.4f}"
+            print(f"{printable(each['member'])}: {accuracy}, with a share of {each['share']:g}")
+
     def _show_rules(self) -> None:
         count = count_rules(self.model)
         if self.top is None and count is not None and count <= _RULES_ON_A_PAGE:
@@ -106,6 +123,8 @@ class Results:
 
     def _top_rules(self) -> Any:
         """Ranked on training rows: the test rows would flatter the rules that they picked."""
+        if is_composite(self.model):
+            return None
         if not (count := self._usual_count() if self.top is None else self.top):
             return None
         train = self.examples.train

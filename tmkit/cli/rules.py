@@ -31,10 +31,10 @@ def run(arguments: argparse.Namespace) -> None:
         flags.refuse_unused(arguments, ["scorecard"], "--json gives each rule's points as votes")
     if arguments.data is None:
         flags.refuse_unused(arguments, [*flags.LAYOUT, *flags.SPELLING], "no data is given")
-        subject, x = models.open_saved(arguments), None
+        subject, x = models.require_single(models.open_saved(arguments)), None
     else:
         model = Model.load(arguments)
-        subject, x = model.predictor, read_new_data(model, arguments).x
+        subject, x = models.require_single(model.predictor), read_new_data(model, arguments).x
     if arguments.scorecard:
         print(scorecard(subject, x).text(arguments.top))
         return

@@ -59,6 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--report", metavar="FILE", help="also write an HTML report")
     add("--json", action="store_true", help="print the results as JSON")
     add("--config", type=Path, metavar="FILE", help="a .json or .toml config")
+    add("--recipe", metavar="NAME", help="a shipped recipe, such as cifar10, or a file of one")
     add("--epochs", type=flags.at_least(1), metavar="N", help="passes over the data")
     add("--backend", metavar="NAME", help="overrides TMKIT_BACKEND and the config")
     add("--seed", type=int, metavar="N", help="overrides the config")
@@ -66,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tmkit.cli.config_file import read_config
+    from tmkit.base.config_file import read_config
 
     if arguments.no_refit:
         flags.refuse_unused(
@@ -74,7 +75,9 @@ def run(arguments: argparse.Namespace) -> None:
         )
     if arguments.cv:
         flags.refuse_unused(arguments, ["test_size"], "--cv holds out each fold in turn")
-    inputs = list(filter(None, (arguments.data, arguments.config)))
+    if arguments.recipe is not None:
+        flags.refuse_unused(arguments, ["config"], "the recipe has its own")
+    inputs = [Path(each) for each in (arguments.data, arguments.config, arguments.recipe) if each]
     output = check_destination(arguments.output, inputs)
     if arguments.report is not None:
         _check_report(arguments.report, inputs, output)
@@ -93,8 +96,10 @@ def run(arguments: argparse.Namespace) -> None:
     if file and has_image_suffix(file.path):
         raise DataError(f"{file.name} is one image. Give a folder with a folder for each class.")
     # Only now, as pandas and scikit-learn take a second to load.
-    from tmkit.cli import examples, training
+    from tmkit.cli import estimators, examples, training
 
+    if arguments.recipe is not None:
+        config |= estimators.take_on_recipe(arguments)
     of_tables = ["target", "drop", "kinds", *flags.LAYOUT, *flags.SPELLING]
     if file is None:
         flags.refuse_unused(arguments, [*of_tables, "monotonic"], f"{arguments.data} is a folder")

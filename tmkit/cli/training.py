@@ -19,7 +19,7 @@ from tmkit.cli.scores import Scores, averaged, score, score_maps
 from tmkit.cli.streams import note, print_json
 from tmkit.cli.thresholds import Given, Thresholds
 from tmkit.core import has_label_maps, task_of
-from tmkit.fitted import labels_of
+from tmkit.fitted import labels_of, members_of
 
 
 def run(
@@ -67,7 +67,8 @@ def _fit_and_save(model: Any, examples: Examples, output: Path) -> None:
             model.machine_.metadata[METADATA_KEY] = notes
             saving.save_partial(model, output)
         raise
-    model.machine_.metadata[METADATA_KEY] = notes
+    for member in members_of(model):
+        member.machine_.metadata[METADATA_KEY] = notes
     saving.save(model, output)
 
 
@@ -77,7 +78,7 @@ def _scores(model: Any, examples: Examples, thresholds: Thresholds | None) -> Sc
         (np.asarray(examples.train.y), np.asarray(scored.y)),
         model.predict(scored.x),
     )
-    if has_label_maps(model.machine_):
+    if has_label_maps(members_of(model)[0].machine_):
         masks = task_of(model.machine_) == "multi_label"
         return score_maps(*truths, predicted, model._ignored_label, masks)
     chances = None
@@ -109,7 +110,7 @@ def _cross_validated(
 
 def _warn_of_lost_data(model: Any, examples: Examples) -> None:
     x, test = examples.train.x, examples.test
-    for name in getattr(model.encoder_, "left_out_", ()):
+    for name in getattr(members_of(model)[0].encoder_, "left_out_", ()):
         if hasattr(x, "columns") and x[name].dropna().astype(str).str.strip().eq("").all():
             warnings.warn(f"Column {name!r} has no values.", stacklevel=1)
     if test and test.y.ndim == 1 and examples.task == "classification":
