@@ -58,11 +58,11 @@ def test_a_composite_of_views(run, refuse):
 
 @pytest.mark.filterwarnings("ignore::tmkit.sklearn.TuningWarning")
 def test_members_that_read_different_columns(run):
-    Path("t.csv").write_text("size,code,y\n" + "1,07,a\n2,07,a\n?!,7,b\n9,7,b\n" * 10)
+    Path("t.csv").write_text("size,code,y\n" + "1,p,a\n2,p,a\n?!,q,b\n9,q,b\n" * 10)
     Path("r.toml").write_text(COLUMNS)
     said = json.loads(run("train t.csv --target y --recipe r.toml --missing ?! --json")[0])
     assert [each["member"] for each in said["members"]] == ["size", "code"]
-    Path("new.csv").write_text("code,size\n07,1\n7,9\n")
+    Path("new.csv").write_text("code,size\np,1\nq,9\n")
     assert run("predict model.tmk new.csv") == ["a", "b"]
 
 

@@ -63,8 +63,7 @@ def all_images(sources: Sequence[Path]) -> Listing:
             paths.append(source)
             continue
         if not (found := finder.below(source)):
-            finder.announce()
-            raise DataError(f"{named([source])} holds no images.")
+            raise finder.no_images(source)
         paths += found
         if not _parts(root := _unwrapped(source)):
             steps = (path.relative_to(root).parts for path in found if path.is_relative_to(root))
@@ -124,8 +123,7 @@ class _Finder:
             self.notes.append(f"Left out {named(empty)}, with no images.")
         if len(empty) == len(found):
             if not loose:
-                self.announce()
-                raise DataError(f"{named([folder])} holds no images.")
+                raise self.no_images(folder)
             return Listing(loose, None)
         if loose:
             self.notes.append(
@@ -135,6 +133,11 @@ class _Finder:
             [path for paths in found.values() for path in paths],
             [label for each, paths in found.items() for label in [_label(each.name)] * len(paths)],
         )
+
+    def no_images(self, folder: Path) -> DataError:
+        others = [path for path in self._strays if path.is_relative_to(folder)]
+        only = f", only {named(others)}" * bool(others)
+        return DataError(f"{named([folder])} holds no images{only}.")
 
     def announce(self) -> None:
         if strays := self._strays:
