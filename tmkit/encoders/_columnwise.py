@@ -1,6 +1,5 @@
 """The encoders that read every column as one kind."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
@@ -159,14 +158,9 @@ class TextEncoder(ColumnEncoder):
             vocabulary=[],
             takes_numbers=column.is_typed,
         )
-        counts = Counter[str]()
-        for cell, rows in column.counts.items():
-            counts.update([*coder.grams(cell)] * rows)
-        most = min(parameters.max_features or len(counts), fitting.most)
-        least = parameters.min_count
-        if parameters.select == "frequency" and most < len(counts):  # most need not be sorted
-            least = max(least, sorted(counts.values())[-most])
-        grams = sorted(gram for gram, count in counts.items() if count >= least)
+        most = min(parameters.max_features or fitting.most, fitting.most)
+        by_frequency = most if parameters.select == "frequency" else None
+        grams = sorted(counts := coder.count_grams(column, parameters.min_count, by_frequency))
         scores = np.array([counts[gram] for gram in grams])
         if parameters.select == "chi2" and grams:
             whole = coder.changed(vocabulary=grams, missing_bits=0)
