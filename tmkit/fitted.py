@@ -28,7 +28,7 @@ def machine_of(model: Any, accepted: str, of_a_pipeline: str) -> Machine:
     if is_composite(model):
         raise ConfigError(
             "This takes one model, and a TsetlinComposite has several. Pass one of its members, "
-            "as composite.members_[name]."
+            "which in Python are composite.members_[name], and can be saved by themselves."
         )
     if hasattr(model, "fit") and hasattr(model, "encode"):
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
@@ -51,6 +51,11 @@ def is_composite(model: Any) -> bool:
     return hasattr(model, "_fitted_members")
 
 
+def first_member(model: Any) -> Any:
+    """Of a composite, whose members all take the same rows and classes. Or else the model."""
+    return next(iter(model.members_.values())) if is_composite(model) else model
+
+
 def is_refitted(model: Any) -> bool:
     """Of an estimator, or of its machine, which carries the rules that predict in its place."""
     machine = getattr(model, "machine_", model)
@@ -60,7 +65,7 @@ def is_refitted(model: Any) -> bool:
 
 def labels_of(model: Any) -> list[Any]:
     """What the user calls each output of a machine or an estimator."""
-    machine = getattr(model, "machine_", model)
+    machine = getattr(model := first_member(model), "machine_", model)
     if hasattr(model, "classes_") and task_of(machine) != "multi_label":
         return list(model.classes_.tolist())
     return output_labels(machine)

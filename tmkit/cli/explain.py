@@ -51,7 +51,9 @@ def run(arguments: argparse.Namespace) -> None:
     row, subject = data.x[number - 1 : number], model.predictor
     found = explain(subject, row)
     if arguments.label is not None or arguments.against is not None:
-        label, against = (_label(text, found) for text in (arguments.label, arguments.against))
+        label, against = (
+            _label(text, found, model) for text in (arguments.label, arguments.against)
+        )
         found = explain(subject, row, label=label, against=against)
 
     if arguments.json:
@@ -90,12 +92,12 @@ def _draw(model: Any, image: Any, label: Any, path: Path) -> None:
     note(f"Saved the picture to {path}")
 
 
-def _label(text: str | None, explanation: Any) -> Any:
+def _label(text: str | None, explanation: Any, model: Model) -> Any:
     if text is None:
         return None
     if explanation.label is None:
         raise ConfigError("A regression has no labels for --label and --against.")
-    return find_label(text, list(explanation.votes))
+    return find_label(text, list(getattr(explanation, "votes", model.labels)))
 
 
 def _row(text: str) -> int:

@@ -12,7 +12,7 @@ from tmkit.base.installed import Plugin
 from tmkit.base.wording import counted, listed
 from tmkit.cli import models
 from tmkit.core import ABI_VERSION, Backend, BankKind, get_registry, model_of, task_of
-from tmkit.fitted import labels_of
+from tmkit.fitted import is_composite, labels_of
 from tmkit.image_files.forms import form_of
 
 SUMMARY = "Show the version, the plugins and what can run here, or what a saved model holds."
@@ -35,6 +35,14 @@ def _facts(model: Any) -> dict[str, str]:
     facts = {"model": type(model).__name__}
     if isinstance(model, tmkit.ClauseModel):
         return facts | {"predicts with": counted(len(model.clauses), "clause")}
+    if is_composite(model):
+        each = {name: _facts(member) for name, member in model.members_.items()}
+        first = next(iter(each.values()))
+        facts |= {key: first[key] for key in ("task", "classes", "images") if key in first}
+        return facts | {
+            f"member {name}": f"a share of {model.shares_[name]:g} for {own['predicts with']}"
+            for name, own in each.items()
+        }
     machine = getattr(model, "machine_", model)
     task, labels = task_of(machine), labels_of(model)
     facts["task"] = "classification" if task == "multi_class" else task.replace("_", "-")

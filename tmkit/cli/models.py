@@ -7,7 +7,7 @@ from typing import Any
 
 import tmkit
 from tmkit.cli import flags
-from tmkit.fitted import is_refitted, labels_of
+from tmkit.fitted import first_member, is_refitted, labels_of
 from tmkit.opening import open_model
 
 # Under this key of a machine's metadata, `tmkit train` keeps the names of the targets.
@@ -43,7 +43,7 @@ def count_rules(model: Any) -> int | None:
 
 @dataclass(frozen=True)
 class Model:
-    machine: tmkit.Machine  # of an estimator, it need not be what predicts
+    machine: tmkit.Machine  # of an estimator or its first member, it need not be what predicts
     estimator: Any  # None for a bare machine
 
     @classmethod
@@ -54,7 +54,9 @@ class Model:
                 f"{arguments.model} holds a ClauseModel, which has no way to read a file. Pass the "
                 "model that it came from, or open it in Python with tmkit.ClauseModel.load."
             )
-        return cls(found, None) if isinstance(found, tmkit.Machine) else cls(found.machine_, found)
+        if isinstance(found, tmkit.Machine):
+            return cls(found, None)
+        return cls(first_member(found).machine_, found)
 
     @property
     def predictor(self) -> Any:

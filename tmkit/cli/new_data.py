@@ -16,6 +16,7 @@ from tmkit.cli.streams import note
 from tmkit.core import model_of
 from tmkit.encoders._cells import cell_text
 from tmkit.encoders._names import find_columns
+from tmkit.fitted import first_member
 from tmkit.image_files.finding import has_image_suffix, looks_like_image, text_of
 from tmkit.image_files.forms import form_of
 from tmkit.tables.files import DataFile
@@ -55,6 +56,14 @@ def _names_images(model: Model, arguments: argparse.Namespace) -> bool:
     return takes_images and (bool(arguments.more) or looks_like_image(path))
 
 
+def _stays_text(reading: Any) -> bool:
+    return bool(getattr(reading, "decimal", ",") == ",")
+
+
+def _columns_of(encoder: Any) -> tuple[str, ...] | None:
+    return tuple(encoder.columns_) if hasattr(encoder, "columns_") else None
+
+
 def _from_table(
     model: Model, file: DataFile, arguments: argparse.Namespace, keep: Sequence[str]
 ) -> NewData:
@@ -63,7 +72,13 @@ def _from_table(
     from tmkit.encoders._numbers import NumberReading
     from tmkit.encoders._source import Source
 
-    encoder = getattr(model.estimator, "encoder_", None)
+    encoder = getattr(first_member(model.estimator), "encoder_", None)
+    encoders = [each.encoder_ for each in getattr(model.estimator, "members_", {}).values()]
+    if len({_columns_of(each) for each in encoders}) > 1:
+        raise DataError(
+            "This composite's members read their rows in different ways, so it takes no table "
+            "here. Give it arrays or images, or use tmkit.sklearn.load in Python."
+        )
     layer = model_of(model.machine).layers.input
     if layer.site != "row" or not (encoder is None or hasattr(encoder._state, "coders")):
         images = "image files, " * (form_of(model.predictor) is not None)
@@ -74,11 +89,15 @@ def _from_table(
         readings: dict[str, Any] = dict.fromkeys(names, NumberReading(decimal=arguments.decimal))
     else:
         if any((spelling := flags.spelling(arguments)).values()):
-            encoder.read_as(**spelling)
+            for each in encoders or [encoder]:
+                each.read_as(**spelling)
         named, names = encoder._state.named, encoder._state.names
-        readings = {coder.column: coder.reading for coder in encoder._state.coders}
+        coders = [coder for each in encoders or [encoder] for coder in each._state.coders]
+        readings = {coder.column: coder.reading for coder in coders}
+        # A column that one member reads as numbers and another as words must stay as it is written.
+        readings |= {c.column: c.reading for c in coders if _stays_text(c.reading)}
     # Cells stay as they are written, but for numbers whose decimal mark is no comma.
-    as_text = [name for name, each in readings.items() if getattr(each, "decimal", ",") == ","]
+    as_text = [name for name, each in readings.items() if _stays_text(each)]
     by_name = named and not arguments.no_header
     wanted = list(readings) if by_name or (named and file.kind == "libsvm") else []
     verbatim = None if as_text and not by_name else [*keep, *as_text]

@@ -9,7 +9,7 @@ import numpy as np
 
 from tmkit.base.types import Array
 from tmkit.core import ClauseModel, model_of
-from tmkit.fitted import machine_of
+from tmkit.fitted import first_member, machine_of
 
 _MOST_PIXELS = 64 * 64  # the time to learn follows them, and small windows gain little from more
 SHORTEST_SIDE = 5  # or it could be taken for an axis of channels
@@ -67,6 +67,7 @@ def usual_size(sizes: Sequence[tuple[int, int]]) -> tuple[int, int]:
 
 def form_of(model: Any) -> Form | None:
     """None unless it learned from 2-D images with up to four channels."""
+    model = first_member(model)
     if (encoder := getattr(model, "encoder_", None)) is not None:
         state = encoder._state
         if not hasattr(state, "height") or state.n_channels > 4:

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.special import softmax
@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from tmkit import ConfigError, DataError, TmkitError
 from tmkit.base.types import Array
-from tmkit.fitted import is_refitted
+from tmkit.fitted import first_member, is_refitted
 from tmkit.refit.shares import Shares, equal_shares, fit_shares, rows_to_judge
 from tmkit.sklearn import _composite_file, _config, _inputs, _members, _targets
 from tmkit.sklearn._base import BackendRequest, Path
@@ -223,7 +223,7 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def _first(self) -> TsetlinClassifier:
-        return next(iter(self.members_.values()))
+        return cast(TsetlinClassifier, first_member(self))
 
     @property
     def classes_(self) -> Array:
