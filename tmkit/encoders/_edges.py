@@ -165,7 +165,12 @@ class EdgeEncoder(View):
     def _study(self, images: Images, seen: Seen, parameters: Any) -> Edges:
         pool = parameters.pool or _suitable_pool(seen.height, seen.width)
         scale = Scaled.of(images, seen)
-        filters = _Filters(**dict(scale), directions=parameters.directions, has_lines=parameters.lines > 0, pool=pool)
+        filters = _Filters(
+            **dict(scale),
+            directions=parameters.directions,
+            has_lines=parameters.lines > 0,
+            pool=pool,
+        )
         rows = sampled(len(images), max(16, _SAMPLED_CELLS * pool**2 // images[0, 0].size))
         chunks = in_chunks(
             lambda part: [found.values.ravel() for _, found in filters.maps(images[rows[part]])],

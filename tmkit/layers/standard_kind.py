@@ -83,6 +83,8 @@ class StandardKind(BankKind):
             s, budget = _TO_REFIT["regression" if problem.task == "regression" else kind]
             # A budget would be used up by negated words, which are nearly always true.
             unlimited = problem.words_beside or problem.mostly_zeros
+            if problem.patches:
+                (s, budget), unlimited = _TO_REFIT["multi_class"], False
             usual["bank"] |= {"s": s, "max_included_literals": None if unlimited else budget}
         if problem.refit or problem.task == "regression":
             return usual

@@ -74,7 +74,9 @@ class Sketcher:
                 least, most, centre = low[row, column], high[row, column], np.array([column, row])
                 if part in LINES:
                     is_upright, is_bright = LINES[part]
-                    line = centre + _bar(0 if is_upright else 90, 0.9 if least else 0.4, -0.03, 0.03)
+                    line = centre + _bar(
+                        0 if is_upright else 90, 0.9 if least else 0.4, -0.03, 0.03
+                    )
                     colour = ("white" if is_bright else "black") if least else AGAINST
                     (needed if least else barred).append((line, colour))
                 elif angle is None:

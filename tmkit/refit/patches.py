@@ -1,4 +1,4 @@
-"""The refit of a convolution. Each of its clauses says a little, so all get points for each class."""
+"""The refit of a convolution, whose clauses each say a little and so all get points."""
 
 import math
 from collections.abc import Callable

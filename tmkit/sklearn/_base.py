@@ -56,7 +56,8 @@ class TsetlinEstimator(EstimatorState):
         """
         epochs = _config.checked_epochs(self.epochs)
         fresh = self._blank()
-        bits, targets, weights, problem = _starting.start(fresh, X, y, sample_weight, None)
+        data = _starting.start(fresh, X, y, sample_weight, None)
+        bits, targets, weights, problem, changed = data
         _files.describe(fresh)  # parameters that cannot be saved are refused before any learning
         held_out = None if validation is None else fresh._held_out(validation)
         settled_at = -1
@@ -64,7 +65,7 @@ class TsetlinEstimator(EstimatorState):
         def settle() -> None:
             nonlocal settled_at
             if settled_at != len(fresh.history_):
-                _settling.settle(fresh, bits, targets, weights)
+                _settling.settle(fresh, data)
                 settled_at = len(fresh.history_)
 
         def rescore(machine: Machine, record: dict[str, Any]) -> None:
@@ -80,6 +81,7 @@ class TsetlinEstimator(EstimatorState):
             with run_of(fresh.machine_).saving_after(settle):
                 fresh._learn(
                     bits,
+                    changed,
                     targets,
                     epochs=epochs or _defaults.default_epochs(problem),
                     sample_weight=chances,
@@ -88,17 +90,17 @@ class TsetlinEstimator(EstimatorState):
                 )
         except BaseException:
             if is_fitted(fresh.machine_):  # or else the earlier fit is worth more
-                self._conclude(fresh, bits, targets, weights)
+                self._conclude(fresh, data)
             raise
-        self._conclude(fresh, bits, targets, weights)
+        self._conclude(fresh, data)
         for message in self._advice(bits, targets, weights, problem):
             warnings.warn(message, _health.TuningWarning, stacklevel=2)
         return self
 
-    def _conclude(self, fresh: Self, bits: Any, targets: Array, weights: Array | None) -> None:
+    def _conclude(self, fresh: Self, data: _starting.Start) -> None:
         self._become(fresh)  # first, so that Ctrl-C in the refit keeps the machine
         try:
-            _settling.settle(self, bits, targets, weights)
+            _settling.settle(self, data)
         finally:
             self._finish()
 

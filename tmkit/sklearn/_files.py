@@ -1,5 +1,7 @@
 """Puts an estimator into its machine's metadata, and takes it out again."""
 
+from dataclasses import asdict
+
 from sklearn.base import clone
 
 from tmkit import Machine, encoders
@@ -31,6 +33,7 @@ def describe(estimator: EstimatorState) -> None:
         rows_streamed=estimator._rows_streamed,
         bit_counts=None if estimator._bit_counts is None else estimator._bit_counts.tolist(),
         refit=_storage.SavedRefit.of(estimator._refit) if estimator._refit else None,
+        augmentation=asdict(estimator._augmentation) if estimator._augmentation else None,
         all_words=estimator._wishes.all_words if estimator._wishes else None,
         **estimator._describe_targets(),
     ).model_dump(mode="json")
@@ -45,6 +48,7 @@ def restore(estimator: EstimatorState, machine: Machine, saved: _storage.Saved) 
     estimator.set_params(**_parameters.parameters_from_json(saved.parameters, estimator.encoder_))
     estimator._set_columns(saved.n_features_in, saved.feature_names_in)
     estimator._restore_targets(saved)
+    estimator._augmentation = encoders.Augmentation(**saved.augmentation or {})
     if saved.bit_counts is not None:
         estimator._bit_counts = _storage.checked_counts(saved.bit_counts, estimator.encoder_)
     if saved.all_words is not None:

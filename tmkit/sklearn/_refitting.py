@@ -8,7 +8,7 @@ import numpy as np
 from tmkit import ConfigError, Machine
 from tmkit.base.arguments import is_whole
 from tmkit.base.wording import listed
-from tmkit.core import model_of, parse_config
+from tmkit.core import model_of, parse_config, unfolds
 from tmkit.data.sparse_bits import SparseBits, as_matrix
 from tmkit.descriptions.clauses import ClauseForm
 from tmkit.descriptions.readout import observed_readout
@@ -21,8 +21,8 @@ _GROWTH = 8  # a stream is refitted once its rows have grown by an eighth
 _A_FAIR_SAMPLE = 1000  # rows
 _PROBED_CLAUSES = 120  # the size of the real layer has not been checked yet
 NEEDS = (
-    "needs the refit, which takes refit=True, a flat input, clauses that are plain ANDs and an "
-    "output that sums their votes."
+    "needs the refit, which takes refit=True, a flat input or for classes a convolution, clauses "
+    "that are plain ANDs and an output that sums their votes."
 )
 
 
@@ -38,7 +38,7 @@ def check_parameters(refit: Any, max_rules: Any) -> None:
 def suits(config: Config) -> bool:
     """Whether the layers may be refitted, as far as can be told before there is any data."""
     layer = input_of(config)
-    if layer.site != "row" or issubclass(layer, GatherInput):
+    if layer.site not in ("row", "patch") or issubclass(layer, GatherInput) or unfolds(layer):
         return False
     bank = parse_config({"bank": config["bank"]}).bank
     form = bank.component(bank.options, bank.options.n_clauses, 1, 2).clause_form()
