@@ -11,7 +11,7 @@ from tmkit.analysis import explain as of_one
 from tmkit.analysis.explain import Explanation
 from tmkit.analysis.phrases import percent, plain
 from tmkit.analysis.subject import Subject
-from tmkit.fitted import first_member, is_composite
+from tmkit.fitted import is_composite, members_of
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def explain(
     if pixel is not None:
         raise ConfigError("pixel needs a segmentation input, and a composite labels whole rows.")
     members = model.members_
-    first = Subject(first_member(model))
+    first = Subject(members_of(model)[0])
     X = of_one.as_batch(first, row)
     of_one.require_one_row(first.encode(X))
     scores, totals, chances = model._parts_of_row(X)

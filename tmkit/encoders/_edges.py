@@ -1,4 +1,4 @@
-"""Edges, lines, brightness and colour of images as planes of bits, all worked out in small integers."""
+"""Edges, lines, brightness and colour of images as planes of bits, by small integers."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -107,7 +107,7 @@ class Edges(_Filters):
 
 
 class EdgeEncoder(View):
-    """Turns grey or colour images of any range into edges, lines, brightness and colour.
+    """Turns images of any range into planes of edges, lines, brightness and colour.
 
     Thresholds are quantiles of the training images. One that would repeat another, or that no
     pixel passes, is left out. Three channels are read as red, green and blue; of any other number,

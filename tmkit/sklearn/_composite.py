@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from tmkit import ConfigError, DataError, TmkitError
 from tmkit.base.types import Array
-from tmkit.fitted import first_member, is_refitted
+from tmkit.fitted import is_refitted, members_of
 from tmkit.refit.shares import Shares, equal_shares, fit_shares, rows_to_judge
 from tmkit.sklearn import _composite_file, _config, _inputs, _members, _targets
 from tmkit.sklearn._base import BackendRequest, Path
@@ -223,7 +223,7 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def _first(self) -> TsetlinClassifier:
-        return cast(TsetlinClassifier, first_member(self))
+        return cast(TsetlinClassifier, members_of(self)[0])
 
     @property
     def classes_(self) -> Array:
