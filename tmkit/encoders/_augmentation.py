@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from tmkit import ConfigError, DataError
 from tmkit.base.arguments import require_whole
 from tmkit.core import draws
+from tmkit.data.packed_rows import PackedRows
 from tmkit.encoders._pixels import (
     Images,
     as_images,
@@ -21,7 +22,7 @@ from tmkit.encoders._pixels import (
     in_chunks,
     require_image_shape,
 )
-from tmkit.encoders._rows import PackedRows, blank_words
+from tmkit.encoders._rows import blank_words
 from tmkit.plugin import pack_bits
 
 _FRACTION_BITS = 8  # of a place between pixels

@@ -127,7 +127,7 @@ class EdgeEncoder(View):
         Planes for red less green, and as many for blue less yellow.
     pool : int, optional
         The side of a cell in pixels. A cell has the mean of each measure, which for edges and lines
-        takes in the next row and column. By default, the least that leaves 16 cells a side or fewer.
+        takes in the next row and column. By default, the least that leaves at most 16 cells a side.
     channels : "first" or "last", optional
         Needed only where the shape leaves it open.
     """

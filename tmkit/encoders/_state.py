@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from tmkit import ConfigError, DataError
 from tmkit.base.wording import as_text
+from tmkit.data.packed_rows import PackedRows
 from tmkit.descriptions.bit import Bit
 from tmkit.encoders._categories import CategoryCoder
 from tmkit.encoders._coder import Coder, MissingCoder, Unique
@@ -21,7 +22,7 @@ from tmkit.encoders._names import find_columns
 from tmkit.encoders._numbers import NumberCoder
 from tmkit.encoders._problems import Notices, Remark, announce
 from tmkit.encoders._reading import Mark, Record, Spelling, Unreadable
-from tmkit.encoders._rows import PackedRows, PlaneWriter, blank_words
+from tmkit.encoders._rows import PlaneWriter, blank_words
 from tmkit.encoders._source import Column, Source, plain
 from tmkit.encoders._text import TextCoder
 from tmkit.encoders._times import TimeCoder

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, PositiveInt, model_validator
 
 from tmkit import DataError
+from tmkit.data.packed_rows import PackedRows
 from tmkit.descriptions.bit import Bit, Places
 from tmkit.encoders._augmentation import Augmentation, Changes
 from tmkit.encoders._base import Encoder
@@ -26,7 +27,7 @@ from tmkit.encoders._pixels import (
 )
 from tmkit.encoders._problems import EncodingWarning, announce
 from tmkit.encoders._reading import Record
-from tmkit.encoders._rows import PackedRows, blank_words
+from tmkit.encoders._rows import blank_words
 from tmkit.plugin import pack_bits, require_memory
 
 Channels = Literal["first", "last"] | None

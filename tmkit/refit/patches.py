@@ -10,6 +10,7 @@ import numpy as np
 from tmkit.base.types import Array, Integers
 from tmkit.core import ClauseModel, draws
 from tmkit.data.bits import PackedBits, pack_bits
+from tmkit.data.packed_rows import PackedRows
 from tmkit.descriptions.clauses import Clauses
 from tmkit.descriptions.readout import Readout
 from tmkit.fitting.epochs import progress_bar
@@ -172,8 +173,8 @@ def _rows_at_a_time(matcher: ClauseModel) -> int:
 
 def _fired(matcher: ClauseModel, bits: PackedBits) -> Array:
     """The clauses' outputs, packed."""
-    size = _rows_at_a_time(matcher)
-    parts = (bits.take(slice(first, first + size)) for first in range(0, len(bits), size))
+    size, rows = _rows_at_a_time(matcher), PackedRows(bits.words, matcher.layout.shape or ())
+    parts = (rows[first : first + size] for first in range(0, len(rows), size))
     return np.concatenate([pack_bits(matcher.clause_outputs(part) != 0).words for part in parts])
 
 

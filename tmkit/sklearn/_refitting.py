@@ -9,10 +9,10 @@ from tmkit import ConfigError, Machine
 from tmkit.base.arguments import is_whole
 from tmkit.base.wording import listed
 from tmkit.core import model_of, parse_config, unfolds
+from tmkit.data.packed_rows import PackedRows
 from tmkit.data.sparse_bits import SparseBits, as_matrix
 from tmkit.descriptions.clauses import ClauseForm
 from tmkit.descriptions.readout import observed_readout
-from tmkit.encoders._rows import PackedRows
 from tmkit.plugin import GatherInput, PackedBits
 from tmkit.refit import Examples, Refit, Sample, is_usual
 from tmkit.sklearn._config import Config, input_of
