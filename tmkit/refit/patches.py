@@ -114,7 +114,7 @@ class _Trainer:
         """The rows that the machine did not see choose the pace, and calibrate the scores."""
         examples, matcher = self._examples, self._matcher(start.rules)
         judges = np.flatnonzero(examples.unseen & (self._weights > 0))
-        is_small = len(judges) > 0 and np.count_nonzero(self._weights) < _MANY_ROWS
+        is_small = len(judges) > 0 and int(np.count_nonzero(self._weights)) < _MANY_ROWS
         paces = [pace * max(self._share, _LEAST_CORRECTION) for pace in _PACES[: 1 + 2 * is_small]]
         judged, whole = (
             {pace: Descent(start.weights, start.bias, start.support) for pace in some}
