@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from tmkit.descriptions.bit import Bit, plane_column
 from tmkit.descriptions.looks import BLUE, GREY, RED, edge_part, line_part
 from tmkit.encoders._coder import Rising
-from tmkit.encoders._pixels import Images, cell_sums, in_chunks, sampled
+from tmkit.encoders._pixels import Images, in_chunks, sampled
 from tmkit.encoders._reading import Record
 from tmkit.encoders._thresholds import find_thresholds, roundest
 from tmkit.encoders._view import Channels, Scaled, Seen, View
@@ -29,26 +29,31 @@ class _Map(NamedTuple):
     part: str  # what rules call it
     kind: Literal["levels", "lines", "brightness", "colour"]  # the parameter that counts its planes
     gain: int  # its value where the pixels differ by 1
-    values: Images  # (images, height, width)
+    values: Images  # (height, width, images), which gives NumPy long runs however small they are
+    counts: Images | int = 1  # of the pixels that each value sums
 
     @property
     def has_direction(self) -> bool:
         return self.kind in ("levels", "lines")
 
+    def means(self) -> Images:
+        """Rounded up, which leaves them above just the same whole numbers."""
+        return np.asarray(-(-self.values // self.counts), np.int16).ravel()
+
 
 def _responses(pixels: NDArray[np.int16], directions: int, lines: bool) -> Iterator[_Map]:
     """Of images with one channel, or with red, green and blue."""
-    gain = pixels.shape[1]
-    grey = pixels.sum(axis=1, dtype=np.int16)
-    padded = np.pad(grey, ((0, 0), (1, 1), (1, 1)), "edge")
-    across, upward = padded[:, :, 2:] - padded[:, :, :-2], padded[:, :-2] - padded[:, 2:]
-    right = across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:]
-    up = upward[:, :, :-2] + 2 * upward[:, :, 1:-1] + upward[:, :, 2:]
+    gain = len(pixels)
+    grey = pixels.sum(axis=0, dtype=np.int16)
+    padded = np.pad(grey, ((1, 1), (1, 1), (0, 0)), "edge")
+    across, upward = padded[:, 2:] - padded[:, :-2], padded[:-2] - padded[2:]
+    right = across[:-2] + 2 * across[1:-1] + across[2:]
+    up = upward[:, :-2] + 2 * upward[:, 1:-1] + upward[:, 2:]
     sobel = {0: right, 90: up}
     if directions == 8:
-        across, upward = across[:, 1:-1], upward[:, :, 1:-1]
-        sobel[45] = 2 * (padded[:, :-2, 2:] - padded[:, 2:, :-2]) + upward + across
-        sobel[135] = 2 * (padded[:, :-2, :-2] - padded[:, 2:, 2:]) + upward - across
+        across, upward = across[1:-1], upward[:, 1:-1]
+        sobel[45] = 2 * (padded[:-2, 2:] - padded[2:, :-2]) + upward + across
+        sobel[135] = 2 * (padded[:-2, :-2] - padded[2:, 2:]) + upward - across
     sizes = [np.abs(response) for response in sobel.values()]
     strongest = reduce(np.maximum, sizes)
     for (angle, response), size in zip(sobel.items(), sizes, strict=True):
@@ -57,14 +62,14 @@ def _responses(pixels: NDArray[np.int16], directions: int, lines: bool) -> Itera
         yield _Map(edge_part(angle), "levels", 2 * gain, toward := own * (response > 0))
         yield _Map(edge_part(angle + 180), "levels", 2 * gain, own - toward)
     if lines:
-        beside = padded[:, 1:-1, :-2] + padded[:, 1:-1, 2:]
-        around = padded[:, :-2, 1:-1] + padded[:, 2:, 1:-1]
+        beside = padded[1:-1, :-2] + padded[1:-1, 2:]
+        around = padded[:-2, 1:-1] + padded[2:, 1:-1]
         for upright, response in (True, 2 * grey - beside), (False, 2 * grey - around):
             yield _Map(line_part(upright, True), "lines", 2 * gain, np.maximum(response, 0))
             yield _Map(line_part(upright, False), "lines", 2 * gain, np.maximum(-response, 0))
     yield _Map(GREY, "brightness", gain, grey)
     if gain == 3:
-        red, green, blue = pixels.swapaxes(0, 1)
+        red, green, blue = pixels
         yield _Map(RED, "colour", 1, red - green)
         yield _Map(BLUE, "colour", 2, 2 * blue - red - green)
 
@@ -76,19 +81,18 @@ class _Filters(Scaled):
 
     def maps(self, images: Images) -> Iterator[tuple[int | None, _Map]]:
         """Pooled, each with its channel. Only three channels are taken together, as colours."""
-        pixels = self.levels(images, _WHITE)
+        pixels = self.levels(np.moveaxis(images, 0, 3), _WHITE)
         for channel in [None] if self.n_channels in (1, 3) else range(self.n_channels):
-            own = pixels if channel is None else pixels[:, channel, None]
+            own = pixels if channel is None else pixels[channel, None]
             for found in _responses(own, self.directions, self.has_lines):
-                yield channel, found._replace(values=self._pooled(found))
+                yield channel, self._pooled(found)
 
-    def _pooled(self, found: _Map) -> Images:
+    def _pooled(self, found: _Map) -> _Map:
         # Cells overlap, so that an edge on their border does not come and go with a small shift.
         side = self.pool + found.has_direction
-        sums = cell_sums(found.values, self.pool, side, np.int32)
-        counts = cell_sums(np.ones(found.values.shape[1:], np.int32), self.pool, side, np.int32)
-        # Rounded up, a mean is above just the same whole numbers.
-        return np.asarray(-(-sums // counts), np.int16)
+        sums = _cell_sums(found.values, self.pool, side)
+        counts = _cell_sums(np.ones((*found.values.shape[:2], 1), np.int16), self.pool, side)
+        return found._replace(values=sums, counts=counts)
 
     def blank_maps(self) -> list[tuple[int | None, _Map]]:
         return list(self.maps(np.zeros((1, self.n_channels, 1, 1))))
@@ -173,7 +177,7 @@ class EdgeEncoder(View):
         )
         rows = sampled(len(images), max(16, _SAMPLED_CELLS * pool**2 // images[0, 0].size))
         chunks = in_chunks(
-            lambda part: [found.values.ravel() for _, found in filters.maps(images[rows[part]])],
+            lambda part: [found.means() for _, found in filters.maps(images[rows[part]])],
             (len(rows), *images.shape[1:]),
         )
         maps = filters.blank_maps()
@@ -204,10 +208,23 @@ class EdgeEncoder(View):
         ]
 
     def _make_planes(self, images: Images, state: Edges, planes: NDArray[np.bool_]) -> None:
-        unused = iter(planes.swapaxes(0, 1))
+        images_last = np.empty((*planes.shape[1:], len(planes)), np.bool_)
+        unused = iter(images_last)
         for (_, found), cuts in zip(state.maps(images), state.cuts, strict=True):
             for cut in cuts:
-                np.greater(found.values, cut, out=next(unused))
+                np.greater(found.values, cut * found.counts, out=next(unused))
+        planes[:] = np.moveaxis(images_last, 3, 0)
+
+
+def _cell_sums(values: Images, cell: int, side: int) -> Images:
+    """Over squares of the first two axes that start a `cell` apart. The last may be cut short."""
+    for _ in range(2):
+        sums = values[::cell].astype(np.int32)
+        for offset in range(1, min(side, len(values))):
+            part = values[offset::cell]
+            sums[: len(part)] += part
+        values = sums.swapaxes(0, 1)
+    return values
 
 
 def _suitable_pool(height: int, width: int) -> int:

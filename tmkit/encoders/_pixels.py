@@ -127,14 +127,3 @@ def on_scale(images: Images, black: float, white: float, top: int) -> NDArray[np
     values /= white - black
     values *= top
     return np.rint(values, out=values).astype(np.int16)
-
-
-def cell_sums(values: Images, cell: int, side: int, dtype: Any) -> Images:
-    """Over squares of the last two axes that start a `cell` apart. The last may be cut short."""
-    for _ in range(2):
-        sums = values[..., ::cell, :].astype(dtype, order="C")
-        for offset in range(1, min(side, values.shape[-2])):
-            part = values[..., offset::cell, :]
-            sums[..., : part.shape[-2], :] += part
-        values = sums.swapaxes(-1, -2)
-    return np.ascontiguousarray(values)

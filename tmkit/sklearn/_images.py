@@ -20,9 +20,10 @@ from tmkit.sklearn._targets import Array
 
 _SMALLEST_SIDE, _MOST_STRETCHED = 8, 8  # below, and beyond, the rows are more likely series
 _WINDOW = 3
-_TRIAL_ROWS, _TRIAL_EXAMPLES, _TRIAL_CLAUSES = 8000, 24_000, 2000
-_EASY = 0.95
-_HARMLESS = 0.7  # the share of each class's hits that a change must leave
+_TRIAL_ROWS, _TRIAL_EXAMPLES, _TRIAL_CLAUSES = 9000, 27_000, 2000
+_ONE_IN, _FEWEST_JUDGES = 3, 5  # rows that judge the trial, and how many a class needs
+_EASY = 0.93
+_HARMLESS = 0.25  # the share of a class's hits that a change may cost, beyond chance
 
 
 def are_pictures(row: tuple[int, ...]) -> bool:
@@ -96,34 +97,37 @@ def trial(
     """A change is harmless if the machine, which never saw it, still knows every class."""
     rows = np.arange(len(targets)) if weights is None else np.flatnonzero(weights)
     rows = rows[sampled(len(rows), _TRIAL_ROWS)]
-    images = as_images(X)[rows]
-    labels = np.unique(targets[rows], return_inverse=True)[1]
-    n_clauses, seed = 2 * max(10, _TRIAL_CLAUSES // 2 // (labels.max() + 1)), config.get("seed", 0)
+    rows = rows[np.argsort(targets[rows], kind="stable")]
+    classes, labels = np.unique(targets[rows], return_inverse=True)
+    if len(classes) < 2 or len(rows) < _ONE_IN * _FEWEST_JUDGES * len(classes):
+        return Trial(False, Augmentation())
+    judges = np.arange(len(rows)) % _ONE_IN == _ONE_IN - 1
+    n_clauses, seed = 2 * max(10, _TRIAL_CLAUSES // 2 // len(classes)), config.get("seed", 0)
     machine = tmkit.build(
         {
             "input": default_input(view),
-            "bank": {"n_clauses": int(n_clauses), "s": 4, "max_included_literals": 24},
-            "output": {
-                "T": int(n_clauses),
-                "weighted": True,
-                "n_classes": max(2, int(labels.max()) + 1),
-            },
+            "bank": {"n_clauses": n_clauses, "s": 4, "max_included_literals": 24},
+            "output": {"T": n_clauses, "weighted": True, "n_classes": len(classes)},
             "seed": seed,
         },
         backend,
     )
-    bits = view.pack(images, threads=1)
-    machine.fit(
-        bits, labels, epochs=min(20, math.ceil(_TRIAL_EXAMPLES / len(rows))), progress=False
-    )
-    hits = np.bincount(labels, machine.predict(bits) == labels)
+    images, threads = as_images(X)[rows], (backend or {}).get("threads")
+    epochs = min(20, math.ceil(_TRIAL_EXAMPLES / len(rows)))
+    bits = view.pack(images[~judges], threads=threads)
+    machine.fit(bits, labels[~judges], epochs=epochs, progress=False)
+    images, labels = images[judges], labels[judges]
+    right = machine.predict(view.pack(images, threads=threads)) == labels
 
-    def is_harmless(changed: Any) -> bool:
-        left = np.bincount(labels, machine.predict(changed) == labels)
-        return bool((left >= _HARMLESS * hits).all())
+    def is_harmless(changed: PackedBits) -> bool:
+        lost = right * 1.0 - (machine.predict(changed) == labels)
+        hits, losses, noise = (np.bincount(labels, each) for each in (right, lost, lost * lost))
+        return bool((losses <= _HARMLESS * hits + np.sqrt(noise)).all())
 
     shift = Augmentation(shift=max(1, Places(view.planes_).cell // 2))
-    axis = -2 if view._fitted().layout == "last" else -1
-    mirror = is_harmless(view.pack(np.flip(images, axis), threads=1))
-    moves = is_harmless(view.pack_changed(images, shift, seed, 1, threads=1))
-    return Trial(bool(hits.sum() > _EASY * len(rows)), Augmentation(mirror, shift.shift * moves))
+    across = -2 if view._fitted().layout == "last" else -1
+    mirror = is_harmless(view.pack(np.flip(images, across), threads=threads))
+    moves = min(view.shape_[1:]) > _WINDOW and is_harmless(
+        view.pack_changed(images, shift, seed, 1, threads=threads)
+    )
+    return Trial(bool(right.mean() > _EASY), Augmentation(mirror, shift.shift * moves))
