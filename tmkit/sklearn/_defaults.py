@@ -72,7 +72,7 @@ def _epochs_to_refit(problem: Problem) -> float:
     """The clauses have to take shape, but their weights need not settle."""
     n = problem.n_examples
     if problem.patches:
-        return min(30, max(1, (120_000 if problem.easy else 400_000) / n))
+        return min(30, max(1, (110_000 if problem.easy else 290_000) / n))
     if problem.words:
         return min(20, max(1, 30_000 / n))
     if problem.task == "regression":
