@@ -66,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tmkit.cli.config_file import read_config
+    from tmkit.base.config_file import read_config
 
     if arguments.no_refit:
         flags.refuse_unused(

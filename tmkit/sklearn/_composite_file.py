@@ -51,7 +51,7 @@ class _Saved(_Plain):
 
 
 def write(path: Path, team: Team) -> None:
-    members, arrays = [], {}
+    members, arrays = [], State()
     for number, (name, member) in enumerate(team.members.items()):
         header, own = snapshot_of(member._machine_to_save())
         arrays |= {f"{number}.{key}": array for key, array in own.items()}

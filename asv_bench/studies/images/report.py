@@ -2,6 +2,7 @@
 
 import io
 import re
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ def plot(records: list[Record]) -> str:
     inked = ("text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color")
     style = dict.fromkeys(inked, _INK) | {"svg.fonttype": "none", "svg.hashsalt": "tmkit"}
     with matplotlib.rc_context(style):
-        figure = Figure((10, 7.5), layout="constrained")
+        figure = Figure((10, 9), layout="constrained")
         for axes, (data, title) in zip(figure.subplots(2, 2).flat, _TITLES.items(), strict=True):
             _panel(axes, data, _shown(records, data))
             axes.set(title=title, xlabel="Seconds to fit", ylabel="Test accuracy, %")
@@ -85,20 +86,17 @@ def _panel(axes: Any, data: str, records: list[Record]) -> None:
         if record["refitted"] and (plain := record["accuracy_without_refit"]) is not None:
             axes.plot(end, 100 * plain, "o", color=colour, fillstyle="none")
         times += [max(0.1, each) for each in seconds]
-    for accuracy, credit, took in PUBLISHED[data]:
+    for (accuracy, credit, took), dashes in zip(PUBLISHED[data], cycle(("--", "-.", ":"))):
+        look = {"color": _INK, "label": f"{100 * accuracy:g}%: {credit}"}
         if took is None:
-            axes.axhline(100 * accuracy, color=_INK, linestyle="--", linewidth=0.8)
+            axes.axhline(100 * accuracy, linestyle=dashes, linewidth=1, **look)
         else:
-            axes.plot(took, 100 * accuracy, "s", color=_INK)
-        where = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
-        label = f"{100 * accuracy:g}  {credit}"
-        axes.annotate(label, (0, 100 * accuracy), (4, 4), fontsize="x-small", **where)
+            axes.plot(took, 100 * accuracy, "s", **look)
     axes.set(xscale="log", xlim=(min(times) / 2, 2 * max(times)))
     axes.margins(y=0.12)
     axes.xaxis.set_major_formatter("{x:,g}")
     axes.spines[["top", "right"]].set_visible(False)
-    if records:
-        axes.legend(frameon=False, loc="best", fontsize="small")
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(0, -0.2), fontsize="small")
 
 
 def pages_with_the_table(docs: Path) -> list[Path]:
