@@ -28,6 +28,8 @@ class Problem:
     refit: bool = False  # the clauses will get new weights, so they need only be good rules
     words: bool = False  # that refit reads the bits as a bag of words, and drops negated ones
     words_beside: bool = False  # some bits are a text's, and `density` is that of the others
+    patches: bool = False  # the refit is that of a convolution, which keeps all the clauses
+    easy: bool = False  # a small machine has got nearly all rows right
 
     @property
     def mostly_zeros(self) -> bool:
@@ -45,6 +47,9 @@ class Problem:
         return 2 * round(each * (2 if self.shared else 1) * share / 2)
 
     def _clauses_to_refit(self) -> int:
+        if self.patches:
+            each = min(self.by_size(600, 1400 if self.easy else 4000), 40_000 / self.n_outputs)
+            return max(20, round(each * (4 if self.shared else 1)))
         if self.task == "regression":
             each = _TO_REFIT if self.words else _TO_REFIT_BY_TARGET
         elif self.shared:
@@ -60,7 +65,9 @@ class Problem:
             return {
                 "bank": {"n_clauses": self._clauses_to_refit() // 2 * 2},
                 "output": {"weighted": True},
-                "feedback": {"focused_negative_sampling": self.task == "multi_class"},
+                "feedback": {
+                    "focused_negative_sampling": self.task == "multi_class" and not self.patches
+                },
             }
         if self.task == "regression":
             # No dropout: having learned with some clauses, it would predict high with all of them.

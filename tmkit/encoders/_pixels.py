@@ -17,7 +17,7 @@ Layout = Literal["none", "first", "last"]
 Images = NDArray[Any]
 T = TypeVar("T")
 
-_FEW_CHANNELS = 4
+FEW_CHANNELS = 4
 _VALUES_AT_A_TIME = 1 << 18  # few enough for the cache, and enough that threads seldom meet
 _VALUES_FOR_A_SCALE = 1 << 18
 _USUAL_WHITES = (1, 255, 65535)
@@ -42,7 +42,7 @@ def find_layout(shape: tuple[int, ...], channels: Layout | None) -> Layout:
         return "none"
     if channels:
         return channels
-    first, last = shape[1] <= _FEW_CHANNELS, shape[3] <= _FEW_CHANNELS
+    first, last = shape[1] <= FEW_CHANNELS, shape[3] <= FEW_CHANNELS
     if first == last:
         raise DataError(
             f"X has shape {shape}, which does not show where the channels are. Pass "
@@ -127,15 +127,3 @@ def on_scale(images: Images, black: float, white: float, top: int) -> NDArray[np
     values /= white - black
     values *= top
     return np.rint(values, out=values).astype(np.int16)
-
-
-def pooled(values: Images, cell: int, how: np.ufunc) -> Images:
-    """Joins each square of the last two axes. The last in a row or column may be cut short."""
-    for _ in range(2 * (cell > 1)):
-        joined = values[..., ::cell, :].copy()
-        for offset in range(1, min(cell, values.shape[-2])):
-            part = values[..., offset::cell, :]
-            reached = joined[..., : part.shape[-2], :]
-            how(reached, part, out=reached)
-        values = joined.swapaxes(-1, -2)
-    return np.ascontiguousarray(values)

@@ -134,6 +134,7 @@ class Saved(BaseModel):
     bit_counts: list[Annotated[int, Field(ge=0)]] | None = None
     all_words: bool | None = None  # None if there is to be no refit
     refit: SavedRefit | None = None
+    augmentation: dict[str, Any] | None = None
 
 
 def read(metadata: Mapping[str, Any]) -> Saved:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tmkit.core import parse_config
-from tmkit.sklearn import _config, _refitting
+from tmkit.sklearn import _config, _images, _refitting
 from tmkit.sklearn._state import EstimatorState
 
 
@@ -12,6 +12,7 @@ def check_parameters(estimator: EstimatorState) -> None:
     _config.checked_epochs(estimator.epochs)
     _config.requested_backend(estimator.backend, estimator.n_jobs)
     _refitting.check_parameters(estimator.refit, estimator.max_rules)
+    _images.checked_augmentation(getattr(estimator, "augment", False))
     if hasattr(type(estimator.encoder), "_checked_parameters"):
         estimator.encoder._checked_parameters()
     if isinstance(estimator.random_state, np.random.Generator | np.random.RandomState):

@@ -1,7 +1,7 @@
 """`TsetlinClassifier`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from tmkit.base.types import Task
 from tmkit.core import component_of, output_task, parse_config
 from tmkit.data.names import named_columns
 from tmkit.data.targets import refuse_identifiers
+from tmkit.encoders import Augmentation
 from tmkit.predicting import _storage
 from tmkit.predicting._base import Classifying
 from tmkit.sklearn import _streams, _targets
@@ -51,6 +52,9 @@ class TsetlinClassifier(ClassifierMixin, Classifying, TsetlinEstimator):  # type
     encoder : encoder or "passthrough", optional
         One of `tmkit.encoders`, which is cloned and fitted; a fitted one inside a
         `FrozenEstimator`; or "passthrough" if X is bits already. By default it suits X.
+    augment : dict or False, optional
+        How images are changed for each epoch, such as `{"mirror": True, "shift": 2}`; see
+        `tmkit.encoders.Augmentation`. By default a short trial finds the changes that do no harm.
     class_weight : "balanced" or dict, optional
         Multiplies the weight of each class's rows.
     config : dict, optional
@@ -72,6 +76,8 @@ class TsetlinClassifier(ClassifierMixin, Classifying, TsetlinEstimator):  # type
         The machine that learned the clauses. Its `config` shows every setting that was used.
     encoder_ : encoder or None
         The fitted encoder.
+    augment_ : Augmentation
+        The changes that the images got.
     history_ : list of dict
         A record for each epoch.
     """
@@ -90,6 +96,7 @@ class TsetlinClassifier(ClassifierMixin, Classifying, TsetlinEstimator):  # type
         epochs: int | None = None,
         max_included_literals: int | None = None,
         encoder: Any = None,
+        augment: Mapping[str, Any] | Augmentation | Literal[False] | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         config: Mapping[str, Any] | None = None,
         backend: BackendRequest = None,
@@ -106,6 +113,7 @@ class TsetlinClassifier(ClassifierMixin, Classifying, TsetlinEstimator):  # type
         self.epochs = epochs
         self.max_included_literals = max_included_literals
         self.encoder = encoder
+        self.augment = augment
         self.class_weight = class_weight
         self.config = config
         self.backend = backend
@@ -117,6 +125,11 @@ class TsetlinClassifier(ClassifierMixin, Classifying, TsetlinEstimator):  # type
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+    @property
+    def augment_(self) -> Augmentation:
+        self._fitted()
+        return self._augmentation
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one chunk, once. The first chunk settles the encoder and the defaults.

@@ -9,6 +9,7 @@ from joblib import effective_n_jobs
 from tmkit import ConfigError
 from tmkit.base.arguments import is_whole
 from tmkit.core import DEFAULT_INPUT, FirstData, component_of, parse_config, unfolds
+from tmkit.descriptions.layout import Layout
 
 Config = dict[str, Any]
 
@@ -83,12 +84,14 @@ def is_partly_labelled(config: Config) -> bool:
 
 def reads_the_row(config: Config, bits: Any) -> bool:
     """Whether the machine's features will be the very bits of a row, and so have their names."""
-    if input_of(config).site in ("patch", "node"):
-        return False
+    return input_of(config).site not in ("patch", "node") and layout_of(config, bits).is_row
+
+
+def layout_of(config: Config, bits: Any) -> Layout:
     slot = FirstData(parse_config(config)).with_input(bits).config.input
     layer = slot.component(slot.options)
     layer.attach(config["bank"]["n_clauses"], 1, config["seed"])
-    return layer.layout().is_row
+    return layer.layout()
 
 
 def as_slot(slot: str, value: Any) -> Config:

@@ -19,6 +19,7 @@ from tmkit.encoders import ImageEncoder, TableEncoder, TextEncoder
 from tmkit.plugin import GatherInput, PackedBits, pack_bits
 from tmkit.refit.planes import Planes, counts
 from tmkit.sklearn._defaults import bits_per_column
+from tmkit.sklearn._images import are_pictures, default_view
 
 PASSTHROUGH = "passthrough"
 _A_VOCABULARY, _RARE = 1000, 0.05  # so many bits, so seldom set, are taken for words
@@ -33,6 +34,7 @@ class Needs:
     regression: bool
     refit: bool
     n_words: int | None  # of a text alone, where the machine can take so many
+    edges: bool  # of pictures, since no input layer has been chosen for their pixels
 
 
 def as_rows(X: Any) -> Any:
@@ -83,6 +85,8 @@ def _suitable_encoder(X: Any, layer: Any, needs: Needs, shape: Any) -> Any:
     row_shape = X.shape[1:] if hasattr(X, "shape") else np.array(first, object).shape
     if not row_shape and pd.api.types.infer_dtype(pd.Series(X, dtype=object).dropna()) == "string":
         return TextEncoder(needs.n_words) if needs.n_words else TextEncoder()
+    if needs.edges and are_pictures(row_shape):
+        return default_view()
     if len(row_shape) > 1 or layer.site != "row":
         if _is_boolean(np.asarray(X)):
             return PASSTHROUGH

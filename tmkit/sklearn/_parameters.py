@@ -1,6 +1,7 @@
 """An estimator's parameters as plain JSON, and back."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ def parameters_to_json(parameters: Mapping[str, Any], seed: int) -> dict[str, An
         plain["class_weight"] = list(plain["class_weight"].items())
     if isinstance(constraints := plain["monotonic_cst"], Mapping):
         plain["monotonic_cst"] = {str(name): direction for name, direction in constraints.items()}
+    if isinstance(plain.get("augment"), encoders.Augmentation):
+        plain["augment"] = asdict(plain["augment"])
     if isinstance(plain["encoder"], FrozenEstimator):
         plain["encoder"] = "frozen"
     elif hasattr(plain["encoder"], "to_dict"):

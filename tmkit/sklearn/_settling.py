@@ -6,7 +6,7 @@ from typing import Any
 
 from tmkit.core import model_of
 from tmkit.predicting._base import clauses_to_refit
-from tmkit.refit import Examples, Refit, held_out, refit
+from tmkit.refit import Examples, Passes, Refit, held_out, refit
 from tmkit.sklearn import (
     _files,
     _starting,
@@ -15,12 +15,14 @@ from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
 
 
-def settle(estimator: EstimatorState, bits: Any, targets: Array, weights: Array | None) -> None:
+def settle(estimator: EstimatorState, data: _starting.Start) -> None:
     """Brings the predictions up to date with the machine, on these rows."""
+    bits, targets, weights, _, changed = data
     estimator._correct(bits, targets, weights)
     if estimator._wishes:
         as_lists, unseen = estimator._wishes.all_words, unseen_rows(estimator, targets, weights)
-        refit_on(estimator, Examples.of(bits, targets, weights, as_lists, unseen))
+        passes = Passes(changed, len(estimator.history_) if changed else 1, estimator.progress)
+        refit_on(estimator, Examples.of(bits, targets, weights, as_lists, unseen), passes=passes)
     _files.describe(estimator)
 
 
@@ -32,7 +34,11 @@ def unseen_rows(estimator: EstimatorState, targets: Array, weights: Array | None
 
 
 def refit_on(
-    estimator: EstimatorState, examples: Examples, earlier: Refit | None = None, n_rows: int = 0
+    estimator: EstimatorState,
+    examples: Examples,
+    earlier: Refit | None = None,
+    n_rows: int = 0,
+    passes: Passes | None = None,
 ) -> None:
     if estimator._wishes is None:
         return
@@ -40,7 +46,9 @@ def refit_on(
         return _starting.do_without_refit(estimator)
     examples, ranges = estimator._ranges(examples, earlier)
     wishes = replace(estimator._wishes, ranges=ranges)
-    estimator._refit = refit(estimator._in_own_terms(clauses), examples, wishes, earlier, n_rows)
+    estimator._refit = refit(
+        estimator._in_own_terms(clauses), examples, wishes, earlier, n_rows, passes
+    )
 
 
 def validation_scores(estimator: EstimatorState, bits: Any, targets: Array) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """The first data settles an estimator's targets, its encoder and its machine's settings."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,22 @@ from tmkit import ConfigError, DataError
 from tmkit.base.types import Task
 from tmkit.core import parse_config
 from tmkit.descriptions.problem import Problem
-from tmkit.refit import Wishes
-from tmkit.sklearn import _config, _defaults, _inputs, _refitting, _targets
+from tmkit.encoders import Augmentation, EdgeEncoder
+from tmkit.refit import Wishes, suits_refit
+from tmkit.sklearn import _config, _defaults, _images, _inputs, _refitting, _targets
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
+
+
+class Start(NamedTuple):
+    """The first data as the machine reads it."""
+
+    bits: Any
+    targets: Array
+    weights: Array | None
+    problem: Problem
+    changed: Callable[[int], Any] | None  # gives the bits as they are augmented for an epoch
 
 
 def start(
@@ -23,11 +35,12 @@ def start(
     sample_weight: Any,
     classes: Any,
     stream: bool = False,
-) -> tuple[Any, Array, Array | None, Problem]:
-    """Fit the encoder and build the machine. Returns the first data as the machine reads it."""
+) -> Start:
+    """Fit the encoder and build the machine."""
     config = _config.requested_config(estimator.get_params(deep=False))
     backend = _config.requested_backend(estimator.backend, estimator.n_jobs)
     _refitting.check_parameters(estimator.refit, estimator.max_rules)
+    augmentation = _images.checked_augmentation(getattr(estimator, "augment", False))
     X = _inputs.as_rows(X)
     if not (n_rows := _inputs.count_rows(X)):
         raise DataError("X has no rows.")
@@ -42,12 +55,24 @@ def start(
     if weights is not None and not weights.any():
         raise DataError("The weight of every row is zero, so there is nothing to learn.")
     del values  # a million strings can take more memory than their rows' bits
-    needs = _encoder_needs(estimator, config, n_rows, n_outputs)
+    takes_edges = task == "multi_class" and not config["input"]
+    needs = _encoder_needs(estimator, config, n_rows, n_outputs, takes_edges)
     guide = _targets.without_weightless(targets, weights)
     bits = _start_encoder(estimator, X, guide, config, needs, stream)
     estimator._bit_counts = _inputs.counted_bits(estimator.encoder_, bits, None)
-    if needs.refit and _config.reads_the_row(_config.for_probing(config), bits):
-        _start_refit(estimator, bits, task, n_outputs)
+    trial = None
+    if task == "multi_class" and isinstance(estimator.encoder_, EdgeEncoder):
+        if _images.leaves_the_input_open(config):
+            config["input"] = _images.default_input(estimator.encoder_)
+        if not stream and (augmentation is None or "n_clauses" not in config["bank"]):
+            trial = _images.trial(estimator.encoder_, X, targets, weights, config, backend)
+    if augmentation is None:
+        augmentation = trial.harmless if trial else Augmentation()
+    estimator._augmentation = augmentation
+    changed = _images.changed_rows(augmentation, estimator.encoder_, X, config, backend)
+    layout = _config.layout_of(_config.for_probing(config), bits) if needs.refit else None
+    if layout and suits_refit(layout, task):
+        _start_refit(estimator, bits, task, n_outputs, layout.is_row)
     else:
         do_without_refit(estimator)
     if estimator._wishes and estimator._wishes.all_words and _config.leaves_the_bank_open(config):
@@ -68,12 +93,14 @@ def start(
         refit=estimator._wishes is not None,
         words=estimator._wishes.all_words if estimator._wishes else False,
         words_beside=_inputs.text_share(estimator.encoder_) == "some",
+        patches=estimator._wishes is not None and not (layout and layout.is_row),
+        easy=trial is not None and trial.is_easy,
     )
     estimator.machine_ = tmkit.build(_defaults.with_defaults(config, problem), backend)
     if estimator.encoder_ is not None and _config.reads_the_row(estimator.machine_.config, bits):
         estimator.machine_.feature_names = estimator.encoder_.get_feature_names_out()
     estimator._name_outputs(y)
-    return bits, targets, weights, problem
+    return Start(bits, targets, weights, problem, changed)
 
 
 def do_without_refit(estimator: EstimatorState) -> None:
@@ -83,8 +110,13 @@ def do_without_refit(estimator: EstimatorState) -> None:
             raise ConfigError(f"{name} {_refitting.NEEDS}")
 
 
-def _start_refit(estimator: EstimatorState, bits: Any, task: Task, n_outputs: int) -> None:
-    estimator._wishes = wishes_for(estimator, _inputs.is_bag_of_words(estimator.encoder_, bits))
+def _start_refit(
+    estimator: EstimatorState, bits: Any, task: Task, n_outputs: int, is_row: bool
+) -> None:
+    if not is_row and estimator.monotonic_cst is not None:
+        raise ConfigError("monotonic_cst needs the columns of a table, and a flat input.")
+    all_words = is_row and _inputs.is_bag_of_words(estimator.encoder_, bits)
+    estimator._wishes = wishes_for(estimator, all_words)
     if estimator._wishes.directions:
         estimator._check_monotonic(task, n_outputs)
 
@@ -108,12 +140,12 @@ def wishes_for(estimator: EstimatorState, all_words: bool) -> Wishes:
 
 
 def _encoder_needs(
-    estimator: EstimatorState, config: Config, n_rows: int, n_outputs: int
+    estimator: EstimatorState, config: Config, n_rows: int, n_outputs: int, edges: bool = False
 ) -> _inputs.Needs:
     refits = bool(estimator.refit) and _refitting.suits(config)
     many_words = refits and _config.leaves_the_bank_open(config)
     n_words = _defaults.words_in_all(n_outputs) if many_words else None
-    return _inputs.Needs(n_rows, estimator._kind == "regressor", refits, n_words)
+    return _inputs.Needs(n_rows, estimator._kind == "regressor", refits, n_words, edges)
 
 
 def table_encoder(estimator: EstimatorState, X: Any, y: Any) -> Any:

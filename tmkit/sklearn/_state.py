@@ -11,6 +11,7 @@ import tmkit
 from tmkit import Machine
 from tmkit.base.types import Task
 from tmkit.core import ClauseModel
+from tmkit.encoders import Augmentation
 from tmkit.fitted import labels_of
 from tmkit.predicting import _storage
 from tmkit.predicting._base import Predicting
@@ -24,6 +25,7 @@ from tmkit.sklearn import (
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._reading import Readable
 from tmkit.sklearn._targets import Array
+from tmkit.sources.changing import ChangingRows
 
 _OF_ONE_FIT = "_refit", "_wishes", "_stream", "_bit_counts", "_correction", "_learning_scale"
 
@@ -39,6 +41,7 @@ class EstimatorState(Readable, Predicting, BaseEstimator):  # type: ignore[misc]
     history_: list[dict[str, Any]]
     _largest_weight: float
     _rows_streamed: int
+    _augmentation = Augmentation()
     _stream: _refitting.Stream | None = None
     _bit_counts: Array | None = None  # of a table: the training rows that set each bit, then all
 
@@ -142,12 +145,15 @@ class EstimatorState(Readable, Predicting, BaseEstimator):  # type: ignore[misc]
         values = _targets.target_array(self._by_name(y), n_rows, self, config)
         return self._encode_targets(values, config)
 
-    def _learn(self, bits: Any, targets: Array, callbacks: Any = (), **options: Any) -> None:
+    def _learn(
+        self, bits: Any, changed: Any, targets: Array, callbacks: Any = (), **options: Any
+    ) -> None:
         def record(machine: Machine, entry: dict[str, Any]) -> None:
             self.history_.append(entry)  # epoch by epoch, so that Ctrl-C loses none
 
+        rows = ChangingRows(bits, changed) if changed else bits
         self.machine_.fit(
-            bits, targets, callbacks=[record, *callbacks], progress=self.progress, **options
+            rows, targets, callbacks=[record, *callbacks], progress=self.progress, **options
         )
 
     # Using a fitted estimator

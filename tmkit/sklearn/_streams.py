@@ -5,9 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.core import is_fitted, model_of
+from tmkit.core import backend_request, is_fitted, model_of
 from tmkit.refit import Examples
-from tmkit.sklearn import _config, _files, _inputs, _refitting, _settling, _starting, _targets
+from tmkit.sklearn import (
+    _config,
+    _files,
+    _images,
+    _inputs,
+    _refitting,
+    _settling,
+    _starting,
+    _targets,
+)
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
 
@@ -21,19 +30,23 @@ def partial_fit(
         targets = estimator._later_targets(y, n_rows)
         weights = estimator._weigh(targets, _targets.sample_weights(sample_weight, n_rows), config)
         bits = _follow_stream(estimator, X, targets)
+        backend = backend_request(estimator.machine_)
+        changed = _images.changed_rows(
+            estimator._augmentation, estimator.encoder_, X, config, backend
+        )
         estimator._bit_counts = _inputs.counted_bits(
             estimator.encoder_, bits, estimator._bit_counts
         )
     else:
         learner = estimator._blank()
-        bits, targets, weights, _ = _starting.start(
+        bits, targets, weights, _, changed = _starting.start(
             learner, X, y, sample_weight, classes, stream=True
         )
         _files.describe(learner)
     chosen = _draw_rows(learner, _targets.for_the_machine(weights), len(targets))
     try:
         if chosen is None or chosen.any():
-            learner._learn(bits, targets, sample_weight=chosen)
+            learner._learn(bits, changed, targets, sample_weight=chosen)
     finally:
         if is_fitted(learner.machine_):
             learner._finish()
@@ -47,8 +60,8 @@ def _keep_up(estimator: EstimatorState, bits: Any, targets: Array, weights: Arra
     """`settle` for a stream, on a sample of its rows."""
     if not estimator._predicts_otherwise():
         return
-    if not model_of(estimator.machine_).layers.layout.is_row:  # no sample holds graphs or images
-        estimator._correct(bits, targets, weights)
+    if not (estimator._wishes or model_of(estimator.machine_).layers.layout.is_row):
+        estimator._correct(bits, targets, weights)  # on the chunk, which may hold graphs
         return estimator._finish()
     seed = estimator.machine_.config["seed"]
     estimator._stream = estimator._stream or _refitting.Stream(
