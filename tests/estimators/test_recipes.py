@@ -96,3 +96,13 @@ def test_unknown_recipes(tmp_path):
         recipe("CIFAR-10")
     with pytest.raises(FileNotFoundError):
         recipe(tmp_path / "absent.toml")
+
+
+def test_a_recipe_augments_and_its_wrong_augmentation_is_refused(tmp_path):
+    text = (
+        "[every_member]\naugment = { mirror = true }\n[members.a]\naugment.shift = 2\n[members.b]"
+    )
+    found = [member.augment for _, member in written(tmp_path, text).members]
+    assert found == [{"mirror": True, "shift": 2}, {"mirror": True}]
+    with pytest.raises(ConfigError, match=r"member 'b'.*mirorr"):
+        written(tmp_path, f"{text}\naugment.mirorr = true")
