@@ -11,11 +11,13 @@ from ... import CHECKOUT, BenchmarkError
 from .build import build
 from .trials import TRIALS
 
+RECORD = CHECKOUT / "asv_bench/.records/gpu.json"
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workload", choices=TRIALS, default="B5", help="B7 is convolution")
-    parser.add_argument("--out", type=Path, help="the record (default: in asv_bench/.records)")
+    parser.add_argument("--workload", choices=TRIALS, help="only this one; B7 is convolution")
+    parser.add_argument("--out", type=Path, default=RECORD, help="default: %(default)s")
     parser.add_argument("--epochs", type=int, default=5, help="at least 2 (default 5)")
     parser.add_argument("--wheels", type=Path, help="take missing dependencies from this folder")
     parser.add_argument("--installed", action="store_true", help="use the installed tmkit")
@@ -24,7 +26,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.epochs < 2:
         parser.error("--epochs must be at least 2: the first epoch compiles the kernels")
-    out = options.out or CHECKOUT / "asv_bench/.records" / TRIALS[options.workload].record_name
+    workloads = [options.workload] if options.workload else list(TRIALS)
 
     with tempfile.TemporaryDirectory() as folder:
         try:
@@ -34,7 +36,7 @@ def main() -> int:
         # With -P and in this order, the build hides the checkout's own, uncompiled, tmkit.
         paths = filter(None, (built, os.getenv("PYTHONPATH"), CHECKOUT))
         size = "smoke" if options.smoke else "quick" if options.quick else "full"
-        arguments = [str(out), options.workload, str(options.epochs), size]
+        arguments = [str(options.out), str(options.epochs), size, *workloads]
         command = [sys.executable, "-P", "-u", "-m", f"{__package__}.measure", *arguments]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
         return subprocess.run(command, env=environment, check=False).returncode

@@ -16,7 +16,7 @@ def load(work: Workload, smoke: bool) -> tuple[Split, str]:
     """The data, and what the record says of it."""
     images = isinstance(work, Conv)
     if smoke:
-        split = generate(40, 10, (1, 11, 11) if images else (20,), 3)
+        split = generate(12, 6, (1, 3, 3) if images else (12,), 3)
         return split, GENERATED.format(why="this is a smoke test")
     if not os.getenv("TMKIT_DATA"):
         split = generate(60_000, 10_000, (1, 28, 28) if images else (784,), 10)
