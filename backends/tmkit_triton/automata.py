@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from tmkit_triton.device import Device, block_size, blocks
 from tmkit_triton.kernels import layout
 from tmkit_triton.kernels.commit import summarize
 from tmkit_triton.rows import ShownLiterals, literal_words
+from tmkit_triton.weights import HeldWeights
 
 _STATE_TYPES = {1: torch.uint8, 2: torch.int16, 4: torch.int32}
 
@@ -55,6 +57,10 @@ class Clauses(ABC):
     sizes: torch.Tensor  # by clause: how many literals it includes
     n_words: int  # of a row or mask of all literals; 0 if the kind has no use for one
     rule_form: Hashable = None  # the part of the rule that picks kernels
+
+    @cached_property
+    def weights(self) -> HeldWeights:
+        return HeldWeights(self.device)
 
     @abstractmethod
     def write(self, state: State) -> None: ...

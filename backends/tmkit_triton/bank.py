@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from tmkit.plugin import (
     ClauseBank,
     Feedback,
     Flags,
+    GraphGeometry,
     Integers,
     Kind,
     KindSpec,
@@ -26,15 +27,19 @@ from tmkit.plugin import (
     State,
     Teaching,
     VoteTable,
+    Whole,
 )
 from tmkit_triton.automata import Automata, Clauses, EventLists, Hiding
 from tmkit_triton.bits import on_device
 from tmkit_triton.device import Device, block_size, blocks
+from tmkit_triton.graph import write_outputs
 from tmkit_triton.kernels import layout
 from tmkit_triton.kernels.match import match_sites
 from tmkit_triton.learner import Learner, Setup
 from tmkit_triton.matcher import Matcher
+from tmkit_triton.nodes import DeviceGraphs
 from tmkit_triton.rows import ShownLiterals, StoredRows, literal_mask
+from tmkit_triton.shard import AddVotes, Placement, in_turn
 
 # Named one by one, so that a method which the core gains later is declined.
 _METHODS = (
@@ -90,22 +95,78 @@ class TritonBank(ClauseBank, Generic[Held]):
         teaching: Teaching,
         votes: Integers | None,
     ) -> bool:
+        return self._learn(geometry, span, rule, table, teaching, votes, None, None)
+
+    def learn_shard(
+        self,
+        geometry: Any,
+        span: Span,
+        rule: Any,
+        table: VoteTable,
+        teaching: Teaching,
+        votes: Integers | None,
+        whole: Whole,
+    ) -> bool:
+        if whole.votes is not None and whole.votes.shape != (len(span.rows), whole.n_outputs):
+            raise ValueError("A bank was given the machine's votes on other examples or outputs.")
+        add_votes = None if whole.votes is None else in_turn(whole.votes)
+        return self._learn(geometry, span, rule, table, teaching, votes, whole, add_votes)
+
+    def learn_among_shards(
+        self,
+        geometry: Any,
+        span: Span,
+        rule: Any,
+        table: VoteTable,
+        teaching: Teaching,
+        whole: Whole,
+        add_votes: AddVotes,
+    ) -> bool:
+        return self._learn(geometry, span, rule, table, teaching, None, whole, add_votes)
+
+    def _learn(
+        self,
+        geometry: Any,
+        span: Span,
+        rule: Any,
+        table: VoteTable,
+        teaching: Teaching,
+        votes: Integers | None,
+        whole: Whole | None,
+        add_votes: AddVotes | None,
+    ) -> bool:
         matcher, automata = self.matcher(geometry), self._automata
         if matcher is None or teaching.method not in _METHODS:
             return False
+        if whole is not None and type(geometry) is GraphGeometry:
+            return False  # its clauses hear from those of the other shards
+        placement = Placement.of(table, teaching, whole, add_votes is not None)
         if not len(span.rows):
             return True
         with self._device.working():
             automata.set_rule(rule)
-            setup = Setup.of(matcher, geometry, span, automata.rule_form, table, teaching)
+            setup = Setup.of(
+                matcher, geometry, span, automata.rule_form, table, teaching, placement
+            )
             learner = self._learners.pop(setup, None) or Learner(automata, setup)
             self._learners[setup] = learner
             if len(self._learners) > _LEARNERS_KEPT:
                 del self._learners[next(iter(self._learners))]
-            if geometry.bits not in self._residents:
-                self._residents[geometry.bits] = self._upload(geometry.bits)
-            learner.learn(self._residents[geometry.bits], span, table, teaching, votes)
+            learner.learn(self._resident(geometry), span, table, teaching, votes, add_votes)
         return True
+
+    def _resident(self, geometry: Any) -> Any:
+        held = self._residents.get(geometry.bits)
+        if type(geometry) is GraphGeometry:
+            # The same bits may come again with other edges or types.
+            if held is None or held[0]() is not geometry:
+                everything = range(len(geometry.node_starts) - 1)
+                held = ref(geometry), DeviceGraphs(self._device, geometry, everything)
+                self._residents[geometry.bits] = held
+            return held[1]
+        if held is None:
+            held = self._residents[geometry.bits] = self._upload(geometry.bits)
+        return held
 
     def predict_span(
         self, geometry: object, start: int, stop: int, table: VoteTable, learning: bool
@@ -137,6 +198,15 @@ class DenseBank(TritonBank[Automata]):
 
     def _upload(self, bits: PackedBits) -> Any:
         return on_device(self._device, bits, slice(None))
+
+    def outputs_span(
+        self, geometry: object, start: int, stop: int, learning: bool, outputs: Array
+    ) -> bool:
+        if type(geometry) is not GraphGeometry:
+            return False
+        with self._device.working():
+            write_outputs(self._automata, geometry, range(start, stop), learning, outputs)
+        return True
 
     def evaluate(
         self,

@@ -21,7 +21,14 @@ class DeviceBits(PackedBits):
     """Holds the host layout as 32-bit words, and fetches `words` only if they are asked for."""
 
     def __init__(self, device: Device, tensor: torch.Tensor, n_bits: int) -> None:
-        self.device, self.tensor, self.n_bits = device, tensor, n_bits
+        """`tensor` need not have been written yet."""
+        self.device, self.n_bits = device, n_bits
+        self._tensor, self._follow_writing = tensor, device.mark()
+
+    @property
+    def tensor(self) -> torch.Tensor:
+        self._follow_writing()
+        return self._tensor
 
     @cached_property
     def words(self) -> NDArray[np.uint64]:
@@ -30,7 +37,7 @@ class DeviceBits(PackedBits):
         return flat.view(np.uint64).reshape(len(self), blocks(self.n_bits, 64))
 
     def __len__(self) -> int:
-        return len(self.tensor)
+        return len(self._tensor)
 
     def take(self, rows: Integers | slice) -> PackedBits:
         # NumPy checks the indices: a bad one on a GPU would end every later CUDA call.
@@ -66,7 +73,8 @@ def pack_tensor(device: Device, x: Any) -> DeviceBits | None:
     n_words = 2 * blocks(n_bits, 64)
     per_program = block_size(n_rows * n_words, device.limits.narrow_words)
     step = max(1, device.limits.scratch_bytes // (32 * n_words * x.element_size()))
-    with device.working():
+    checked, found = x.dtype != torch.bool, np.zeros(1, np.int32)
+    with device.working(wait=checked):
         words, refused = device.zeros(n_rows, n_words), device.zeros(1)
         for first in range(0, n_rows, step):
             chunk = x[first : first + step].detach().resolve_neg().to(device.place).contiguous()
@@ -79,11 +87,14 @@ def pack_tensor(device: Device, x: Any) -> DeviceBits | None:
                 n_rows=len(chunk),
                 n_bits=n_bits,
                 n_words=n_words,
-                ONE=None if x.dtype == torch.bool else _bits_of_one(x.dtype, integer),
+                ONE=_bits_of_one(x.dtype, integer) if checked else None,
                 SIGNED_ZERO=x.dtype in _FLOATS,
                 WORDS=per_program,
             )
-        return None if device.download(refused)[0] else DeviceBits(device, words, n_bits)
+        if checked:
+            device.fetch(refused, found)
+        bits = DeviceBits(device, words, n_bits)
+    return None if found[0] else bits
 
 
 def _bits_of_one(dtype: torch.dtype, integer: torch.dtype) -> int:

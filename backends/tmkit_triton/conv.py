@@ -86,12 +86,12 @@ class ConvMatcher(Matcher):
         plan = device.zeros(1, layout.PLAN_SIZE, dtype=torch.int64)
         settings = device.zeros(layout.SETTINGS_SIZE, dtype=torch.int64)
         planes = Planes(automata, window, images, plan, step)
-        matches, weights = device.zeros(table.n_clauses, step), device.upload(table.weights)
+        matches, weights = device.zeros(table.n_clauses, step), automata.weights.of(table)
         votes = np.empty((len(examples), n_outputs), np.int64)
         for first in range(0, len(examples), step):
             part = examples[first : first + step]
             images[: len(part)] = on_device(device, geometry.bits, slice(part.start, part.stop))
-            plan[0, layout.COUNT.value] = len(part)
+            plan[0, layout.COUNT.value].fill_(len(part))  # assigning it would wait
             sums = device.zeros(len(part), n_outputs, dtype=torch.int64)
             planes.begin(0)
             planes.count(0, everything.clauses, None, matches)
@@ -107,5 +107,5 @@ class ConvMatcher(Matcher):
                 slot=0,
                 least_size=int(not learning),
             )
-            votes[first : first + step] = device.download(sums)
+            device.fetch(sums, votes[first : first + step])
         return votes

@@ -23,6 +23,8 @@ Work = Callable[[], None]
 COMPILER_OPTIONS = {"enable_fp_fusion": False}
 # Without a stated limit, the assembler may spill a few registers in order to fit one more program.
 ALL_REGISTERS = {"maxnreg": 255}
+# Only page-locked memory is copied without a wait, and torch never gives that back to the system.
+_MOST_STAGED_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Limits:
     slots: int = 128  # of a sparse clause or of a ring, that one program takes at a time
     narrow_slots: int = 128  # the same over several clauses, where one has fewer
     offers: int = 32  # features of a row or of a ring that are compared with those slots
+    nodes: int = 16  # of one graph, that are matched or searched at a time
+    graphs: int = 2  # whose nodes one program matches against 32 clauses
+    node_cells: int = 1024  # of any other tile of nodes or edges
 
 
 # The interpreter pays for each program, and hardly for its size.
@@ -58,6 +63,8 @@ _WIDE = Limits(
     plane_words=65536,
     list_clauses=256,
     narrow_slots=4096,
+    graphs=32,
+    node_cells=8192,
 )
 
 
@@ -95,15 +102,23 @@ class Device:
 
     def __init__(self, place: torch.device, limits: Limits) -> None:
         self.place, self.limits = place, limits
+        self._arriving: list[tuple[torch.Tensor, Array]] = []
 
     @contextmanager
-    def working(self) -> Iterator[None]:
-        """Surrounds every call from the core. The device has finished when the block ends."""
+    def working(self, *, wait: bool = True) -> Iterator[None]:
+        """Surrounds every call from the core. The device has finished when the block ends.
+
+        The next call may come on another stream, so work that is not waited for needs a `mark`.
+        """
         lock = _locks.by_device.setdefault(self.place, threading.RLock())
         try:
             # A tensor made in the caller's inference mode could not be written to outside it.
             with lock, torch.inference_mode(False), self._selected():
-                yield
+                try:
+                    yield
+                finally:
+                    if wait:
+                        self._finish()
         except torch.OutOfMemoryError as error:
             raise TooLargeError(
                 f"{self.place} is out of memory. Use fewer clauses or smaller batches, or the cpu "
@@ -113,6 +128,30 @@ class Device:
     def _selected(self) -> AbstractContextManager[None]:
         return nullcontext()
 
+    @contextmanager
+    def resting(self) -> Iterator[None]:
+        """A pause within `working`. The device has finished, and other threads may use it."""
+        self._finish()
+        lock = _locks.by_device[self.place]
+        lock.release()
+        try:
+            yield
+        finally:
+            lock.acquire()
+
+    def _finish(self) -> None:
+        arriving, self._arriving = self._arriving, []
+        self._wait()
+        for staged, out in arriving:
+            out[...] = staged.numpy()
+
+    def _wait(self) -> None:
+        pass
+
+    def mark(self) -> Work:
+        """Gives a call after which work, on any stream, follows all that is launched by now."""
+        return lambda: None
+
     def zeros(self, *shape: int, dtype: torch.dtype = torch.int32) -> torch.Tensor:
         return torch.zeros(shape, dtype=dtype, device=self.place)
 
@@ -120,10 +159,29 @@ class Device:
         # torch takes neither read-only arrays nor negative strides, even on an axis of length 1.
         host = np.require(array, requirements=("C", "W")).reshape(-1)
         host = host.copy() if host.size == 1 else host
-        return torch.from_numpy(host).to(self.place, copy=True).view(array.shape)
+        source = torch.from_numpy(host)
+        if not 0 < source.nbytes <= _MOST_STAGED_BYTES:
+            return self._copy_and_wait(source, self.place).view(array.shape)
+        # torch lends the staging memory to nobody else until the copy is over.
+        staged = self._staging(source).copy_(source)
+        return staged.to(self.place, non_blocking=True).view(array.shape)
 
     def download(self, tensor: torch.Tensor) -> Array:
-        return tensor.contiguous().to("cpu", copy=True).numpy()
+        return self._copy_and_wait(tensor.contiguous(), torch.device("cpu")).numpy()
+
+    def fetch(self, tensor: torch.Tensor, out: Array) -> None:
+        """A download that does not wait. `out` is filled once the device has finished."""
+        if tensor.nbytes > _MOST_STAGED_BYTES:
+            out[...] = self.download(tensor)
+        else:
+            self._arriving.append((self._staging(tensor).copy_(tensor, non_blocking=True), out))
+
+    def _staging(self, like: torch.Tensor) -> torch.Tensor:
+        locked = self.place.type == "cuda"
+        return torch.empty(like.shape, dtype=like.dtype, device="cpu", pin_memory=locked)
+
+    def _copy_and_wait(self, tensor: torch.Tensor, place: torch.device) -> torch.Tensor:
+        return tensor.to(place, copy=True)
 
     def launch(self, kernel: Any, programs: int, **arguments: Any) -> None:
         kernel[(programs,)](**arguments, **COMPILER_OPTIONS)
@@ -140,10 +198,14 @@ class CudaDevice(Device):
     @contextmanager
     def _selected(self) -> Iterator[None]:
         with torch.cuda.device(self.place):  # Triton launches on the current device and stream
-            try:
-                yield
-            finally:  # the next call may come on another stream
-                torch.cuda.current_stream().synchronize()
+            yield
+
+    def _wait(self) -> None:
+        torch.cuda.current_stream().synchronize()
+
+    def mark(self) -> Work:
+        event = torch.cuda.current_stream().record_event()
+        return lambda: torch.cuda.current_stream(self.place).wait_event(event)
 
     def capture(self, launches: Work, warm_up: Work) -> Work:
         warm_up()  # a kernel is compiled and loaded at its first launch, which a capture forbids

@@ -100,7 +100,7 @@ def predict_rows(
     fitting = limits.scratch_bytes // (4 * automata.n_words + 8 * n_outputs + example_bytes)
     step = max(1, min(fitting, _MOST_PROGRAMS // tiles.count * sites))
     rows = StoredRows(device, automata.spec.n_features, min(step, len(examples)))
-    weights = device.upload(table.weights)
+    weights = automata.weights.of(table)
     votes = np.empty((len(examples), n_outputs), np.int64)
     for first in range(0, len(examples), step):
         part = examples[first : first + step]
@@ -120,5 +120,5 @@ def predict_rows(
             WORTH=automata.clause_worth,
             EXAMPLES=sites,
         )
-        votes[first : first + step] = device.download(sums)
+        device.fetch(sums, votes[first : first + step])
     return votes

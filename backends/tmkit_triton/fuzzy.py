@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from tmkit.plugin import FlatGeometry, KindSpec, Settings, WindowGeometry
+from tmkit.plugin import FlatGeometry, GraphGeometry, KindSpec, Settings, WindowGeometry
 from tmkit_triton.automata import Automata, EventLists, Hiding
 from tmkit_triton.bank import DenseBank
 from tmkit_triton.dense import DenseMatcher
 from tmkit_triton.device import Device, block_size, blocks
 from tmkit_triton.flat import FlatMatcher
+from tmkit_triton.graph import FuzzyGraphMatcher
 from tmkit_triton.kernels import layout
 from tmkit_triton.kernels.fuzzy import move_fuzzy, tally_forgetting
 from tmkit_triton.matcher import Matcher
@@ -85,4 +86,6 @@ class FuzzyBank(DenseBank):
     def matcher(geometry: object) -> type[Matcher] | None:
         if type(geometry) is WindowGeometry and geometry.dense and can_cut(geometry.window):
             return DenseMatcher
+        if type(geometry) is GraphGeometry:
+            return FuzzyGraphMatcher
         return FlatMatcher if type(geometry) is FlatGeometry else None

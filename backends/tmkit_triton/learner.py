@@ -5,7 +5,7 @@ that never move. A window is one replay of a graph. Whatever differs between win
 calls of `set_options` is read from those buffers; the rest is the `Setup`.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -23,6 +23,7 @@ from tmkit_triton.kernels.select import select_events
 from tmkit_triton.matcher import Matcher, Needs, Workspace
 from tmkit_triton.plan import commit_plan, commit_starts, span_settings
 from tmkit_triton.rows import ShownLiterals, literal_mask
+from tmkit_triton.shard import AddVotes, Placement, exchange
 from tmkit_triton.tiles import ClauseTiles
 
 _EVENT_BYTES = 16
@@ -49,6 +50,7 @@ class Setup:
     masks_outputs: bool
     freezes: bool
     hides: bool
+    placement: Placement
 
     @classmethod
     def of(
@@ -59,6 +61,7 @@ class Setup:
         rule_form: Hashable,
         table: VoteTable,
         teaching: Teaching,
+        placement: Placement,
     ) -> "Setup":
         n_outputs, n_columns = table.weights.shape
         return cls(
@@ -76,6 +79,7 @@ class Setup:
             span.masks.taught is not None,
             span.masks.frozen is not None,
             span.masks.hidden is not None and span.masks.hidden.size > 0,
+            placement,
         )
 
     @property
@@ -90,7 +94,9 @@ class Setup:
 class Learner:
     def __init__(self, automata: Clauses, setup: Setup) -> None:
         self._device, self._commits = automata.device, _Commits(automata, setup)
-        self._graphs: dict[int, Work] = {}  # by their number of commits
+        self._weights, self._first_clause = automata.weights, automata.spec.first_clause
+        self._placement = setup.placement
+        self._graphs: dict[int, tuple[Work, ...]] = {}  # by their number of commits
 
     def learn(
         self,
@@ -99,6 +105,7 @@ class Learner:
         table: VoteTable,
         teaching: Teaching,
         votes: Integers | None,
+        add_votes: AddVotes | None,
     ) -> None:
         device, commits = self._device, self._commits
         space, window = commits.space, commits.window
@@ -124,10 +131,11 @@ class Learner:
             if buffer is not None and given is not None:
                 buffer.copy_(device.upload(given))
         all_votes = None if votes is None else device.zeros(*votes.shape, dtype=torch.int64)
-        space.settings.copy_(device.upload(span_settings(span, table, teaching)))
-        space.weights.copy_(device.upload(table.weights))
+        offsets = self._first_clause, self._placement.first_output
+        space.settings.copy_(device.upload(span_settings(span, table, teaching, *offsets)))
+        space.weights.copy_(self._weights.of(table))
 
-        for first, replay in windows:
+        for first, (replay, *rest) in windows:
             start, stop = int(starts[first]), int(starts[min(first + window, n_commits)])
             space.plan[:window] = plan[first : first + window]
             commits.targets[: stop - start] = targets_there[start:stop]
@@ -139,21 +147,36 @@ class Learner:
             commits.matcher.load(data, rows[:stop], start)
             space.votes.zero_()
             replay()
+            if add_votes is not None:
+                exchange(device, add_votes, space.votes[: stop - start], commits.deciding_votes)
+                rest[0]()
             if all_votes is not None:
                 all_votes[start:stop] = space.votes[: stop - start]
 
-        table.weights[...] = device.download(space.weights)
+        self._weights.take_learned(space.weights, table)
         if votes is not None and all_votes is not None:
             votes[...] = device.download(all_votes)
 
-    def _graph(self, n_commits: int) -> Work:
+    def _graph(self, n_commits: int) -> tuple[Work, ...]:
+        """One replay, or those from before and after the shards add up their votes."""
         if n_commits not in self._graphs:
             commits = self._commits
-            self._graphs[n_commits] = self._device.capture(
-                partial(commits.launch, range(n_commits)),
-                warm_up=partial(commits.launch, range(commits.window, commits.window + 1)),
+            stages = commits.vote, commits.teach
+            parts = [stages[:1], stages[1:]] if self._placement.shares_votes else [stages]
+            self._graphs[n_commits] = tuple(
+                self._device.capture(
+                    partial(_launch, part, range(n_commits)),
+                    warm_up=partial(_launch, part, range(commits.window, commits.window + 1)),
+                )
+                for part in parts
             )
         return self._graphs[n_commits]
+
+
+def _launch(stages: Sequence[Callable[[int], None]], slots: range) -> None:
+    for slot in slots:
+        for stage in stages:
+            stage(slot)
 
 
 class _Commits:
@@ -161,16 +184,17 @@ class _Commits:
 
     def __init__(self, automata: Clauses, setup: Setup) -> None:
         self._automata, self._setup = automata, setup
-        device, capacity, n_outputs = automata.device, setup.capacity, setup.n_outputs
+        device, capacity, n_outputs = automata.device, setup.capacity, setup.placement.n_outputs
+        first_output, shares_votes = setup.placement.first_output, setup.placement.shares_votes
         limits, needs, row_bytes = device.limits, setup.needs, 4 * automata.n_words
         example_bytes = row_bytes * (1 + setup.hides) + needs.example_bytes
         commit_bytes = capacity * (example_bytes + _LESSON_BYTES * n_outputs)
         fitting = power_within(limits.scratch_bytes // (commit_bytes + needs.commit_bytes))
-        self.window = min(fitting, limits.commits_per_graph)
+        self.window = 1 if shares_votes else min(fitting, limits.commits_per_graph)
         self.every_output = setup.method == Method.EVERY_OUTPUT
 
         # Once the votes are in, clauses learn apart, so a large commit takes a few at a time.
-        tiles = ClauseTiles(n_outputs, setup.n_columns, setup.shared, limits.clauses)
+        tiles = ClauseTiles(setup.n_outputs, setup.n_columns, setup.shared, limits.clauses)
         per_clause = setup.events_per_clause
         event_bytes = _EVENT_BYTES + needs.reads_lessons * _MORE_BYTES
         event_bytes += needs.draws_sites * (_MORE_BYTES + row_bytes)
@@ -183,6 +207,7 @@ class _Commits:
             device.zeros(n_events, 2, dtype=torch.int64),
         )
         count_type = torch.int32 if needs.draws_sites else torch.uint8
+        count_type = torch.int16 if needs.scores else count_type
 
         live = None
         if automata.n_words:
@@ -196,9 +221,15 @@ class _Commits:
         self.taught = flags(n_examples, n_outputs) if setup.masks_outputs else None
         self.frozen = flags(spec.n_clauses) if setup.freezes else None
         self.curves = device.zeros(*_CURVES) if setup.has_curves else None
-        self._chances = device.zeros(n_outputs, capacity)
-        self._type_two = device.zeros(n_outputs, capacity) if setup.has_curves else None
-        self._keys = device.zeros(n_outputs, capacity, 2, dtype=torch.int64)
+        self._lessons = {
+            "chances_ptr": device.zeros(n_outputs, capacity),
+            "type_two_ptr": device.zeros(n_outputs, capacity) if setup.has_curves else None,
+            "keys_ptr": device.zeros(n_outputs, capacity, 2, dtype=torch.int64),
+        }
+        self._own_lessons = {
+            name: None if rows is None else rows[first_output:]
+            for name, rows in self._lessons.items()
+        }
         self.space = Workspace(
             tiles,
             chunks,
@@ -209,30 +240,25 @@ class _Commits:
             plan=device.zeros(self.window + 1, layout.PLAN_SIZE, dtype=torch.int64),
             settings=device.zeros(layout.SETTINGS_SIZE, dtype=torch.int64),
             live=live,
-            weights=device.zeros(n_outputs, setup.n_columns),
-            votes=device.zeros(n_examples, n_outputs, dtype=torch.int64),
+            weights=device.zeros(setup.n_outputs, setup.n_columns),
+            votes=device.zeros(n_examples, setup.n_outputs, dtype=torch.int64),
             fired=device.zeros(n_clauses, capacity, dtype=count_type),
             lists=lists,
             lessons=device.zeros(n_events, dtype=torch.int64) if needs.reads_lessons else None,
             shown=ShownLiterals(device, spec.n_features, n_examples) if setup.hides else None,
         )
         self.matcher = setup.matcher(automata, self.space, needs.form)
+        self.deciding_votes, self._first_voted = self.space.votes, first_output
+        if shares_votes:
+            self.deciding_votes = device.zeros(capacity, n_outputs, dtype=torch.int64)
+            self._first_voted = 0
 
-    def launch(self, slots: range) -> None:
-        for slot in slots:
-            self._launch_commit(slot)
+    def _commit(self, slot: int) -> dict[str, Any]:
+        return {"plan_ptr": self.space.plan, "settings_ptr": self.space.settings, "slot": slot}
 
-    def _launch_commit(self, slot: int) -> None:
+    def vote(self, slot: int) -> None:
         automata, setup, space = self._automata, self._setup, self.space
-        device = automata.device
-        commit = {"plan_ptr": space.plan, "settings_ptr": space.settings, "slot": slot}
-        lessons = {
-            "chances_ptr": self._chances,
-            "type_two_ptr": self._type_two,
-            "keys_ptr": self._keys,
-            "capacity": setup.capacity,
-            "EXAMPLES": space.example_tile,
-        }
+        device, commit = automata.device, self._commit(slot)
         if setup.drops_literals and space.live is not None:
             words = block_size(automata.n_words, device.limits.words)
             device.launch(
@@ -244,20 +270,28 @@ class _Commits:
                 WORDS=words,
             )
         self.matcher.vote(slot)
+
+    def teach(self, slot: int) -> None:
+        device, setup, space = self._automata.device, self._setup, self.space
+        commit, n_outputs = self._commit(slot), setup.placement.n_outputs
+        lessons = {"capacity": setup.capacity, "EXAMPLES": space.example_tile}
         device.launch(
             plan_lessons,
             setup.capacity // space.example_tile,
             **commit,
             **lessons,
             **ALL_REGISTERS,
-            votes_ptr=space.votes,
+            **self._lessons,
+            votes_ptr=self.deciding_votes,
             targets_ptr=self.targets,
             takes_part_ptr=self.takes_part,
             taught_ptr=self.taught,
             curves_ptr=self.curves,
-            n_outputs=setup.n_outputs,
+            n_outputs=n_outputs,
+            first_voted=self._first_voted,
+            n_voted=self.deciding_votes.shape[1],
             METHOD=int(setup.method),
-            OUTPUTS=block_size(setup.n_outputs, device.limits.outputs),
+            OUTPUTS=block_size(n_outputs, device.limits.outputs),
         )
         for chunk in space.chunks:
             if len(space.chunks) > 1:
@@ -267,6 +301,7 @@ class _Commits:
                 len(chunk.tiles),
                 **commit,
                 **lessons,
+                **self._own_lessons,
                 **space.tiles.arguments(),
                 **chunk.arguments(),
                 frozen_ptr=self.frozen,

@@ -22,6 +22,7 @@ class Needs:
     commit_bytes: int = 0  # likewise for a commit
     reads_lessons: bool = False  # to learn each event's output and example
     draws_sites: bool = False  # so that every event has a row of its own
+    scores: bool = False  # `fired` then holds the clauses' outputs, as int16
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ class Matcher(Protocol):
     @staticmethod
     def predict(
         automata: Any, geometry: Any, examples: range, table: VoteTable, learning: bool
-    ) -> Integers: ...
+    ) -> Integers:
+        """The votes, which are filled in once the device has finished."""
 
 
 def add_votes(

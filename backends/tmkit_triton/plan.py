@@ -34,7 +34,9 @@ def commit_plan(span: Span, starts: Integers, window: int) -> Integers:
     return plan.view(np.int64)
 
 
-def span_settings(span: Span, table: VoteTable, teaching: Teaching) -> Integers:
+def span_settings(
+    span: Span, table: VoteTable, teaching: Teaching, first_clause: int, first_output: int
+) -> Integers:
     settings = np.zeros(layout.SETTINGS_SIZE, np.uint64)
     for place, value in (
         (layout.NEGATIVE_STREAM, draws.stream(span.seed, draws.Purpose.NEGATIVE)),
@@ -47,6 +49,8 @@ def span_settings(span: Span, table: VoteTable, teaching: Teaching) -> Integers:
         (layout.MAX_WEIGHT, table.max_weight),
         (layout.DROP_CLAUSE_CHANCE, span.dropout.clause_chance),
         (layout.DROP_LITERAL_CHANCE, span.dropout.literal_chance),
+        (layout.CLAUSE_OFFSET, first_clause),
+        (layout.OUTPUT_OFFSET, first_output),
     ):
         settings[place] = value
     return settings.view(np.int64)

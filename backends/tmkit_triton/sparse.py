@@ -93,7 +93,7 @@ class SparseMatcher(Matcher):
     ) -> Integers:
         device, (n_outputs, n_columns) = automata.device, table.weights.shape
         tiles = ClauseTiles(n_outputs, n_columns, table.shared, device.limits.clauses)
-        bits, weights = SparseBits.of(geometry.bits), device.upload(table.weights)
+        bits, weights = SparseBits.of(geometry.bits), automata.weights.of(table)
         votes = np.empty((len(examples), n_outputs), np.int64)
         for part, commit, matches in _matches(automata, bits, examples, 8 * n_outputs):
             sums = device.zeros(len(part), n_outputs, dtype=torch.int64)
@@ -109,7 +109,7 @@ class SparseMatcher(Matcher):
                 slot=0,
                 least_size=int(not learning),
             )
-            votes[part.start - examples.start : part.stop - examples.start] = device.download(sums)
+            device.fetch(sums, votes[part.start - examples.start : part.stop - examples.start])
         return votes
 
 

@@ -6,13 +6,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from tmkit.plugin import Ability, BankRule, BankSpec, FlatGeometry, GatherGeometry, WindowGeometry
+from tmkit.plugin import (
+    Ability,
+    BankRule,
+    BankSpec,
+    FlatGeometry,
+    GatherGeometry,
+    GraphGeometry,
+    WindowGeometry,
+)
 from tmkit_triton.automata import Automata, EventLists, Hiding
 from tmkit_triton.bank import DenseBank
 from tmkit_triton.conv import ConvMatcher
 from tmkit_triton.dense import DenseMatcher
 from tmkit_triton.device import Device
 from tmkit_triton.flat import FlatMatcher
+from tmkit_triton.graph import GraphMatcher
 from tmkit_triton.kernels import layout
 from tmkit_triton.kernels.commit import move_automata
 from tmkit_triton.kernels.repair import repair_budget
@@ -120,4 +129,4 @@ class StandardBank(DenseBank):
             return DenseMatcher if geometry.dense else ConvMatcher
         if type(geometry) is GatherGeometry and len(geometry.table) <= MOST_PATCHES:
             return ConvMatcher
-        return None
+        return GraphMatcher if type(geometry) is GraphGeometry else None

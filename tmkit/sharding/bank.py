@@ -88,20 +88,29 @@ class WidenedBank(ClauseBank, FusedBank):
             whole = Whole(shard.outputs.start, n_outputs, all_votes)
             return bank.learn_shard(geometry, part, rule, own, teaching, votes, whole)
 
+        def add_own(own_votes: Integers) -> Integers:
+            assert self.add_votes is not None
+            sums = np.zeros((len(own_votes), n_outputs), np.int64)
+            sums[:, shard.output_rows] = own_votes
+            return self.add_votes(sums)
+
         if self.add_votes is None:
             if not learn(span, None):
+                return False
+        elif among_shards := getattr(bank, "learn_among_shards", None):
+            whole = Whole(shard.outputs.start, n_outputs)
+            if not among_shards(geometry, span, rule, own, teaching, whole, add_own):
                 return False
         else:
             for number, commit in enumerate(_commits(span)):
                 size = len(commit.rows)
-                sums = np.zeros((size, n_outputs), np.int64)
+                none = np.zeros((size, n_outputs), np.int64)
                 own_votes = np.empty((size, len(shard.outputs)), np.int64)
                 # With no example taking part, the kernel only votes, under the commit's dropout.
-                voted = learn(replace(commit, takes_part=np.zeros(size, np.bool_)), sums, own_votes)
+                voted = learn(replace(commit, takes_part=np.zeros(size, np.bool_)), none, own_votes)
                 if not (voted or number):
                     return False
-                sums[:, shard.output_rows] = own_votes
-                if not (voted and learn(commit, self.add_votes(sums))):
+                if not (voted and learn(commit, add_own(own_votes))):
                     raise BackendError(
                         "The backend took a shard's first commit, and declined the rest."
                     )

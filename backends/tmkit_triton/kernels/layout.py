@@ -26,7 +26,7 @@ PLAN_STRIDE = tl.constexpr(6)
 PLAN_SIZE: int = PLAN_STRIDE.value
 
 # The settings of a span.
-SETTINGS_SIZE = 10
+SETTINGS_SIZE = 12
 (
     NEGATIVE_STREAM,
     SELECT_STREAM,
@@ -38,6 +38,8 @@ SETTINGS_SIZE = 10
     MAX_WEIGHT,
     DROP_CLAUSE_CHANCE,
     DROP_LITERAL_CHANCE,
+    CLAUSE_OFFSET,
+    OUTPUT_OFFSET,
 ) = map(tl.constexpr, range(SETTINGS_SIZE))
 
 # The numbers of a bank's rule. Each kind sets those that its kernels read.

@@ -60,6 +60,8 @@ def plan_lessons(
     slot: tl.tensor,
     capacity: tl.tensor,
     n_outputs: tl.tensor,
+    first_voted: tl.tensor,
+    n_voted: tl.tensor,
     METHOD: tl.constexpr,
     EXAMPLES: tl.constexpr,
     OUTPUTS: tl.constexpr,
@@ -68,6 +70,7 @@ def plan_lessons(
 
     The chance is positive where the vote should rise, and negative where it should fall. With
     `curves`, which is `Teaching.chances`, it is that of Type I, and `type_two` gets the other.
+    `votes` covers `n_voted` outputs from `first_voted`, and the others get no lesson.
     """
     commit_ptr = plan_ptr + slot * PLAN_STRIDE
     count = tl.load(commit_ptr + COUNT)
@@ -76,7 +79,8 @@ def plan_lessons(
         place = tl.load(commit_ptr + FIRST) + example
         counter = tl.load(commit_ptr + COUNTER) + example
         teaches = tl.load(takes_part_ptr + place, example < count, other=0) != 0
-        own_votes_ptr, lane = votes_ptr + place * n_outputs, tl.arange(0, OUTPUTS)[None, :]
+        own_votes_ptr = votes_ptr + (place * n_voted - first_voted)
+        lane = tl.arange(0, OUTPUTS)[None, :]
         if METHOD != EVERY_OUTPUT and METHOD != REGRESSION:
             target = tl.load(targets_ptr + place, teaches, other=0)
 
@@ -100,7 +104,7 @@ def plan_lessons(
         first_output = 0
         while first_output < n_outputs:
             output = first_output + lane
-            inside = teaches & (output < n_outputs)
+            inside = teaches & (output >= first_voted) & (output < first_voted + n_voted)
             level = load_levels(own_votes_ptr + output, inside, settings_ptr)
             to_raise, to_lower = ONE - level >> 1, ONE + level >> 1
             due, cell = inside, place * n_outputs + output

@@ -145,12 +145,13 @@ def match_commit(
             cell = (clause - first_clause).to(tl.int64)[:, None] * capacity + example[None, :]
             tl.store(fired_ptr + cell, (outputs != 0).to(tl.uint8), real[:, None])
         if votes_ptr is not None:
+            salted = draws.salt(votes.in_machine(clause, settings_ptr))
             votes.add_votes(
                 votes_ptr + (first_site + example) * n_outputs,
                 example < count,
                 outputs,
                 weights_ptr + column,
-                real & votes.takes_part(commit_ptr, settings_ptr, draws.salt(clause)),
+                real & votes.takes_part(commit_ptr, settings_ptr, salted),
                 output,
                 end_output,
                 output_stride,

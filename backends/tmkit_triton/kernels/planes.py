@@ -7,7 +7,14 @@ the patches, which starts at `first_word`; a kernel is then launched for each ru
 import triton.language as tl
 
 from tmkit_triton.kernels import draws, inline, kernel, votes
-from tmkit_triton.kernels.layout import COUNT, COUNTER, FIRST, PLAN_STRIDE, SITE_STREAM
+from tmkit_triton.kernels.layout import (
+    COUNT,
+    COUNTER,
+    FIRST,
+    OUTPUT_OFFSET,
+    PLAN_STRIDE,
+    SITE_STREAM,
+)
 from tmkit_triton.kernels.words import count_bits
 
 
@@ -145,12 +152,14 @@ def vote_matches(
     )
     clause = origin + tl.arange(0, CLAUSES)
     voting = tl.load(sizes_ptr + clause, column < output_stride, other=-1) >= least_size
-    voting &= votes.takes_part(commit_ptr, settings_ptr, draws.salt(clause))
+    salted = draws.salt(votes.in_machine(clause, settings_ptr))
+    voting &= votes.takes_part(commit_ptr, settings_ptr, salted)
     cell = (clause - first_clause).to(tl.int64)[:, None] * capacity + example[None, :]
+    matches = tl.load(matches_ptr + cell, voting[:, None], other=0)
     votes.add_votes(
         votes_ptr + (tl.load(commit_ptr + FIRST) + example) * n_outputs,
         example < tl.load(commit_ptr + COUNT),
-        tl.load(matches_ptr + cell, voting[:, None], other=0) != 0,
+        matches if matches.dtype == tl.int16 else matches != 0,  # scores, or counts
         weights_ptr + column,
         voting,
         output,
@@ -207,7 +216,8 @@ def pick_patches(
             n_matches = tl.load(own_matches_ptr + example, present, other=0)
             counter = tl.load(plan_ptr + slot * PLAN_STRIDE + COUNTER) + example
             key = draws.derive(tl.load(settings_ptr + SITE_STREAM), counter)
-            key = draws.derive(draws.derive(key, lesson // capacity), first_clause + local)
+            key = draws.derive(key, tl.load(settings_ptr + OUTPUT_OFFSET) + lesson // capacity)
+            key = draws.derive(key, votes.in_machine(first_clause + local, settings_ptr))
             drawn = draws.below(key, tl.maximum(n_matches, 1)).to(tl.int32)
             skip = tl.where(n_matches > 0, drawn, -1)
         else:

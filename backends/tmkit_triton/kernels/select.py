@@ -51,7 +51,8 @@ def select_events(
         first_tile + tl.program_id(0), n_outputs, output_stride, SHARED, CLAUSES
     )
     clause = origin + tl.arange(0, CLAUSES)
-    real, local, salted = column < output_stride, clause - first_clause, draws.salt(clause)
+    number = votes.in_machine(clause, settings_ptr)
+    real, local, salted = column < output_stride, clause - first_clause, draws.salt(number)
     learns = real & votes.takes_part(commit_ptr, settings_ptr, salted)
     if frozen_ptr is not None:
         learns &= tl.load(frozen_ptr + clause, real, other=0) == 0
@@ -90,7 +91,7 @@ def select_events(
                 bits = tl.sum(tl.where(happens, own_bit, 0), 1)
                 rank = (start + count)[:, None] + count_bits(bits[:, None] & own_bit - 1)
                 kind = tl.where(type_one, tl.where(fired, TYPE_IA, TYPE_IB), TYPE_II)
-                move_key = draws.derive(tl.load(keys_ptr + 2 * lesson + 1), clause[:, None])
+                move_key = draws.derive(tl.load(keys_ptr + 2 * lesson + 1), number[:, None])
                 tl.store(events_ptr + 2 * rank, move_key.to(tl.int64), happens)
                 if lessons_ptr is None:
                     site = first_site + example

@@ -3,7 +3,7 @@
 import triton.language as tl
 
 from tmkit_triton.kernels import draws, inline
-from tmkit_triton.kernels.layout import DROP_CLAUSE_CHANCE, DROP_CLAUSE_KEY
+from tmkit_triton.kernels.layout import CLAUSE_OFFSET, DROP_CLAUSE_CHANCE, DROP_CLAUSE_KEY
 
 
 @inline
@@ -20,6 +20,12 @@ def locate_tile(
     first_column = tile % per_owner * CLAUSES
     column = first_column + tl.arange(0, CLAUSES)
     return owner * output_stride + first_column, column, owner, n_outputs if SHARED else owner + 1
+
+
+@inline
+def in_machine(clause: tl.tensor, settings_ptr: tl.tensor) -> tl.tensor:
+    """The number by which draws know a clause. A shard's own numbers start from 0."""
+    return clause + tl.load(settings_ptr + CLAUSE_OFFSET).to(tl.int32)
 
 
 @inline

@@ -14,6 +14,7 @@ from tests.support.triton.problems import (
     HARD_BUDGET,
     SPARSE,
     conv,
+    graph,
     problem,
     segmentation,
 )
@@ -24,6 +25,7 @@ WIDE_STATES = HARD_BUDGET | {"n_states": 200, "boost_true_positive": False}
 LONG_LISTS = SPARSE | {"max_clause_size": 1000, "active_literals": 1000}
 ONE_SLOT = {"max_clause_size": 1, "active_literals": 1}
 EVERY_MASK = {"type": "hiding", "frozen_clauses": [1]}
+GRAPHS = [20] * 32, 272, {"depth": 3}, "coalesced"  # as many features as FLAT
 
 
 def sparse(**options):
@@ -34,6 +36,7 @@ def sparse(**options):
 PROBLEMS = {
     "flat": FLAT,
     "conv": CONV,
+    "graph": graph(*GRAPHS, 2000, 2, batch_size=32),
     "fuzzy": problem("class_owned", 784, 160, 10, 64, FUZZY, batch_size=32),
     "sparse": sparse(),
     "several lists to a program": sparse(max_clause_size=30),
@@ -46,6 +49,10 @@ PROBLEMS = {
 OTHER_SHAPES = [
     conv([2, 9, 40, 70], {"patch_size": 3, "stride": [2, 1, 3]}, "regression", 1, 1, 1),
     segmentation([2, 8, 8], {"patch_size": [2, 3]}, "coalesced", 6, 3, 1),
+    graph(*GRAPHS, 160, 10, FUZZY, batch_size=32, **DROPOUT),
+    graph(*GRAPHS, 2000, 10, rules.BARRIERS, batch_size=32, **EVERY_MASK),
+    graph([1, 0], 1, {"depth": 2, "message_size": 2}, "regression", 1, 1, mode="sequential"),
+    graph([9999] * 2, 5, {"depth": 1}, "coalesced", 33, 3),
     problem("coalesced", 12, 6, 3, 64, batch_size=64),
     problem("coalesced", 784, 2000, 10, 64, HARD_BUDGET, batch_size=32, **FOCUSED, **DROPOUT),
     problem("multi_label", 12, 101, 70, 99, HARD_BUDGET | {"n_states": 200}, batch_size=99),
@@ -71,6 +78,7 @@ JOBS = {name: (compiler.fit_and_vote, *case) for name, case in PROBLEMS.items()}
 for name, case in PROBLEMS.items():
     if "type" in case[0]["bank"] and (FULL or name == "sparse"):
         JOBS[f"primitives, {name}"] = compiler.primitives_of_a_kind, *case
+JOBS["fuzzy graph"] = compiler.vote, *graph(*GRAPHS, 2000, 2, FUZZY)[:2]
 JOBS["primitives, with a start"] = compiler.standard_primitives, FLAT[1], True
 if FULL:
     JOBS["primitives, with no start"] = compiler.standard_primitives, FLAT[1], False

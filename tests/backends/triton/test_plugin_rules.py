@@ -165,14 +165,13 @@ def test_other_kinds_match_many_sites(bank, monkeypatch):
     assert_same_state(*(vars(each._model.bank.evaluate(sites, **options)) for each in machines))
 
 
-@pytest.mark.parametrize("bank", [FUZZY, SPARSE], ids=["fuzzy", "sparse"])
-def test_other_kinds_learn_graphs(bank, monkeypatch):
+def test_the_sparse_bank_learns_graphs_by_the_primitives(monkeypatch):
     use_device(monkeypatch, checked_device(monkeypatch, GPU_TILES))
     graphs = GraphBatch.from_edges(
         [[(0, 1), (1, 2), (2, 2)], [(1, 0)], [(0, 1), (1, 0)]],
         symbols=[["A", "B", "A"], ["B", "B", "A"], ["A", "B"]],
     )
-    config, _, y = problem("coalesced", 1, 4, 2, 3, bank)
+    config, _, y = problem("coalesced", 1, 4, 2, 3, SPARSE)
     machines = both(config | {"input": {"type": "graph", "depth": 2, "message_size": 8}})
     for machine in machines:
         machine.fit(graphs, y, epochs=2)

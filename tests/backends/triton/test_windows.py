@@ -1,11 +1,10 @@
-"""Fused convolution and segmentation, and graphs on the primitives."""
+"""Fused convolution and segmentation."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-import tmkit
 from tests.support.machines import assert_same_state
 from tests.support.triton.guard import checked_device
 from tests.support.triton.problems import (
@@ -14,7 +13,6 @@ from tests.support.triton.problems import (
     HARD_BUDGET,
     both,
     conv,
-    problem,
     segmentation,
     use_device,
 )
@@ -100,21 +98,4 @@ def test_fused(name, monkeypatch):
         seen.append(votes | machine.state_dict())
         assert votes["votes"].any()
         assert (seen[-1]["ta_state"] > before).any()
-    assert_same_state(*seen)
-
-
-def test_typed_graphs_of_depth_two():
-    graphs = tmkit.GraphBatch.from_edges(
-        [[(0, 1), (1, 2), (2, 2)], [(1, 0)], [(0, 1), (1, 0)]],
-        symbols=[["A", "B", "A"], ["B", "B", "A"], ["A", "B"]],
-        edge_types=[[0, 1, 0], [1], [1, 0]],
-        node_types=[[0, 1, 1], [1, 0, 0], [0, 1]],
-    )
-    config, _, y = problem("coalesced", 1, 6, 2, 3, batch_size=2)
-    config["input"] = {"type": "graph", "depth": 2, "message_size": 8}
-    seen = []
-    for machine in both(config):
-        machine.fit(graphs, y, epochs=2)
-        seen.append(machine.state_dict() | {"votes": machine.votes(graphs, learning=True)})
-    assert (seen[1]["ta_state"][:, 2:10] >= 128).any()  # some clause reads its inbox
     assert_same_state(*seen)

@@ -134,6 +134,10 @@ def fit_and_vote(device, config, x, y, changes=None):
     return machine
 
 
+def vote(device, config, x):
+    tmkit.build(config, "triton").votes(x, learning=True)
+
+
 def primitives_of_a_kind(device, config, x, y):
     model = fit_and_vote(device, config, x, y)._model
     sites, dropped = Sites(pack_bits(x), np.arange(len(x) + 1)), np.zeros(2 * x.shape[1], bool)

@@ -58,12 +58,16 @@ class FakeCudaDevice(CudaDevice):
 
     def __init__(self, monkeypatch, limits):
         super().__init__(torch.device("cpu"), limits)
-        self.counts, self.uploaded, self.capturing = Counter(), [], None
-        stream = SimpleNamespace(synchronize=lambda: self.counts.update(["waits"]))
+        self.counts, self.uploaded, self.downloaded, self.capturing = Counter(), [], [], None
+        stream = SimpleNamespace(
+            synchronize=lambda: self.counts.update(["waits"]),
+            record_event=object,
+            wait_event=lambda event: self.counts.update(["events followed"]),
+        )
         monkeypatch.setattr(torch.cuda, "stream", lambda stream: nullcontext())
         monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: Graph(self))
         monkeypatch.setattr(torch.cuda, "Stream", lambda device: stream)
-        monkeypatch.setattr(torch.cuda, "current_stream", lambda: stream)
+        monkeypatch.setattr(torch.cuda, "current_stream", lambda device=None: stream)
         monkeypatch.setattr(torch.cuda, "device", lambda device: nullcontext())
 
     def launch(self, kernel, programs, **arguments):
@@ -74,10 +78,17 @@ class FakeCudaDevice(CudaDevice):
             super().launch(kernel, programs, **arguments)
 
     def upload(self, array):
-        self.counts["waits"] += 1
         self.uploaded.append(array.shape)
         return super().upload(array)
 
     def download(self, tensor):
-        self.counts["waits"] += 1
+        self.downloaded.append(tuple(tensor.shape))
         return super().download(tensor)
+
+    def fetch(self, tensor, out):
+        self.downloaded.append(tuple(tensor.shape))
+        super().fetch(tensor, out)
+
+    def _copy_and_wait(self, tensor, place):
+        self.counts["waits"] += 1
+        return super()._copy_and_wait(tensor, place)

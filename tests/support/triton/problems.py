@@ -9,6 +9,7 @@ import triton.language as tl
 
 import tmkit
 from tests.support.cpu_comparison import full_config, make_data
+from tests.support.graphs import random_batch
 from tmkit_triton import TritonBackend
 from tmkit_triton.device import Limits
 
@@ -65,6 +66,14 @@ def window_problem(kind, shape, layer, task, clauses, outputs, rows, *options, *
 
 
 conv, segmentation = partial(window_problem, "conv"), partial(window_problem, "segmentation")
+
+
+def graph(sizes, features, layer, task, clauses, outputs, *options, **feedback):
+    """As `problem`, for random graphs with these numbers of nodes."""
+    config, _, y = problem(task, features, clauses, outputs, len(sizes), *options, **feedback)
+    types = {"n_edge_types": 1, "n_node_types": 1}
+    config["input"] |= {"type": "graph", **types, **layer}
+    return config, random_batch(sizes, features, *(config["input"][name] for name in types)), y
 
 
 def both(config):
