@@ -39,6 +39,10 @@ class DeviceBits(PackedBits):
     def __len__(self) -> int:
         return len(self._tensor)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What marks the writing means nothing in another process."""
+        return PackedBits, (self.words, self.n_bits)
+
     def take(self, rows: Integers | slice) -> PackedBits:
         # NumPy checks the indices: a bad one on a GPU would end every later CUDA call.
         picked = self._row_numbers[rows]

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import tmkit
 import tmkit.torch
-from tests.support.triton.fake_cuda import FakeCudaDevice
+from tests.support.triton.fake_cuda import FakeCudaDevice, NoHiddenWaits
 from tests.support.triton.problems import (
     FUZZY,
     SPARSE,
@@ -35,16 +34,6 @@ CASES = {
     "segmentation": segmentation([1, 2], {"patch_size": 2}, *SIZES),
     "graph": graph([2] * 40, 4, {"depth": 2, "message_size": 8}, *SIZES[:3]),
 }
-
-
-class NoHiddenWaits(TorchDispatchMode):
-    """On a card, these operations of torch wait for their result or their operand."""
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        name = operation.overloadpacket.__name__
-        assert name not in ("_local_scalar_dense", "nonzero", "equal", "masked_select")
-        assert name != "lift_fresh" or args[0].ndim, "a number is assigned to a tensor"
-        return operation(*args, **kwargs or {})
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Tensors are checked and packed by a kernel, and options are checked."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -32,6 +33,7 @@ def test_packing(dtype, device):
     packed, expected = pack_tensor(device, x), pack_bits(BITS.transpose(0, 2, 1))
     assert (len(packed), packed.n_bits) == (5, 65)
     np.testing.assert_array_equal(packed.words, expected.words, strict=True)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(packed)).words, expected.words)
     for rows in (np.array([4, 0, 4]), slice(None, None, -2), slice(2, 1, -1), slice(0, 0)):
         np.testing.assert_array_equal(packed.take(rows).unpack(), expected.take(rows).unpack())
     with pytest.raises(IndexError):

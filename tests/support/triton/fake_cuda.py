@@ -15,7 +15,23 @@ from tmkit_triton.device import CudaDevice
 REAL_BEGIN = inspect.signature(torch.cuda.CUDAGraph.capture_begin)
 
 
-class NoTorchOperations(TorchDispatchMode):
+class Watching(TorchDispatchMode):
+    @classmethod
+    def _should_skip_dynamo(cls):
+        return False  # nothing is compiled here, and importing the compiler takes seconds
+
+
+class NoHiddenWaits(Watching):
+    """On a card, these operations of torch wait for their result or their operand."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        name = operation.overloadpacket.__name__
+        assert name not in ("_local_scalar_dense", "nonzero", "equal", "masked_select")
+        assert name != "lift_fresh" or args[0].ndim, "a number is assigned to a tensor"
+        return operation(*args, **kwargs or {})
+
+
+class NoTorchOperations(Watching):
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         raise AssertionError(f"{operation} in a capture")
 
