@@ -76,7 +76,8 @@ if FULL:
 
 JOBS = {name: (compiler.fit_and_vote, *case) for name, case in PROBLEMS.items()}
 for name, case in PROBLEMS.items():
-    if "type" in case[0]["bank"] and (FULL or name == "sparse"):
+    on_rows = not isinstance(case[1], tmkit.GraphBatch)
+    if on_rows and "type" in case[0]["bank"] and (FULL or name == "sparse"):
         JOBS[f"primitives, {name}"] = compiler.primitives_of_a_kind, *case
 JOBS["fuzzy graph"] = compiler.vote, *graph(*GRAPHS, 2000, 2, FUZZY)[:2]
 JOBS["primitives, with a start"] = compiler.standard_primitives, FLAT[1], True
