@@ -12,7 +12,7 @@ from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.model_selection import train_test_split
 
 from ..protocol.sparse_paper import Settings
-from ..protocol.workloads import Split
+from ..protocol.workloads import Array, Split
 from .files import data_path
 
 _WORD = r"\S+"  # all but IMDb come split into tokens, and their punctuation is telling
@@ -46,8 +46,8 @@ def bag_of_words(
     return Split(x_train, train.label.to_numpy(), x_test, test.label.to_numpy())
 
 
-def imdb_grams(n_words: int = 5000, least_count: int = 10, n_features: int = 5000) -> Split:
-    """B9: the words and pairs of words that tell the training reviews apart best, by chi-squared.
+def imdb_grams(n_words: int, longest_gram: int, n_features: int, least_count: int = 10) -> Split:
+    """The runs of words that tell the training reviews apart best, by chi-squared.
 
     Words are cut and numbered as in Keras' copy: 1 starts a review, and 2 is any rare word.
     """
@@ -59,19 +59,25 @@ def imdb_grams(n_words: int = 5000, least_count: int = 10, n_features: int = 500
     counts = Counter(word for text in train.text for word in words(text))
     number = {word: i for i, (word, _) in enumerate(counts.most_common(n_words - 3), start=3)}
 
-    def grams(texts: Any) -> Any:
-        """A column for each possible word and pair, with an entry for each time that it occurs."""
-        rows = []
-        for text in texts:
-            single = np.array([1, *(number.get(word, 2) for word in words(text))], np.int32)
-            rows.append(np.concatenate([single, n_words * single[:-1] + single[1:]]))
-        columns, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
-        ones = np.ones(len(columns), np.int32)
-        return sparse.csr_array((ones, columns, starts), (len(rows), n_words**2))
+    def codes(text: str) -> Array:
+        """Each run of words as a number whose digits, in base `n_words`, are its words."""
+        runs = [np.array([1, *(number.get(word, 2) for word in words(text))], np.int64)]
+        for length in range(1, longest_gram):
+            runs.append(n_words * runs[-1][:-1] + runs[0][length:])
+        return np.sort(np.concatenate(runs))
 
-    x_train, x_test = grams(train.text), grams(test.text)
-    frequent = np.flatnonzero(np.bincount(x_train.indices) >= least_count)
-    x_train, x_test = ((x[:, frequent] > 0).astype(np.int32) for x in (x_train, x_test))
+    train_codes, test_codes = ([codes(text) for text in part.text] for part in (train, test))
+    distinct, times = np.unique(np.concatenate(train_codes), return_counts=True)
+    frequent = distinct[times >= least_count]
+
+    def presence(rows: list[Array]) -> Any:
+        found = np.concatenate(rows)
+        columns = np.searchsorted(frequent[:-1], found)
+        starts = np.cumsum([0, *map(len, rows)])
+        entries = frequent[columns] == found, columns, starts
+        return (sparse.csr_array(entries, (len(rows), len(frequent))) > 0).astype(np.int32)
+
+    x_train, x_test = presence(train_codes), presence(test_codes)
     best = SelectKBest(chi2, k=n_features).fit(x_train, train.label)
     x_train, x_test = _bits(best.transform(x_train)), _bits(best.transform(x_test))
     return Split(x_train, train.label.to_numpy(), x_test, test.label.to_numpy())

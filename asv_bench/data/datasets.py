@@ -132,12 +132,25 @@ def _california_housing() -> _Unsplit:
     return _Unsplit(encodings.thermometer(table[:, :-1]), table[:, -1])
 
 
-def _fashion_mnist() -> Split:
+def _grey_fashion_mnist() -> Split:
     arrays = []
     for part in ("train", "test"):
         with np.load(data_path(f"fashion_mnist_{part}.npz")) as file:
-            arrays += [encodings.adaptive_threshold(file["x"]), file["y"]]
+            arrays += [file["x"], file["y"]]
     return Split(*arrays)
+
+
+def _fashion_mnist() -> Split:
+    grey = _grey_fashion_mnist()
+    x_train, x_test = map(encodings.adaptive_threshold, (grey.x_train, grey.x_test))
+    return grey._replace(x_train=x_train, x_test=x_test)
+
+
+def _wide_fashion_mnist(n_train: int = 10_000, n_test: int = 5000) -> Split:
+    """The first images only: at a byte a bit, all of them would take 4 GB."""
+    grey = _grey_fashion_mnist()
+    x_train, x_test = encodings.filter_planes(grey.x_train[:n_train], grey.x_test[:n_test])
+    return Split(x_train, grey.y_train[:n_train], x_test, grey.y_test[:n_test])
 
 
 def _italy_power_demand() -> Split:
@@ -158,8 +171,8 @@ def _camvid(held_out: str, train_every: int = 1, held_out_every: int = 1) -> Spl
     return Split(x_train, y_train, x_test, y_test)
 
 
-def _dense(corpus: Callable[..., Split], *arguments: object) -> Split:
-    x_train, y_train, x_test, y_test = corpus(*arguments)
+def _dense(corpus: Callable[..., Split], *arguments: object, **options: object) -> Split:
+    x_train, y_train, x_test, y_test = corpus(*arguments, **options)
     return Split(x_train.toarray(), y_train, x_test.toarray(), y_test)
 
 
@@ -172,7 +185,11 @@ _BUILDERS: dict[str, Callable[[], Split | _Unsplit]] = {
     "mnist_images": partial(_one_channel, "mnist_binary.npz"),
     "mnist_resplit": _mnist_resplit,
     "fashion_mnist": _fashion_mnist,
-    "imdb": partial(_dense, corpora.imdb_grams),
+    "fashion_mnist_wide": _wide_fashion_mnist,
+    "imdb": partial(_dense, corpora.imdb_grams, n_words=5000, longest_gram=2, n_features=5000),
+    "imdb_wide": partial(
+        _dense, corpora.imdb_grams, n_words=40_000, longest_gram=4, n_features=12_800
+    ),
     "california_housing": _california_housing,
     "subj_5000": partial(_dense, corpora.bag_of_words, "subj", 5000),
     **{

@@ -28,6 +28,33 @@ def adaptive_threshold(images: Array) -> Array:
     return np.asarray(images > np.rint(mean) - 2).view(np.uint8)[:, None]
 
 
+def filter_planes(train: Array, test: Array) -> tuple[Array, Array]:
+    """Grey images as the 76 planes of Tsetlin.jl's Fashion-MNIST example, flattened.
+
+    Four planes cut the pixels, and nine each of eight filters' responses, at quantiles of `train`.
+    """
+    down, across = np.mgrid[-3:4, -3:4]
+    edge = np.sign(across) * (abs(across) + 3 - abs(down))
+    sobel = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]])
+    diagonal = np.zeros((5, 5), int)
+    diagonal[np.triu_indices(5, 1)] = [1, 2, 3, 4, 2, 3, 3, 2, 2, 1]
+    line = np.array([[-1] * 3, [2] * 3, [-1] * 3])
+    kernels = [sobel, edge, diagonal - diagonal.T, line]
+
+    def cut(values: Array, levels: list[float]) -> list[Array]:
+        seen = values[: len(train)]
+        return [values > int(t) for t in np.quantile(seen[seen > 0], levels)]
+
+    images = np.concatenate([train, test]).astype(np.int32)
+    planes = [images > 0, *cut(images, [0.25, 0.5, 0.75])]
+    for kernel in kernels + [np.rot90(kernel) for kernel in kernels]:
+        response = ndimage.convolve(images, kernel[None], mode="constant")
+        levels = [0.25, 0.34, 0.5, 0.75]
+        planes += [response > 0, *cut(response, levels), *cut(-response, levels)]
+    bits = np.stack(planes, axis=1).view(np.uint8).reshape(len(images), -1)
+    return bits[: len(train)], bits[len(train) :]
+
+
 def scene_channels(images: Array) -> Array:
     """Brightness, two hues and the texture along each axis, from (n, height, width, RGB)."""
     red, green, blue = np.moveaxis(images.astype(np.float32), -1, 0)

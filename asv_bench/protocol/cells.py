@@ -19,8 +19,6 @@ class Cell:
     threads: int = 1
     train_rows: int | None = None  # None is all
     test_rows: int | None = None
-    predict_each_epoch: bool = True  # and otherwise after the last alone
-    simd: str | None = None  # tmkit only; None lets it choose the best
     gpu: bool = False  # tmkit's triton backend, or torchtsetlin on CUDA
 
     @property
@@ -38,7 +36,6 @@ class Cell:
             self.bench,
             self.library,
             self.mode,
-            self.simd,
             self.gpu and "gpu",
             f"e{self.epochs}",
             self.train_rows and f"n{self.train_rows}",

@@ -1,30 +1,29 @@
 """tmkit beside other Tsetlin machine libraries, in stages. docs/benchmarks.md has the method.
 
-A stage skips each cell that has a record, so an interrupted one resumes. Data comes from the
-folder TMKIT_DATA, or is downloaded if that is not set.
+A stage skips each cell that has a record from this commit, so an interrupted one resumes. Data
+comes from the folder TMKIT_DATA, or is downloaded if that is not set.
 """
 
 import argparse
 from pathlib import Path
 
-from .. import BENCH_DIR, PROGRAM
+from .. import PROGRAM
 from . import stages
 from .cells import MODES
 from .libraries import LIBRARIES
 from .plans import PLANS
 from .workloads import WORKLOADS
 
-# What each stage does, and the options that it takes.
-_CELLS = "bench library mode threads backend rows records"
+# What each stage does, its default plan, and the options that it takes.
+_CHANGES = "rows epochs threads backend records"
+_CELLS = f"bench library mode {_CHANGES}"
 STAGES = {
-    "setup": ("install each peer in an environment of its own", "library"),
-    "data": ("make the bits, and compare them with the manifest", "plan bench update-manifest"),
-    "smoke": ("run every cell on a few rows", f"{_CELLS} redo jobs"),
-    "reproduce": ("check each library against a published score", f"{_CELLS} redo jobs"),
-    "timing": ("time cells one at a time (plans: survey, targets)", f"plan {_CELLS} redo"),
-    "seeds": ("score every seed and split (plan: full)", f"plan {_CELLS} redo jobs seeds"),
-    "report": ("print tables and draw the chart", "plan backend rows records cells write"),
-    "list": ("show the plans, or with --plan their cells", f"plan {_CELLS}"),
+    "setup": ("install the peers of a plan", "peers", "library"),
+    "data": ("make the bits, and compare them with the manifest", "peers", "bench update-manifest"),
+    "timing": ("time a plan's cells, one at a time", "peers", f"{_CELLS} redo"),
+    "seeds": ("score every seed and split of a plan", "accuracy", f"{_CELLS} redo jobs seeds"),
+    "report": ("print a plan's tables", "peers", f"{_CHANGES} write"),
+    "list": ("show a plan's cells", "peers", _CELLS),
 }
 
 
@@ -40,11 +39,11 @@ def _some(what: str, choices: list[str]) -> dict[str, object]:
 
 
 _OPTIONS: dict[str, dict[str, object]] = {
-    "plan": _some("plans", list(PLANS)),
-    "bench": _some("benchmarks (B6 is also its sweep)", [*WORKLOADS, "STM", "Fuzzy"]),
+    "bench": _some("benchmarks", list(WORKLOADS)),
     "library": _some("libraries", list(LIBRARIES)),
     "mode": _some("feedback modes", list(MODES)),
-    "threads": {"nargs": "+", "type": _count, "metavar": "N", "help": "only these thread counts"},
+    "threads": {"type": _count, "metavar": "N", "help": "for each library that has threads"},
+    "epochs": {"type": _count, "metavar": "N", "help": "a trial run, with at most this many"},
     "backend": {
         "choices": ("cpu", "triton"),
         "default": "cpu",
@@ -58,25 +57,25 @@ _OPTIONS: dict[str, dict[str, object]] = {
     },
     "records": {
         "type": Path,
-        "default": BENCH_DIR / ".records",
         "metavar": "FOLDER",
-        "help": "where the records are (default: asv_bench/.records)",
+        "help": "default: asv_bench/records for the docs' tables, and otherwise asv_bench/.records",
     },
     "redo": {"action": "store_true", "help": "measure again the cells that have a record"},
     "jobs": {"type": _count, "default": 1, "metavar": "N", "help": "cells to run at once"},
     "seeds": {"type": _count, "metavar": "N", "help": "only the first N seeds or splits"},
     "update-manifest": {"action": "store_true", "help": "accept the bits as they are now"},
-    "cells": {"action": "store_true", "help": "also print every cell's figures"},
-    "write": {"action": "store_true", "help": "put the tables and the chart in the docs"},
+    "write": {"action": "store_true", "help": "remake the docs from asv_bench/records"},
 }
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(PROGRAM, description=__doc__)
-    parser.set_defaults(bench=None, library=None, mode=None, threads=None)
+    parser.set_defaults(bench=None, library=None, mode=None)
     commands = parser.add_subparsers(dest="stage", required=True, metavar="STAGE")
-    for name, (summary, options) in STAGES.items():
+    plans = "; ".join(f"{name}: {plan.summary}" for name, plan in PLANS.items())
+    for name, (summary, plan, options) in STAGES.items():
         stage = commands.add_parser(name, help=summary, description=summary)
+        stage.add_argument("--plan", choices=PLANS, default=plan, help=f"{plans} (default: {plan})")
         for option in options.split():
             stage.add_argument(f"--{option}", **_OPTIONS[option])
     commands.add_parser("study", help="run a one-off measurement of tmkit")  # `__main__` does

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .. import BENCH_DIR
+from .. import CHECKOUT
 
 
 def hardware() -> dict[str, Any]:
@@ -31,12 +31,18 @@ def load() -> float | None:
 
 
 def commit() -> str | None:
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=12"]
+    """With "-dirty" if a tracked file has changed, other than the records and the docs."""
+
+    def git(*arguments: str) -> str:
+        done = subprocess.run(["git", *arguments], cwd=CHECKOUT, capture_output=True, text=True)
+        return done.stdout.strip()
+
     try:
-        git = subprocess.run(command, cwd=BENCH_DIR, capture_output=True, text=True, check=False)
+        name = git("rev-parse", "--short=12", "HEAD")
+        changed = git("status", "--porcelain", "-uno", "--", ":!asv_bench/records", ":!docs")
     except OSError:
         return None
-    return git.stdout.strip() or None
+    return name + "-dirty" * bool(changed) if name else None
 
 
 def gpu() -> dict[str, Any] | None:

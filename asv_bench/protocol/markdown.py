@@ -1,8 +1,7 @@
 """Tables, and the forms of the figures in them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import floor, log10
-from typing import Any
 
 Row = dict[str, str]
 
@@ -38,11 +37,6 @@ def size(n_bytes: float | None) -> str:
 def ratio(value: float) -> str:
     """Bold where tmkit loses."""
     return f"{digits(value)}×" if value >= 1 else f"**{digits(value)}×**"
-
-
-def budget(record: Mapping[str, Any]) -> str:
-    """Epochs × training rows / test rows."""
-    return "{:,} × {:,} / {:,}".format(record["cell"]["epochs"], *record["rows"])
 
 
 def score(metric: str, value: float) -> str:

@@ -35,15 +35,3 @@ def final_scores(metric: str, y: Array, predicted: Array) -> dict[str, float]:
         *values, _ = precision_recall_fscore_support(y, predicted, average=average, zero_division=0)
         scores |= dict(zip(("precision", "recall", "f1"), map(float, values), strict=True))
     return scores
-
-
-def guessing(metric: str, y: Array) -> float:
-    """The score of the best constant answer."""
-    labels = y[y != VOID] if metric == "mean_iou" else y
-    answer = y.mean() if metric == "rmse" else np.bincount(labels.ravel()).argmax()
-    return METRICS[metric](y, np.full(y.shape, answer))
-
-
-def shortfall(metric: str, score: float, other: float) -> float:
-    """How much worse `score` is than `other`; negative if it is better."""
-    return round(score - other if metric == "rmse" else other - score, 9)

@@ -7,26 +7,27 @@ from filelock import FileLock, Timeout
 
 from .. import BENCH_DIR, CHECKOUT, BenchmarkError
 from ..data import datasets, manifest
-from . import chart, libraries, markdown, runner
+from . import chart, installs, markdown, runner
 from . import report as reports
 from .cells import Cell
+from .libraries import LIBRARIES
 from .plans import PLANS
-from .records import Records
+from .records import Changes, Records
 
-LOCK = BENCH_DIR / ".records" / "running.lock"
-CHART = CHECKOUT / "docs" / "benchmarks.svg"
+COMMITTED, LOCAL = BENCH_DIR / "records", BENCH_DIR / ".records"
+PAGE = CHECKOUT / "docs" / "benchmarks.md"
 
 
 def setup(options: Namespace) -> int:
-    for name in options.library or libraries.LIBRARIES:
-        print(f"{name}: {libraries.interpreter(name)}")
+    used = {cell.library for cell in PLANS[options.plan].cells}
+    for name in options.library or [name for name in LIBRARIES if name in used]:
+        installs.interpreter(name)
+        print(f"{name} is ready")
     return 0
 
 
 def data(options: Namespace) -> int:
-    # CamVid and the like have no download, so they are made only when asked for.
-    plans = options.plan or (PLANS if options.bench else ["survey", "targets", "full"])
-    cells = _chosen(options, (cell for plan in plans for cell in PLANS[plan].cells()))
+    cells = _chosen(options, PLANS["full" if options.bench else options.plan].cells)
     rows, status = [], 0
     for name in dict.fromkeys(cell.work.dataset for cell in cells):
         if options.update_manifest:
@@ -43,107 +44,89 @@ def data(options: Namespace) -> int:
     return status
 
 
-def smoke(options: Namespace) -> int:
-    return _run_and_show(options, "smoke")
-
-
-def reproduce(options: Namespace) -> int:
-    return _run_and_show(options, "reproduce")
-
-
 def timing(options: Namespace) -> int:
-    plans = options.plan or ["survey", "targets"]
-    return _run(options, {plan: PLANS[plan].timed() for plan in plans}, exclusive=True)
+    return _run(options, PLANS[options.plan].timed, exclusive=True)
 
 
 def seeds(options: Namespace) -> int:
-    cells = {
-        plan: [c for c in PLANS[plan].scored() if not options.seeds or c.seed < options.seeds]
-        for plan in options.plan or ["full"]
-    }
-    # Seed by seed, so that a run cut short has every benchmark.
-    in_order = {plan: sorted(some, key=lambda cell: cell.seed) for plan, some in cells.items()}
-    return _run(options, in_order, exclusive=False)
+    cells = [c for c in PLANS[options.plan].cells if not options.seeds or c.seed < options.seeds]
+    return _run(options, cells, exclusive=False)
 
 
 def report(options: Namespace) -> int:
-    if options.write and (options.rows or options.backend != "cpu"):
-        raise BenchmarkError("the docs hold the plans as they are: --write takes no --rows or GPU")
-    texts = {}
-    for plan in options.plan or [plan for plan in PLANS if plan != "smoke"]:
-        texts |= reports.sections(plan, lambda name: _records(options, name))
-    if not texts:
-        raise BenchmarkError(f"{options.records} has no records of these plans: run a stage first")
-    for name, text in texts.items():
-        if options.cells or not name.endswith("-cells"):
-            print(f"## {name}\n\n{text}\n")
-    targets = _records(options, "targets")
-    if "targets" in texts and (svg := chart.draw(PLANS["targets"].checks, targets)):
-        path = CHART if options.write else targets.folder / CHART.name
-        path.write_text(svg, encoding="utf-8")
-        print(f"wrote {path}")
-        texts["targets"] = f"![Training and prediction ratios]({CHART.name})\n\n{texts['targets']}"
-    if options.write:
-        pages = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
-        for page in reports.write(texts | {"published": reports.published_section()}, pages):
-            print(f"wrote {page}")
-    return int(any(map(reports.is_bad, texts.values())))
+    if not options.write:
+        _show(options)
+        return 0
+    if _changes(options) != Changes():
+        raise BenchmarkError("the docs hold the plans as they are, so --write takes no changes")
+    records = committed_records()
+    page = reports.filled(PAGE.read_text(encoding="utf-8"), committed_sections(records))
+    PAGE.write_text(page, encoding="utf-8")
+    if svg := chart.draw(records["peers"]):
+        PAGE.with_suffix(".svg").write_text(svg, encoding="utf-8")
+    print(f"wrote {PAGE}{' and its chart' if svg else ''}")
+    lacking = [c.name for plan in records for c in PLANS[plan].cells if not records[plan].get(c)]
+    if lacking:
+        print(f"{len(lacking)} cells have no record, such as {lacking[0]}")
+    return int(bool(lacking))
 
 
 def list_cells(options: Namespace) -> int:
-    for name in options.plan or PLANS:
-        plan, records = PLANS[name], _records(options, name)
-        cells = [cell for cell in plan.cells() if _matches(options, cell)]
-        done = sum(bool(records.done(cell)) for cell in cells)
-        print(f"{name}: {plan.summary} ({done} of {len(cells)} done)")
-        for cell in cells if options.plan else ():
-            record, reason = records.get(cell), libraries.unsupported(cell)
-            status = record["status"] if record else "to do"
-            print(
-                f"  {records.adjusted(cell).name}  {f'unsupported: {reason}' if reason else status}"
-            )
+    records = _records(options)
+    print(f"{options.plan}: {PLANS[options.plan].summary}")
+    for cell in _chosen(options, PLANS[options.plan].cells):
+        print(f"  {records.changes.applied(cell).name}  {'done' if records.get(cell) else 'to do'}")
     return 0
 
 
-def _run_and_show(options: Namespace, plan: str) -> int:
-    _run(options, {plan: PLANS[plan].cells()}, exclusive=False)
-    print(text := reports.sections(plan, lambda name: _records(options, name))[plan])
-    return int(reports.is_bad(text))
+def committed_records() -> dict[str, Records]:
+    return {name: Records(COMMITTED / f"{name}.json") for name in PLANS if PLANS[name].committed}
 
 
-def _run(options: Namespace, cells: dict[str, list[Cell]], exclusive: bool) -> int:
-    _chosen(options, (cell for some in cells.values() for cell in some))
-    failed = []
+def committed_sections(records: dict[str, Records]) -> dict[str, str]:
+    by_plan = (reports.sections(*item) for item in records.items())
+    return {name: text for texts in by_plan for name, text in texts.items()}
+
+
+def _run(options: Namespace, cells: list[Cell], exclusive: bool) -> int:
+    chosen, jobs = _chosen(options, cells), 1 if exclusive else options.jobs
     try:
-        with FileLock(LOCK, timeout=0):
-            for plan, some in cells.items():
-                chosen = [cell for cell in some if _matches(options, cell)]
-                records, jobs = _records(options, plan), 1 if exclusive else options.jobs
-                failed += runner.run(chosen, records, exclusive, jobs, options.redo)
+        with FileLock(LOCAL / "running.lock", timeout=0):
+            failed = runner.run(chosen, _records(options), exclusive, jobs, options.redo)
     except Timeout:
-        raise BenchmarkError("another stage is running, and a timing needs the machine") from None
+        raise BenchmarkError("another stage is running, and a timing needs the computer") from None
+    _show(options)
     for cell in failed:
         print(f"{cell.name} failed")
     return int(bool(failed))
 
 
-def _records(options: Namespace, plan: str) -> Records:
+def _show(options: Namespace) -> None:
+    texts = reports.sections(options.plan, _records(options)).values()
+    print("\n\n".join(text for text in texts if text != reports.NOT_RUN) or reports.NOT_RUN)
+
+
+def _changes(options: Namespace) -> Changes:
     rows = (options.rows[0], options.rows[1]) if options.rows else None
-    return Records(options.records / plan, options.backend == "triton", rows)
+    return Changes(rows, options.epochs, options.threads, options.backend == "triton")
+
+
+def _records(options: Namespace) -> Records:
+    """Only a plan that is run as it stands may touch the records behind the docs."""
+    changes = _changes(options)
+    is_committed = PLANS[options.plan].committed and changes == Changes()
+    folder = options.records or (COMMITTED if is_committed else LOCAL)
+    return Records(folder / f"{options.plan}.json", changes)
 
 
 def _chosen(options: Namespace, cells: Iterable[Cell]) -> list[Cell]:
-    if chosen := [cell for cell in cells if _matches(options, cell)]:
+    def matches(cell: Cell) -> bool:
+        asked = options.bench, options.library, options.mode
+        given = cell.bench, cell.library, cell.mode
+        return all(not names or name in names for names, name in zip(asked, given, strict=True))
+
+    if chosen := list(filter(matches, cells)):
         return chosen
-    raise BenchmarkError("no cell matches these filters; `list --plan NAME` shows a plan's cells")
-
-
-def _matches(options: Namespace, cell: Cell) -> bool:
-    names = {cell.bench, cell.bench.split("-")[0]}  # B6 is also its sweep, and STM the sparse sets
-    filters = [
-        (options.bench, names),
-        (options.library, {cell.library}),
-        (options.mode, {cell.mode}),
-        (options.threads, {cell.threads}),
-    ]
-    return all(not wanted or has & set(wanted) for wanted, has in filters)
+    raise BenchmarkError(
+        "no cell matches these filters. `list --plan full` shows what each library can run"
+    )

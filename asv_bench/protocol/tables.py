@@ -1,149 +1,178 @@
-"""The tables that judge no target: every cell's figures, and the survey's comparison."""
+"""The rows of each table, from records. What has not been run has no row."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from statistics import median
+from itertools import takewhile
+from statistics import mean, median, stdev
+from typing import NamedTuple
 
-from . import markdown, timings
-from .cells import MODES, Cell
-from .checks import FAILED, Check, Ratio
-from .libraries import is_stand_in
+from . import markdown, published
+from .cells import Cell
+from .libraries import GREEN
 from .markdown import Row
-from .metrics import shortfall
+from .plans import BENCHMARKS, Comparison, Series
 from .records import Record, Records
 
-_COMPARED = {"training": timings.training, "prediction": timings.prediction}
+TIMES = {"Training": "train_s", "Prediction": "predict_s", "One row": "one_row_s"}
+_BUDGET = "Epochs × rows / test rows"
 
 
-def every_cell(cells: Iterable[Cell], records: Records) -> list[Row]:
-    """A row for the first seed of each cell that has run or failed."""
-    rows = []
-    for cell in cells:
-        record = records.get(cell)
-        if cell.seed or not record or record["status"] == "unsupported":
-            continue
-        row = {"Work": cell.bench, "Budget": markdown.budget(record), "Library": _label(cell)}
-        rows.append(row | (_figures(cell, record) if "log" in record else {"Score": FAILED}))
-    return rows
+class Side(NamedTuple):
+    cell: Cell
+    runs: list[Record]
+
+    def seconds(self, what: str) -> float:
+        return float(median(record[TIMES[what]] for record in self.runs))
+
+    def score(self) -> str:
+        """The mean, with the standard deviation if there are several runs."""
+        metric = self.cell.work.metric
+        scores = [record["scores"][metric] for record in self.runs]
+        text = markdown.score(metric, mean(scores))
+        if len(scores) == 1:
+            return text
+        return f"{text} ± {markdown.score(metric, stdev(scores)).split()[-1].rstrip('%')}"
+
+    def budget(self) -> str:
+        return "{:,} × {:,} / {:,}".format(self.cell.epochs, *self.runs[0]["rows"])
 
 
-def _figures(cell: Cell, record: Record) -> Row:
-    scores = dict(record["scores"])
-    row = {"Score": markdown.score(cell.work.metric, scores.pop(cell.work.metric))}
-    row["Precision, recall, F1, or MAE"] = ", ".join(
-        markdown.score(*item) for item in scores.items()
-    )
-    predictions = [epoch["predict_s"] for epoch in record["log"] if epoch["predict_s"]]
-    times = {
-        "Build": record["build_s"],
-        "Training": timings.training(record),
-        "Later epoch": timings.later_epoch(record),
-        "Prediction": timings.prediction(record),
-        "Over epochs": median(predictions) if len(predictions) > 1 else None,
-        "Later calls": median(record["later_predict_s"]) if record["later_predict_s"] else None,
-        "Whole run": timings.whole_run(record) if cell.bench.startswith("B6") else None,
-    }
-    row |= {name: markdown.seconds(s) if record["exclusive"] else "" for name, s in times.items()}
-    return row | {
-        "Peak": markdown.size(record["peak_host_mb"] and record["peak_host_mb"] * 1e6),
-        "GPU peak": markdown.size(record["gpu"] and record["gpu"]["peak_mb"] * 1e6),
-        "State": markdown.size(record["state_bytes"]),
-        "Saved": markdown.size(record.get("saved_bytes")),
-    }
+class Contest(NamedTuple):
+    """One time of tmkit's, and the peer that is fastest at it."""
+
+    what: str
+    ours: Side
+    theirs: Side
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs.seconds(self.what) / self.ours.seconds(self.what)
 
 
-def unsupported(cells: Iterable[Cell], records: Records) -> list[Row]:
-    benches: dict[tuple[str, str], dict[str, None]] = {}
-    for cell in cells:
-        if (record := records.get(cell)) and record["status"] == "unsupported":
-            benches.setdefault((cell.library, record["reason"]), {})[cell.bench] = None
+def title(cell: Cell) -> str:
+    return f"{BENCHMARKS[cell.bench].title} ({cell.bench})"
+
+
+def contests(comparison: Comparison, records: Records) -> list[Contest]:
+    """None until every side has been timed, since the peer that is missing may be the fastest."""
+    sides = _timed([comparison.ours, *comparison.theirs], records)
+    if not sides:
+        return []
+    ours, *others = sides
     return [
-        {"Library": library, "Work": ", ".join(names), "Result": f"unsupported: {reason}"}
-        for (library, reason), names in sorted(benches.items())
+        Contest(what, ours, min(others, key=lambda side: side.seconds(what)))
+        for what in TIMES
+        if what != "One row" or comparison.one_row
     ]
 
 
-def smoke(cells: Iterable[Cell], records: Records) -> list[Row]:
-    """On so few rows a sound model may not beat guessing, so that is shown and does not fail."""
+def against_peers(comparisons: Iterable[Comparison], records: Records) -> list[Row]:
     rows = []
-    for cell in cells:
-        if (record := records.get(cell)) and record["status"] != "unsupported":
-            row = {"Work": cell.bench, "Budget": markdown.budget(record), "Library": _label(cell)}
-            if record["status"] == "failed":
-                rows.append(row | {"Result": FAILED})
-                continue
-            metric, score = cell.work.metric, record["score"]
-            learned = shortfall(metric, score, record["guessing"]) < 0
-            result = "ok" if learned else "ran, but no better than a constant"
-            rows.append(row | {"Score": markdown.score(metric, score), "Result": result})
-    return rows
-
-
-def survey(cells: list[Cell], records: Records) -> list[Row]:
-    """For each budget, tmkit in each mode against the fastest peer, stand-ins included."""
-    rows = []
-    for ours in cells:
-        if ours.library != "tmkit" or ours.mode != "seq" or not (record := records.timed(ours)):
-            continue
-        peers = {
-            cell: found
-            for cell in cells
-            if cell.library != "tmkit" and replace(cell, library="tmkit", mode="seq") == ours
-            if (found := records.timed(cell))
-        }
-        if not peers:
-            continue
-        row = {
-            "Work": ours.bench + ", two threads" * (ours.threads > 1),
-            "Budget": markdown.budget(record),
-        }
-        for what, timing in _COMPARED.items():
-            seconds, label = min((timing(found), _label(cell)) for cell, found in peers.items())
-            row[f"Fastest peer's {what}"] = f"{markdown.seconds(seconds)}, {label}"
-            for mode in MODES if what == "training" else MODES[:1]:
-                found = records.timed(replace(ours, mode=mode))
-                ratio = markdown.ratio(seconds / timing(found)) if found else ""
-                row[mode if what == "training" else "First call"] = ratio
-        later = min(map(timings.later_prediction, peers.values()))
-        row["Later calls"] = markdown.ratio(later / timings.later_prediction(record))
-        rows.append(row)
-    return rows
-
-
-def overlooked_peers(
-    checks: Iterable[Check], records: Records, cells: list[Cell], survey: Records
-) -> list[str]:
-    """Where the survey's fastest peer with the same model is not one that a target was run against.
-
-    Later predictions are compared, since on the survey's few rows the first is mostly set-up.
-    """
-    speeds: dict[timings.Timing, timings.Timing] = {
-        timings.training: lambda record: record["rows"][0] / timings.training(record),
-        timings.prediction: lambda record: record["rows"][1] / timings.later_prediction(record),
-    }
-    notes = []
-    for check in checks:
-        if not isinstance(check, Ratio) or not check.is_against_peers or check.timing not in speeds:
-            continue
-        against = [side.cell.library for side in check.others(records)]
-        by_speed = sorted(
-            (speeds[check.timing](record), cell.library)
-            for cell in cells
-            if cell.bench == check.cell.bench and cell.library != "tmkit" and cell.threads == 1
-            if not is_stand_in(cell) and (record := survey.timed(cell))
-        )
-        if against and by_speed and by_speed[-1][1] not in against:
-            (most, fastest), used = by_speed[-1], [s for s, name in by_speed if name in against]
-            lead = f", {markdown.digits(most / used[-1])} times as fast there" if used else ""
-            notes.append(
-                f"{check.name}: the survey's fastest peer is {fastest}{lead}, "
-                f"but the target was run against {', '.join(against)}."
+    for comparison in comparisons:
+        scored = set()  # a side's score is shown once
+        for number, contest in enumerate(contests(comparison, records)):
+            what, ours, theirs = contest
+            rows.append(
+                {
+                    "Work": "" if number else title(ours.cell),
+                    _BUDGET: "" if number else ours.budget(),
+                    "Timed": what,
+                    "tmkit": markdown.seconds(ours.seconds(what)),
+                    "Peer": theirs.cell.library,
+                    "Its time": markdown.seconds(theirs.seconds(what)),
+                    "Ratio": markdown.ratio(contest.ratio),
+                    "tmkit's score": "" if number else ours.score(),
+                    "Its score": "" if theirs.cell in scored else theirs.score(),
+                }
             )
-    return notes
+            scored.add(theirs.cell)
+    return rows
+
+
+def by_threads(pairs: Iterable[tuple[Series, Series]], records: Records) -> list[Row]:
+    rows = []
+    for one, two in filter(None, (_timed(pair, records) for pair in pairs)):
+        same = [run["model"] for run in one.runs] == [run["model"] for run in two.runs]
+        rows.append(
+            {
+                "Work": title(one.cell),
+                _BUDGET: one.budget(),
+                "Training": markdown.seconds(one.seconds("Training")),
+                "On two threads": markdown.seconds(two.seconds("Training")),
+                "Ratio": markdown.ratio(one.seconds("Training") / two.seconds("Training")),
+                "Same model": "Yes" if same else "**No**",
+                "Prediction": markdown.seconds(one.seconds("Prediction")),
+                "Score": one.score(),
+            }
+        )
+    return rows
+
+
+def accuracy(series: Iterable[Series], records: Records) -> list[Row]:
+    return [
+        {
+            "Work": title(side.cell),
+            "Epochs": f"{side.cell.epochs:,}",
+            "Runs": str(len(side.runs)),
+            "tmkit": side.score(),
+            "Published": _published(side.cell),
+        }
+        for side in _begun(series, records)
+    ]
+
+
+def every_figure(series: Iterable[Series], records: Records) -> list[Row]:
+    """The score is over the runs, and the rest is the first run's."""
+    rows = []
+    for side in _begun(series, records):
+        cell, first = side.cell, side.runs[0]
+        others = (item for item in first["scores"].items() if item[0] != cell.work.metric)
+        times = {what: first.get(key) for what, key in TIMES.items() if first["exclusive"]}
+        peak = first["gpu"]["peak_mb"] if "gpu" in first else first.get("peak_host_mb")
+        rows.append(
+            {
+                "Work": title(cell),
+                _BUDGET: side.budget(),
+                "Library": _label(cell),
+                "Runs": str(len(side.runs)),
+                "Score": side.score(),
+                "Published": _published(cell),
+                "Precision, recall, F1, or MAE": ", ".join(markdown.score(*it) for it in others),
+                **{what: markdown.seconds(times.get(what)) for what in TIMES},
+                "Peak memory": markdown.size(peak and peak * 1e6),
+                "Model": markdown.size(first.get("state_bytes")),
+            }
+        )
+    return rows
+
+
+def _side(series: Series, records: Records) -> Side:
+    """Up to the first seed that has no record, so that no seed can be picked."""
+    runs = [record for record in takewhile(bool, map(records.get, series.cells())) if record]
+    return Side(records.changes.applied(series.cell), runs)
+
+
+def _begun(series: Iterable[Series], records: Records) -> list[Side]:
+    return [side for each in series if (side := _side(each, records)).runs]
+
+
+def _timed(series: Iterable[Series], records: Records) -> list[Side]:
+    """All or none. Times count only from a cell that had the computer to itself."""
+    sides = [(_side(each, records), each.runs) for each in series]
+    whole = all(sum(run["exclusive"] for run in side.runs) == runs for side, runs in sides)
+    return [side for side, _ in sides] if whole else []
+
+
+def _published(cell: Cell) -> str:
+    scores = published.SCORES.get(cell.bench)
+    return markdown.score_range(cell.work.metric, *scores) if scores else ""
 
 
 def _label(cell: Cell) -> str:
-    mode = cell.mode if cell.library in ("tmkit", "torchtsetlin") else None
-    threads = f"{cell.threads} threads" if cell.threads > 1 else None
-    stand_in = "shared pool" if is_stand_in(cell) else None
-    return ", ".join(filter(None, [cell.library, mode, cell.simd, threads, stand_in]))
+    notes = {
+        cell.mode: cell.mode != "seq",
+        f"{cell.threads} threads": cell.threads > 1,
+        "GPU": cell.gpu,
+        # The protocol gives it one pool for all classes' clauses, which is another model.
+        "shared pool": cell.library == GREEN and cell.work.model == "class-owned",
+    }
+    return ", ".join([cell.library, *(note for note, holds in notes.items() if holds)])

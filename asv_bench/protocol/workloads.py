@@ -79,11 +79,12 @@ class Sparse(Workload):
 
 @dataclass(frozen=True, kw_only=True)
 class Fuzzy(Workload):
-    """`s` stands for the fuzzy-pattern machine's S."""
+    """`s` stands for the fuzzy-pattern machine's S. Its libraries are given packed rows."""
 
     L: int
     LF: int
     include_limit: int = 128
+    one_team: bool = False  # two classes share `n_clauses`, half for each
 
     @property
     def model(self) -> str:
@@ -164,12 +165,15 @@ WORKLOADS = {
     "MNIST-98": Conv(
         "mnist_images", "class_owned", 400, T=500, s=5.0, weighted=True, patch_size=10
     ),
-    # From green-tsetlin's MNIST notebook.
-    "green-MNIST": Workload(
-        "mnist_resplit", "coalesced", 6154, T=1218, s=21.63, boost=False, budget=10, focused=True
-    ),
     "Fuzzy-200": Fuzzy("mnist", "class_owned", 200, T=28, s=200, L=16, LF=8),
     "Fuzzy-20": Fuzzy("mnist", "class_owned", 20, T=20, s=200, L=150, LF=75, include_limit=240),
+    # These two have the settings of Tsetlin.jl's examples.
+    "Fuzzy-Fashion": Fuzzy(
+        "fashion_mnist_wide", "class_owned", 20, T=100, s=700, L=200, LF=200, include_limit=230
+    ),
+    "Fuzzy-IMDb": Fuzzy(
+        "imdb_wide", "class_owned", 2, T=18, s=1000, L=64, LF=64, include_limit=220, one_team=True
+    ),
     # Its encoding and settings were chosen by cross-validation on the training series.
     "ItalyPowerDemand": Conv("italy_power_demand", "class_owned", 200, T=25, s=3.0, patch_size=6),
     "CamVid": _CAMVID,

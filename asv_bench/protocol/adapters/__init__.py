@@ -1,8 +1,7 @@
 """One module per library. Each defines `Model`, an `Adapter` that maps a workload onto it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,14 +11,14 @@ from ..cells import Cell
 from ..workloads import Array, Split
 
 
-class Epoch(NamedTuple):
-    train_s: float
-    predict_s: float | None = None  # these two if the library's trainer predicts the test set
-    predicted: Array | None = None
+class Run(NamedTuple):
+    train_s: float  # all the epochs
+    predict_s: float  # the first call on the test set after them
+    predicted: Array
 
 
 class Adapter(ABC):
-    """A library's public calls. The constructor allocates the model, and is timed apart."""
+    """A library's public calls. The constructor allocates the model, off the clock."""
 
     x_dtype: ClassVar[type] = np.uint8
     label_dtype: ClassVar[type] = np.uint32
@@ -30,26 +29,19 @@ class Adapter(ABC):
         """Off the clock: the data in the layout, and on the device, that the library wants."""
         return data
 
-    @abstractmethod
-    def __init__(self, cell: Cell, data: Split) -> None: ...
+    def __init__(self, cell: Cell, data: Split) -> None:
+        self._cell = cell
 
     @abstractmethod
-    def train(self, data: Split, epochs: int) -> Iterator[Epoch]: ...
-
-    @abstractmethod
-    def predict(self, x: Any) -> Array:
-        """On the host."""
+    def run(self, data: Split) -> Run: ...
 
     def row_call(self, x: Any) -> tuple[Callable[[Any], Any], list[Any]] | None:
         """A call for one row, and `x` cut into arguments for it, if the library is built for it."""
         return None
 
-    @abstractmethod
     def state_bytes(self) -> int | None:
-        """The learned state as the library stores it. None if it can neither show nor save it."""
-
-    @abstractmethod
-    def save(self, path: Path) -> None: ...
+        """The learned state as the library stores it, if it can show that."""
+        return None
 
     def details(self) -> dict[str, Any]:
         """More for the record."""
@@ -63,11 +55,20 @@ class EpochAdapter(Adapter):
     def fit_epoch(self, x: Any, y: Any) -> None:
         """It returns when the device has finished."""
 
-    def train(self, data: Split, epochs: int) -> Iterator[Epoch]:
-        for _ in range(epochs):
-            start = perf_counter()
-            self.fit_epoch(data.x_train, data.y_train)
-            yield Epoch(perf_counter() - start)
+    @abstractmethod
+    def predict(self, x: Any) -> Array:
+        """On the host."""
+
+    def run(self, data: Split) -> Run:
+        epochs = range(self._cell.epochs)
+        train_s = sum(timed(self.fit_epoch, data.x_train, data.y_train)[0] for _ in epochs)
+        return Run(train_s, *timed(self.predict, data.x_test))
+
+
+def timed(call: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    start = perf_counter()
+    result = call(*arguments)
+    return perf_counter() - start, result
 
 
 def n_classes(data: Split) -> int:

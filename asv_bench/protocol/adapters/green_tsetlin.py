@@ -1,13 +1,11 @@
 """green-tsetlin, whose models are the coalesced machine and its sparse form.
 
 It predicts in two ways: its trainer takes the whole test set after each epoch, and its predictor
-compiles the rules and takes one row at a time. The worker times both, and the faster counts.
+compiles the rules and takes one row at a time. It gets the better time and the better score.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib import metadata
-from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import green_tsetlin as gt
@@ -15,14 +13,15 @@ import numpy as np
 
 from ..cells import Cell
 from ..workloads import Array, Sparse, Split
-from . import Adapter, Epoch, n_classes
+from . import Adapter, Run, n_classes, timed
 
 
 class Model(Adapter):
     version = metadata.version("green-tsetlin")
 
     def __init__(self, cell: Cell, data: Split) -> None:
-        self._cell, work = cell, cell.work
+        super().__init__(cell, data)
+        work = cell.work
         self._predictor: Any = None
         machine = gt.SparseTsetlinMachine if isinstance(work, Sparse) else gt.TsetlinMachine
         self._machine = machine(
@@ -40,14 +39,14 @@ class Model(Adapter):
             self._machine.lower_ta_threshold = -work.lower_threshold
             self._machine.clause_size = work.max_clause_size
 
-    def train(self, data: Split, epochs: int) -> Iterator[Epoch]:
+    def run(self, data: Split) -> Run:
         # Each `train` call restarts its random stream, so all epochs go in one call. The trainer's
         # own clock covers the training alone, and its executor is wrapped to time the prediction.
         trainer = gt.Trainer(
             self._machine,
             feedback_type="focused_negative_sampling" if self._cell.work.focused else "uniform",
             n_jobs=self._cell.threads,
-            n_epochs=epochs,
+            n_epochs=self._cell.epochs,
             seed=self._cell.seed + 1,  # as in the protocol
             load_best_state=False,  # the last epoch is the result
             fn_eval_score=lambda y, predicted: 0.0,  # never good enough for its early exit
@@ -56,14 +55,14 @@ class Model(Adapter):
         )
         predictions: list[tuple[float, Array]] = []
         for name in "_cls_exec_singlethread", "_cls_exec_multithread":
-            setattr(trainer, name, _timed(getattr(trainer, name), predictions))
+            setattr(trainer, name, _with_clock(getattr(trainer, name), predictions))
         trainer.set_train_data(data.x_train, data.y_train)
         trainer.set_eval_data(data.x_test, data.y_test)
-        times = trainer.train()["train_time_of_epochs"]
-        for train_s, prediction in zip(times, predictions, strict=True):
-            yield Epoch(train_s, *prediction)
+        train_s = sum(trainer.train()["train_time_of_epochs"])
+        seconds, answers = zip(predictions[-1], timed(self._predict, data.x_test), strict=True)
+        return Run(train_s, min(seconds), max(answers, key=lambda y: np.mean(y == data.y_test)))
 
-    def predict(self, x: Any) -> Array:
+    def _predict(self, x: Any) -> Array:
         predict, rows = self.row_call(x)
         return np.array([predict(row) for row in rows])
 
@@ -80,20 +79,15 @@ class Model(Adapter):
             arrays = [state.c]
         return sum(np.asarray(array).nbytes for array in [state.w, *arrays])
 
-    def save(self, path: Path) -> None:
-        self._machine.save_state(str(archive := path.with_suffix(".npz")))
-        archive.rename(path)
 
-
-def _timed(executor: type, predictions: list[tuple[float, Array]]) -> type:
+def _with_clock(executor: type, predictions: list[tuple[float, Array]]) -> type:
     class Timed:
         def __init__(self, *arguments: Any) -> None:
             self._executor = executor(*arguments)
             self.train_epoch = self._executor.train_epoch
 
         def eval_predict(self, out: Array) -> None:
-            start = perf_counter()
-            self._executor.eval_predict(out)
-            predictions.append((perf_counter() - start, out.copy()))
+            seconds, _ = timed(self._executor.eval_predict, out)
+            predictions.append((seconds, out.copy()))
 
     return Timed

@@ -3,10 +3,8 @@
 Neither has a seed, and both clip votes when predicting. Parallel obeys OMP_NUM_THREADS.
 """
 
-import pickle
 from importlib import import_module, metadata
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +26,7 @@ class Model(EpochAdapter):
         return channels_last(data)
 
     def __init__(self, cell: Cell, data: Split) -> None:
+        super().__init__(cell, data)
         work = cell.work
         options: dict[str, Any] = {}
         if isinstance(work, Conv):
@@ -64,6 +63,3 @@ class Model(EpochAdapter):
         state = self._machine.get_state()
         by_class = state if isinstance(state, list) else [state]
         return sum(array.nbytes for arrays in by_class for array in arrays)
-
-    def save(self, path: Path) -> None:
-        path.write_bytes(pickle.dumps(self._machine))

@@ -2,13 +2,11 @@
 
 import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import tmkit
-from tmkit_cpu import CpuBackend
 
 from ..cells import Cell
 from ..workloads import VOID, Array, Conv, Fuzzy, Segmentation, Sparse, Split, Workload
@@ -49,6 +47,7 @@ def config_of(work: Workload, batch_size: int | None = None) -> dict[str, Any]:
             "LF": work.LF,
             "include_limit": work.include_limit,
         }
+        config["output"]["one_team"] = work.one_team
     if isinstance(work, Conv):
         config["input"] = {"type": "conv", "patch_size": work.patch_size}
     if isinstance(work, Segmentation):
@@ -73,6 +72,8 @@ class Model(EpochAdapter):
 
     @classmethod
     def prepare(cls, cell: Cell, data: Split) -> Split:
+        if isinstance(cell.work, Fuzzy):
+            return data._replace(x_train=_packed(data.x_train), x_test=_packed(data.x_test))
         if not cell.gpu or isinstance(cell.work, Sparse):
             return data
         import torch
@@ -83,6 +84,7 @@ class Model(EpochAdapter):
         return data._replace(x_train=x_train, x_test=x_test)
 
     def __init__(self, cell: Cell, data: Split) -> None:
+        super().__init__(cell, data)
         work, config = cell.work, config_of(cell.work, cell.batch_size)
         if isinstance(work, Segmentation):
             config["input"]["class_feedback_p"] = tmkit.balanced_class_probabilities(
@@ -109,11 +111,15 @@ class Model(EpochAdapter):
     def state_bytes(self) -> int:
         return sum(array.nbytes for array in self._machine.state_dict().values())
 
-    def save(self, path: Path) -> None:
-        self._machine.save(path)
-
     def details(self) -> dict[str, Any]:
         digest = hashlib.sha256()
         for _, array in sorted(self._machine.state_dict().items()):
             digest.update(np.ascontiguousarray(array).data)
-        return {"simd": CpuBackend.details()["SIMD"].split()[0], "model_sha256": digest.hexdigest()}
+        return {"model": digest.hexdigest()[:12]}
+
+
+def _packed(x: Array) -> Any:
+    from tmkit.encoders import ImageEncoder  # here, or every cell's memory would count scikit-learn
+
+    images = x.reshape(len(x), -1, 16)
+    return ImageEncoder(threshold=0.5).fit(images[:1]).pack(images)

@@ -3,9 +3,7 @@
 It keeps its encoding of the last array it saw, so only its first `fit` and `predict` pack bits.
 """
 
-import pickle
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,6 +31,7 @@ class Model(EpochAdapter):
         return channels_last(data)
 
     def __init__(self, cell: Cell, data: Split) -> None:
+        super().__init__(cell, data)
         work = cell.work
         options: dict[str, Any] = {"focused_negative_sampling": True} if work.focused else {}
         self._machine = _MACHINES[work.output](
@@ -69,9 +68,3 @@ class Model(EpochAdapter):
             weights = [machine.weight_banks[i] for i in classes]
         arrays = [bank.clause_bank for bank in banks] + [bank.get_weights() for bank in weights]
         return sum(array.nbytes for array in arrays)
-
-    def save(self, path: Path) -> None:
-        # Its pickle would also hold the data that it has cached.
-        for name in "X_train", "X_test", "encoded_X_train", "encoded_X_test":
-            setattr(self._machine, name, None)
-        path.write_bytes(pickle.dumps(self._machine))

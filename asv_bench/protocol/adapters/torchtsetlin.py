@@ -1,7 +1,6 @@
 """torchtsetlin, with the whole data set on its device, through `update` and `predict`."""
 
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,7 @@ class Model(EpochAdapter):
         return data
 
     def __init__(self, cell: Cell, data: Split) -> None:
+        super().__init__(cell, data)
         torch.manual_seed(cell.seed)
         self._gpu, work = cell.gpu, cell.work
         # A sequential machine goes through the rows of a call one at a time.
@@ -50,9 +50,6 @@ class Model(EpochAdapter):
 
     def state_bytes(self) -> int:
         return sum(t.nbytes for t in self._machine.state_dict().values() if torch.is_tensor(t))
-
-    def save(self, path: Path) -> None:
-        torch.save(self._machine.state_dict(), path)
 
 
 def _build(cell: Cell, data: Split) -> Any:
