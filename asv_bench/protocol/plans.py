@@ -93,7 +93,7 @@ AGAINST_PIP = [
     Comparison(Cell("B6"), (GREEN,), one_row=True),
     Comparison(_cut("B7", 5000, 1000), (TMU,)),
     Comparison(_cut("B8", 5000, 1000), (TMU,)),
-    Comparison(_cut("B9", 1000, 1000), (PYTM,)),
+    Comparison(_cut("B9", 2000, 1000), (PYTM,)),
     Comparison(Cell("B10", epochs=5), (PYTM, TMU), their_runs=3),
     Comparison(Cell("SUBJ"), (GREEN,)),
 ]
@@ -102,7 +102,7 @@ AGAINST_JULIA = [
     Comparison(Cell("Fuzzy-20", epochs=10), (JULIA,)),
     Comparison(Cell("Fuzzy-200", epochs=5), (JULIA,)),
     Comparison(Cell("Fuzzy-Fashion", epochs=2), (JULIA,)),
-    Comparison(Cell("Fuzzy-IMDb", epochs=10), (JULIA,)),
+    Comparison(Cell("Fuzzy-IMDb", epochs=10), (JULIA,), their_runs=3),
 ]
 
 # tmkit alone on all the rows, with one thread and with two.

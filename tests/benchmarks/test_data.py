@@ -7,7 +7,7 @@ import pytest
 
 from asv_bench import BenchmarkError
 from asv_bench.__main__ import main
-from asv_bench.data import corpora, datasets, downloads, files, manifest
+from asv_bench.data import corpora, datasets, downloads, encodings, files, manifest
 from asv_bench.protocol.workloads import WORKLOADS
 
 XOR = np.random.default_rng(0).integers(0, 2, (2, 30, 13), dtype=np.uint8)
@@ -94,6 +94,29 @@ def test_sentences_are_labelled_split_and_cut_to_a_vocabulary(served):
     data = corpora.bag_of_words("subj", vocabulary=2)  # word0 and word1 tie, and the first stays
     assert data.y_test.tolist() == [0, 0, 1, 1]
     assert data.x_test.toarray().tolist() == [[1, 0], [1, 0], [1, 1], [1, 1]]
+
+
+@pytest.mark.parametrize(("longest_gram", "telling"), [(2, False), (3, True)])
+def test_runs_of_words_reach_the_length_that_is_asked(longest_gram, telling):
+    """The two classes have the same words and pairs. Only their triples differ."""
+    texts = "a b c a d b e a", "a b e a d b c a"
+    rows = [(i % 2, texts[i % 2], "train" if i < 24 else "test") for i in range(26)]
+    files.write_whole(files.CACHE / "files/imdb.tsv.gz", downloads._tsv(rows))
+    first, second = corpora.imdb_grams(50, longest_gram, n_features=4).x_test.toarray()
+    assert (first != second).tolist() == [telling] * 4
+
+
+def test_filter_planes_find_an_edge_and_learn_nothing_from_the_test_images():
+    train = np.random.default_rng(0).integers(256, size=(5, 8, 8), dtype=np.uint8)
+    edge = np.zeros((1, 8, 8), np.uint8)
+    edge[:, :, 4:] = 255
+    x_train, x_test = encodings.filter_planes(train, edge)
+    assert np.array_equal(x_train, encodings.filter_planes(train, train)[0])
+    planes = x_test.reshape(76, 8, 8)
+    assert (planes[:4] == (edge > 0)).all()
+    # A true convolution flips Sobel's kernel, so a rise to the right gives a negative response.
+    assert planes[9:13, 4, :7].tolist() == [[0, 0, 0, 1, 1, 0, 0]] * 4
+    assert not planes[4:9, 4, :7].any()
 
 
 def test_a_named_folder_is_never_made_up_for_by_a_download(served, tmp_path, monkeypatch):

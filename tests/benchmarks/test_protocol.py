@@ -1,6 +1,7 @@
 """The comparison with other libraries, on made-up records and one real cell. No peer is run."""
 
 import json
+import subprocess
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -8,53 +9,51 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from asv_bench import CHECKOUT
+from asv_bench import BenchmarkError
 from asv_bench.__main__ import main
-from asv_bench.data import files
-from asv_bench.protocol import chart, metrics, report, runner, stages, tables, timings
+from asv_bench.data import datasets, files
+from asv_bench.protocol import chart, host, installs, metrics, plans, report, runner, stages, tables
+from asv_bench.protocol.adapters import tmkit as tmkit_adapter
+from asv_bench.protocol.adapters import tsetlin_jl
 from asv_bench.protocol.cells import Cell
-from asv_bench.protocol.checks import Ratio, Reproduction, Score
-from asv_bench.protocol.libraries import unsupported
-from asv_bench.protocol.plans import PLANS
+from asv_bench.protocol.libraries import JULIA, LIBRARIES, PYTM, TMU
+from asv_bench.protocol.plans import PLANS, Comparison, Series
 from asv_bench.protocol.records import Records
 from asv_bench.protocol.workloads import WORKLOADS
 
 OURS = Cell("B5", epochs=5)
-PYTM, TMU = (replace(OURS, library=name) for name in ("pyTsetlinMachine", "tmu"))
 
 
 @pytest.fixture
 def records(tmp_path):
-    return Records(tmp_path / "targets")
+    return Records(tmp_path / "committed/peers.json")
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "CACHE", tmp_path / "cache")
-    monkeypatch.setattr(stages, "LOCK", tmp_path / "lock")
-    return lambda line: main([*line.split(), "--records", str(tmp_path)])
+    monkeypatch.setattr(stages, "COMMITTED", tmp_path / "committed")
+    monkeypatch.setattr(stages, "LOCAL", tmp_path / "local")
+    monkeypatch.setattr(stages, "PAGE", tmp_path / "page.md")
+    return lambda line: main(line.split())
 
 
-def made_up(cell, train=1.0, predict=1.0, score=0.9, exclusive=True, **more):
-    epoch = {"train_s": train / 2, "predict_s": predict, "score": score}
+def made_up(cell, train=1.0, predict=1.0, score=0.9, **more):
     return {
-        "status": "done",
-        "exclusive": exclusive,
-        "commit": "abc",
-        "started": "2030-01-02T03:04:05",
-        "hardware": runner.host.hardware(),
-        "versions": {cell.library: "1.0"},
-        "rows": [100, 10],
-        "score": score,
         "scores": {cell.work.metric: score},
-        "first_predict_s": predict,
-        "later_predict_s": [predict / 10],
-        "log": [epoch, epoch],
-        **dict.fromkeys(["build_s", "peak_host_mb", "state_bytes", "load_before", "load_after"], 1),
-        "gpu": None,
-        "model_sha256": "0",
-        **more,
-    }
+        "rows": [100, 10],
+        "version": "1.0",
+        "train_s": train,
+        "predict_s": predict,
+        "one_row_s": predict,
+        "model": "0",
+        "date": "2030-01-02",
+        "commit": "abc",
+        "exclusive": True,
+        "cpu": "A processor",
+        "simd": "avx2",
+        "cores": 2,
+    } | more
 
 
 def put(records, cell, **figures):
@@ -63,15 +62,30 @@ def put(records, cell, **figures):
 
 @pytest.fixture
 def measured(monkeypatch):
-    """The cells that a stage has run, with nothing measured."""
+    """The cells that a stage has run, with nothing installed, loaded or measured."""
     cells = []
 
     def measure(cell, exclusive):
         cells.append(cell)
-        return made_up(cell, exclusive=exclusive)
+        return made_up(cell)
 
     monkeypatch.setattr(runner, "_measure", measure)
+    monkeypatch.setattr(runner, "interpreter", lambda name: None)
+    monkeypatch.setattr(datasets, "bits", lambda name: None)
+    monkeypatch.setattr(host, "commit", lambda: "abc")
     return cells
+
+
+def test_the_docs_show_the_committed_records():
+    records = stages.committed_records()
+    lacking = [c.name for plan in records for c in PLANS[plan].cells if not records[plan].get(c)]
+    assert not lacking, "run `timing` and `seeds`, and then `report --write`"
+    page, texts = stages.PAGE.read_text(encoding="utf-8"), stages.committed_sections(records)
+    assert all(f"<!-- report {name} -->" in page for name in texts)
+    assert report.filled(page, texts) == page
+    labels = set(ElementTree.parse(stages.PAGE.with_suffix(".svg")).getroot().itertext())
+    rows = tables.against_peers(plans.AGAINST_PIP + plans.AGAINST_JULIA, records["peers"])
+    assert {row["Ratio"].strip("*") for row in rows if row["Timed"] != "One row"} <= labels
 
 
 @pytest.mark.parametrize(
@@ -88,147 +102,155 @@ def test_scores(metric, y, predicted, expected):
     assert list(scores.values()) == pytest.approx(expected)
 
 
-def test_a_real_cell(run, tmp_path):
-    assert run("smoke --bench B3 --library tmkit --mode batch") == 0
-    (record,) = (json.loads(path.read_text()) for path in tmp_path.glob("smoke/*.json"))
-    assert record["score"] > 0.8 > record["guessing"]
+def test_a_real_cell(run, tmp_path, capsys):
+    assert run("timing --plan full --bench B3 --library tmkit --mode batch --epochs 2") == 0
+    text = (tmp_path / "local/full.json").read_text()
+    (record,) = json.loads(text).values()
     assert list(record["scores"]) == ["accuracy", "precision", "recall", "f1"]
-    assert record["score"] == record["log"][-1]["score"]
-    assert record["first_predict_s"] == record["log"][-1]["predict_s"]
-    assert 2 * 800 * 600 < record["state_bytes"] < record["saved_bytes"]
+    assert record["scores"]["accuracy"] > 0.8
+    assert record["train_s"] > 0 < record["predict_s"]
+    assert record["state_bytes"] > 2 * 800 * 600
+    assert "/" not in text.replace(record["cpu"], "")  # no path
+    assert "| 2 × 455 / 114 " in capsys.readouterr().out
 
 
-def test_a_stage_runs_only_what_it_lacks(run, measured, tmp_path, monkeypatch):
+def test_a_stage_runs_only_what_it_lacks(run, measured, monkeypatch):
     def cells_run(line):
         measured.clear()
-        assert run(f"{line} --plan full --bench B3 --mode seq") == 0
+        assert run(f"{line} --plan accuracy --bench B3") == 0
         return [cell.seed for cell in measured]
 
     assert cells_run("seeds --seeds 2") == [0, 1]
     assert cells_run("seeds --seeds 3") == [2]
-    assert cells_run("timing") == [0]  # it had shared the machine
+    assert cells_run("timing") == [0]  # it had shared the computer
     assert cells_run("timing") == cells_run("seeds --seeds 3") == []
-    assert cells_run("timing --redo") == cells_run("timing --rows 9 9") == [0]
-
-    records, cell = Records(tmp_path / "full"), Cell("B3", epochs=25)
-    records.put(replace(cell, seed=1), {"status": "failed"})
-    (records.folder / f"{cell.name}.json").write_text('{"cut')
-    assert cells_run("seeds --seeds 3") == [0, 1]
+    assert cells_run("timing --redo") == [0]
     monkeypatch.setitem(WORKLOADS, "B3", replace(WORKLOADS["B3"], T=41))
+    assert cells_run("seeds --seeds 2") == [0, 1]
+    monkeypatch.setattr(host, "commit", lambda: "def")
     assert cells_run("seeds --seeds 2") == [0, 1]
 
 
-def test_refusals(run, measured, capsys):
-    with FileLock(stages.LOCK):
+@pytest.mark.parametrize("change", ["--rows 9 9", "--epochs 1", "--threads 1", "--backend triton"])
+def test_a_changed_plan_leaves_the_committed_records_alone(run, measured, tmp_path, change):
+    assert run(f"timing --bench B3 {change}") == 0
+    assert [path.parent.name for path in tmp_path.glob("*/*.json")] == ["local"]
+    assert run(f"report --write {change}") == 2
+
+
+def test_a_failed_cell_has_no_record_and_the_others_go_on(run, measured, monkeypatch, capsys):
+    def measure(cell, exclusive):
+        if cell.library == TMU:
+            raise BenchmarkError("it broke")
+        return made_up(cell)
+
+    monkeypatch.setattr(runner, "_measure", measure)
+    assert run("timing --bench B3") == 1
+    assert "it broke" in capsys.readouterr().err
+    records = stages.committed_records()["peers"]
+    cells = [cell for cell in PLANS["peers"].cells if cell.bench == "B3"]
+    assert all(bool(records.get(cell)) == (cell.library != TMU) for cell in cells)
+
+
+def test_refusals(run, measured, tmp_path, capsys):
+    with FileLock(stages.LOCAL / "running.lock"):
         assert run("timing --bench B3 --library tmkit") == 2
-    assert run("timing --plan full --library tmu") == run("report") == 2
+    assert run("timing --plan full --bench B7 --library green-tsetlin") == 2
+    files.write_whole(tmp_path / "committed/peers.json", b'{"cut')
+    assert run("timing") == 2
     errors = capsys.readouterr().err
-    assert all(text in errors for text in ("another stage", "no cell matches", "no records"))
-    assert not measured
-
-
-def test_a_missing_model_is_recorded_and_not_run(run, measured, capsys):
-    assert run("timing --plan survey --bench B7 --library green-tsetlin") == 0
-    assert run("report") == 0
-    assert "unsupported: no convolutional model" in capsys.readouterr().out
+    assert all(text in errors for text in ("another stage", "no cell matches", "is damaged"))
     assert not measured
 
 
 def test_the_plans_are_sound():
-    for name, plan in PLANS.items():
-        assert len({cell.name for cell in plan.cells()}) == len(plan.cells())
-        assert name in ("survey", "smoke") or not any(map(unsupported, plan.cells()))
-    for name in "survey", "targets", "full":
-        assert {cell.bench for cell in PLANS[name].cells()} >= {f"B{i}" for i in range(1, 11)}
+    for plan in PLANS.values():
+        assert len({cell.name for cell in plan.cells}) == len(plan.cells)
+        assert all(c.work.model in LIBRARIES[c.library].models.split() for c in plan.cells)
+    assert {c.cell.bench for c in plans.AGAINST_PIP} >= {f"B{i}" for i in range(1, 11)}
+    assert {cell.bench for cell in PLANS["full"].cells} == set(WORKLOADS)
+    assert {cell.library for cell in PLANS["full"].cells} == set(LIBRARIES)
 
 
 def test_each_ratio_is_against_the_peer_that_is_fastest_at_it(records):
-    train, predict = (
-        Ratio("", OURS, (PYTM, TMU), timing, 25, runs=3)
-        for timing in (timings.training, timings.prediction)
-    )
-    put(records, PYTM, train=60, predict=9)
-    put(records, TMU, train=90, predict=1)
+    comparison = Comparison(OURS, (PYTM, TMU), runs=3)
+    put(records, replace(OURS, library=PYTM), train=60, predict=9, score=0.8)
     for seed, seconds in enumerate([2, 9, 1]):
-        assert train.row(records)["Result"] == "not run"
         put(records, replace(OURS, seed=seed), train=seconds, predict=seconds)
-    shown = [
-        [c.row(records)[key] for key in ("Against", "Ratio", "Result")] for c in (train, predict)
+    assert tables.against_peers([comparison], records) == []  # tmu may be the fastest
+    put(records, replace(OURS, library=TMU), exclusive=False)
+    assert tables.against_peers([comparison], records) == []
+    put(records, replace(OURS, library=TMU), train=90, predict=1, score=0.7)
+    rows = tables.against_peers([comparison], records)
+    assert [[row[key] for key in ("Peer", "Ratio", "Its score")] for row in rows] == [
+        [PYTM, "30.0×", "80.00%"],
+        [TMU, "**0.500×**", "70.00%"],
     ]
-    assert shown == [["pyTsetlinMachine", "30.0×", "met"], ["tmu", "**0.500×**", "MISSED"]]
 
 
-@pytest.mark.parametrize(
-    ("against", "figures", "least_score", "verdict"),
-    [
-        (PYTM, {"score": 0.905}, None, "met"),
-        (PYTM, {"score": 0.906}, None, "MISSED (score)"),
-        (PYTM, {"score": 0.5}, 0.91, "MISSED (score)"),
-        (PYTM, {"exclusive": False}, None, "not run"),
-        (PYTM, {"status": "failed"}, None, "FAILED"),
-        (replace(OURS, threads=2), {}, None, "met"),
-        (replace(OURS, threads=2), {"model_sha256": "1"}, None, "MISSED (another model)"),
-    ],
-)
-def test_speed_alone_meets_no_target(records, against, figures, least_score, verdict):
-    put(records, OURS)
-    put(records, against, train=10, **figures)
-    check = Ratio("", OURS, (against,), timings.training, 10, least_score=least_score)
-    assert check.row(records)["Result"] == verdict
-
-
-def test_a_peer_that_was_not_run_is_named(records):
-    put(records, OURS)
-    put(records, PYTM, train=10)
-    check = Ratio("", OURS, (PYTM, TMU), timings.training, 10)
-    assert check.row(records)["Result"] == "met, without tmu"
+@pytest.mark.parametrize(("model", "same"), [("0", "Yes"), ("1", "**No**")])
+def test_two_threads_against_one(records, model, same):
+    pair = Series(OURS, 1), Series(replace(OURS, threads=2), 1)
+    put(records, pair[0].cell, train=3)
+    put(records, pair[1].cell, train=2, model=model)
+    (row,) = tables.by_threads([pair], records)
+    assert (row["Ratio"], row["Same model"]) == ("1.50×", same)
 
 
 def test_scores_over_seeds(records):
     cell = Cell("B10")
     for seed, rmse in (0, 0.6), (1, 0.62), (3, 0.1):  # the last follows a gap
         put(records, replace(cell, seed=seed), score=rmse)
-    rows = [Score("", cell, target, runs=5).row(records) for target in (0.61, 0.6)]
-    assert [row["Result"] for row in rows] == ["met", "MISSED"]
-    assert rows[0]["Score"] == "RMSE 0.610 ± 0.014 (2)"
-    checks = [Reproduction("", cell, (low, 1), "", runs=2) for low in (0.638, 0.639)]
-    assert [check.row(records)["Result"] for check in checks] == ["met", "MISSED"]
+    (row,) = tables.accuracy([Series(cell, 5)], records)
+    assert (row["tmkit"], row["Runs"]) == ("RMSE 0.610 ± 0.014", "2")
 
 
-def test_a_faster_peer_in_the_survey_is_flagged(records):
-    green = replace(OURS, library="green-tsetlin")  # it has another model
-    for cell, seconds in (PYTM, 3), (TMU, 2), (green, 1):
-        put(records, cell, train=seconds)
-    cells = [OURS, PYTM, TMU, green]
-    checks = [Ratio("B5", OURS, against, timings.training, 1) for against in [(PYTM,), (PYTM, TMU)]]
-    (note,) = tables.overlooked_peers(checks, records, cells, records)
-    assert "fastest peer is tmu, 1.50 times" in note
-    put(records, OURS, train=4)
-    assert tables.survey(cells, records)[0]["seq"] == "**0.250×**"
-
-
-def test_the_report_fills_the_docs_and_draws_the_chart(run, records, tmp_path, monkeypatch):
-    monkeypatch.setattr(stages, "CHECKOUT", tmp_path)
-    monkeypatch.setattr(stages, "CHART", tmp_path / "chart.svg")
-    block = "<!-- report {} -->\nold\n<!-- end of report -->\n"
-    page = tmp_path / "README.md"
-    page.write_text(f"A\n{block.format('targets')}B\n{block.format('full')}")
-    for cell in PLANS["targets"].cells():
+def test_the_report_fills_the_docs_and_draws_the_chart(run, records):
+    block = "<!-- report {} -->\n{}<!-- end of report -->\n"
+    stages.PAGE.write_text("A\n" + block.format("pip", "old\n") + block.format("julia", "old\n"))
+    assert chart.draw(records) is None
+    for cell in PLANS["peers"].cells:
         if cell.bench == "B4":
             put(records, cell, train=1 if cell.library == "tmkit" else 37)
-    assert run("report --write") == 1  # its prediction is no faster
-    text = page.read_text(encoding="utf-8")
-    assert text.startswith("A\n<!-- report targets -->\n\n![")
-    assert text.endswith(f"<!-- end of report -->\nB\n{block.format('full')}")
+    assert run("report --write") == 1  # the other cells have no record
+    text = stages.PAGE.read_text(encoding="utf-8")
+    assert text.startswith("A\n<!-- report pip -->\n\n| Work")
+    assert text.endswith(block.format("julia", f"\n{report.NOT_RUN}\n\n"))
     assert "37.0×" in text
-    assert "37.0×" in ElementTree.parse(tmp_path / "chart.svg").getroot().itertext()
-    assert run("report --write") == 1
-    assert page.read_text(encoding="utf-8") == text
-    assert chart.draw(PLANS["targets"].checks, Records(tmp_path / "none")) is None
+    assert "37.0×" in ElementTree.parse(stages.PAGE.with_suffix(".svg")).getroot().itertext()
 
 
-def test_the_docs_ask_only_for_sections_that_there_are():
-    text = "".join(page.read_text(encoding="utf-8") for page in CHECKOUT.glob("docs/*.md"))
-    names = [block[2] for block in report._BLOCK.finditer(text)]
-    assert len(names) == text.count("<!-- report ") > 0
-    assert {name.removesuffix("-cells") for name in names} <= {*PLANS, "published"}
+def test_tsetlin_jl_is_fetched_at_its_commit_or_taken_from_a_named_checkout(tmp_path, monkeypatch):
+    def commit(text):
+        files.write_whole(tmp_path / "origin/src/Tsetlin.jl", text)
+        git = ["git", "-C", tmp_path / "origin", "-c", "user.name=A", "-c", "user.email=a@b"]
+        for arguments in "init", "add .", "commit -m change", "rev-parse HEAD":
+            printed = subprocess.run([*git, *arguments.split()], check=True, capture_output=True)
+        return printed.stdout.decode().strip()
+
+    def pin(name):
+        monkeypatch.setitem(LIBRARIES, JULIA, replace(LIBRARIES[JULIA], pins=(name,)))
+
+    pinned, _ = commit(b"pinned"), commit(b"later")
+    monkeypatch.setattr(installs, "JULIA_REPOSITORY", str(tmp_path / "origin"))
+    monkeypatch.setattr(installs, "FOLDER", tmp_path / "peers")
+    monkeypatch.delenv("TSETLIN_JL", raising=False)
+    pin("f" * 40)
+    with pytest.raises(BenchmarkError, match="could not be installed"):
+        installs.julia_source()
+    assert not list(installs.FOLDER.iterdir())
+    pin(pinned)
+    assert installs.julia_source().read_text() == "pinned"
+    monkeypatch.setenv("TSETLIN_JL", str(tmp_path / "origin"))
+    assert installs.julia_source().read_text() == "later"
+    monkeypatch.setenv("TSETLIN_JL", str(tmp_path))
+    with pytest.raises(BenchmarkError, match="set TSETLIN_JL"):
+        installs.julia_source()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BenchmarkError, match="needs `julia`"):
+        installs.interpreter(JULIA)
+
+
+def test_tmkit_and_tsetlin_jl_get_the_same_packed_rows():
+    x = np.random.default_rng(0).integers(2, size=(3, 784), dtype=np.uint8)
+    assert np.array_equal(tsetlin_jl.words(x), tmkit_adapter._packed(x).words)
