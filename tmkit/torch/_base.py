@@ -164,13 +164,16 @@ class TsetlinMachineBase(Clauses):
     # Learning and prediction
 
     def forward(self, x: Any) -> Tensor:
-        """Vote sums, (examples, outputs). Empty clauses vote in `train()` mode only."""
+        """Vote sums, (examples, outputs). A classifier's empty clauses need `train()` mode."""
         self._require_votes()
         with self._evaluating(x) as (machine, rows):
-            votes = machine.votes(rows, learning=self.training)
+            votes = machine.votes(rows, learning=self._empty_clauses_vote())
         if self.clamp_prediction_votes:
             votes = votes.clip(-vars(self)["T"], vars(self)["T"])
         return self._tensor(votes.astype(np.float32))
+
+    def _empty_clauses_vote(self) -> bool:
+        return self.training
 
     def update(self, x: Any, y: Any, sequential: bool | None = None) -> Tensor:
         """Learn a batch. Returns each example's votes from before its commit, clipped to ±T.

@@ -27,6 +27,16 @@ class Windowed(TsetlinMachineBase):
     input_shape: Shape | None
     position_encoding: bool
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """`input_shape` may be given late, as after loading a state that lacks it."""
+        if name == "input_shape" and "_tensors" in vars(self) and value is not None:
+            shape = tuple(map(plain, value))
+            if self.input_shape is None and len(shape) == 1 + len(self._axes):
+                self._take_shape(shape)
+            if shape == self.input_shape:
+                return
+        super().__setattr__(name, value)
+
     def _set_window(
         self, patch_size: Lengths, stride: Lengths, input_shape: Sequence[int] | None
     ) -> int | None:
