@@ -51,6 +51,11 @@ def test_images_are_scaled_with_channels_first(shape):
     assert y.tolist() == [3, 1, 4]
 
 
+def test_a_fit_keeps_what_was_given():
+    assert data.ThermometerEncoder(thresholds=[[9]]).fit_transform([1, 9]).tolist() == [[0], [1]]
+    assert data.OneHotEncoder([3]).fit_transform([1]).tolist() == [[0, 1, 0]]
+
+
 def test_stages_are_fitted_in_turn():
     stages = data.Compose(torch.neg, data.ThermometerEncoder(1, flatten=False), data.Flatten())
     assert stages.fit_transform(torch.arange(4.0)).tolist() == [[True]] * 2 + [[False]] * 2

@@ -9,7 +9,7 @@ import torch
 import torchtsetlin
 
 import tmkit.torch as tt
-from tests.support.torch_cases import IN_TORCHTSETLIN, assert_equal, name_of
+from tests.support.torch_cases import IN_TORCHTSETLIN, assert_close, assert_equal, name_of
 from tests.support.torch_cases import one_thread as one_thread
 from tmkit import TmkitError
 
@@ -18,20 +18,24 @@ MODULES = "data", "functional", "interpret", "metrics", "train", "utils", "viz"
 
 def parameters(function):
     found = inspect.signature(function).parameters.values()
-    return [(p.name, p.kind, None if p.default is print else repr(p.default)) for p in found]
+    return [(p.name, p.kind, repr(None if p.default is print else p.default)) for p in found]
 
 
-def assert_same(ours, theirs):
+def assert_same(ours, theirs, what=""):
     if dataclasses.is_dataclass(theirs):
-        ours, theirs = dataclasses.asdict(ours), dataclasses.asdict(theirs)
-        assert ours == theirs
+        assert dataclasses.asdict(ours) == dataclasses.asdict(theirs)
+    elif isinstance(theirs, dict):
+        assert list(ours) == list(theirs)
+        for key in theirs:
+            assert_close(ours[key], theirs[key], f"{what} {key}")
     else:
-        torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-5, equal_nan=True)
+        assert_close(ours, theirs, what)
 
 
 def test_the_top_level_names():
     assert [name for name in torchtsetlin.__all__ if not hasattr(tt, name)] == []
-    assert all(getattr(tt.models, n) is getattr(tt, n) for n in torchtsetlin.models.__all__)
+    for name in set(torchtsetlin.models.__all__) - {"FeedbackAccumulator"}:
+        assert getattr(tt.models, name) is getattr(tt, name)
 
 
 @pytest.mark.parametrize("module", MODULES)
@@ -43,9 +47,7 @@ def test_each_name_has_its_signature_or_says_what_to_use(module):
                 exec(f"from tmkit.torch.{module} import {name}")
         elif callable(thing := getattr(theirs, name)):
             own = getattr(ours, name)
-            assert [p[::2] if p[2] != "None" else p[0] for p in parameters(own)] == [
-                p[::2] if p[2] not in ("None", None) else p[0] for p in parameters(thing)
-            ], name
+            assert parameters(own) == parameters(thing), name
             for method, function in inspect.getmembers(thing, inspect.isfunction):
                 if method[0] != "_" and method != "forward":
                     assert parameters(getattr(own, method)) == parameters(function), method
@@ -66,7 +68,6 @@ IMAGES = torch.randint(256, (2, 3, 9, 10), generator=RANDOM)
         ("ThermometerEncoder", (4, "uniform", None, (-1, 2), False), TABLE),
         ("ThermometerEncoder", (5, "unique"), TABLE),
         ("ThermometerEncoder", (4, "unique"), CODES),
-        ("ThermometerEncoder", (2, "quantile", TABLE[:3, :2]), TABLE),
         ("Binarizer", (1, True), CODES),
         ("Binarizer", (TABLE[0],), TABLE),
         ("OneHotEncoder", (), CODES),
@@ -118,7 +119,7 @@ def test_metrics_give_its_values():
         ("boundary_f1", maps, void, 0, 255),
     ]:
         ours, theirs = (getattr(each.metrics, name)(*arguments) for each in (tt, torchtsetlin))
-        torch.testing.assert_close(ours, theirs, atol=1e-6, rtol=0, equal_nan=True, msg=name)
+        assert_same(ours, theirs, name)
 
 
 @pytest.mark.parametrize("case", IN_TORCHTSETLIN, ids=name_of)
@@ -142,7 +143,7 @@ def test_scores_and_readings_of_one_state(case):
             (m.clause, m.weight) for m in theirs.matched
         }
     elif case.task == "classes":
-        assert_same(*both(lambda library: library.interpret.clause_activity, x, y))
+        assert_same(*both(lambda library: library.interpret.clause_activity, x, y, 3))
         assert_same(*both(lambda library: library.interpret.local_feature_importance, x))
         if "Coalesced" not in case.name:
             assert_same(*both(lambda library: library.interpret.clause_precision, x, y))

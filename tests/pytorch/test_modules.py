@@ -65,7 +65,7 @@ BUDGET = {"max_included_literals": 2, "budget_mode": "hard", "boost_true_positiv
                 9, 6, 4, y_range=(0, 2), feedback_mode="sequential"
             ),
             {
-                "output": {"type": "regression", "empty_clauses_vote": False},
+                "output": {"type": "regression"},
                 "feedback": {"mode": "sequential"},
             },
         ),

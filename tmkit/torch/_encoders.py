@@ -111,7 +111,8 @@ def thermometer_thresholds(
 
 def _among(distinct: Any, n_bits: int) -> Any:
     last = len(distinct) - 1
-    return distinct[np.linspace(1, max(last, n_bits), n_bits).round().astype(int).clip(max=last)]
+    ranks = 1 + np.linspace(0, max(last, n_bits) - 1, n_bits).round().astype(int)
+    return distinct[ranks.clip(max=last)]
 
 
 class ThermometerEncoder(BooleanEncoder):
@@ -159,7 +160,7 @@ class ThermometerEncoder(BooleanEncoder):
         """Such as `age>=30`."""
         cuts = self._fitted(self.thresholds).tolist()
         named = zip(counted_names(names, len(cuts), "names"), cuts, strict=True)
-        return [f"{name}>={cut:g}" for name, row in named for cut in row]
+        return [f"{name}>={cut:.4g}" for name, row in named for cut in row]
 
     def decode_range(
         self, feature: int, included_pos: Sequence[int], included_neg: Sequence[int]

@@ -139,7 +139,7 @@ class Trainer:
         for number, (x, y) in enumerate(batches):
             self._call("on_batch_begin", number, logs)
             said, true = self._outcomes(x, y, model.update(x, y))
-            total += float(np.nansum(np.abs(said - true) if regresses else said == true))
+            total += float(np.sum(np.abs(said - true) if regresses else said == true))
             count += true.size
             self.global_step += 1
             if calibrates:

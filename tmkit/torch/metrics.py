@@ -97,12 +97,11 @@ def classification_report(
 
 def regression_metrics(pred: Any, y: Any) -> dict[str, float]:
     """`mae`, `rmse` and `r2`."""
-    from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
-
     said = as_array(pred, "pred").astype(np.float64)
     true = _like(said, y).astype(np.float64)
-    scores = {"mae": mean_absolute_error, "rmse": root_mean_squared_error, "r2": r2_score}
-    return {name: float(score(true, said)) for name, score in scores.items()}
+    squared, spread = float(np.mean((said - true) ** 2)), float(true.var())
+    r2 = 1 - squared / spread if spread else np.nan
+    return {"mae": float(np.abs(said - true).mean()), "rmse": squared**0.5, "r2": r2}
 
 
 def multilabel_metrics(pred: Any, y: Any) -> dict[str, float]:
@@ -252,16 +251,20 @@ def boundary_f1(
         raise DataError(f"target has shape {true.shape}, not (images, height, width).")
     said = _labels(votes_or_pred, true)[0].reshape(true.shape)
     counted = np.ones(true.shape, bool) if ignore_index is None else true != np.int64(ignore_index)
-    edges = [_edges(each) & counted for each in (said, true)]
+    # An ignored pixel counts as rightly predicted, so that it makes no edge of its own.
+    edges = [_edges(each) & counted for each in (said, np.where(counted, true, said))]
     near = [maximum_filter(each, 2 * tolerance + 1, axes=(1, 2)) for each in edges]
     if not (edges[0].any() and edges[1].any()):
-        return float(edges[0].any() == edges[1].any())
+        return 0.0 if edges[0].any() or edges[1].any() else np.nan
     precision, recall = near[1][edges[0]].mean(), near[0][edges[1]].mean()
     return float(2 * precision * recall / (precision + recall or 1))
 
 
 def _edges(maps: Array) -> Array:
     """The pixels that differ from one of their four neighbours."""
-    around = np.pad(maps, [(0, 0), (1, 1), (1, 1)], "edge")
-    sides = around[:, :-2, 1:-1], around[:, 2:, 1:-1], around[:, 1:-1, :-2], around[:, 1:-1, 2:]
-    return np.asarray(np.any([side != maps for side in sides], axis=0))
+    edges = np.zeros(maps.shape, bool)
+    for one, other in (np.s_[:, 1:], np.s_[:, :-1]), (np.s_[:, :, 1:], np.s_[:, :, :-1]):
+        differs = maps[one] != maps[other]
+        edges[one] |= differs
+        edges[other] |= differs
+    return edges
