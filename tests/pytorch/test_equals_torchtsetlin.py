@@ -58,6 +58,9 @@ def test_its_state_dict_gives_its_votes(case, lazy, tmp_path):
     peer, model, (x, _) = peer_with_short_clauses(case), case.build(lazy=lazy), case.data(9)
     torch.save(peer.state_dict(), tmp_path / "state.pt")
     model.load_state_dict(torch.load(tmp_path / "state.pt", weights_only=True))
+    if case.task == "values":  # its empty clauses are the intercept only in train() mode
+        assert_equal(model.eval()(x), peer.train()(x))
+        model.empty_clauses_vote = False
     for training in True, False:
         votes = peer.train(training)(x)
         assert len(votes.unique()) > 2

@@ -32,8 +32,8 @@ X, Y = FLAT.data()
 
 
 def test_every_class_has_a_case():
-    others = {"TsetlinMachineBase", "GraphBatch", "from_machine"}
-    assert {case.name for case in CASES} == set(tt.__all__) - others
+    models = {name for name in tt.__all__ if name.endswith("TsetlinMachine")}
+    assert {case.name for case in CASES} == models
 
 
 BUDGET = {"max_included_literals": 2, "budget_mode": "hard", "boost_true_positive": False}
@@ -134,7 +134,7 @@ def test_one_seed_gives_one_model_lazy_or_not(case):
 def test_an_untrained_model_predicts(case):
     model, (x, _) = case.build(lazy=True).eval(), case.data()
     assert not model.is_initialized
-    assert not model(x).any()
+    assert (model(x) == (model.n_clauses if case.task == "values" else 0)).all()
     assert model.is_initialized
     assert model.rules() == []
     assert len(model.rules(skip_empty=False)) == model.n_clauses_total

@@ -15,6 +15,7 @@ from tmkit.base.extras import MissingLibraryError
 from tmkit.data import balance
 from tmkit.data.targets import class_labels
 from tmkit.plugin import as_array, pack_bits
+from tmkit.torch._encoders import Binarizer
 
 Transform = Callable[[Any], Any] | None
 
@@ -91,8 +92,8 @@ def load_torchvision_boolean(
     source = dataset_cls(root, train=train, download=download, **kwargs)
     images, labels = np.asarray(source.data[:max_samples]), np.asarray(source.targets[:max_samples])
     pixels = torch.tensor(images[:, None] if images.ndim == 3 else np.moveaxis(images, 3, 1))
-    encode = (lambda chunk: chunk > threshold) if encoder is None else encoder
-    x = torch.cat([encode(chunk / 255) for chunk in pixels.split(_IMAGES_AT_A_TIME)])
+    encode = Binarizer(threshold) if encoder is None else encoder
+    x = torch.cat([encode(chunk / 255) for chunk in torch.split(pixels, _IMAGES_AT_A_TIME)])
     return x.to(device), torch.tensor(labels, device=device).long()
 
 

@@ -135,7 +135,7 @@ class ThermometerEncoder(BooleanEncoder):
         self._is_given = thresholds is not None
         self.register_buffer("thresholds", torch.empty(0, n_bits))
         if self._is_given:
-            self.thresholds = torch.atleast_2d(_tensor(thresholds).float())
+            self.thresholds = _tensor(np.atleast_2d(as_array(thresholds, "thresholds"))).float()
             self.n_bits = self.thresholds.shape[1]
 
     @property
@@ -298,7 +298,9 @@ class PyramidEncoder(BooleanEncoder):
         for scale in self.scales:
             pooled = sign * functional.max_pool2d(sign * planes, scale)
             around = functional.unfold(pooled, self.patch, padding=self.patch // 2)
-            spread = functional.interpolate(around.unflatten(2, pooled.shape[2:]), planes.shape[2:])
+            spread = functional.interpolate(
+                torch.unflatten(around, 2, pooled.shape[2:]), planes.shape[2:]
+            )
             levels.append(spread > 0.5)
         return torch.cat(levels, dim=1)
 

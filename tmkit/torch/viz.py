@@ -206,9 +206,9 @@ def plot_segmentation(
     figsize_per: float = 3.0,
 ) -> Figure:
     """Whichever are given of an image, its true map and its predicted one, and then the errors."""
-    given = {"true": target, "predicted": pred}
+    given, void = {"true": target, "predicted": pred}, -1 if ignore_index is None else ignore_index
     maps = {
-        name: np.ma.masked_equal(as_array(each, name).astype(np.int64), ignore_index)
+        name: np.ma.masked_equal(as_array(each, name).astype(np.int64), void)
         for name, each in given.items()
         if each is not None
     }
