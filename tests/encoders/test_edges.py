@@ -22,6 +22,11 @@ KERNELS = {
     ]
     for turns, side in enumerate(sides.split())
 }
+LINES = {
+    f"{tone} {way} line": sign * np.array(kernel)
+    for tone, sign in [("bright", 1), ("dark", -1)]
+    for way, kernel in [("upright", [[-1, 2, -1]]), ("level", [[-1], [2], [-1]])]
+}
 
 
 def measures(images):
@@ -32,6 +37,11 @@ def measures(images):
         name: ndimage.correlate(total, kernel[None, :, :, None], mode="nearest") / (4 * count)
         for name, kernel in KERNELS.items()
     }
+    strongest = np.max(list(found.values()), axis=0)
+    found = {name: np.maximum(3 * own - 2 * strongest, 0) for name, own in found.items()}
+    for name, kernel in LINES.items():
+        response = ndimage.correlate(total, kernel[None, :, :, None], mode="nearest")
+        found[name] = np.maximum(response, 0) / (2 * count)
     found["grey level"] = total / count
     if len(x) == 3:
         found["red less green"] = x[:1] - x[1]
@@ -42,20 +52,21 @@ def measures(images):
 @pytest.mark.parametrize(("n_channels", "pool"), [(3, 1), (3, 3), (1, 2), (2, 4)])
 def test_every_bit_is_what_its_name_says(n_channels, pool):
     images = IMAGES[..., :n_channels]
-    encoder, maps = EdgeEncoder(pool=pool).fit(images), measures(images)
+    encoder, maps = EdgeEncoder(pool=pool, lines=1).fit(images), measures(images)
     bits = encoder.transform(images)
-    assert bits.shape == (20, {1: 19, 2: 38, 3: 25}[n_channels], -(-10 // pool), -(-13 // pool))
+    assert bits.shape == (20, {1: 23, 2: 46, 3: 29}[n_channels], -(-10 // pool), -(-13 // pool))
     assert bits.shape[1:] == encoder.shape_
     for name, bit in zip(encoder.get_feature_names_out(), bits.reshape(20, -1).T, strict=True):
         part, place, threshold = re.fullmatch(r"(.*) at (pixel.*) > (.*)", name).groups()
-        cell = eval(place, {"pixel": maps[part]}).reshape(-1, 20)
-        value = cell.max(axis=0) if part in KERNELS else cell.mean(axis=0)
+        *channel, row, column = (int(each.split(":")[0]) for each in place[6:-1].split(","))
+        side = pool + (part in KERNELS | LINES)
+        value = maps[part][*channel, row : row + side, column : column + side].mean(axis=(0, 1))
         assert ((value > float(threshold) + 1e-9) == bit).all(), name
 
 
 def test_a_step_is_an_edge_toward_its_bright_side():
     step = np.tile([0, 0, 0, 1, 1, 1], (1, 4, 1))
-    encoder = EdgeEncoder(4).fit(step)
+    encoder = EdgeEncoder(4, levels=1).fit(step)
     planes = dict(zip(map(str, encoder.planes_), encoder.transform(step)[0, :, 0], strict=True))
     assert {name: "".join(map(str, row)) for name, row in planes.items()} == {
         "edge brighter right at pixel > 0": "001100",
@@ -66,9 +77,17 @@ def test_a_step_is_an_edge_toward_its_bright_side():
     }
 
 
+def cell_means(images):
+    for name, values in measures(images).items():
+        if name in KERNELS:
+            yield ndimage.correlate(values, np.ones((2, 2, 1)), mode="constant", origin=(-1, -1, 0))
+
+
 def test_thresholds_are_quantiles():
     shares = EdgeEncoder().fit_transform(IMAGES).mean(axis=(0, 2, 3))
-    np.testing.assert_allclose(shares[:16].reshape(8, 2).mean(axis=0), [2 / 9, 1 / 18], atol=0.01)
+    any_edge = np.mean([own > 0 for own in cell_means(IMAGES)])
+    levels = shares[:16].reshape(8, 2).mean(axis=0)
+    np.testing.assert_allclose(levels, [0.75 * any_edge, 0.25 * any_edge], atol=0.01)
     np.testing.assert_allclose(shares[16:], [0.75, 0.5, 0.25] * 3, atol=0.05)
 
 
@@ -101,7 +120,7 @@ def test_planes_that_say_nothing_are_left_out():
 
 
 @pytest.mark.parametrize(
-    ("size", "grid"), [((32, 32), (32, 32)), ((33, 33), (17, 17)), ((224, 160), (32, 23))]
+    ("size", "grid"), [((16, 16), (16, 16)), ((33, 33), (11, 11)), ((224, 160), (16, 12))]
 )
 def test_a_large_image_comes_down_to_a_small_grid(size, grid):
     assert EdgeEncoder().fit(np.resize(GREY, (2, *size))).shape_[1:] == grid
