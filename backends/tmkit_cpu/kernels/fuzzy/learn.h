@@ -3,7 +3,7 @@
 #define TMKIT_CPU_FUZZY_LEARN_H
 
 #include "fuzzy/bank.h"
-#include "fuzzy/learn_in_turns.h"
+#include "fuzzy/counters.h"
 #include "fuzzy/learn_rows.h"
 #include "fuzzy/learn_sites.h"
 #include "fuzzy/learn_weighted.h"
@@ -24,9 +24,12 @@ static tmkit_status learn_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *g
     const learning_job job =
         make_job(opaque, bank->first_clause, geometry, span, given, table, teaching);
     /* A graph's messages tie every clause to every other. */
-    if (geometry->kind == TMKIT_GEOMETRY_GRAPHS)
-        return run_threads(&job, (thread_plan){1, 1, .together = table->n_outputs},
+    if (geometry->kind == TMKIT_GEOMETRY_GRAPHS) {
+        const double per_layer = layer_cycles(geometry, span, 100.0 * bank->n_clauses);
+        return run_threads(&job,
+                           plan_one_team(&job, bank->threads, per_layer, geometry->graphs->depth),
                            learn_fuzzy_on_sites);
+    }
     const bool many_sites = has_many_sites(geometry);
     const double per_clause =
         0.2 * bank->feature_words + (many_sites ? scoring_cycles(geometry) : 2);
@@ -34,8 +37,8 @@ static tmkit_status learn_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *g
     group_outputs(&plan, &job, 2 * bank->half + 12 * sizeof(plane));
     if (many_sites) return run_threads(&job, plan, learn_fuzzy_on_sites);
     const bool weighted = !votes_fit_counter(bank, table);
-    if (plan_turns(&plan, &job))
-        return run_threads(&job, plan, weighted ? learn_weighted_in_turns : learn_fuzzy_in_turns);
+    /* Making the planes of wide rows costs about as much as one output's learning. */
+    if (goes_in_bands(bank, geometry)) plan_turns(&plan, &job, PLANE_SITES);
     return run_threads(&job, plan, weighted ? learn_weighted_fuzzy : learn_fuzzy);
 }
 

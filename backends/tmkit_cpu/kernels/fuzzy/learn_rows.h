@@ -251,6 +251,7 @@ static void check_fuzzy(learner *l, int64_t block) {
 static const kind_steps FUZZY_STEPS = {
     .lookahead = PLANE_SITES,
     .lookahead_holds_votes = true,
+    .may_take_turns = true,
     .take_memory = take_fuzzy_memory,
     .drop_literals = drop_fuzzy_literals,
     .look_ahead = look_ahead_fuzzy,

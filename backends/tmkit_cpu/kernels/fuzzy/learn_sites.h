@@ -13,6 +13,7 @@
 #include "learning/sharing.h"
 #include "learning/team.h"
 #include "sites/many_sites.h"
+#include "sites/messages.h"
 
 typedef struct {
     learner base;
@@ -33,9 +34,10 @@ static void take_scored_memory(learner *l, scratch *memory) {
     fuzzy_rule rule;
     read_fuzzy_rule(bank, job->rule, &rule);
     s->mover = take_fuzzy_mover(memory, bank, rule, l->most_lessons);
-    const site_tiles tiles =
-        take_site_tiles(memory, job->geometry, bank->n_features, job->span->rows, 0,
-                        job->span->n_examples, l->longest_commit);
+    site_tiles tiles = take_site_tiles(memory, job->geometry, bank->n_features, job->span->rows, 0,
+                                       job->span->n_examples, l->longest_commit);
+    if (is_graph(&tiles) && l->team->size > 1)
+        share_messages(memory, &tiles.nodes, l->team->me, l->team->size, false);
     s->scorer = take_site_scorer(memory, bank, tiles, s->mover.movable);
     s->scores = TAKE(memory, int32_t, l->n_columns);
     s->picks = TAKE(memory, best_pick, l->n_columns);
@@ -44,8 +46,19 @@ static void take_scored_memory(learner *l, scratch *memory) {
     s->features = take_bytes(memory, l->most_lessons, 8 * bank->feature_words);
 }
 
+static void join_scoring_team(site_scorer *s, const learner *l) {
+    s->team = l->team;
+    s->own = (clause_runs){l->first_column, l->n_columns, l->job.table->clauses_per_output,
+                           s->bank->n_clauses};
+    for (int64_t member = 0; member < l->team->size; member++)
+        if (member != l->team->me)
+            meet_member(&s->tiles.nodes,
+                        &((scored_learner *)l->team->members[member])->scorer.tiles.nodes);
+}
+
 static void drop_scored_literals(learner *l, uint64_t key) {
     scored_learner *s = (scored_learner *)l;
+    if (s->scorer.tiles.nodes.n_members > 1 && !s->scorer.team) join_scoring_team(&s->scorer, l);
     drop_from_moves(&s->mover, (literal_dropout){NULL, key, l->job.span->drop_literal_chance});
     for (int64_t block = 0; block < l->n_blocks; block++)
         for (int64_t column = 0; column < l->n_columns; column++)

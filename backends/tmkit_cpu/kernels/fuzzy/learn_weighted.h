@@ -100,6 +100,7 @@ static void check_weighted(learner *l, int64_t block) {
 static const kind_steps WEIGHTED_STEPS = {
     .lookahead = PLANE_SITES,
     .lookahead_holds_votes = true, /* dropped clauses have no counter */
+    .may_take_turns = true,
     .take_memory = take_weighted_memory,
     .drop_literals = drop_fuzzy_literals,
     .look_ahead = count_clauses,

@@ -8,7 +8,9 @@
 
 #include "fuzzy/bank.h"
 #include "fuzzy/misses.h"
+#include "learning/team.h"
 #include "sites/many_sites.h"
+#include "sites/messages.h"
 #include "sites/nodes.h"
 #include "sites/window.h"
 
@@ -25,6 +27,8 @@ typedef struct {
     int32_t *lengths;
     int32_t *scores, *scores_before; /* by clause: after this layer, and after the one before */
     plane *best; /* [tile][clause]: the sites with that score. NULL for an image of many tiles */
+    team *team;  /* that scores graphs together; NULL for a lone thread */
+    clause_runs own;
 } site_scorer;
 
 /* A clause that must learn from one of its best sites. */
@@ -43,7 +47,8 @@ static double scoring_cycles(const tmkit_geometry *geometry) {
 
 static site_scorer take_site_scorer(scratch *memory, const fuzzy_bank *bank, site_tiles tiles,
                                     const uint64_t *counted) {
-    site_scorer s = {.bank = bank, .tiles = tiles, .counted = counted};
+    site_scorer s = {
+        .bank = bank, .tiles = tiles, .counted = counted, .own = all_clauses(bank->n_clauses)};
     s.n_layers = is_graph(&tiles) ? tiles.geometry->graphs->depth : 1;
     s.list_room = MIN(MOST_LISTED, ROUND_UP(2 * bank->n_features, MISS_GROUP));
     s.lists = take_bytes(memory, bank->n_clauses * s.n_layers, 4 * s.list_room);
@@ -141,16 +146,15 @@ static void score_patches(site_scorer *s, int64_t first, int64_t count) {
 static void score_layer(const site_scorer *s, int64_t layer, int64_t tile) {
     const node_tiles *nodes = &s->tiles.nodes;
     const fuzzy_bank *bank = s->bank;
-    const int64_t n_types = nodes->geometry->graphs->n_node_types;
+    const uint32_t n_types = (uint32_t)nodes->geometry->graphs->n_node_types;
     if (layer == 0) plane_node_types(nodes, tile);
     plane_layer(nodes, layer, tile);
-    for (int64_t clause = 0, type = bank->first_clause % n_types; clause < bank->n_clauses;
-         clause++) {
-        plane sites = layer ? s->best[tile * bank->n_clauses + clause] : nodes->type_planes[type];
+    FOR_EACH_CLAUSE(clause, s->own) {
+        plane sites = layer ? s->best[tile * bank->n_clauses + clause]
+                            : nodes->type_planes[(uint32_t)(bank->first_clause + clause) % n_types];
         const int64_t before = layer ? s->scores_before[clause] : bank->full_output;
         const int32_t score = keep_best_sites(s, nodes->planes, clause, layer, before, &sites);
         note_best(s, tile, clause, score, sites);
-        type = type + 1 < n_types ? type + 1 : 0;
     }
 }
 
@@ -161,7 +165,9 @@ static opened_example open_scored(site_scorer *s, int64_t row) {
     for (int64_t layer = 0; is_graph(&s->tiles) && layer < s->n_layers; layer++) {
         if (layer) {
             for (int64_t tile = 0; tile < n_tiles; tile++)
-                write_messages(&s->tiles.nodes, tile, s->best + tile * n_clauses, n_clauses);
+                write_messages(&s->tiles.nodes, layer - 1, tile, s->best + tile * n_clauses,
+                               s->own);
+            if (s->team) wait_for_team(s->team);
             deliver_messages(&s->tiles.nodes, layer - 1);
             memcpy(s->scores_before, s->scores, n_clauses * sizeof *s->scores);
         }

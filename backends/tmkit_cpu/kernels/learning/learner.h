@@ -34,6 +34,7 @@ typedef struct {
 
 typedef struct learner {
     learning_job job;
+    team *team;
     int64_t first_output, n_outputs, first_column, n_columns;
     int64_t stride;   /* n_columns, padded to a multiple of 32 */
     int64_t n_blocks; /* runs of clauses: one if outputs share them, else one per output */
@@ -71,6 +72,7 @@ typedef struct {
     bool whole_commits;         /* a lookahead that has a part of one commit must have no other */
     bool lookahead_holds_votes; /* and so cannot outlast a clause mask */
     bool keeps_idle_lessons;    /* so that all threads of a team number theirs alike */
+    bool may_take_turns;        /* it keeps nothing for an output from one lookahead to the next */
 
     void (*take_memory)(learner *l, scratch *memory);
     /* At the start of a share, and whenever the dropped literals change. */

@@ -14,6 +14,7 @@
 #include "learning/policy.h"
 #include "learning/span.h"
 #include "learning/team.h"
+#include "learning/turns.h"
 #include "threads/pieces.h"
 #include "threads/threads.h"
 #include "threads/workers.h"
@@ -24,21 +25,29 @@ typedef struct {
     bool apart;       /* a share has some of the outputs */
     int64_t together; /* if so, how many */
     double cycles;
+    int64_t in_turns; /* how many outputs take turns on a lookahead: see turns.h. Else 0 */
 } thread_plan;
+
+/* For outputs that cannot learn apart. `per_wait` is about the cycles from one of an example's
+ * `n_waits` to the next, which must repay the waiting. */
+static thread_plan plan_one_team(const learning_job *job, int requested, double per_wait,
+                                 int64_t n_waits) {
+    const double cycles_worth_a_wait = 2000, in_all = per_wait * n_waits * job->span->n_examples;
+    const int size = tmkit_cpu_threads_for(
+        requested, job->table->clauses_per_output,
+        MIN(per_wait / cycles_worth_a_wait, in_all / CYCLES_WORTH_A_THREAD), 1);
+    return (thread_plan){size, 1, .together = job->table->n_outputs, .cycles = in_all};
+}
 
 /* `per_clause` is about the cycles that a clause costs for a lesson. */
 static thread_plan plan_threads(const learning_job *job, int requested, double per_clause) {
-    /* Threads that share an example wait for each other at every one, which this must repay. */
-    const double cycles_worth_a_wait = 2000;
     const tmkit_vote_table *table = job->table;
-    double per_lesson = 100 + table->clauses_per_output * per_clause;
-    double in_all = per_lesson * job->span->n_examples;
-    const int largest_team = tmkit_cpu_threads_for(
-        requested, table->clauses_per_output,
-        MIN(per_lesson / cycles_worth_a_wait, in_all / CYCLES_WORTH_A_THREAD), 1);
-    if (table->shared || job->teaching->method == TMKIT_FOCUSED_NEGATIVE)
-        return (thread_plan){largest_team, 1, .together = table->n_outputs, .cycles = in_all};
+    const thread_plan as_one =
+        plan_one_team(job, requested, 100 + table->clauses_per_output * per_clause, 1);
+    if (table->shared || job->teaching->method == TMKIT_FOCUSED_NEGATIVE) return as_one;
 
+    const int largest_team = as_one.threads;
+    const double in_all = as_one.cycles;
     const int most = tmkit_cpu_threads_for(requested, table->n_outputs * largest_team, in_all,
                                            CYCLES_WORTH_A_THREAD);
     const int lone = (int)MIN(most, table->n_outputs);
@@ -61,6 +70,20 @@ static void group_outputs(thread_plan *plan, const learning_job *job, int64_t by
     const int64_t fitting = CACHE_BYTES / bytes_per_clause / job->table->clauses_per_output;
     const int64_t rounds = CEIL_DIV(job->table->n_outputs, MAX(1, fitting) * plan->n_teams);
     plan->together = CEIL_DIV(job->table->n_outputs, rounds * plan->n_teams);
+}
+
+/* Changes the plan if turns would share planes as widely as it does. */
+static void plan_turns(thread_plan *plan, const learning_job *job, int64_t lookahead) {
+    enum { MOST_TURNS = 16 }; /* of a thread, so that its outputs stay in the outermost cache */
+    const int64_t n_outputs = job->table->n_outputs;
+    const int64_t rounds = CEIL_DIV(n_outputs, MOST_TURNS * plan->n_teams);
+    const int64_t each = CEIL_DIV(n_outputs, rounds * plan->n_teams);
+    if (!plan->apart || !teaches_every_output(job->teaching) || plan->threads > plan->n_teams ||
+        MIN(job->span->commit_size, job->span->step_size) > lookahead ||
+        each < MAX(2, plan->together))
+        return;
+    plan->together = 1;
+    plan->in_turns = each * plan->n_teams;
 }
 
 typedef struct shared_span {
@@ -115,6 +138,7 @@ INLINE void learn_on_thread(const kind_steps *kind, learner *l, shared_span *sha
 
     scratch memory = {0};
     *l = take_learner(&memory, job, n_outputs, first_column, end_column - first_column);
+    l->team = t;
     kind->take_memory(l, &memory);
     agenda a = {.negatives = shared->negatives};
     a.positions = TAKE(&memory, int64_t, n_examples);
@@ -123,6 +147,10 @@ INLINE void learn_on_thread(const kind_steps *kind, learner *l, shared_span *sha
     int64_t n_failed = memory.failed;
     if (t->size > 1) add_up_votes(t, &n_failed, 1);
     if (!n_failed && t == shared->caller) begin_span(shared);
+    if (!n_failed && kind->may_take_turns && shared->plan.in_turns) {
+        take_turns(kind, l, &a, shared->reached, shared->plan.in_turns);
+        __atomic_store_n(&shared->shares_taken, shared->n_shares, __ATOMIC_RELAXED);
+    }
     bool cleared = false;
     for (int64_t round = 0, share;
          !n_failed && !t->leaving && (share = next_share(shared, t, round)) < shared->n_shares;

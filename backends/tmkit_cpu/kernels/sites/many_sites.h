@@ -81,7 +81,7 @@ INLINE const plane *site_planes(site_tiles *t, int64_t tile) {
 }
 
 INLINE int64_t site_at(const site_tiles *t, int64_t spot) {
-    return is_graph(t)      ? spot
+    return is_graph(t)      ? spot / PLANE_SITES * t->nodes.tile_nodes + spot % PLANE_SITES
            : is_gathered(t) ? t->gathered.sites[spot]
                             : patch_at(&t->patches, spot);
 }

@@ -30,8 +30,7 @@ typedef struct {
     firing_columns *firing; /* by lesson */
     /* In a team, each thread fills rings of its own, and the first thread's are the bank's. */
     sparse_bank bank; /* the mover's */
-    team *team;
-    bool has_rings; /* for this share */
+    bool has_rings;   /* for this share */
     int32_t *held;
     sparse_lesson *queues[2]; /* `lessons` is one, and the other has those of the last commit */
     bool queue;
@@ -63,12 +62,12 @@ static void take_sparse_memory(learner *l, scratch *memory) {
     s->lessons = take_sparse_lessons(memory, bank, l->most_lessons);
     s->bank = *bank;
     s->mover = take_sparse_mover(memory, &s->bank, rule, l->most_lessons);
-    if (s->team->size > 1) {
+    if (l->team->size > 1) {
         s->queues[0] = s->lessons;
         s->queues[1] = take_sparse_lessons(memory, bank, l->most_lessons);
         s->held = TAKE(memory, int32_t, bank->capacity + 1);
     }
-    if (s->team->me) {
+    if (l->team->me) {
         s->bank.rings = TAKE(memory, int32_t, bank->n_outputs * bank->ring_slots);
         s->bank.cursors = TAKE(memory, int32_t, bank->n_outputs);
     }
@@ -100,8 +99,9 @@ static void offer_as_team(sparse_learner *s) {
         note_path("offers in a team");
         sparse_lesson it = s->queues[!s->queue][i];
         it.held = memcpy(s->held, it.held, 4 * MAX(0, it.n_held));
-        for (int64_t other = 0; other < s->team->size && it.n_held; other++)
-            merge_held(&it, &((sparse_learner *)s->team->members[other])->queues[!s->queue][i]);
+        for (int64_t other = 0; other < s->base.team->size && it.n_held; other++)
+            merge_held(&it,
+                       &((sparse_learner *)s->base.team->members[other])->queues[!s->queue][i]);
         offer_features(&s->bank, &it, s->mover.rule.dynamic);
     }
     s->n_offering = 0;
@@ -109,7 +109,7 @@ static void offer_as_team(sparse_learner *s) {
 
 static void look_ahead_sparse(learner *l, const int64_t *rows, int64_t n_rows) {
     sparse_learner *s = (sparse_learner *)l;
-    if (s->team->me && !s->has_rings) copy_rings(s);
+    if (l->team->me && !s->has_rings) copy_rings(s);
     if (!l->n_lessons) s->pool.used = 0;
     s->index = index_rows(&s->pool, s->data, rows, 0, n_rows);
     /* The last lookahead says whether there will be events enough to repay the marks. */
@@ -225,7 +225,7 @@ STEP void end_sparse_commit(learner *l, team *t) {
 static void end_sparse_share(learner *l) {
     sparse_learner *s = (sparse_learner *)l;
     offer_as_team(s);
-    wait_for_team(s->team);
+    wait_for_team(l->team);
     s->has_rings = false;
 }
 
@@ -261,7 +261,7 @@ static const kind_steps SPARSE_STEPS = {
 };
 
 static void learn_sparse(shared_span *shared, team *t) {
-    sparse_learner s = {.team = t};
+    sparse_learner s = {0};
     learn_on_thread(&SPARSE_STEPS, &s.base, shared, t);
 }
 

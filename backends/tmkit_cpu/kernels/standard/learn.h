@@ -28,9 +28,12 @@ static tmkit_status learn_span(tmkit_bank *bank, const tmkit_geometry *geometry,
     const double per_clause =
         typical_event_share * (100 + 10 * bank->literal_words) + matching_cycles(geometry);
     /* A graph's messages tie every clause to every other. */
-    const thread_plan plan = geometry->kind == TMKIT_GEOMETRY_GRAPHS
-                                 ? (thread_plan){1, 1, .together = table->n_outputs}
-                                 : plan_threads(&job, bank->threads, per_clause);
+    const thread_plan plan =
+        geometry->kind == TMKIT_GEOMETRY_GRAPHS
+            ? plan_one_team(&job, bank->threads,
+                            layer_cycles(geometry, span, 60.0 * bank->n_clauses),
+                            geometry->graphs->depth)
+            : plan_threads(&job, bank->threads, per_clause);
 
     const bool backlog = !has_many_sites(geometry) && uses_backlog(&job);
     if (backlog && !open_backlog(bank)) return TMKIT_NO_MEMORY;

@@ -8,6 +8,7 @@
 #include "learning/sharing.h"
 #include "learning/team.h"
 #include "sites/many_sites.h"
+#include "sites/messages.h"
 #include "standard/bank.h"
 #include "standard/checks.h"
 #include "standard/learn/forgetting.h"
@@ -28,9 +29,11 @@ static void take_site_memory(learner *l, scratch *memory) {
     site_learner *s = (site_learner *)l;
     const learning_job *job = &l->job;
     take_standard_memory(&s->base, memory);
-    const site_tiles tiles =
+    site_tiles tiles =
         take_site_tiles(memory, job->geometry, job->bank->n_features, job->span->rows, 0,
                         job->span->n_examples, l->longest_commit);
+    if (is_graph(&tiles) && l->team->size > 1)
+        share_messages(memory, &tiles.nodes, l->team->me, l->team->size, true);
     s->sites = take_site_matcher(memory, job->bank, tiles, s->base.movable, l->n_cells);
     if (is_graph(&tiles)) s->base.nodes = &s->sites.tiles.nodes;
     s->unlisted = take_unlisted(memory, l);
@@ -38,8 +41,26 @@ static void take_site_memory(learner *l, scratch *memory) {
     l->forgets_apart = s->base.moves_evenly && job->geometry->kind == TMKIT_GEOMETRY_PATCHES;
 }
 
+static void join_graph_team(site_learner *s) {
+    const learner *l = (learner *)s;
+    graph_matcher *g = &s->sites.graph;
+    g->team = l->team;
+    g->own = (clause_runs){l->first_column, l->n_columns, l->job.table->clauses_per_output,
+                           g->bank->n_clauses};
+    for (int64_t member = 0; member < l->team->size; member++) {
+        const site_matcher *other = &((site_learner *)l->team->members[member])->sites;
+        if (member == l->team->me) continue;
+        meet_member(&s->sites.tiles.nodes, &other->tiles.nodes);
+        if (member) continue;
+        g->lists = other->graph.lists;
+        g->sizes = other->graph.sizes;
+        g->matches = other->graph.matches;
+    }
+}
+
 static void drop_site_literals(learner *l, uint64_t key) {
     site_learner *s = (site_learner *)l;
+    if (s->base.nodes && l->team->size > 1 && !s->sites.graph.team) join_graph_team(s);
     draw_movable_literals(&s->base, key);
     for (int64_t block = 0; block < l->n_blocks; block++)
         for (int64_t column = 0; column < l->n_columns; column++)
