@@ -7,6 +7,8 @@
 #include "sites/sparse_index.h"
 #include "sparse/bank.h"
 
+enum { CANDIDATES_AT_A_TIME = 32 }; /* false literals, in a search of many lists */
+
 /* One example teaching one output. */
 typedef struct {
     const int32_t *features; /* of the example, ascending */
@@ -25,8 +27,7 @@ typedef struct {
 } sparse_lesson;
 
 static sparse_lesson *take_sparse_lessons(scratch *memory, const sparse_bank *bank, int64_t count) {
-    const int64_t ring =
-        bank->n_active + 4; /* appending writes one ahead, and searches go by four */
+    const int64_t ring = bank->n_active + CANDIDATES_AT_A_TIME; /* searches read past the last */
     const int64_t each = bank->capacity + 1 + 4 * ring;
     sparse_lesson *lessons = TAKE(memory, sparse_lesson, count);
     int32_t *room = take_bytes(memory, count, 4 * each);
@@ -41,6 +42,12 @@ static sparse_lesson *take_sparse_lessons(scratch *memory, const sparse_bank *ba
     return lessons;
 }
 
+INLINE void fill_filter(bit_filter *filter, const int32_t *features, int64_t count) {
+    *filter = (bit_filter){{0}};
+    for (const uint32_t *f = (const uint32_t *)features, *end = f + count; f < end; f++)
+        filter->bits[*f % FILTER_BITS / 32] |= UINT32_C(1) << *f % 32;
+}
+
 INLINE void open_sparse_lesson(sparse_lesson *it, sparse_rows data, int64_t row, int64_t output,
                                row_index index, int64_t place) {
     it->features = data.features + data.starts[row];
@@ -49,9 +56,7 @@ INLINE void open_sparse_lesson(sparse_lesson *it, sparse_rows data, int64_t row,
     it->index = index;
     it->place = place;
     it->n_held = it->n_false[0] = -1;
-    it->filter = (bit_filter){{0}};
-    for (const int32_t *f = it->features; f < it->features + it->n_features; f++)
-        it->filter.bits[*f % FILTER_BITS / 32] |= UINT32_C(1) << *f % 32;
+    fill_filter(&it->filter, it->features, it->n_features);
 }
 
 /* Which of the `asked` among `count` features the example has. The filter rules most out. */

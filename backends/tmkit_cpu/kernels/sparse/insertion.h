@@ -55,6 +55,10 @@ INLINE uint64_t look_up_in_list(const inserter it, const int32_t *features, int6
     return lacking;
 }
 
+INLINE uint8_t first_state(const sparse_bank *bank) {
+    return (uint8_t)(SPARSE_BOUNDARY + HEAD_START - bank->threshold);
+}
+
 /* For a list with a free slot. `marks` are the clause's, or NULL. */
 INLINE void fill_list(const inserter *it, const sparse_bank *bank, int64_t clause, int64_t negated,
                       const sparse_lesson *from, const slot_marks *marks) {
@@ -62,7 +66,7 @@ INLINE void fill_list(const inserter *it, const sparse_bank *bank, int64_t claus
     const int64_t first = first_slot(bank, clause, negated),
                   reach = reach_of(bank, clause, negated);
     const int64_t n_false = from->n_false[negated];
-    const uint8_t state = (uint8_t)(SPARSE_BOUNDARY + HEAD_START - bank->threshold);
+    const uint8_t state = first_state(bank);
     uint8_t *states = bank->states + first, *octets[N_OCTETS];
     int32_t *features = bank->features + first;
     /* The bytes of past octets go to the one at hand, and are overwritten. */

@@ -23,10 +23,11 @@ typedef struct {
     row_index index;
     sparse_lesson *lessons;
     sparse_mover mover;
-    slot_marks marks;       /* of the first clause; the others follow */
-    bool marked;            /* in this lookahead. If so, `fired` covers only the octet at hand */
-    int64_t n_events;       /* since the lookahead began */
-    uint32_t *room;         /* for a clause's slots, or a block's columns */
+    slot_marks marks; /* of the first clause; the others follow */
+    bool marked;      /* in this lookahead. If so, `fired` covers only the octet at hand */
+    int64_t n_events; /* since the lookahead began */
+    uint32_t *room;   /* for a clause's slots, or a block's columns */
+    roomy_list *roomy;
     firing_columns *firing; /* by lesson */
     /* In a team, each thread fills rings of its own, and the first thread's are the bank's. */
     sparse_bank bank; /* the mover's */
@@ -41,10 +42,11 @@ INLINE slot_marks marks_of(const sparse_learner *s, int64_t block, int64_t colum
     return later_marks(s->marks, s->mover.bank, block * s->base.n_columns + column);
 }
 
-/* A span's first lookahead never has marks. */
+/* A span's first lookahead never has marks. A block's slots are counted in 32 bits. */
 static bool may_mark(const learner *l) {
     const tmkit_span *span = l->job.span;
-    return l->longest_commit == 1 && !span->drop_literal_chance && span->n_examples > INDEX_ROWS;
+    return l->longest_commit == 1 && !span->drop_literal_chance && span->n_examples > INDEX_ROWS &&
+           first_slot((sparse_bank *)l->job.bank, l->n_columns, 0) <= UINT32_MAX;
 }
 
 static void take_sparse_memory(learner *l, scratch *memory) {
@@ -75,6 +77,7 @@ static void take_sparse_memory(learner *l, scratch *memory) {
     s->marks.pitch = first_slot(bank, l->n_blocks * l->n_columns, 0) + CACHE_LINE;
     s->marks.first = take_bytes(memory, N_OCTETS, s->marks.pitch);
     s->room = TAKE(memory, uint32_t, MAX(bank->clause_slots, l->n_columns + INT_LANES));
+    s->roomy = TAKE(memory, roomy_list, l->n_columns);
     s->firing = take_firing_columns(memory, l);
 }
 
@@ -206,7 +209,8 @@ STEP bool teach_sparse_block(learner *l, int64_t block, int64_t n_lessons) {
                             s->lessons->place,
                             marks_of(s, block, 0),
                             l->fired + block * l->stride,
-                            s->room};
+                            s->room,
+                            s->roomy};
     commit_marked(&b, n_lessons, s->lessons, s->firing);
     return true;
 }

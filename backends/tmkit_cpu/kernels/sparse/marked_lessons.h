@@ -12,6 +12,7 @@
 #include "sparse/insertion.h"
 #include "sparse/marks.h"
 #include "sparse/moves.h"
+#include "sparse/short_lists.h"
 
 /* The chosen clauses that fired in a lesson. */
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
     slot_marks marks; /* of the first */
     uint32_t *fired;
     uint32_t *columns; /* room for all, and a vector more */
+    roomy_list *roomy; /* room for all */
 } marked_block;
 
 static firing_columns *take_firing_columns(scratch *memory, const learner *l) {
@@ -169,9 +171,9 @@ APART void sweep_marked(const marked_block *b, const lesson *it, const uint32_t 
 
 /* Most lists are full. The others are found first, so that their features can be fetched in time.
  */
-INLINE void insert_marked_on(const marked_block *b, const sparse_bank bank,
-                             const sparse_lesson *example, const firing_columns *lists,
-                             int64_t negated) {
+INLINE void insert_into_long_lists(const marked_block *b, const sparse_bank bank,
+                                   const sparse_lesson *example, const firing_columns *lists,
+                                   int64_t negated) {
     enum { AHEAD = 3 };
     const int64_t first = b->first_clause;
     uint32_t *restrict roomy = b->columns;
@@ -189,14 +191,24 @@ INLINE void insert_marked_on(const marked_block *b, const sparse_bank bank,
     }
 }
 
+INLINE void insert_into_short_lists(const marked_block *b, const sparse_lesson *example,
+                                    const firing_columns *lists, int64_t negated) {
+    const sparse_bank *bank = b->mover->bank;
+    const list_run run = {bank, first_slot(bank, b->first_clause, negated),
+                          marks_of_list(b->marks, bank, negated)};
+    const uint32_t pitch = (uint32_t)bank->clause_slots;
+    for (int64_t i = 0; i < lists->n_pushed; i++) b->columns[i] = lists->pushed[i] * pitch;
+    fill_short_lists(&run, b->columns, lists->n_pushed, b->roomy, example, negated);
+}
+
 APART void insert_marked(const marked_block *b, sparse_lesson *example,
                          const firing_columns *lists) {
     const sparse_bank bank = *b->mover->bank;
     list_false_literals(b->mover->bank, example, &(literal_dropout){0});
     for (int64_t negated = 0; negated < bank.n_lists; negated++) {
         if (!example->n_false[negated]) continue;
-        if (bank.reaches) insert_marked_on(b, bank, example, lists, negated);
-        else insert_marked_on(b, with_short_lists(bank), example, lists, negated);
+        if (bank.reaches) insert_into_long_lists(b, bank, example, lists, negated);
+        else insert_into_short_lists(b, example, lists, negated);
     }
 }
 

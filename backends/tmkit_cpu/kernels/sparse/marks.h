@@ -31,6 +31,11 @@ INLINE slot_marks later_marks(slot_marks marks, const sparse_bank *bank, int64_t
     return marks;
 }
 
+INLINE slot_marks marks_of_list(slot_marks marks, const sparse_bank *bank, int64_t negated) {
+    marks.first += first_slot(bank, 0, negated);
+    return marks;
+}
+
 /* The index must know `n_features`, and `rows` has room for a clause. */
 INLINE void mark_clause(const sparse_bank *bank, int64_t clause, const row_index *index,
                         slot_marks marks, uint32_t *rows) {
@@ -39,11 +44,18 @@ INLINE void mark_clause(const sparse_bank *bank, int64_t clause, const row_index
     FOR_EACH_RUN(first, end, bank, clause)
         for (int64_t slot = first; slot < end; slot += 16) {
             __builtin_prefetch((const void *)((uintptr_t)(features + slot) + 4 * ahead));
-#pragma GCC unroll 16
-            for (int i = 0; i < 16; i++) {
-                uint32_t found = rows_with(index, features[slot + i]);
-                __asm__("" : "+r"(found)); /* vectors, gathered or pieced together, are slower */
-                rows[slot + i] = found;
+#pragma GCC unroll 8
+            for (int i = 0; i < 16; i += 2) {
+                uint64_t two; /* the loads are what takes the time */
+                memcpy(&two, features + slot + i, sizeof two);
+                uint32_t one = rows_with(index, (int32_t)two),
+                         other = rows_with(index, (int32_t)(two >> 32));
+                __asm__(""
+                        : "+r"(one),
+                          "+r"(other)); /* vectors, gathered or pieced together, are slower */
+                rows[slot + i] = one;
+                __asm__("" : : : "memory");
+                rows[slot + i + 1] = other;
             }
         }
     FOR_EACH_VECTOR(at, bank, clause) {
@@ -67,8 +79,11 @@ INLINE bytes failing_marks(const sparse_bank *bank, int64_t clause, slot_marks m
     const uint8_t *states = bank->states + first_slot(bank, clause, 0);
     const uint8_t *own = marks_of_octet(marks, marks.octet);
     bytes failed = {0};
-    FOR_EACH_VECTOR(at, bank, clause)
+    FOR_EACH_VECTOR(at, bank, clause) {
+        if (at % CACHE_LINE == 0)
+            __builtin_prefetch((const void *)((uintptr_t)own + at + first_slot(bank, 8, 0)));
         failed |= included_marks(*(const bytes *)(states + at), own + at);
+    }
     return failed;
 }
 
