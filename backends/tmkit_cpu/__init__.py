@@ -3,6 +3,7 @@
 import math
 import os
 from pathlib import Path
+from typing import Any
 
 from tmkit.plugin import (
     Backend,
@@ -13,9 +14,11 @@ from tmkit.plugin import (
     Kernels,
     KindSpec,
     NativeBank,
+    PackedBits,
     hookimpl,
 )
 from tmkit_cpu import _kernels
+from tmkit_cpu._packing import pack_on_threads
 
 TMKIT_ABI_VERSION = 1
 
@@ -78,6 +81,9 @@ class CpuBackend(Backend):
 
     def create_bank(self, spec: BankSpec) -> ClauseBank:
         return self.native_bank("standard", spec)
+
+    def pack(self, x: Any) -> PackedBits | None:
+        return pack_on_threads(x, self._threads or 0)
 
     def native_bank(self, kind: str, spec: BankSpec | KindSpec) -> ClauseBank:
         capsule = _kernels.capsule(self._level, _KINDS.index(kind))

@@ -14,6 +14,7 @@ cdef extern from "threads/threads.h":
     void tmkit_cpu_init_threads(int quota)
     int tmkit_cpu_openmp_version()
     int tmkit_cpu_default_threads()
+    int tmkit_cpu_threads_for(int requested, long long pieces, double cycles, double per_thread)
 
 
 def capsule(int level, int kind=0):
@@ -32,6 +33,11 @@ def openmp_version():
 
 def default_threads():
     return tmkit_cpu_default_threads()
+
+
+def threads_for(int requested, long long pieces, double work, double per_thread):
+    """The threads worth starting, if each must get so much work. `requested` is 0 by default."""
+    return tmkit_cpu_threads_for(requested, pieces, work, per_thread)
 
 
 def always_split(bint on):

@@ -144,7 +144,7 @@ class Backend(Component, Protocol):
         """A standard bank. `import_state` is called before anything else."""
 
     def pack(self, x: Any) -> PackedBits | None:
-        """Check and pack data that already lives on the backend's device; None for any other."""
+        """Check and pack data, such as that on the backend's device. None leaves it to the core."""
         return None
 
 

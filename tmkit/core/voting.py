@@ -56,8 +56,8 @@ class VotingLayers:
 
     def prepare(self, x: Any, backend: Backend) -> Examples:
         def pack(array: Any) -> PackedBits:
-            on_device = backend.pack(array)
-            return pack_bits(array) if on_device is None else on_device
+            packed = backend.pack(array)
+            return pack_bits(array) if packed is None else packed
 
         return self.input.prepare(x, list_bits if self.reads_sparse else pack)
 

@@ -31,8 +31,11 @@ static tmkit_status learn_fuzzy_span(tmkit_bank *opaque, const tmkit_geometry *g
                            learn_fuzzy_on_sites);
     }
     const bool many_sites = has_many_sites(geometry);
+    /* However few the rows, all automata are read to count the clauses' misses on them. */
+    const double per_span = 4.0 * bank->feature_words * bank->n_clauses / table->clauses_per_output;
     const double per_clause =
-        0.2 * bank->feature_words + (many_sites ? scoring_cycles(geometry) : 2);
+        0.2 * bank->feature_words +
+        (many_sites ? scoring_cycles(geometry) : 2 + per_span / MAX(1, span->n_examples));
     thread_plan plan = plan_threads(&job, bank->threads, per_clause);
     group_outputs(&plan, &job, 2 * bank->half + 12 * sizeof(plane));
     if (many_sites) return run_threads(&job, plan, learn_fuzzy_on_sites);

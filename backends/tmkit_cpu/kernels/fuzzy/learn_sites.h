@@ -37,7 +37,7 @@ static void take_scored_memory(learner *l, scratch *memory) {
     site_tiles tiles = take_site_tiles(memory, job->geometry, bank->n_features, job->span->rows, 0,
                                        job->span->n_examples, l->longest_commit);
     if (is_graph(&tiles) && l->team->size > 1)
-        share_messages(memory, &tiles.nodes, l->team->me, l->team->size, false);
+        share_messages(memory, &tiles.nodes, l->team->me, l->team->size);
     s->scorer = take_site_scorer(memory, bank, tiles, s->mover.movable);
     s->scores = TAKE(memory, int32_t, l->n_columns);
     s->picks = TAKE(memory, best_pick, l->n_columns);

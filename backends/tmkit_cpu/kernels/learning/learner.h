@@ -56,6 +56,7 @@ typedef struct learner {
     uint32_t *touched, *forgetting; /* columns */
     uint32_t *taught;               /* bits by column */
     bool forgets_apart;
+    int64_t next_chore;
     int64_t *weight_changes; /* by output; zero between clauses */
 } learner;
 
@@ -99,6 +100,9 @@ typedef struct {
     bool (*teach_block)(learner *l, int64_t block, int64_t n_lessons);
     void (*end_commit)(learner *l, team *t);
     void (*end_share)(learner *l);
+    /* While waiting for the team's votes: a little work that would have to be done later. Returns
+     * whether it found any. */
+    bool (*do_chore)(learner *l);
     /* For outputs that learn apart, in place of all steps but `take_memory`. */
     void (*walk)(learner *l, const agenda *a);
     /* While the learner `forgets_apart`, in place of `teach`: one lesson's events for clauses that

@@ -24,6 +24,15 @@ static int64_t next_taught(const learner *l, int64_t position, int64_t from) {
     return from;
 }
 
+INLINE void vote_in_team(const kind_steps *kind, learner *l, team *t, int64_t *votes,
+                         int64_t count) {
+    enum { MOST_CHORES = 16 }; /* a longer wait must be timed, since a member may have no core */
+    cast_votes(t, votes, count);
+    for (int done = 0; kind->do_chore && done < MOST_CHORES && !all_have_voted(t); done++)
+        if (!kind->do_chore(l)) break;
+    collect_votes(t, votes, count);
+}
+
 INLINE void learn_example(const kind_steps *kind, learner *l, team *t, const agenda *a,
                           int64_t position, int64_t place) {
     const tmkit_span *span = l->job.span;
@@ -42,7 +51,7 @@ INLINE void learn_example(const kind_steps *kind, learner *l, team *t, const age
     for (int64_t i = 0; i < count; i++)
         a->votes[i] = kind->votes ? kind->votes(l, a->outputs[i] - l->first_output, place, i == 0)
                                   : partial_votes(l, a->outputs[i] - l->first_output, place);
-    if (t->size > 1) add_up_votes(t, a->votes, count);
+    if (t->size > 1) vote_in_team(kind, l, t, a->votes, count);
     if (t->leaving) return;
     if (span->votes && t->me == 0)
         memcpy(span->votes + position * l->job.table->n_outputs + l->first_output, a->votes,

@@ -60,10 +60,13 @@ static void await_late_ballot(team *t, const ballot *other) {
     }
 }
 
-static void add_up_votes(team *t, int64_t *votes, int64_t count) {
-    enum { SPINS_BEFORE_TIMING = 1 << 10 };
-    uint8_t *ballots = t->ballots + ++t->turn % 2 * t->size * t->ballot_bytes;
-    ballot *own = (ballot *)(ballots + t->me * t->ballot_bytes);
+INLINE ballot *ballot_of(const team *t, int64_t member) {
+    return (ballot *)(t->ballots + (t->turn % 2 * t->size + member) * t->ballot_bytes);
+}
+
+static void cast_votes(team *t, const int64_t *votes, int64_t count) {
+    t->turn++;
+    ballot *own = ballot_of(t, t->me);
     while (t->turn == tmkit_cpu_stall_at && t->me &&
            !__atomic_load_n(t->given_up, __ATOMIC_RELAXED))
         sched_yield();
@@ -71,14 +74,30 @@ static void add_up_votes(team *t, int64_t *votes, int64_t count) {
     own->leaving = t->leaving;
     for (int64_t i = 0; i < count; i++) own->votes[i] = votes[i];
     __atomic_store_n(&own->turn, t->turn, __ATOMIC_RELEASE);
-    for (int64_t thread = 0; thread < t->size; thread++) {
-        ballot *other = (ballot *)(ballots + thread * t->ballot_bytes);
-        if (other == own) continue;
+}
+
+INLINE bool all_have_voted(const team *t) {
+    for (int64_t member = 0; member < t->size; member++)
+        if (__atomic_load_n(&ballot_of(t, member)->turn, __ATOMIC_RELAXED) != t->turn) return false;
+    return true;
+}
+
+/* Add the others' votes to those that this thread has cast. */
+static void collect_votes(team *t, int64_t *votes, int64_t count) {
+    enum { SPINS_BEFORE_TIMING = 1 << 10 };
+    for (int64_t member = 0; member < t->size; member++) {
+        const ballot *other = ballot_of(t, member);
+        if (member == t->me) continue;
         for (int64_t spins = 0; __atomic_load_n(&other->turn, __ATOMIC_ACQUIRE) != t->turn; spins++)
             if (spins == SPINS_BEFORE_TIMING) await_late_ballot(t, other);
         for (int64_t i = 0; i < count; i++) votes[i] += other->votes[i];
         t->leaving |= other->leaving;
     }
+}
+
+INLINE void add_up_votes(team *t, int64_t *votes, int64_t count) {
+    cast_votes(t, votes, count);
+    collect_votes(t, votes, count);
 }
 
 INLINE void wait_for_team(team *t) {

@@ -25,16 +25,19 @@ INLINE clause_runs all_clauses(int64_t count) { return (clause_runs){0, count, c
 
 /* For one of several threads. What it sends alternates between two places, since the others may
  * still be reading the layer before. */
-static void share_messages(scratch *memory, node_tiles *n, int64_t me, int64_t n_members,
-                           bool may_split_nodes) {
+static void share_messages(scratch *memory, node_tiles *n, int64_t me, int64_t n_members) {
     n->me = me;
     n->n_members = n_members;
     n->sent_by = TAKE(memory, uint64_t *, n_members);
     uint64_t *own = take_bytes(memory, 2 * n->most_nodes, 8 * n->message_words);
     if (!memory->failed) n->sent_by[me] = own;
-    if (!may_split_nodes || n->most_tiles < n_members) return;
-    n->most_tiles = ROUND_UP(n->most_tiles, n_members);
-    if (me == 0) n->common_inboxes = take_bytes(memory, n->most_kept, 8 * inbox_words(n));
+}
+
+/* After that, for a bank whose matches on one tile do not depend on the others. */
+static void share_nodes(scratch *memory, node_tiles *n, double cycles_per_tile) {
+    n->cycles_per_tile = cycles_per_tile;
+    n->most_tiles = ROUND_UP(n->most_tiles, n->n_members);
+    if (n->me == 0) n->common_inboxes = take_bytes(memory, n->most_kept, 8 * inbox_words(n));
 }
 
 /* With each of the others, once all have their memory. */
@@ -49,8 +52,8 @@ INLINE uint64_t *sent_by_member(const node_tiles *n, int64_t member, int64_t lay
 }
 
 /* As in `narrow_layer`, the lanes take the words of a row. */
-static void write_few_messages(const node_tiles *n, const plane *matches, clause_runs clauses,
-                               uint64_t *sent) {
+static void write_few_messages(const node_tiles *n, int64_t tile, const plane *matches,
+                               clause_runs clauses, uint64_t *sent) {
     note_path("messages of few nodes");
     const int32_t *codes = n->geometry->graphs->codes;
     const int64_t code_bits = n->geometry->graphs->code_bits, n_words = n->message_words;
@@ -62,9 +65,9 @@ static void write_few_messages(const node_tiles *n, const plane *matches, clause
             planes[at / PLANE_SITES * 64 + at % 64][at / 64 % PLANE_WORDS] |= matches[clause][0];
         }
     for (int64_t first = 0; first < n_words; first += PLANE_WORDS, planes += 64) {
-        transpose(planes);
+        transpose_in_registers(planes);
         for (int64_t lane = 0; lane < MIN(PLANE_WORDS, n_words - first); lane++)
-            for (int64_t node = 0, end = n->n_nodes; node < end; node++)
+            for (int64_t node = 0, end = nodes_in_tile(n, tile); node < end; node++)
                 sent[node * n_words + first + lane] = planes[node][lane];
     }
 }
@@ -77,14 +80,14 @@ static void write_messages(const node_tiles *n, int64_t layer, int64_t tile, con
     plane *planes = n->sent_planes;
     uint64_t *sent = sent_by_member(n, n->me, layer) + tile_start(n, tile) * n_words;
     if (has_few_nodes(n)) {
-        write_few_messages(n, matches, clauses, sent);
+        write_few_messages(n, tile, matches, clauses, sent);
         return;
     }
     memset(planes, 0, 64 * n_words * sizeof(plane));
     FOR_EACH_CLAUSE(clause, clauses)
         for (int64_t i = 0; i < code_bits; i++)
             planes[codes[clause * code_bits + i]] |= matches[clause];
-    for (int64_t word = 0; word < n_words; word++) transpose(planes + 64 * word);
+    for (int64_t word = 0; word < n_words; word++) transpose_in_registers(planes + 64 * word);
     for (uint64_t node = 0, count = nodes_in_tile(n, tile); node < count; node++)
         for (int64_t word = 0; word < n_words; word++)
             *sent++ = planes[64 * word + node % 64][node / 64];

@@ -8,6 +8,7 @@
 
 #include "base/bitfields.h"
 #include "sites/rows.h"
+#include "sites/wide_rows.h"
 
 typedef struct {
     const tmkit_geometry *geometry;
@@ -23,6 +24,7 @@ typedef struct {
     int64_t me, n_members;
     uint64_t **sent_by;
     uint64_t *common_inboxes; /* the first member's; NULL unless they may split the nodes */
+    double cycles_per_tile;   /* of matching all clauses on one layer */
 
     /* Of the graph that was opened last. */
     int64_t graph, n_nodes, n_tiles, tile_nodes;
@@ -47,16 +49,19 @@ INLINE int64_t inbox_words(const node_tiles *n) {
     return (n->geometry->graphs->depth - 1) * n->message_words;
 }
 
-/* Roughly what a layer of a span's average graph costs, if its clauses take `per_tile`. */
+/* Roughly what the messages of one layer cost. */
+INLINE double message_cycles(const tmkit_geometry *geometry, int64_t graph) {
+    const int64_t *edge_starts = geometry->graphs->edge_starts;
+    return 20.0 * (node_count(geometry, graph) + edge_starts[graph + 1] - edge_starts[graph]);
+}
+
+/* And a whole layer of a span's average graph, if its clauses take `per_tile`. */
 static double layer_cycles(const tmkit_geometry *geometry, const tmkit_span *span,
                            double per_tile) {
-    const int64_t *edge_starts = geometry->graphs->edge_starts;
     double cycles = 0;
-    for (const int64_t *row = span->rows; row < span->rows + span->n_examples; row++) {
-        const int64_t n_nodes = node_count(geometry, *row);
-        cycles += per_tile * CEIL_DIV(n_nodes, PLANE_SITES) +
-                  20.0 * (n_nodes + edge_starts[*row + 1] - edge_starts[*row]);
-    }
+    for (const int64_t *row = span->rows; row < span->rows + span->n_examples; row++)
+        cycles += per_tile * CEIL_DIV(node_count(geometry, *row), PLANE_SITES) +
+                  message_cycles(geometry, *row);
     return cycles / MAX(1, span->n_examples);
 }
 
@@ -93,7 +98,10 @@ static const uint64_t *open_graph(node_tiles *n, int64_t graph) {
     n->tile_nodes = PLANE_SITES;
     n->first_tile = 0;
     n->end_tile = n->n_tiles = CEIL_DIV(n->n_nodes, PLANE_SITES);
-    n->by_nodes = n->common_inboxes && n->n_tiles >= n->n_members;
+    /* With too few tiles, members must repeat either the matching or the messages. */
+    n->by_nodes =
+        n->common_inboxes && n->n_nodes > 64 &&
+        (n->n_tiles >= n->n_members || message_cycles(n->geometry, graph) > n->cycles_per_tile);
     if (n->by_nodes) { /* in smaller tiles, so that all get as many nodes */
         n->tile_nodes = CEIL_DIV(n->n_nodes, ROUND_UP(n->n_tiles, n->n_members));
         n->n_tiles = CEIL_DIV(n->n_nodes, n->tile_nodes);
@@ -106,8 +114,8 @@ static const uint64_t *open_graph(node_tiles *n, int64_t graph) {
     return n->own_inboxes;
 }
 
-/* Whether a word has a bit for each of the graph's nodes. */
-INLINE bool has_few_nodes(const node_tiles *n) { return n->n_nodes <= 64; }
+/* Whether a word has a bit for each node of a tile. */
+INLINE bool has_few_nodes(const node_tiles *n) { return MIN(n->n_nodes, n->tile_nodes) <= 64; }
 
 /* Counted within the graph. */
 INLINE int64_t tile_start(const node_tiles *n, int64_t tile) {
@@ -146,17 +154,17 @@ static void plane_layer(const node_tiles *n, int64_t layer, int64_t tile) {
 
 /* For few nodes: the first word of each plane that `plane_layer` gives, side by side in their
  * place. One transposition then serves a whole vector of each row. */
-static void narrow_layer(const node_tiles *n, int64_t layer) {
+static void narrow_layer(const node_tiles *n, int64_t layer, int64_t tile) {
     const int64_t width = layer_width(n, layer), n_words = CEIL_DIV(width, 64);
-    const uint64_t *rows = rows_of_layer(n, layer, 0);
+    const uint64_t *rows = rows_of_layer(n, layer, tile);
     uint64_t *words = (uint64_t *)n->planes;
     for (int64_t first = 0; first < n_words; first += PLANE_WORDS) {
         const int64_t count = MIN(PLANE_WORDS, n_words - first);
         plane square[64] = {0};
         for (int64_t lane = 0; lane < count; lane++)
-            for (int64_t node = 0, end = n->n_nodes; node < end; node++)
+            for (int64_t node = 0, end = nodes_in_tile(n, tile); node < end; node++)
                 square[node][lane] = rows[node * n_words + first + lane];
-        transpose(square);
+        transpose_in_registers(square);
         for (int64_t lane = 0; lane < count; lane++)
             for (int bit = 0; bit < 64; bit++) words[64 * (first + lane) + bit] = square[bit][lane];
     }

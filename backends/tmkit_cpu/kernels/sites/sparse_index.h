@@ -52,7 +52,8 @@ INLINE index_bucket *bucket_of(const row_index *index, int32_t feature) {
 }
 
 INLINE uint32_t rows_with(const row_index *index, int32_t feature) {
-    return index->by_feature ? index->by_feature[(uint32_t)feature] : bucket_of(index, feature)->rows;
+    return index->by_feature ? index->by_feature[(uint32_t)feature]
+                             : bucket_of(index, feature)->rows;
 }
 
 /* With room for `n_entries` features. */

@@ -41,6 +41,11 @@ INLINE void swap_squares(plane *rows, const int apart) {
     for (int i = 0; i < 8; i++) rows[i * apart] = eight[i];
 }
 
+INLINE void transpose_in_registers(plane *square) {
+    for (int i = 0; i < 8; i++) swap_squares(square + i, 8);
+    for (int i = 0; i < 8; i++) swap_squares(square + 8 * i, 1);
+}
+
 /* The planes that `plane_rows` gives for the words from `first` up to `end`, which is at least
  * PLANE_WORDS, but with no negations. `rows` has PLANE_SITES rows. */
 static void plane_band(const uint64_t *const *rows, int64_t first, int64_t end, plane *planes) {
@@ -57,10 +62,8 @@ static void plane_band(const uint64_t *const *rows, int64_t first, int64_t end, 
                 planes[64 * (word + lane) + i] = square[lane];
         }
     for (plane *square = planes + 64 * MIN(first, end - PLANE_WORDS); square < planes + 64 * end;
-         square += 64) {
-        for (int i = 0; i < 8; i++) swap_squares(square + i, 8);
-        for (int i = 0; i < 8; i++) swap_squares(square + 8 * i, 1);
-    }
+         square += 64)
+        transpose_in_registers(square);
 }
 
 #endif

@@ -31,7 +31,7 @@ static tmkit_status learn_span(tmkit_bank *bank, const tmkit_geometry *geometry,
     const thread_plan plan =
         geometry->kind == TMKIT_GEOMETRY_GRAPHS
             ? plan_one_team(&job, bank->threads,
-                            layer_cycles(geometry, span, 60.0 * bank->n_clauses),
+                            layer_cycles(geometry, span, cycles_per_node_tile(bank)),
                             geometry->graphs->depth)
             : plan_threads(&job, bank->threads, per_clause);
 

@@ -32,8 +32,10 @@ static void take_site_memory(learner *l, scratch *memory) {
     site_tiles tiles =
         take_site_tiles(memory, job->geometry, job->bank->n_features, job->span->rows, 0,
                         job->span->n_examples, l->longest_commit);
-    if (is_graph(&tiles) && l->team->size > 1)
-        share_messages(memory, &tiles.nodes, l->team->me, l->team->size, true);
+    if (is_graph(&tiles) && l->team->size > 1) {
+        share_messages(memory, &tiles.nodes, l->team->me, l->team->size);
+        share_nodes(memory, &tiles.nodes, cycles_per_node_tile(job->bank));
+    }
     s->sites = take_site_matcher(memory, job->bank, tiles, s->base.movable, l->n_cells);
     if (is_graph(&tiles)) s->base.nodes = &s->sites.tiles.nodes;
     s->unlisted = take_unlisted(memory, l);

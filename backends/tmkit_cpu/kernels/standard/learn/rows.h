@@ -185,6 +185,24 @@ STEP void teach_on_rows(learner *l, int64_t block, int64_t column, int64_t next_
     l->fired[cell] = slice_of(r, cell, l->slice);
 }
 
+/* Pay for one clause of the first block, and fetch the next that owes enough to repay the trip. */
+static bool pay_early(learner *l) {
+    enum { WORTH_PAYING = MOST_OWED / 4, MOST_PASSED = 32 };
+    const row_learner *r = (row_learner *)l;
+    if (!r->has_backlog) return false;
+    tmkit_bank *bank = l->job.bank;
+    const int64_t first = first_clause_of(l, 0), clause = first + l->next_chore;
+    int64_t next = l->next_chore, passed = 0;
+    do next = next + 1 < l->n_columns ? next + 1 : 0;
+    while (bank->accounts[first + next].n_owed < WORTH_PAYING && ++passed < MOST_PASSED);
+    l->next_chore = next;
+    if (bank->accounts[clause].n_owed < WORTH_PAYING) return passed < MOST_PASSED;
+    note_path("paid while waiting");
+    __builtin_prefetch(tickets_of(bank, first + next));
+    pay(bank, clause, &r->ledger, automata_of(bank, first + next));
+    return true;
+}
+
 static void end_row_share(learner *l) {
     row_learner *r = (row_learner *)l;
     for (int64_t block = 0; r->has_backlog && block < l->n_blocks; block++)
@@ -227,6 +245,7 @@ static const kind_steps ROW_STEPS = {
     .check = IF_CHECKING(check_on_rows),
     .teach_block = put_off_on_rows,
     .end_share = end_row_share,
+    .do_chore = pay_early,
 };
 
 static void learn_on_rows(shared_span *shared, team *t) {

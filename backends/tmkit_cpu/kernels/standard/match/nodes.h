@@ -18,6 +18,9 @@ typedef struct {
     clause_runs own;
 } graph_matcher;
 
+/* Roughly, for one layer. */
+INLINE double cycles_per_node_tile(const tmkit_bank *bank) { return 60.0 * bank->n_clauses; }
+
 static graph_matcher take_graph_matcher(scratch *memory, const tmkit_bank *bank,
                                         const node_tiles *nodes, const uint64_t *counted) {
     const int64_t n_lists = bank->n_clauses * nodes->geometry->graphs->depth;
@@ -120,7 +123,7 @@ static void match_graph(const graph_matcher *g, const node_tiles *nodes) {
                 start_by_node_type(g, nodes, clauses, matches);
             }
             if (has_few_nodes(nodes)) {
-                narrow_layer(nodes, layer);
+                narrow_layer(nodes, layer, tile);
                 match_layer(g, nodes, clauses, layer, matches, true);
             } else {
                 plane_layer(nodes, layer, tile);
