@@ -21,6 +21,7 @@ STUDIES = {
     "prediction_limit": "prediction_limit",
     "sparse": "sparse.command",
     "streaming": "streaming",
+    "threads": "threads",
     "torch_modules": "torch_modules",
 }
 

@@ -50,6 +50,7 @@ MODELS: dict[str, tuple[dict[str, Any], tuple[int, ...], dict[str, list[int]]]] 
     ),
     "segmentation": ({"input": "segmentation", "bank": BANK}, (32, 32), {"predict": [4, 50]}),
     "graph": ({"input": {"type": "graph", "depth": 2}}, (12,), {"predict": [100, 2000]}),
+    "graph team": ({"input": {"type": "graph", "depth": 2}, "bank": BANK}, (12,), {"fit": [300]}),
     "sparse": (
         {"bank": {"type": "sparse", "n_clauses": 1000}},
         (128,),

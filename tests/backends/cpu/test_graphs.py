@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import tmkit
 import tmkit_graph.examples
+from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
 from tests.support.cpu_comparison import (
     CPU_VARIANTS,
     TASKS,
@@ -26,6 +27,7 @@ from tests.support.switches import n_examples
 from tmkit import GraphBatch
 from tmkit.graphs import arrays_of
 from tmkit.plugin import Dropout, PackedBits, Span
+from tmkit_cpu import _kernels
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
 
@@ -139,6 +141,43 @@ def test_long_clauses_on_graphs_of_several_tiles(mode):
     assert ((state["ta_state"][:3] >= 128).sum(axis=1) > 112).all()
     assert seen["first outputs"][:, :3].any()
     assert not seen["first outputs"][:, :3].all()
+
+
+@pytest.mark.skipif(not _kernels.openmp_version(), reason="built without OpenMP")
+@pytest.mark.parametrize(
+    ("kind", "task", "message_size", "feedback"),
+    [
+        ("standard", "coalesced", 515, {"drop_literal_p": 0.1, "drop_granularity": "batch"}),
+        ("standard", "class_owned", 63, {"mode": "batch"}),
+        ("fuzzy", "class_owned", 130, {"mode": "batch"}),
+    ],
+)
+def test_a_team_passes_messages_together(kind, task, message_size, feedback):
+    """Graphs that are split by clauses and by nodes follow each other, also within a commit."""
+    shape = {"n_features": 5, "n_edge_types": 70, "n_node_types": 2}
+    config = full_config(task, 1, 10, 2, {"type": kind}, {"T": 30}, feedback | {"batch_size": 3})
+    config["input"] = shape | {"type": "graph", "depth": 3, "message_size": message_size}
+    x = random_batch([64, 65, 3, 1030, 0, 129, 513, 1, 127, 300, 17], **shape)
+    y = np.arange(len(x)) % 2
+    start = tmkit.build(config).state_dict()
+    if kind == "standard":  # a few clauses need no message, and so fire from the start
+        start = short_clauses(config, 100)
+        start["ta_state"][:4] = 90
+        start["ta_state"][range(4), range(4)] = 200
+
+    def run_from_start(machine):
+        machine.load_state_dict(start)
+        return run(machine, x, y)
+
+    expected = run_from_start(tmkit.build(config, "reference"))
+    assert expected["clause outputs"].any()
+    with paths_taken() as paths:
+        for variant in CPU_VARIANTS:
+            assert_same_state(run_from_start(on_cpu(config, *variant)), expected)
+    wanted = {"messages joined", "messages of few nodes", "messages shifted far"}
+    if not EXTENSION_CHECKS:
+        assert paths >= wanted
+        assert ("graph split by nodes" in paths) == (kind == "standard")
 
 
 @pytest.mark.parametrize("task", TASKS)

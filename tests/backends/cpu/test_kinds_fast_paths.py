@@ -44,7 +44,19 @@ def assert_agrees_on(wanted, config, x, y, threads=1):
 )
 def test_fuzzy_outputs_take_turns_on_wide_rows(n_features, n_rows, output, feedback):
     config = full_config("class_owned", n_features, 2, 3, FUZZY, {"T": 90} | output, feedback)
-    assert_agrees_on(BANDS, config, *make_data("class_owned", n_rows, n_features, 3, seed=1))
+    assert_agrees_on(
+        BANDS | {"turns"}, config, *make_data("class_owned", n_rows, n_features, 3, seed=1)
+    )
+
+
+def test_threads_pass_fuzzy_outputs_on_between_turns():
+    """Every level has several lookaheads here, and the outputs cannot be split evenly."""
+    config = full_config("class_owned", 4100, 2, 5, FUZZY, {"T": 400, "weighted": True})
+    x, y = make_data("class_owned", 1100, 4100, 5, seed=1)
+    alone = run(on_cpu(config, supported_levels()[-1], 1), x, y)
+    for level in supported_levels():
+        for threads in 2, 3:
+            assert_same_state(run(on_cpu(config, level, threads), x, y), alone)
 
 
 def test_shared_fuzzy_clauses_on_wide_rows():
@@ -86,7 +98,8 @@ def test_few_fuzzy_clauses_predict_on_packed_rows(task, n_clauses, n_features, n
         assert "packed fuzzy rows" in paths
 
 
-SHORT, LONG = {"marks on short lists"}, {"marks on long lists", "indexed list"}
+SHORT = {"marks on short lists", "short lists sifted"}
+LONG = {"marks on long lists", "indexed list"}
 
 
 @pytest.mark.parametrize(
@@ -96,6 +109,7 @@ SHORT, LONG = {"marks on short lists"}, {"marks on long lists", "indexed list"}
         ("multi_label", 150, {"max_clause_size": 17, "max_included_literals": 3}, {}, SHORT),
         ("class_owned", 300, {"max_clause_size": 128, "boost_true_positive": False}, {}, SHORT),
         ("coalesced", 90, {"s": 700.0, "negated_literals": False}, {"drop_clause_p": 0.3}, SHORT),
+        ("coalesced", 60, {"active_literals": 17}, {}, SHORT | {"short lists searched"}),
         ("coalesced", 700, {"max_clause_size": 129, "s": 1.0}, {}, LONG),
         ("coalesced", 700, {"max_clause_size": 330, "active_literals": 200}, {}, LONG),
     ],

@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 
 import tmkit
+from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
+from tests.support.cpu_comparison import full_config, make_data, on_cpu
 from tests.support.machines import assert_same_state, small_machine, small_task, xor_data
 from tests.support.processes import run_python
-from tmkit_cpu import CpuBackend, _kernels, supported_levels
+from tmkit.plugin import pack_bits
+from tmkit_cpu import CpuBackend, _kernels, _packing, supported_levels
 
 needs_openmp = pytest.mark.skipif(not _kernels.openmp_version(), reason="built without OpenMP")
 
@@ -151,7 +154,9 @@ def threaded_task(name, **feedback):
     x = x.reshape(-1, *shape)
     if name == "segmentation":
         x, y = x[:40], x[:40] ^ np.roll(x[:40], 1, axis=2)
-    if name == "graph":
+    if name == "large graphs":
+        x, y = x[:40], y[:40]
+    if "graph" in name:
         x = tmkit.GraphBatch.from_symbols(x.tolist())
     bank = {"n_clauses": 12} | config.get("bank", {})
     return config | {"bank": bank, "feedback": config.get("feedback", {}) | feedback}, x, y
@@ -173,6 +178,8 @@ TASKS = {
     "sparse": ({"bank": {"type": "sparse"}}, (40,)),
     "fuzzy": ({"bank": {"type": "fuzzy"}}, (12,)),
     "graph": ({"input": {"type": "graph", "depth": 2}}, (5,)),
+    "large graphs": ({"input": {"type": "graph", "depth": 3}}, (70,)),
+    "fuzzy graph": ({"input": {"type": "graph", "depth": 2}, "bank": {"type": "fuzzy"}}, (5,)),
 }
 
 
@@ -190,7 +197,7 @@ def test_no_call_waits_for_a_worker_that_never_starts(task, stall_workers):
 
 @needs_openmp
 @pytest.mark.parametrize("mode", ["sequential", "batch"])
-@pytest.mark.parametrize("task", [task for task in TASKS if task != "graph"])
+@pytest.mark.parametrize("task", TASKS)
 def test_lone_threads_finish_what_a_stalled_team_gives_up(task, mode, stall_workers):
     """Turn 1 comes before any example. The others fall at the start, inside and past a commit."""
     dropout = {"drop_clause_p": 0.2, "drop_granularity": "batch"}
@@ -228,6 +235,43 @@ def test_overlapping_calls_each_get_their_own_workers(stall_workers):
     with ThreadPoolExecutor(4) as pool:
         for votes in pool.map(learn, machines):
             np.testing.assert_array_equal(votes, expected)
+
+
+@needs_openmp
+@pytest.mark.usefixtures("stall_workers")
+def test_a_member_pays_its_backlog_while_it_waits():
+    config = full_config("coalesced", 801, 67, 3, {"s": 3.0}, {"T": 200})
+    x, y = make_data("coalesced", 300, 801, 3, seed=0)
+    expected = tmkit.build(config, "reference")
+    expected.fit(x, y)
+    with paths_taken() as paths:
+        for level in supported_levels() + ["checked"] * (not EXTENSION_CHECKS):
+            machine = on_cpu(config, level, 2)
+            machine.fit(x, y)
+            assert_same_state(machine, expected)
+    assert EXTENSION_CHECKS or "paid while waiting" in paths
+
+
+@needs_openmp
+@pytest.mark.usefixtures("stall_workers")
+@pytest.mark.parametrize("dtype", [bool, np.int64, np.float32])
+def test_large_arrays_are_packed_on_threads(dtype, monkeypatch):
+    monkeypatch.setattr(_packing, "PIECE_BYTES", 1000)
+    x = np.random.default_rng(0).integers(0, 2, (211, 5, 13)).astype(dtype)
+    packed = _packing.pack_on_threads(x, 3)
+    np.testing.assert_array_equal(packed.words, pack_bits(x).words)
+    assert packed.n_bits == 65
+    assert _packing.pack_on_threads(x, 1) is None
+
+
+@pytest.mark.usefixtures("stall_workers")
+def test_a_bad_value_in_a_later_piece_is_named_by_its_own_row(monkeypatch):
+    monkeypatch.setattr(_packing, "PIECE_BYTES", 100)
+    x, y = xor_data(200, 12)
+    x = x.astype(np.uint8)
+    x[150, 7] = x[190, 2] = 2
+    with pytest.raises(tmkit.DataError, match="has 2 in row 150, column 7"):
+        on_threads({}, 2)[0].fit(x, y)
 
 
 @pytest.mark.parametrize("level", supported_levels())
