@@ -98,7 +98,9 @@ def test_few_fuzzy_clauses_predict_on_packed_rows(task, n_clauses, n_features, n
         assert "packed fuzzy rows" in paths
 
 
-SHORT = {"marks on short lists", "short lists sifted"}
+PACKS_LANES = supported_levels()[-1] != "baseline"
+SHORT = {"marks on short lists"} | ({"short lists sifted"} if PACKS_LANES else set())
+SEARCHED = {"short lists searched"} if PACKS_LANES else set()
 LONG = {"marks on long lists", "indexed list"}
 
 
@@ -109,7 +111,7 @@ LONG = {"marks on long lists", "indexed list"}
         ("multi_label", 150, {"max_clause_size": 17, "max_included_literals": 3}, {}, SHORT),
         ("class_owned", 300, {"max_clause_size": 128, "boost_true_positive": False}, {}, SHORT),
         ("coalesced", 90, {"s": 700.0, "negated_literals": False}, {"drop_clause_p": 0.3}, SHORT),
-        ("coalesced", 60, {"active_literals": 17}, {}, SHORT | {"short lists searched"}),
+        ("coalesced", 60, {"active_literals": 17}, {}, SHORT | SEARCHED),
         ("coalesced", 700, {"max_clause_size": 129, "s": 1.0}, {}, LONG),
         ("coalesced", 700, {"max_clause_size": 330, "active_literals": 200}, {}, LONG),
     ],

@@ -171,9 +171,9 @@ APART void sweep_marked(const marked_block *b, const lesson *it, const uint32_t 
 
 /* Most lists are full. The others are found first, so that their features can be fetched in time.
  */
-INLINE void insert_into_long_lists(const marked_block *b, const sparse_bank bank,
-                                   const sparse_lesson *example, const firing_columns *lists,
-                                   int64_t negated) {
+INLINE void insert_one_by_one(const marked_block *b, const sparse_bank bank,
+                              const sparse_lesson *example, const firing_columns *lists,
+                              int64_t negated) {
     enum { AHEAD = 3 };
     const int64_t first = b->first_clause;
     uint32_t *restrict roomy = b->columns;
@@ -207,7 +207,9 @@ APART void insert_marked(const marked_block *b, sparse_lesson *example,
     list_false_literals(b->mover->bank, example, &(literal_dropout){0});
     for (int64_t negated = 0; negated < bank.n_lists; negated++) {
         if (!example->n_false[negated]) continue;
-        if (bank.reaches) insert_into_long_lists(b, bank, example, lists, negated);
+        if (bank.reaches) insert_one_by_one(b, bank, example, lists, negated);
+        else if (LEVEL == LEVEL_BASELINE) /* which has no instruction to pack lanes */
+            insert_one_by_one(b, with_short_lists(bank), example, lists, negated);
         else insert_into_short_lists(b, example, lists, negated);
     }
 }
