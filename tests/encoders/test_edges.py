@@ -69,7 +69,7 @@ def test_a_step_is_an_edge_toward_its_bright_side():
     encoder = EdgeEncoder(4, levels=1).fit(step)
     planes = dict(zip(map(str, encoder.planes_), encoder.transform(step)[0, :, 0], strict=True))
     assert {name: "".join(map(str, row)) for name, row in planes.items()} == {
-        "edge brighter right at pixel > 0": "001100",
+        "edge brighter right at pixel > 0": "011100",  # a cell takes in the next column
         "edge brighter left at pixel > 0": "000000",
         "edge brighter up at pixel > 0": "000000",
         "edge brighter down at pixel > 0": "000000",

@@ -138,7 +138,7 @@ def test_one_seed_gives_one_model():
         plainly = digest(1)
     finally:
         _kernels.use_level(2)
-    assert plainly == digest(2) == "DIGEST"
+    assert plainly == digest(2) == "9b20d011dbdb99c5"
 
 
 def test_it_is_saved_whole_and_goes_on_learning(model, tmp_path):

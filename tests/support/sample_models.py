@@ -123,6 +123,15 @@ def estimators():
     yield "segmentation", classifier(encoders.ImageEncoder(), config=pixels), images[:6], maps
     words = np.array(["".join(random.choice(list("AB"), 3)) for _ in range(n)])
     yield "graphs", classifier(), words, np.where(words == "AAA", "plain", "mixed")
+    pictures = random.integers(0, 256, (n, 8, 8))
+    is_bright = (pictures[:, :2, :2].mean(axis=(1, 2)) > 127).astype(int)
+    views = {
+        "edges": classifier(encoders.EdgeEncoder(4, lines=1, pool=2), augment={"mirror": True}),
+        "canny": classifier(encoders.CannyEncoder()),
+        "hog": classifier(encoders.HogEncoder(4, bins=4)),
+    }
+    for name, on_a_view in views.items():
+        yield name, on_a_view, pictures[:16], is_bright[:16]
     yield "command_line", None, {"Weight": age}, np.where(age > 50, "heavy", "light")
 
 

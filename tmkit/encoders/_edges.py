@@ -198,7 +198,8 @@ class EdgeEncoder(View):
         def in_own_units(cut: int, found: _Map) -> float:
             zero = state.black * (found.kind == "brightness")
             span, steps = state.white - state.black, found.gain * _WHITE
-            low, high = (zero + span * each / steps for each in (cut, cut + 1))
+            least_mean_above = cut + 1 / (state.pool + found.has_direction) ** 2
+            low, high = (zero + span * each / steps for each in (cut, least_mean_above))
             return roundest(low, high) if -np.inf < low < high < np.inf else zero
 
         return [

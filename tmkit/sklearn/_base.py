@@ -25,6 +25,7 @@ from tmkit.sklearn import (
 )
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
+from tmkit.sources.changing import changing
 
 Path = str | os.PathLike[str]
 BackendRequest = str | Mapping[str, Any] | None
@@ -80,8 +81,7 @@ class TsetlinEstimator(EstimatorState):
         try:
             with run_of(fresh.machine_).saving_after(settle):
                 fresh._learn(
-                    bits,
-                    changed,
+                    changing(bits, changed),
                     targets,
                     epochs=epochs or _defaults.default_epochs(problem),
                     sample_weight=chances,

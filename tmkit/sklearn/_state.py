@@ -25,7 +25,6 @@ from tmkit.sklearn import (
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._reading import Readable
 from tmkit.sklearn._targets import Array
-from tmkit.sources.changing import ChangingRows
 
 _OF_ONE_FIT = "_refit", "_wishes", "_stream", "_bit_counts", "_correction", "_learning_scale"
 
@@ -145,15 +144,12 @@ class EstimatorState(Readable, Predicting, BaseEstimator):  # type: ignore[misc]
         values = _targets.target_array(self._by_name(y), n_rows, self, config)
         return self._encode_targets(values, config)
 
-    def _learn(
-        self, bits: Any, changed: Any, targets: Array, callbacks: Any = (), **options: Any
-    ) -> None:
+    def _learn(self, bits: Any, targets: Array, callbacks: Any = (), **options: Any) -> None:
         def record(machine: Machine, entry: dict[str, Any]) -> None:
             self.history_.append(entry)  # epoch by epoch, so that Ctrl-C loses none
 
-        rows = ChangingRows(bits, changed) if changed else bits
         self.machine_.fit(
-            rows, targets, callbacks=[record, *callbacks], progress=self.progress, **options
+            bits, targets, callbacks=[record, *callbacks], progress=self.progress, **options
         )
 
     # Using a fitted estimator

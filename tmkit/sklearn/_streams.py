@@ -19,6 +19,7 @@ from tmkit.sklearn import (
 )
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
+from tmkit.sources.changing import changing
 
 
 def partial_fit(
@@ -46,7 +47,7 @@ def partial_fit(
     chosen = _draw_rows(learner, _targets.for_the_machine(weights), len(targets))
     try:
         if chosen is None or chosen.any():
-            learner._learn(bits, changed, targets, sample_weight=chosen)
+            learner._learn(changing(bits, changed), targets, sample_weight=chosen)
     finally:
         if is_fitted(learner.machine_):
             learner._finish()

@@ -14,6 +14,11 @@ class ChangingRows:
     of_epoch: Callable[[int], Any]  # for a later one, by the number of epochs before it
 
 
+def changing(first: Any, of_epoch: Callable[[int], Any] | None) -> Any:
+    """What to pass to `fit` as its `x`."""
+    return ChangingRows(first, of_epoch) if of_epoch else first
+
+
 class Changing(InMemory):
     def __init__(self, rows: ChangingRows, y: Any, sample_weight: Any) -> None:
         super().__init__(rows.first, y, sample_weight)
