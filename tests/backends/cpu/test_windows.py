@@ -158,7 +158,8 @@ FAST_PATHS = {
     "loosened partial list": ((29, 14, 19), [3, 7], 9, 14, {"cut by plan"}),
     "loosened list": ((3, 7, 13, 17), [2, 2, 3], 70, 8, {"pick among few tiles"}),
     "spread bricks": ((1, 13, 21), [3, 5], 70, 37, {"cut by plan"}),
-    "stacked bricks": ((3, 14, 19), [4, 3], 9, 37, set()),
+    "stacked bricks": ((3, 14, 19), [4, 3], 9, 37, {"rewards by type", "pushes by type"}),
+    "too restless for slices": ((9, 8, 9), [2, 2], 21, 37, {"rewards by type", "pushes by type"}),
 }
 
 
@@ -182,6 +183,77 @@ def test_each_fast_path_of_learning_runs_and_equals_the_reference(path):
         with paths_taken() as taken:
             assert_same_state(trained(on_cpu(config, "checked", 1)), expected)
         assert taken >= {path, *other_paths}
+
+
+@pytest.mark.parametrize("shape", [(2, 9, 11), (9, 15, 17)], ids=["slices", "one by one"])
+@pytest.mark.parametrize(
+    ("task", "bank", "feedback"),
+    [
+        ("class_owned", {"max_included_literals": 5}, {}),
+        ("coalesced", {"boost_true_positive": False}, {}),
+        ("coalesced", {"max_included_literals": 9}, {"mode": "batch", "batch_size": 3}),
+    ],
+)
+def test_feedback_by_type_for_more_clauses_than_move_at_once(shape, task, bank, feedback):
+    bank = {"s": 3.0, "n_states": 5, **bank}
+    config = full_config(task, 1, 150, 2, bank, {"T": 200}, feedback)
+    config["input"] = {"type": "conv", "input_shape": shape, "patch_size": [2, 4]}
+    x, y = thermometers(9, shape, seed=8)
+
+    def trained(machine):
+        machine.fit(x, y)
+        return machine.state_dict()
+
+    expected = trained(tmkit.build(config, "reference"))
+    for level in supported_levels():
+        assert_same_state(trained(on_cpu(config, level, 1)), expected)
+    if not EXTENSION_CHECKS:
+        with paths_taken() as taken:
+            assert_same_state(trained(on_cpu(config, "checked", 1)), expected)
+        assert taken >= {"rewards by type", "pushes by type"}
+        assert ("half planes" in taken) == (shape[0] == 9 and "avx512" in supported_levels())
+
+
+@pytest.mark.parametrize(
+    ("shape", "window", "density", "n_rows"),
+    [
+        pytest.param((13, 12, 13), {"patch_size": 3}, 0.3, 67, id="many channels"),
+        pytest.param((2, 17, 29), {"patch_size": [4, 3], "stride": [1, 2]}, 0.8, 67, id="dense"),
+        pytest.param((3, 155), {"patch_size": [7]}, 0.3, 67, id="a line"),
+        pytest.param((2, 5, 6, 4), {"patch_size": [2, 5, 4], "stride": 2}, 0.5, 515, id="a volume"),
+    ],
+)
+def test_prediction_by_zones(shape, window, density, n_rows):
+    """Clauses of every length and region, most of which are true on some patch."""
+    rng = np.random.default_rng(n_rows)
+    x = rng.random((n_rows, *shape)) < density
+    config = full_config("coalesced", 1, 45, 2, {"s": 1000.0}, {"T": 1000})
+    config["input"] = {"type": "conv", "input_shape": shape, **window}
+    reference = tmkit.build(config, "reference")
+    reference.fit(x[:1], [0])
+    state = reference.state_dict()
+    rewarded = state["ta_state"][reference.clause_outputs(x[:1])[0] > 0] >= 128
+    patches = np.resize(rewarded, state["ta_state"].shape)
+    included = patches & (rng.random(patches.shape) < np.resize([0, 0.02, 0.1, 0.4, 1], (45, 1)))
+    included[:9] |= rng.random(included[:9].shape) < 0.03
+    state["ta_state"][:] = np.where(included, 128, 127)
+    reference.load_state_dict(state)
+    outputs = reference.clause_outputs(x)
+    assert outputs[0, 14::5].all()  # the clauses that include a whole patch
+    assert not outputs[:, included.any(axis=1)].all()
+
+    def check(level, threads):
+        machine = on_cpu(config, level, threads)
+        machine.load_state_dict(state)
+        np.testing.assert_array_equal(machine.clause_outputs(x), outputs)
+        np.testing.assert_array_equal(machine.votes(x), outputs @ state["weights"])
+
+    for level in supported_levels():
+        check(level, 2)
+    if not EXTENSION_CHECKS:
+        with paths_taken() as taken:
+            check("checked", 1)
+        assert "zones" in taken
 
 
 @pytest.mark.parametrize("cells", [1, 700, 5000])

@@ -18,6 +18,23 @@ INLINE uint32_t nonzero_lanes(uints lanes) {
 #endif
 }
 
+/* Which of the first 64 of `count` words are not 0. They are aligned, and padded with zeros. */
+INLINE uint64_t nonzero_words(const uint64_t *words, int64_t count) {
+    uint64_t found = 0;
+    for (int64_t i = 0; i < MIN(64, count); i += INT_LANES / 2) {
+#if LEVEL == LEVEL_AVX512
+        const __m512i some = *(const __m512i *)(words + i);
+        found |= (uint64_t)_mm512_test_epi64_mask(some, some) << i;
+#elif LEVEL == LEVEL_AVX2
+        const __m256i none = _mm256_cmpeq_epi64(*(const __m256i *)(words + i), (__m256i){0});
+        found |= (uint64_t)(_mm256_movemask_pd((__m256d)none) ^ 15) << i;
+#else
+        found |= (uint64_t)((words[i] != 0) + 2 * (words[i + 1] != 0)) << i;
+#endif
+    }
+    return found;
+}
+
 enum { LOOKUPS = 32, TABLE_WORDS = 16 };
 
 /* For each of LOOKUPS numbers, all ones if the table has that bit. The table is aligned and padded

@@ -41,4 +41,31 @@ static void locate_window_bits(const tmkit_window *w, uint32_t scale, uint32_t *
     *entry = (uint32_t)(2 * image_bits(w)) * scale;
 }
 
+/* The planes of the input bits or else of their negations, with each pixel's channels side by side,
+ * so that those under a patch spread evenly over a cache. `room` is from `take_planes`. */
+static const plane *plane_by_pixel(const tmkit_geometry *geometry, const int64_t *images,
+                                   int64_t count, bool negated, plane *room) {
+    const int64_t n_channels = geometry->window->channels, n_bits = image_bits(geometry->window);
+    const int64_t n_pixels = volume(geometry->window->shape);
+    plane_rows(geometry->bits, CEIL_DIV(n_bits, 64), images, count, n_bits, room);
+    const plane *by_channel = room + negated * n_bits;
+    plane *by_pixel = room + !negated * n_bits;
+    for (int64_t channel = 0; channel < n_channels; channel++)
+        for (int64_t pixel = 0; pixel < n_pixels; pixel++)
+            by_pixel[pixel * n_channels + channel] = *by_channel++;
+    return by_pixel;
+}
+
+/* Among those planes, the one under a window bit of the first patch. */
+INLINE int64_t plane_under(const tmkit_window *w, int64_t bit) {
+    const int64_t place = window_bit_place(w, bit), n_pixels = volume(w->shape);
+    return place % n_pixels * w->channels + place / n_pixels;
+}
+
+INLINE int64_t planes_to_next_patch(const tmkit_window *w, int axis) {
+    int64_t count = MIN(w->stride[axis], w->shape[axis]) * w->channels;
+    while (++axis < AXES) count *= w->shape[axis];
+    return count;
+}
+
 #endif

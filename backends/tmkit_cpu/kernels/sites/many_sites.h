@@ -91,7 +91,9 @@ INLINE void site_features(const tmkit_geometry *geometry, const node_tiles *node
                           opened_example example, int64_t site, uint64_t *features) {
     if (nodes) node_features(nodes, example.row, example.inboxes, site, features);
     else if (example.cutter) cut_site(example.cutter, example.row, site, features);
-    else cut_by_plan(example.plan, geometry, example.row, (uint32_t)site, features);
+    else
+        cut_by_plan(example.plan, geometry, example.row, &(uint32_t){(uint32_t)site}, 1, features,
+                    0);
 }
 
 #endif

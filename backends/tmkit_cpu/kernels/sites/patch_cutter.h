@@ -47,32 +47,50 @@ INLINE uint64_t snip(uint64_t bits, uint64_t mask) {
     return LEVEL == LEVEL_BASELINE ? (bits & mask) >> lowest_bit(mask) : gather_bits(bits, mask);
 }
 
+/* `count` patches share the loads of the plan. Their features go `pitch` words apart. */
+INLINE void cut_abreast(const patch_cutter *c, const tmkit_window *w, const uint64_t *image,
+                        const uint32_t *patches, const int count, uint64_t *features,
+                        int64_t pitch) {
+    const int64_t n_bits = c->n_window_bits;
+    int64_t at[2][AXES];
+    const char *starts[2];
+    uint64_t shifts[2], words[2] = {0};
+    for (int p = 0; p < count; p++) {
+        locate_patch(w, patches[p], at[p]);
+        const uint64_t corner =
+            scanline_start(w, at[p][DEPTH], at[p][HEIGHT]) + at[p][WIDTH] * w->stride[WIDTH];
+        starts[p] = (const char *)image + corner / 8, shifts[p] = corner % 8;
+    }
+    const snippet *next = c->snippets;
+    for (int64_t i = 0; 64 * i < n_bits; i++) {
+        for (int p = 0; p < count; p++) words[p] = 0;
+        for (const snippet *end = c->ends[i]; next < end; next++)
+            for (int p = 0; p < count; p++) {
+                uint64_t bits;
+                memcpy(&bits, starts[p] + next->byte, sizeof bits);
+                words[p] |= snip(bits >> shifts[p], next->mask) << next->place;
+            }
+        for (int p = 0; p < count; p++) features[p * pitch + i] = words[p];
+    }
+    for (int p = 0; p < count; p++) {
+        bit_writer out = {features + p * pitch + (uint64_t)n_bits / 64, n_bits & 63 ? words[p] : 0,
+                          n_bits & 63};
+        write_position(w, at[p], &out);
+    }
+}
+
 static void cut_by_plan(const patch_cutter *c, const tmkit_geometry *geometry, int64_t row,
-                        uint32_t patch, uint64_t *features) {
+                        const uint32_t *patches, int64_t count, uint64_t *features, int64_t pitch) {
     const tmkit_window *w = geometry->window;
+    const uint64_t *image = image_at(geometry, row);
     if (row + 1 == geometry->n_examples) { /* a load may reach past the image */
-        cut_patch(w, image_at(geometry, row), patch, features);
+        for (int64_t i = 0; i < count; i++) cut_patch(w, image, patches[i], features + i * pitch);
         return;
     }
     note_path("cut by plan");
-    int64_t at[AXES];
-    locate_patch(w, patch, at);
-    const uint64_t corner = scanline_start(w, at[DEPTH], at[HEIGHT]) + at[WIDTH] * w->stride[WIDTH];
-    const char *start = (const char *)image_at(geometry, row) + corner / 8;
-    const int64_t n_bits = c->n_window_bits;
-    const snippet *next = c->snippets;
-    uint64_t word = 0;
-    for (int64_t i = 0; 64 * i < n_bits; i++) {
-        word = 0;
-        for (const snippet *end = c->ends[i]; next < end; next++) {
-            uint64_t bits;
-            memcpy(&bits, start + next->byte, sizeof bits);
-            word |= snip(bits >> corner % 8, next->mask) << next->place;
-        }
-        features[i] = word;
-    }
-    bit_writer out = {features + n_bits / 64, n_bits % 64 ? word : 0, n_bits % 64};
-    write_position(w, at, &out);
+    for (; count >= 2; count -= 2, patches += 2, features += 2 * pitch)
+        cut_abreast(c, w, image, patches, 2, features, pitch);
+    if (count) cut_abreast(c, w, image, patches, 1, features, pitch);
 }
 
 #endif

@@ -24,9 +24,9 @@ typedef struct {
     int shift;    /* from a bit to its place in `bits` */
 } image_slice;
 
-/* Whether to learn on slices, where one image has too few patches to fill its planes, or regions
+/* Slices suit learning where one image has too few patches to fill its planes, or regions
  * leave few of them. With many channels, a clause is sooner ruled out on each image by itself. */
-static bool learns_on_slices(const tmkit_geometry *geometry) {
+static bool suits_slices(const tmkit_geometry *geometry) {
     if (geometry->kind != TMKIT_GEOMETRY_PATCHES) return false;
     const tmkit_window *w = geometry->window;
     const bool has_regions =

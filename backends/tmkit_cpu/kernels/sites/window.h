@@ -52,7 +52,16 @@ INLINE void locate_patch(const tmkit_window *w, uint32_t patch, int64_t coordina
 /* The last of a patch's features. Each write has the same length for every patch. */
 INLINE void write_position(const tmkit_window *w, const int64_t coordinates[AXES],
                            bit_writer *out) {
-    for (int axis = 0; axis < AXES; axis++) {
+    const int64_t *counts = w->position_bits,
+                  n_bits = counts[DEPTH] + counts[HEIGHT] + counts[WIDTH];
+    if (0 < n_bits && n_bits < 64) {
+        uint64_t bits = 0;
+        for (int axis = WIDTH; axis >= DEPTH; axis--)
+            bits = bits << counts[axis] |
+                   ~(~UINT64_C(0) << position_bits_on(w, axis, coordinates[axis]));
+        write_bits(out, bits, n_bits);
+    }
+    for (int axis = 0; n_bits >= 64 && axis < AXES; axis++) {
         int64_t on = position_bits_on(w, axis, coordinates[axis]);
         for (int64_t left = w->position_bits[axis]; left > 0; left -= 63, on -= 63)
             write_bits(out, (UINT64_C(1) << MAX(0, MIN(on, 63))) - 1, MIN(left, 63));

@@ -46,6 +46,9 @@ struct tmkit_bank {
     account *accounts;   /* NULL until a span first uses the backlog */
     uint8_t *backlog;    /* by clause: its tickets and its watch list */
     int64_t watch_lines; /* for each clause */
+    /* Of late, while learning images: see learn/small_images.h. */
+    int64_t n_changes, n_matches; /* of a clause's literals, and of a clause on an image */
+    bool restless;
     scratch memory, holder_memory, backlog_memory;
 };
 
@@ -65,6 +68,13 @@ INLINE void prefetch_literals(const tmkit_bank *bank, int64_t clause) {
         __builtin_prefetch(list_of(bank, clause) + (entry < size ? entry : 0), 0, 2);
     for (int64_t at = 0; size > bank->list_capacity && at < MIN(bank->clause_bytes, 512); at += 64)
         __builtin_prefetch(automata_of(bank, clause) + at);
+}
+
+/* For reading the literals of a clause that has some. */
+INLINE void prefetch_automata(const tmkit_bank *bank, int64_t clause) {
+    const int64_t end = bank->sizes[clause] ? MIN(bank->clause_bytes, 2048) : 0;
+    for (int64_t at = 0; at < end; at += CACHE_LINE)
+        __builtin_prefetch(automata_of(bank, clause) + at, 0, 2);
 }
 
 INLINE void set_size(tmkit_bank *bank, int64_t clause, int32_t size) {

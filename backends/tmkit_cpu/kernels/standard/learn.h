@@ -38,13 +38,14 @@ static tmkit_status learn_span(tmkit_bank *bank, const tmkit_geometry *geometry,
     if (has_many_sites(geometry))
         for (int64_t clause = 0; bank->accounts && clause < bank->n_clauses; clause++)
             unwatch(bank, clause);
+    const bool on_slices = learns_on_slices(bank, &job);
     const bool on_tape = suits_tape(geometry, bank->n_features, true);
     const tmkit_status status = run_threads(&job, plan,
-                                            is_tiny(&job, &plan)         ? learn_tiny
-                                            : learns_on_slices(geometry) ? learn_on_small_images
-                                            : on_tape                    ? learn_on_tape
-                                            : has_many_sites(geometry)   ? learn_one_by_one
-                                                                         : learn_on_rows);
+                                            is_tiny(&job, &plan)       ? learn_tiny
+                                            : on_slices                ? learn_on_small_images
+                                            : on_tape                  ? learn_on_tape
+                                            : has_many_sites(geometry) ? learn_one_by_one
+                                                                       : learn_on_rows);
     if (CHECKS_CACHES) check_bank(bank);
     return status;
 }

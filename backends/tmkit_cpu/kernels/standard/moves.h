@@ -121,8 +121,33 @@ INLINE int32_t forget_and_count(const tmkit_bank *bank, const mover *m, uint8_t 
     return count_forgotten(bank, automata, next_automata, e, &lim, lost);
 }
 
-/* One Type Ia or Type II event, with no literal dropped. The clause fired, so it includes no false
- * literal that is shown: it can lose none, and a push cannot pass the boundary. */
+/* Type Ia or II on the 64 states from `at`. Returns the literals gained. The clause fired, so it
+ * includes no false literal that is shown: it can lose none, and a push cannot pass the boundary.
+ */
+INLINE uint64_t reinforce_word(uint8_t *automata, const uint8_t *salts, int64_t at, const event *e,
+                               uint64_t rising, uint64_t shown, bytes edge, bytes top,
+                               const int type, const bool boost, const limits *lim) {
+    uint64_t gained = 0;
+    for (int lane = 0; lane < 64; lane += BYTE_LANES) {
+        bytes *states = (bytes *)(automata + at + lane), after = *states;
+        flags rises = flags_of(rising >> lane);
+        if (lim) rises = free_lanes(lim, after, rising >> lane);
+        if (type == TMKIT_TYPE_IA) {
+            flags hit = hits(e, *(const uints *)(salts + at + lane));
+            if (lim) hit &= free_lanes(lim, after, shown >> lane);
+            after = step_down(after, boost ? hit : hit & ~rises);
+            if (!boost) rises &= ~hit;
+            after = choose(rises, smaller(saturating_add(*states, all_bytes(1)), top), after);
+        } else {
+            after = step_up(after, rises);
+        }
+        gained |= bits_of(equal_where(rises, *states, edge)) << lane;
+        *states = after;
+    }
+    return gained;
+}
+
+/* One such event, with no literal dropped. */
 INLINE void reinforce(const tmkit_bank *bank, mover *m, uint8_t *automata,
                       const uint8_t *next_automata, event e, const int type, const bool boost,
                       const limits *lim) {
@@ -136,29 +161,29 @@ INLINE void reinforce(const tmkit_bank *bank, mover *m, uint8_t *automata,
             __builtin_prefetch(next_automata + at, 0, 2);
             const uint64_t truths = e.literals[first + i], shown = real[first + i];
             const uint64_t rising = (type == TMKIT_TYPE_II ? ~truths : truths) & shown;
-            uint64_t bits = 0;
-            for (int lane = 0; lane < 64; lane += BYTE_LANES) {
-                bytes *states = (bytes *)(automata + at + lane), after = *states;
-                flags rises = flags_of(rising >> lane);
-                if (lim) rises = free_lanes(lim, after, rising >> lane);
-                if (type == TMKIT_TYPE_IA) {
-                    flags hit = hits(&e, *(const uints *)(salts + at + lane));
-                    if (lim) hit &= free_lanes(lim, after, shown >> lane);
-                    after = step_down(after, boost ? hit : hit & ~rises);
-                    if (!boost) rises &= ~hit;
-                    after =
-                        choose(rises, smaller(saturating_add(*states, all_bytes(1)), top), after);
-                } else {
-                    after = step_up(after, rises);
-                }
-                bits |= bits_of(equal_where(rises, *states, edge)) << lane;
-                *states = after;
-            }
-            gained[i] = bits;
-            crossed += crossed + (bits != 0);
+            gained[i] =
+                reinforce_word(automata, salts, at, &e, rising, shown, edge, top, type, boost, lim);
+            crossed += crossed + (gained[i] != 0);
         }
         append_crossings(m, first + count, count, crossed, gained, NULL);
     }
+}
+
+/* The same with no limits, given the literals that rise. Writes `gained`, and counts its bits. */
+INLINE int32_t reinforce_and_count(const tmkit_bank *bank, uint8_t *automata,
+                                   const uint8_t *next_automata, const event *e,
+                                   const uint64_t *rising, const int type, const bool boost,
+                                   uint64_t *gained) {
+    const bytes edge = all_bytes(bank->n_states - 1), top = all_bytes(2 * bank->n_states - 1);
+    const uint8_t *salts = (const uint8_t *)bank->salts;
+    int32_t n_gained = 0;
+    for (int64_t word = 0, end = bank->literal_words; word < end; word++) {
+        __builtin_prefetch(next_automata + 64 * word, 0, 2);
+        gained[word] = reinforce_word(automata, salts, 64 * word, e, rising[word], 0, edge, top,
+                                      type, boost, NULL);
+        n_gained += __builtin_popcountll(gained[word]);
+    }
+    return n_gained;
 }
 
 INLINE flags where_shown(flags lanes, const event *e, int64_t word, int lane, bool hides) {

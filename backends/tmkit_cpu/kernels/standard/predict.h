@@ -27,7 +27,7 @@ static tmkit_status predict(tmkit_bank *bank, const prediction_job *job) {
     bool one_by_one = geometry->kind == TMKIT_GEOMETRY_GRAPHS;
     if (geometry->kind == TMKIT_GEOMETRY_PATCHES)
         one_by_one = count < PLANE_SITES / 8 ||
-                     3 * image_bits(geometry->window) * PLANE_BYTES > MOST_PIXEL_PLANE_BYTES;
+                     2 * image_bits(geometry->window) * PLANE_BYTES > MOST_PIXEL_PLANE_BYTES;
     if (geometry->kind == TMKIT_GEOMETRY_GATHER)
         one_by_one = count < PLANE_SITES / 8 || !suits_tape(geometry, bank->n_features, false);
     const bool done = one_by_one ? predict_one_by_one(bank, job) : predict_in_tiles(bank, job);

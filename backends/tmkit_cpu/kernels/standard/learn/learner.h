@@ -30,8 +30,9 @@ typedef struct {
     /* For examples with many sites. */
     opened_example example;
     site_pick *picks;
-    uint64_t *features;      /* of one site */
-    const node_tiles *nodes; /* of graphs */
+    uint64_t *features;           /* of one site */
+    const node_tiles *nodes;      /* of graphs */
+    int64_t n_changes, n_matches; /* that the bank has not been told of */
 } standard_learner;
 
 /* Whether states are bytes, and all literals move by the same rule. */
@@ -81,7 +82,15 @@ static void draw_movable_literals(standard_learner *s, uint64_t key) {
     }
 }
 
-/* List in `picks` the clauses of a lesson that need a site of the open example, and count them. */
+static void report_changes(standard_learner *s) {
+    tmkit_bank *bank = s->base.job.bank;
+    __atomic_fetch_add(&bank->n_changes, s->n_changes, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&bank->n_matches, s->n_matches, __ATOMIC_RELAXED);
+    s->n_changes = s->n_matches = 0;
+}
+
+/* List in `picks` the clauses of a lesson that need a site of the open example, and count them.
+ * Type Ia needs none where it is over the budget. */
 static int64_t list_picks(standard_learner *s, const lesson *it, int64_t position) {
     const learner *l = &s->base;
     const int64_t first_clause = l->job.first_clause + first_clause_of(l, block_of(l, it->output));
@@ -89,11 +98,15 @@ static int64_t list_picks(standard_learner *s, const lesson *it, int64_t positio
     const uint64_t key = lesson_key(l->job.site_stream, l->job.span->first_example + position,
                                     shared_draw ? 0 : global_output(l, it->output));
     s->teachers[it->number].example = s->example;
+    const int32_t *weights = l->weights + it->output * l->stride;
     int64_t n_picks = 0;
     for (int64_t word = 0; word < CEIL_DIV(l->stride, 64); word++)
         FOR_EACH_BIT(bit, ((column_bits *)it->chosen)[word] & ((column_bits *)it->fired)[word]) {
             const int64_t column = 64 * word + bit;
-            s->picks[n_picks++] = (site_pick){column, 0, tmkit_derive(key, first_clause + column)};
+            s->picks[n_picks] = (site_pick){column, 0, tmkit_derive(key, first_clause + column)};
+            n_picks +=
+                ((weights[column] >= 0) != (it->direction > 0)) |
+                !over_budget(l->job.bank, l->job.rule, first_clause - l->job.first_clause + column);
         }
     return n_picks;
 }
@@ -121,12 +134,12 @@ static void move_by_range(standard_learner *s, int64_t clause, int64_t column,
     for (int64_t range = 0; range < rule->n_ranges; range++) {
         for (int64_t i = 0; i < n_lessons; i++) {
             const teacher *t = &s->teachers[lessons[i]->number];
-            const int type = event_type(l, lessons[i], column);
+            int type = event_type(l, lessons[i], column);
+            if (type == TMKIT_TYPE_IA && over_budget(bank, rule, clause)) type = TMKIT_TYPE_IB;
             if (many_sites && type != TMKIT_TYPE_IB && range == 0)
                 spell_site(s, t, t->sites[column]);
             uint64_t key = event_key(l, lessons[i], clause);
-            add_event(&s->mover, type, over_budget(bank, rule, clause),
-                      teachers_event(t, key, rule->forget_chances[range]));
+            add_event(&s->mover, type, false, teachers_event(t, key, rule->forget_chances[range]));
         }
         move_clause(bank, &s->mover, automata_of(bank, clause), next_automata,
                     s->movable_by_range + range * bank->literal_words, rule->boost);

@@ -3,6 +3,7 @@
 #ifndef TMKIT_CPU_STANDARD_LEARN_ONE_BY_ONE_H
 #define TMKIT_CPU_STANDARD_LEARN_ONE_BY_ONE_H
 
+#include "base/lanes.h"
 #include "learning/learner.h"
 #include "learning/policy.h"
 #include "learning/sharing.h"
@@ -10,7 +11,7 @@
 #include "sites/many_sites.h"
 #include "standard/bank.h"
 #include "standard/checks.h"
-#include "standard/learn/forgetting.h"
+#include "standard/learn/by_type.h"
 #include "standard/learn/learner.h"
 #include "standard/learn/unlisted.h"
 #include "standard/match/many_sites.h"
@@ -21,7 +22,7 @@ typedef struct {
     standard_learner base;
     site_matcher sites;
     bool *unlisted;
-    shrunk_clauses shrunk;
+    changed_clauses changed;
 } site_learner;
 
 static void take_site_memory(learner *l, scratch *memory) {
@@ -34,7 +35,7 @@ static void take_site_memory(learner *l, scratch *memory) {
     s->sites = take_site_matcher(memory, job->bank, tiles, s->base.movable, l->n_cells);
     if (is_graph(&tiles)) s->base.nodes = &s->sites.tiles.nodes;
     s->unlisted = take_unlisted(memory, l);
-    s->shrunk = take_shrunk_clauses(memory, job->bank);
+    s->changed = take_changed_clauses(memory, job->bank);
     l->forgets_apart = s->base.moves_evenly && job->geometry->kind == TMKIT_GEOMETRY_PATCHES;
 }
 
@@ -42,14 +43,18 @@ static void drop_site_literals(learner *l, uint64_t key) {
     site_learner *s = (site_learner *)l;
     draw_movable_literals(&s->base, key);
     for (int64_t block = 0; block < l->n_blocks; block++)
-        for (int64_t column = 0; column < l->n_columns; column++)
-            compile_clause(&s->sites, block * l->stride + column,
-                           first_clause_of(l, block) + column);
+        for (int64_t column = 0, first = first_clause_of(l, block); column < l->n_columns;
+             column++) {
+            if (!s->base.nodes)
+                prefetch_automata(l->job.bank, first + MIN(column + 2, l->n_columns - 1));
+            compile_clause(&s->sites, block * l->stride + column, first + column);
+        }
 }
 
 STEP int64_t move_to_sites(learner *l, UNUSED int64_t place, int64_t row) {
     site_learner *s = (site_learner *)l;
     s->base.example = open_example(&s->sites, row);
+    s->base.n_matches += l->n_cells;
     return 0;
 }
 
@@ -73,6 +78,33 @@ STEP void note_site_lesson(learner *l, const lesson *it, int64_t position, UNUSE
                s->base.teachers[it->number].sites);
 }
 
+STEP void fetch_list(const learner *l, int64_t cell) {
+    prefetch_list(&((const site_learner *)l)->sites.conv, cell);
+}
+
+INLINE void amend_lists(learner *l, int64_t block, const changed_clauses *changed,
+                        const bool grown) {
+    site_learner *s = (site_learner *)l;
+    const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
+    for (int64_t i = 0; i < changed->count; i++) {
+        const int64_t cell = first_cell + changed->columns[i],
+                      clause = first_clause + changed->columns[i];
+        s->unlisted[cell] = true;
+        if (grown) tighten_conv_clause(&s->sites.conv, cell, clause, crossed_by(changed, i));
+        else loosen_conv_clause(&s->sites.conv, cell, clause, crossed_by(changed, i));
+    }
+}
+
+static void loosen_lists(learner *l, int64_t block, const changed_clauses *shrunk) {
+    amend_lists(l, block, shrunk, false);
+}
+
+static void tighten_lists(learner *l, int64_t block, const changed_clauses *grown) {
+    amend_lists(l, block, grown, true);
+}
+
+static const follower LIST_FOLLOWER = {fetch_list, loosen_lists, tighten_lists};
+
 STEP void teach_on_sites(learner *l, int64_t block, int64_t column, int64_t next_column,
                          const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key) {
     site_learner *s = (site_learner *)l;
@@ -91,34 +123,23 @@ STEP void teach_on_sites(learner *l, int64_t block, int64_t column, int64_t next
         compile_clause(&s->sites, cell, clause);
         return;
     }
-    const size_change change = resize_clause(bank, m, clause, l->job.rule, repair_key);
-    s->unlisted[cell] = true;
+    resize_clause(bank, m, clause, l->job.rule, repair_key);
+    s->unlisted[cell] = true, s->base.n_changes++;
     if (type == MIXED_TYPES || !l->forgets_apart) compile_clause(&s->sites, cell, clause);
-    else if (type == TMKIT_TYPE_IB)
-        loosen_conv_clause(&s->sites.conv, cell, clause, note_crossings(&s->shrunk, m));
-    else
-        tighten_conv_clause(&s->sites.conv, cell, clause, m->crossings, m->n_crossings,
-                            change.n_gained);
+    else follow_one(&LIST_FOLLOWER, &s->base, block, column, type, &s->changed);
     m->n_crossings = 0;
-}
-
-STEP void fetch_list(const learner *l, int64_t cell) {
-    prefetch_list(&((const site_learner *)l)->sites.conv, cell);
 }
 
 STEP void forget_on_patches(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
                             int64_t count) {
     site_learner *s = (site_learner *)l;
-    const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
-    for (; count > 0; count -= FORGET_AT_ONCE, columns += FORGET_AT_ONCE) {
-        forget_some(&s->base, block, it, columns, count, &s->shrunk, fetch_list);
-        for (int64_t i = 0; i < s->shrunk.count; i++) {
-            const int64_t column = s->shrunk.columns[i];
-            s->unlisted[first_cell + column] = true;
-            loosen_conv_clause(&s->sites.conv, first_cell + column, first_clause + column,
-                               lost_by(&s->shrunk, i));
-        }
-    }
+    forget_by_type(&LIST_FOLLOWER, &s->base, block, it, columns, count, &s->changed);
+}
+
+static bool reinforce_on_patches(learner *l, int64_t block, int64_t n_lessons) {
+    site_learner *s = (site_learner *)l;
+    reinforce_by_type(&LIST_FOLLOWER, &s->base, block, n_lessons, &s->changed);
+    return false;
 }
 
 /* A conv clause's own list is quicker to copy than its automata are to read, if it is whole. */
@@ -133,13 +154,17 @@ static void end_site_share(learner *l) {
             if (!s->unlisted[cell] || c->partial[cell]) continue;
             const uint32_t *own = list_in_cell(c, cell), size = c->sizes[cell];
             uint32_t *list = list_of(bank, clause);
-            for (uint32_t i = 0; i < size; i++) list[i] = own[i] / LISTED_SCALE;
-            for (int64_t i = size; i < bank->list_capacity; i++)
-                list[i] = (uint32_t)bank->n_literals;
+            const uint32_t padding = (uint32_t)bank->n_literals;
+            for (uint32_t i = 0, end = bank->list_capacity; i < end; i += INT_LANES) {
+                const uints real = (uints)(lane_numbers() + i < size);
+                const uints some = *(const uints *)(own + (i < size ? i : 0)) / LISTED_SCALE;
+                *(uints *)(list + i) = (some & real) | (padding & ~real);
+            }
             set_size(bank, clause, (int32_t)size);
             s->unlisted[cell] = false;
         }
     relist_unlisted(l, s->unlisted);
+    report_changes(&s->base);
 }
 
 STEP void end_site_commit(learner *l, UNUSED team *t) {
@@ -204,6 +229,7 @@ static const kind_steps SITE_STEPS = {
     .note_lesson = note_site_lesson,
     .teach = teach_on_sites,
     .check = IF_CHECKING(check_on_sites),
+    .teach_block = reinforce_on_patches,
     .end_commit = end_site_commit,
     .end_share = end_site_share,
     .forget = forget_on_patches,

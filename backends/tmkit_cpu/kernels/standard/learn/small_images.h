@@ -14,7 +14,7 @@
 #include "sites/window.h"
 #include "standard/bank.h"
 #include "standard/checks.h"
-#include "standard/learn/forgetting.h"
+#include "standard/learn/by_type.h"
 #include "standard/learn/learner.h"
 #include "standard/learn/unlisted.h"
 #include "standard/match/many_sites.h"
@@ -30,9 +30,26 @@ typedef struct {
     patch_picker picker;
     patch_cutter cutter;
     bool *unlisted;
-    shrunk_clauses shrunk;
+    changed_clauses changed;
     uint32_t to_come; /* the slice's later images, for which alone `fired` is kept true */
 } slice_learner;
+
+/* Each change to a clause costs a match on the whole slice. Where an image has many channels and
+ * serves many clauses, it is sooner matched by itself while the clauses are *restless*. */
+static bool learns_on_slices(tmkit_bank *bank, const learning_job *job) {
+    enum { MANY_CHANNELS = 8, FEWEST_PATCHES = 32, ENOUGH_IMAGES = 16, CALM_IMAGES = 20 };
+    if (!suits_slices(job->geometry)) return false;
+    if (bank->n_matches >= ENOUGH_IMAGES * bank->n_clauses) {
+        bank->restless = CALM_IMAGES * bank->n_changes > bank->n_matches;
+        bank->n_changes = bank->n_matches = 0;
+    }
+    const tmkit_window *w = job->geometry->window;
+    const bool one_by_one = bank->restless && w->channels >= MANY_CHANNELS &&
+                            volume(w->grid) >= FEWEST_PATCHES &&
+                            2 * job->table->clauses_per_output >= window_bits(w);
+    if (one_by_one) note_path("too restless for slices");
+    return !one_by_one;
+}
 
 static void take_slice_memory(learner *l, scratch *memory) {
     slice_learner *s = (slice_learner *)l;
@@ -43,7 +60,7 @@ static void take_slice_memory(learner *l, scratch *memory) {
     s->picker = take_patch_picker(memory, geometry->window, s->matcher.images.shift);
     s->cutter = take_patch_cutter(memory, geometry->window);
     s->base.example.plan = &s->cutter;
-    s->shrunk = take_shrunk_clauses(memory, l->job.bank);
+    s->changed = take_changed_clauses(memory, l->job.bank);
     s->unlisted = take_unlisted(memory, l);
     l->forgets_apart = s->base.moves_evenly;
 }
@@ -61,6 +78,7 @@ static void look_ahead_on_images(learner *l, const int64_t *rows, int64_t n_rows
 STEP int64_t move_to_image(learner *l, int64_t place, int64_t row) {
     slice_learner *s = (slice_learner *)l;
     s->base.example.row = row;
+    s->base.n_matches += l->n_cells;
     s->to_come = ~UINT32_C(1) << place % 32;
     if (l->slice == place / 32) return place;
     l->slice = place / 32;
@@ -93,6 +111,40 @@ STEP void note_image_lesson(learner *l, const lesson *it, int64_t position, UNUS
     }
 }
 
+STEP void fetch_pattern(const learner *l, int64_t cell) {
+    prefetch_pattern(&((const slice_learner *)l)->matcher, cell);
+}
+
+/* Then match those again whose change could alter an image still to come. */
+INLINE void amend_patterns(learner *l, int64_t block, const changed_clauses *changed,
+                           const bool grown) {
+    slice_learner *s = (slice_learner *)l;
+    const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
+    uint32_t *fired = l->fired + first_cell, stale[MOVED_AT_ONCE];
+    int64_t count = 0;
+    for (int64_t i = 0; i < changed->count; i++) {
+        const int64_t column = stale[count] = changed->columns[i], cell = first_cell + column;
+        const uint64_t *crossed = crossed_by(changed, i);
+        s->unlisted[cell] = true;
+        const bool differs =
+            grown ? tighten_pattern(&s->matcher, cell, crossed)
+                  : loosen_pattern(&s->matcher, cell, first_clause + column, crossed);
+        count += differs & !!((grown ? fired[column] : ~fired[column]) & s->to_come);
+    }
+    for (int64_t i = 0; i < count; i++)
+        fired[stale[i]] = match_slice(&s->matcher, first_cell + stale[i], first_clause + stale[i]);
+}
+
+static void loosen_patterns(learner *l, int64_t block, const changed_clauses *shrunk) {
+    amend_patterns(l, block, shrunk, false);
+}
+
+static void tighten_patterns(learner *l, int64_t block, const changed_clauses *grown) {
+    amend_patterns(l, block, grown, true);
+}
+
+static const follower PATTERN_FOLLOWER = {fetch_pattern, loosen_patterns, tighten_patterns};
+
 STEP void teach_on_images(learner *l, int64_t block, int64_t column, int64_t next_column,
                           const lesson *const *lessons, int64_t n_lessons, uint64_t repair_key) {
     slice_learner *s = (slice_learner *)l;
@@ -105,45 +157,33 @@ STEP void teach_on_images(learner *l, int64_t block, int64_t column, int64_t nex
         move_automata(&s->base, clause, column, next_automata, lessons, n_lessons, true);
     if (!m->n_crossings) return;
     resize_clause(bank, m, clause, l->job.rule, repair_key);
-    s->unlisted[cell] = true;
-    if (type == MIXED_TYPES) discard_pattern(&s->matcher, cell);
-    const bool changed =
-        type == TMKIT_TYPE_IB
-            ? loosen_pattern(&s->matcher, cell, clause, note_crossings(&s->shrunk, m))
-            : tighten_pattern(&s->matcher, cell, m->crossings, m->n_crossings);
-    const bool only_gained = type == TMKIT_TYPE_IA || type == TMKIT_TYPE_II;
-    if (changed && s->to_come & (only_gained ? l->fired[cell] : UINT32_MAX))
-        l->fired[cell] = match_slice(&s->matcher, cell, clause);
+    s->unlisted[cell] = true, s->base.n_changes++;
+    if (type != MIXED_TYPES) {
+        follow_one(&PATTERN_FOLLOWER, &s->base, block, column, type, &s->changed);
+    } else {
+        discard_pattern(&s->matcher, cell);
+        if (s->to_come) l->fired[cell] = match_slice(&s->matcher, cell, clause);
+    }
     m->n_crossings = 0;
 }
 
-STEP void fetch_pattern(const learner *l, int64_t cell) {
-    prefetch_pattern(&((const slice_learner *)l)->matcher, cell);
-}
-
-/* Three short loops, each on the clauses that the one before has changed. */
 STEP void forget_on_images(learner *l, int64_t block, const lesson *it, const uint32_t *columns,
                            int64_t count) {
     slice_learner *s = (slice_learner *)l;
-    const int64_t first_cell = block * l->stride, first_clause = first_clause_of(l, block);
-    uint32_t *changed = s->shrunk.columns, *fired = l->fired + first_cell;
-    for (; count > 0; count -= FORGET_AT_ONCE, columns += FORGET_AT_ONCE) {
-        forget_some(&s->base, block, it, columns, count, &s->shrunk, fetch_pattern);
-        int64_t n_changed = 0;
-        for (int64_t i = 0; i < s->shrunk.count; i++) {
-            const int64_t column = changed[n_changed] = changed[i];
-            s->unlisted[first_cell + column] = true;
-            n_changed += loosen_pattern(&s->matcher, first_cell + column, first_clause + column,
-                                        lost_by(&s->shrunk, i)) &
-                         !!(~fired[column] & s->to_come);
-        }
-        for (int64_t i = 0; i < n_changed; i++)
-            fired[changed[i]] =
-                match_slice(&s->matcher, first_cell + changed[i], first_clause + changed[i]);
-    }
+    forget_by_type(&PATTERN_FOLLOWER, &s->base, block, it, columns, count, &s->changed);
 }
 
-static void end_image_share(learner *l) { relist_unlisted(l, ((slice_learner *)l)->unlisted); }
+static bool reinforce_on_images(learner *l, int64_t block, int64_t n_lessons) {
+    slice_learner *s = (slice_learner *)l;
+    reinforce_by_type(&PATTERN_FOLLOWER, &s->base, block, n_lessons, &s->changed);
+    return false;
+}
+
+static void end_image_share(learner *l) {
+    slice_learner *s = (slice_learner *)l;
+    relist_unlisted(l, s->unlisted);
+    report_changes(&s->base);
+}
 
 static bool patterns_agree(const pattern *a, const pattern *b) {
     return digest_list(a->tests, a->n_tests) == digest_list(b->tests, b->n_tests) &&
@@ -176,6 +216,7 @@ static const kind_steps SLICE_STEPS = {
     .note_lesson = note_image_lesson,
     .teach = teach_on_images,
     .check = IF_CHECKING(check_on_images),
+    .teach_block = reinforce_on_images,
     .forget = forget_on_images,
     .end_share = end_image_share,
 };

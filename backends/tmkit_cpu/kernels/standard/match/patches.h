@@ -8,6 +8,7 @@
 #define TMKIT_CPU_STANDARD_MATCH_PATCHES_H
 
 #include "base/checks.h"
+#include "base/lanes.h"
 #include "sites/many_sites.h"
 #include "sites/sketches.h"
 #include "sites/window.h"
@@ -15,7 +16,6 @@
 #include "standard/match/gather_pattern.h"
 #include "standard/match/planes.h"
 #include "standard/match/rarest_first.h"
-#include "standard/moves.h"
 #include "voting/outputs.h"
 
 enum { MOST_TESTS = 96 };
@@ -33,6 +33,7 @@ typedef struct {
     uint8_t *sizes;
     uint8_t *partial; /* the list is only a filter: what passes must be matched on the automata */
     uint64_t *silent; /* bits by clause of a run: it has matched in no tile so far */
+    bool halved;      /* an image has too few patches for the upper half of a plane */
     sketch *sketches;
     int64_t credit; /* what sketches have saved of late, in groups of tests */
 } conv_matcher;
@@ -53,6 +54,7 @@ static conv_matcher take_conv_matcher(scratch *memory, const tmkit_bank *bank,
         return c;
     }
     c.of_window = take_literal_order(memory, bank, tiles->geometry, counted);
+    c.halved = tiles->patches.n_spots <= PLANE_SITES / 2;
     if (!tiles->patches.resident || tiles->patches.n_tiles == 1) return c;
     c.sketches = TAKE(memory, sketch, bank->n_literals + 1);
     if (c.sketches) memset(c.sketches, 0, (bank->n_literals + 1) * sizeof(sketch));
@@ -69,12 +71,15 @@ INLINE void prefetch_list(const conv_matcher *c, int64_t cell) {
 
 INLINE void end_conv_list(conv_matcher *c, int64_t cell, int64_t size) {
     uint32_t *end = list_in_cell(c, cell) + size;
-    for (int i = 0; i < LIST_GROUP; i++) end[i] = (uint32_t)c->bank->n_literals * LISTED_SCALE;
+    const uint32_t padding = (uint32_t)c->bank->n_literals * LISTED_SCALE;
+    for (int i = 0; i < LIST_GROUP; i++) end[i] = padding;
     c->sizes[cell] = (uint8_t)size;
 }
 
 static void compile_conv_clause(conv_matcher *c, int64_t cell, int64_t clause) {
-    const int64_t count = list_rarest_first(&c->of_window, clause, list_in_cell(c, cell), c->room);
+    uint32_t *list = list_in_cell(c, cell);
+    const int64_t count =
+        c->bank->sizes[clause] ? list_rarest_first(&c->of_window, clause, list, c->room) : 0;
     end_conv_list(c, cell, MIN(count, c->room));
     c->partial[cell] = count > c->room;
 }
@@ -91,18 +96,30 @@ INLINE void loosen_conv_clause(conv_matcher *c, int64_t cell, int64_t clause,
     end_conv_list(c, cell, remove_lost(c->bank, lost, list, c->sizes[cell], LISTED_SCALE));
 }
 
-/* The same for one that has only gained some. They are appended, unless so many spoil the order. */
+/* Four at a time, writing past the last, so that the loop's length is predictable. */
+INLINE uint32_t *list_scaled(uint32_t *out, uint64_t first, uint64_t bits) {
+    uint32_t *end = out + __builtin_popcountll(bits);
+    do {
+        for (int i = 0; i < 4; i++, bits &= bits - 1)
+            *out++ = (uint32_t)(first + lowest_bit(bits)) * LISTED_SCALE;
+    } while (bits);
+    return end;
+}
+
+/* The same for one that has only gained some. They are appended, unless so many spoil the order.
+ * `gained` is in whole cache lines. */
 INLINE void tighten_conv_clause(conv_matcher *c, int64_t cell, int64_t clause,
-                                const crossing *crossings, int64_t n_crossings, int64_t n_gained) {
-    int64_t size = c->sizes[cell];
-    if (size + n_gained > c->room || n_gained > size + LIST_GROUP / 2) {
+                                const uint64_t *gained) {
+    const int64_t before = c->sizes[cell], size = c->bank->sizes[clause];
+    if (c->partial[cell] || size > MIN(c->room, 2 * before + LIST_GROUP / 2)) {
         compile_conv_clause(c, cell, clause);
         return;
     }
     note_path("tightened list");
-    uint32_t *list = list_in_cell(c, cell);
-    for (const crossing *it = crossings; it < crossings + n_crossings; it++)
-        FOR_EACH_BIT(bit, it->gained) list[size++] = (uint32_t)(64 * it->word + bit) * LISTED_SCALE;
+    uint32_t *out = list_in_cell(c, cell) + before;
+    for (int64_t first = 0; first < c->bank->literal_words; first += 64)
+        FOR_EACH_BIT(i, nonzero_words(gained + first, c->bank->literal_words - first))
+            out = list_scaled(out, 64 * (first + i), gained[first + i]);
     end_conv_list(c, cell, size);
 }
 
@@ -114,9 +131,22 @@ static void compile_gather_clause(conv_matcher *c, int64_t cell, int64_t clause)
     c->partial[cell] = count > c->room;
 }
 
-INLINE plane match_group(const plane *planes, const uint32_t *tests, plane sites) {
-    for (int i = 0; i < LIST_GROUP; i++)
-        sites &= *(const plane *)((const char *)planes + tests[i] * (sizeof(plane) / LISTED_SCALE));
+/* With `halved`, only the lower half of the planes has patches, and is loaded in half the time. */
+INLINE plane match_group(const plane *planes, const uint32_t *tests, plane sites,
+                         const bool halved) {
+    typedef uint64_t half __attribute__((vector_size(PLANE_BYTES / 2), may_alias));
+    half lower = ~(half){0};
+    for (int i = 0; i < LIST_GROUP; i += 2) {
+        uint64_t pair; /* loads are what is scarce */
+        memcpy(&pair, tests + i, sizeof pair);
+        const char *a = (const char *)planes + (pair & UINT32_MAX) * (PLANE_BYTES / LISTED_SCALE);
+        const char *b = (const char *)planes + (pair >> 32) * (PLANE_BYTES / LISTED_SCALE);
+        if (halved) lower &= *(const half *)a & *(const half *)b;
+        else sites &= *(const plane *)a & *(const plane *)b;
+    }
+#if LEVEL == LEVEL_AVX512
+    if (halved) sites &= (plane)_mm512_castsi256_si512((__m256i)lower);
+#endif
     return sites;
 }
 
@@ -125,7 +155,7 @@ INLINE plane match_in_cell(const conv_matcher *c, const plane *planes, int64_t c
     const uint32_t *list = list_in_cell(c, cell);
     plane sites = planes[c->bank->n_literals], rest;
     for (const uint32_t *end = list + c->sizes[cell]; list < end; list += LIST_GROUP)
-        sites = match_group(planes, list, sites);
+        sites = match_group(planes, list, sites, false);
     if (!c->partial[cell] || !has_any_site(sites)) return sites;
     match_automata(c->bank, planes, clause, c->counted, &rest);
     return sites & rest;
@@ -144,8 +174,9 @@ typedef struct {
 } squad;
 
 /* Of the clauses in `asked`, those that match in a tile are silent no longer. */
-static void fire_in_tile(const conv_matcher *c, const plane *planes, const squad *s,
-                         uint64_t *asked) {
+INLINE void fire_squad(const conv_matcher *c, const plane *planes, const squad *s, uint64_t *asked,
+                       const bool halved) {
+    if (halved) note_path("half planes");
     const int64_t stride = c->stride, n_words = CEIL_DIV(s->count, 64);
     const plane patches = planes[c->bank->n_literals];
     plane so_far[SQUAD_CLAUSES];
@@ -161,14 +192,14 @@ static void fire_in_tile(const conv_matcher *c, const plane *planes, const squad
                 FOR_EACH_BIT(i, asked[word]) {
                     __builtin_prefetch(lists + (i + 64) * stride);
                     alive |= (uint64_t)has_any_site(
-                                 own[i] = match_group(planes, lists + i * stride, patches))
+                                 own[i] = match_group(planes, lists + i * stride, patches, halved))
                              << i;
                 }
             else
                 FOR_EACH_BIT(i, asked[word]) {
                     __builtin_prefetch(lists + i * stride + LIST_GROUP);
                     alive |= (uint64_t)has_any_site(
-                                 own[i] = match_group(planes, lists + i * stride, own[i]))
+                                 own[i] = match_group(planes, lists + i * stride, own[i], halved))
                              << i;
                 }
             any |= asked[word] = alive & bytes_above(c->sizes + cell, (uint8_t)(done + LIST_GROUP));
@@ -185,6 +216,12 @@ static void fire_in_tile(const conv_matcher *c, const plane *planes, const squad
     }
 }
 
+static void fire_in_tile(const conv_matcher *c, const plane *planes, const squad *s,
+                         uint64_t *asked) {
+    if (LEVEL == LEVEL_AVX512 && c->halved) fire_squad(c, planes, s, asked, true);
+    else fire_squad(c, planes, s, asked, false);
+}
+
 /* The same for all tiles from `first_tile` to `end_tile`, whose sketches spare most clauses most of
  * them. Returns about how many groups of tests that saved. */
 static int64_t fire_by_sketches(const conv_matcher *c, site_tiles *tiles, int64_t first_tile,
@@ -197,8 +234,13 @@ static int64_t fire_by_sketches(const conv_matcher *c, site_tiles *tiles, int64_
     for (uint16_t *out = hopeless, *end = out + s->count; out < end; out++, list += stride) {
         __builtin_prefetch(list + 16 * stride);
         sketch spots = patches;
-        for (int i = 0; i < LIST_GROUP; i++)
-            spots &= *(const sketch *)(sketches + list[i] * (sizeof(sketch) / LISTED_SCALE));
+        for (int i = 0; i < LIST_GROUP; i += 2) {
+            enum { SCALE = sizeof(sketch) / LISTED_SCALE };
+            uint64_t pair;
+            memcpy(&pair, list + i, sizeof pair);
+            spots &= *(const sketch *)(sketches + (pair & UINT32_MAX) * SCALE) &
+                     *(const sketch *)(sketches + (pair >> 32) * SCALE);
+        }
         *out = empty_bytes_of(spots);
     }
     note_path("sketches");

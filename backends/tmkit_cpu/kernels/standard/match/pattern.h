@@ -57,11 +57,11 @@ INLINE uint32_t *list_tests(const pattern_reader *r, bool negated, uint32_t *out
     return out;
 }
 
-/* The highest or lowest included one of `count` literals, counted from `first`; or -1. */
-INLINE int64_t outermost(const pattern_reader *r, int64_t first, int64_t count, bool highest) {
+/* The highest or lowest of `count` literals in a bit set, counted from `first`; or -1. */
+INLINE int64_t outermost(const uint64_t *literals, int64_t first, int64_t count, bool highest) {
     int64_t found = -1;
     for (int64_t done = 0; done < count; done += 64) {
-        uint64_t bits = read_bits(r->included, first + done, MIN(64, count - done));
+        uint64_t bits = read_bits(literals, first + done, MIN(64, count - done));
         int64_t place = done + (highest ? 63 - __builtin_clzll(bits | 1) : lowest_bit(bits));
         int64_t take = -(int64_t)((bits != 0) & (highest | (found < 0)));
         found = (place & take) | (found & ~take);
@@ -95,7 +95,7 @@ INLINE void read_included(const pattern_reader *r, int64_t clause) {
 }
 
 /* Take the literals in the bit set `lost` out of a list, and count those that stay. An entry over
- * `scale` is its literal. The list is aligned, and has room for whole vectors. */
+ * `scale` is its literal. The list is aligned, and has room for whole pairs of vectors. */
 INLINE int32_t remove_lost(const tmkit_bank *bank, const uint64_t *lost, uint32_t *list,
                            int64_t size, const uint32_t scale) {
     int32_t count = 0;
@@ -103,11 +103,17 @@ INLINE int32_t remove_lost(const tmkit_bank *bank, const uint64_t *lost, uint32_
         for (int64_t i = 0; i < size; i++) count += !bit_at(lost, (list[count] = list[i]) / scale);
         return count;
     }
-    for (int64_t i = 0; i < size; i += INT_LANES) {
-        const uints entries = *(uints *)(list + i), literals = entries / scale;
-        const uint32_t real = (1u << MIN(size - i, INT_LANES)) - 1;
-        count += store_lanes(list + count, entries,
-                             real & ~filter_lanes((const bit_filter *)lost, (int32_t *)&literals));
+    for (int64_t i = 0; i < size; i += 2 * INT_LANES) { /* so that most lists take as long */
+        const uints entries[2] = {((uints *)(list + i))[0], ((uints *)(list + i))[1]};
+        const uint64_t real = (UINT64_C(1) << MIN(size - i, 2 * INT_LANES)) - 1;
+        uint32_t kept[2];
+        for (int half = 0; half < 2; half++) {
+            const uints literals = entries[half] / scale;
+            kept[half] = real >> half * INT_LANES & ((1 << INT_LANES) - 1) &
+                         ~filter_lanes((const bit_filter *)lost, (int32_t *)&literals);
+        }
+        for (int half = 0; half < 2; half++)
+            count += store_lanes(list + count, entries[half], kept[half]);
     }
     return count;
 }
@@ -123,7 +129,7 @@ INLINE pattern read_pattern(const pattern_reader *r, int64_t clause) {
 
     for (int side = 0; side < 2 * AXES; side++) {
         const int64_t first = r->first_of_side[side], count = w->position_bits[side / 2];
-        const int64_t found = outermost(r, first, count, side % 2 == 0);
+        const int64_t found = outermost(r->included, first, count, side % 2 == 0);
         set_bound(r, &p, side, found < 0 ? -1 : first + found);
     }
     return p;

@@ -101,7 +101,8 @@ INLINE int64_t list_rarest_first(const literal_order *o, int64_t clause, uint32_
     int64_t count = 0, bounds[2 * AXES];
     for (int side = 0; side < 2 * AXES; side++) {
         const int64_t first = r->first_of_side[side];
-        const int64_t found = outermost(r, first, r->w->position_bits[side / 2], side % 2 == 0);
+        const int64_t found =
+            outermost(r->included, first, r->w->position_bits[side / 2], side % 2 == 0);
         bounds[count] = first + found;
         count += found >= 0;
     }

@@ -2,12 +2,12 @@
 #ifndef TMKIT_CPU_STANDARD_MATCH_SLICES_H
 #define TMKIT_CPU_STANDARD_MATCH_SLICES_H
 
+#include "base/lanes.h"
 #include "sites/images.h"
 #include "sites/slices.h"
 #include "sites/window.h"
 #include "standard/bank.h"
 #include "standard/match/pattern.h"
-#include "standard/moves.h"
 
 enum { MOST_ABREAST = 10 };
 enum { MOST_KEPT = 9 * 16 }; /* tests, in an odd number of cache lines */
@@ -22,7 +22,6 @@ typedef struct {
     int64_t stride;
     uint32_t *by_literal; /* its test */
     uint64_t *of_window;  /* bits by literal: it has one */
-    int8_t *sides;        /* by literal: the side that it bounds, or -1 for a window bit */
 } slice_matcher;
 
 static slice_matcher take_slice_matcher(scratch *memory, const tmkit_bank *bank,
@@ -38,7 +37,6 @@ static slice_matcher take_slice_matcher(scratch *memory, const tmkit_bank *bank,
     s.tests = take_bytes(memory, n_cells, 4 * s.stride);
     s.by_literal = take_bytes(memory, bank->literal_words, 4 * 64);
     s.of_window = TAKE(memory, uint64_t, bank->literal_words);
-    s.sides = TAKE(memory, int8_t, bank->n_literals);
     if (memory->failed) return s;
     locate_window_bits(w, 1 << s.images.shift, s.reader.table);
     memset(s.by_literal, 0, 4 * 64 * bank->literal_words);
@@ -47,9 +45,6 @@ static slice_matcher take_slice_matcher(scratch *memory, const tmkit_bank *bank,
         const int64_t literal = i < n_bits ? i : bank->n_features + i - n_bits;
         s.by_literal[literal] = s.reader.table[i] |= (uint32_t)literal << 16;
     }
-    memset(s.sides, -1, bank->n_literals);
-    for (int side = 0; side < 2 * AXES; side++)
-        memset(s.sides + s.reader.first_of_side[side], side, w->position_bits[side / 2]);
     return s;
 }
 
@@ -65,7 +60,7 @@ INLINE void prefetch_pattern(const slice_matcher *s, int64_t cell) {
 static const pattern *reread_pattern(slice_matcher *s, int64_t cell, int64_t clause,
                                      pattern *spare) {
     *spare = read_pattern(&s->reader, clause);
-    if (spare->n_tests > s->stride) return spare;
+    if (spare->n_tests + INT_LANES > s->stride) return spare;
     s->patterns[cell] = *spare;
     s->patterns[cell].tests = memcpy(s->tests + cell * s->stride, spare->tests, 4 * spare->n_tests);
     return &s->patterns[cell];
@@ -104,35 +99,41 @@ INLINE bool loosen_pattern(slice_matcher *s, int64_t cell, int64_t clause, const
     return lost_sides || count != n_tests;
 }
 
-/* The same for a clause that has only gained literals. */
-INLINE bool tighten_pattern(slice_matcher *s, int64_t cell, const crossing *crossings,
-                            int64_t n_crossings) {
+/* The same for a clause that has only gained literals. `gained` is in whole cache lines. */
+INLINE bool tighten_pattern(slice_matcher *s, int64_t cell, const uint64_t *gained) {
     const pattern_reader *r = &s->reader;
     pattern *p = &s->patterns[cell];
     if (!p->tests) return true;
-    int32_t count = p->n_tests;
-    bool bounded = false;
-    for (const crossing *it = crossings; it < crossings + n_crossings; it++) {
-        const uint64_t tested = it->gained & s->of_window[it->word];
-        if (count + __builtin_popcountll(tested) + INT_LANES > s->stride) {
-            discard_pattern(s, cell);
-            return true;
+    const int64_t n_words = r->bank->literal_words, n_tests = p->n_tests;
+    int64_t count = n_tests;
+    for (int64_t first = 0; first < n_words; first += 64)
+        FOR_EACH_BIT(i, nonzero_words(gained + first, n_words - first)) {
+            const uint64_t tested = gained[first + i] & s->of_window[first + i];
+            if (count + __builtin_popcountll(tested) + INT_LANES > s->stride) {
+                discard_pattern(s, cell);
+                return true;
+            }
+            const uints *tests = (const uints *)(s->by_literal + 64 * (first + i));
+            for (int part = 0; part < 64 / INT_LANES; part++)
+                count += store_lanes(p->tests + count, tests[part],
+                                     tested >> part * INT_LANES & ((1 << INT_LANES) - 1));
         }
-        const uints *tests = (const uints *)(s->by_literal + 64 * it->word);
-        for (int i = 0; i < 64 / INT_LANES; i++)
-            count += store_lanes(p->tests + count, tests[i],
-                                 tested >> i * INT_LANES & ((1 << INT_LANES) - 1));
-        FOR_EACH_BIT(bit, it->gained ^ tested) {
-            const int64_t literal = 64 * it->word + bit;
-            const int side = s->sides[literal];
-            /* As unsigned, an open upper side is past every literal. */
-            if (side % 2 ? literal < (uint32_t)p->bounds[side] : literal > p->bounds[side])
-                set_bound(r, p, side, literal), bounded = true;
-        }
+    p->n_tests = (int32_t)count;
+    uint64_t tighter = 0;
+    int64_t found[2 * AXES];
+#pragma GCC unroll 6
+    for (int side = 0; side < 2 * AXES; side++) {
+        const int64_t first = r->first_of_side[side];
+        const int64_t place =
+            outermost(gained, first, r->w->position_bits[side / 2], side % 2 == 0);
+        found[side] = first + place;
+        /* As unsigned, an open upper side is past every literal. */
+        tighter |= (uint64_t)((place >= 0) & (side % 2 ? found[side] < (uint32_t)p->bounds[side]
+                                                       : found[side] > p->bounds[side]))
+                   << side;
     }
-    const bool differs = bounded || count != p->n_tests;
-    p->n_tests = count;
-    return differs;
+    FOR_EACH_BIT(side, tighter) set_bound(r, p, (int)side, found[side]);
+    return tighter || count != n_tests;
 }
 
 /* `count` bricks, each with registers of its own. The pattern must have a test. */

@@ -23,14 +23,21 @@ static int32_t list_nothing(UNUSED const void *context, UNUSED int64_t clause,
 
 typedef struct {
     example_planes examples; /* rows or pixels... */
-    plane *images;           /* ...or these two... */
-    pattern_reader reader;
-    tape_matcher gathered; /* ...or rows with a table of sites */
+    plane *images;           /* ...or small images... */
+    tape_matcher gathered;   /* ...or rows with a table of sites */
     plane *matches;
 } tile_memory;
 
-static void predict_tile(const prediction_job *job, const program *p, const tile_memory *m,
-                         int64_t first) {
+typedef struct {
+    const tmkit_bank *bank;
+    const prediction_job *job;
+    program program;
+    image_program images;
+} tile_prediction;
+
+static void predict_tile(const tile_prediction *it, const tile_memory *m, int64_t first) {
+    const prediction_job *job = it->job;
+    const program *p = &it->program;
     const tmkit_geometry *geometry = job->geometry;
     const int64_t n_sites = tile_sites(job, first);
     int64_t examples[PLANE_SITES];
@@ -40,49 +47,35 @@ static void predict_tile(const prediction_job *job, const program *p, const tile
         vote_on_tile(job, p, m->examples.planes, m->matches, first);
         return;
     }
-    if (m->images) plane_images(geometry, examples, n_sites, m->images);
-    else plane_tape(&m->gathered.tape, examples, n_sites);
+    const plane *pixels = NULL;
+    if (!m->images) plane_tape(&m->gathered.tape, examples, n_sites);
+    else pixels = plane_by_pixel(geometry, examples, n_sites, it->images.negated, m->images);
     for (int64_t panel = 0; panel < count_panels(job->table); panel++) {
-        for (int64_t i = 0; i < p->panels[panel].n_voters; i++) {
-            const int64_t clause =
-                column_zero(&p->panels[panel], job->table) + p->panels[panel].voters[i].column;
-            if (m->images) {
-                const pattern it = read_pattern(&m->reader, clause);
-                m->matches[i] = match_images(geometry->window, m->images, &it);
-            } else {
-                m->matches[i] = match_tape(&m->gathered, clause);
-            }
-        }
+        const voter_panel *voters = &p->panels[panel];
+        if (pixels) match_images(&it->images, panel, voters->n_voters, pixels, m->matches);
+        else
+            for (int64_t i = 0; i < voters->n_voters; i++)
+                m->matches[i] = match_tape(&m->gathered, column_zero(voters, job->table) +
+                                                             voters->voters[i].column);
         tally_panel(job, p, panel, m->matches, first);
     }
 }
-
-typedef struct {
-    const tmkit_bank *bank;
-    const prediction_job *job;
-    const program *program;
-} tile_prediction;
 
 static void predict_tiles_on_thread(const void *context, pieces *tiles) {
     const tile_prediction *it = context;
     const tmkit_bank *bank = it->bank;
     const prediction_job *job = it->job;
-    const bool images = job->geometry->kind == TMKIT_GEOMETRY_PATCHES;
     scratch memory = {0};
     tile_memory m = {.matches = take_matches(&memory, job->table)};
-    if (images) {
-        m.images = take_image_planes(&memory, job->geometry->window);
-        m.reader = take_pattern_reader(&memory, bank, job->geometry, bank->real_literals);
+    if (job->geometry->kind == TMKIT_GEOMETRY_PATCHES) {
+        m.images = take_planes(&memory, image_bits(job->geometry->window));
     } else if (job->geometry->kind == TMKIT_GEOMETRY_GATHER) {
         take_tape_matcher(&m.gathered, &memory, bank, job->geometry, bank->real_literals);
     } else {
         m.examples = take_example_planes(&memory, job->geometry, bank->n_features);
     }
-    if (!memory.failed) {
-        if (images) locate_window_bits(job->geometry->window, PLANE_BYTES, m.reader.table);
-        for (int64_t first, end; claim_piece(tiles, &first, &end);)
-            predict_tile(job, it->program, &m, first);
-    }
+    for (int64_t first, end; !memory.failed && claim_piece(tiles, &first, &end);)
+        predict_tile(it, &m, first);
     release(&memory);
 }
 
@@ -96,16 +89,17 @@ static bool predict_in_tiles(const tmkit_bank *bank, const prediction_job *job) 
                                   (uint32_t)bank->n_literals,
                                   (uint32_t)bank->n_literals,
                                   job->learning};
-    const program p = compile_program(&shared, &source, job->table);
+    tile_prediction it = {bank, job, .program = compile_program(&shared, &source, job->table)};
+    if (!shared.failed && job->geometry->kind == TMKIT_GEOMETRY_PATCHES)
+        it.images = compile_images(&shared, bank, job->geometry, it.program.panels, job->table);
     bool failed = shared.failed;
     if (!failed) {
         int64_t n_tiles = CEIL_DIV(job->stop - job->start, PLANE_SITES);
         double cycles = n_tiles * (100 * matching_cycles(job->geometry) * bank->n_clauses +
                                    50.0 * bank->n_features);
         int threads = tmkit_cpu_threads_for(bank->threads, n_tiles, cycles, CYCLES_WORTH_A_THREAD);
-        failed = !share_pieces(threads,
-                               (pieces){job->start, job->stop, PLANE_SITES, predict_tiles_on_thread,
-                                        &(tile_prediction){bank, job, &p}});
+        failed = !share_pieces(
+            threads, (pieces){job->start, job->stop, PLANE_SITES, predict_tiles_on_thread, &it});
     }
     release(&shared);
     return !failed;
