@@ -64,7 +64,10 @@ class Readout:
             return np.asarray(np.minimum(low + share * (high - low), high))
         if self.task == "multi_label":
             return votes > 0
-        return np.asarray((self.support(votes) if self.clamp else votes).argmax(axis=1), np.int64)
+        ranked = self.support(votes) if self.clamp else votes
+        if ranked.shape[1] == 2:  # argmax takes ten times as long on such short rows
+            return np.asarray(ranked[:, 1] > ranked[:, 0], np.int64)
+        return np.asarray(ranked.argmax(axis=1), np.int64)
 
     def support(self, votes: Integers) -> Array:
         """Clipped votes on a scale from 0 to 1."""

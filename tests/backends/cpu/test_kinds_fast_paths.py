@@ -86,6 +86,35 @@ def test_few_fuzzy_clauses_predict_on_packed_rows(task, n_clauses, n_features, n
         assert "packed fuzzy rows" in paths
 
 
+@pytest.mark.parametrize("n_features", [4608, 5003])
+@pytest.mark.parametrize("lined_up", [False, True])
+def test_packed_rows_are_counted_again_only_if_a_counter_overflows(n_features, lined_up):
+    """Features that are 512 apart share a counter at every level."""
+    rng = np.random.default_rng(n_features)
+    x = rng.random((23, n_features)) < rng.random((23, 1))
+    config = full_config("coalesced", n_features, 2, 2, {"type": "fuzzy", "LF": 40})
+    reference = tmkit.build(config, "reference")
+    state = reference.state_dict()
+    features = np.arange(3, 4608, 128 if lined_up else 71)
+    state["ta_state"][:] = 0
+    state["ta_state"][0, features] = state["ta_state"][1, n_features + features] = 255
+    reference.load_state_dict(state)
+    assert len(np.unique(reference.clause_outputs(x))) > 9
+
+    def check(variant):
+        machine = on_cpu(config, *variant)
+        machine.load_state_dict(state)
+        np.testing.assert_array_equal(machine.votes(x), reference.votes(x))
+
+    for variant in CPU_VARIANTS:
+        check(variant)
+    if not EXTENSION_CHECKS:
+        with paths_taken() as paths:
+            check(("checked", 1))
+        assert "packed fuzzy rows" in paths
+        assert ("failures counted exactly" in paths) == lined_up
+
+
 SHORT, LONG = {"marks on short lists"}, {"marks on long lists", "indexed list"}
 
 
