@@ -291,3 +291,25 @@ def test_a_damaged_file_is_refused_or_works(tmp_path):
         return "works"
 
     assert "refused" in fuzz(case, 25)
+
+
+def test_ctrl_c_keeps_the_members_that_were_finished(monkeypatch, tmp_path):
+    x = np.random.default_rng(0).integers(0, 2, (200, 6))
+    members = [
+        (name, TsetlinClassifier(n_clauses=10, epochs=n)) for name, n in [("a", 2), ("b", 3)]
+    ]
+    whole = TsetlinComposite(members[:1]).fit(x, x[:, 0])
+    fit = TsetlinClassifier.fit
+
+    def fit_or_stop(member, *data):
+        if member.epochs == 3:
+            raise KeyboardInterrupt
+        return fit(member, *data)
+
+    monkeypatch.setattr(TsetlinClassifier, "fit", fit_or_stop)
+    with pytest.raises(KeyboardInterrupt):
+        (stopped := TsetlinComposite(members)).fit(x, x[:, 0])
+    stopped.save(tmp_path / "part.tmk")
+    assert (
+        TsetlinComposite.load(tmp_path / "part.tmk").predict_proba(x) == whole.predict_proba(x)
+    ).all()

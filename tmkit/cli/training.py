@@ -63,8 +63,9 @@ def _fit_and_save(model: Any, examples: Examples, output: Path) -> None:
     try:
         model.fit(examples.train.x, examples.train.y)
     except saving.STOPPED:
-        if hasattr(model, "machine_"):
-            model.machine_.metadata[METADATA_KEY] = notes
+        if model.__sklearn_is_fitted__():
+            for member in members_of(model):
+                member.machine_.metadata[METADATA_KEY] = notes
             saving.save_partial(model, output)
         raise
     for member in members_of(model):

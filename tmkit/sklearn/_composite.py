@@ -1,6 +1,7 @@
 """`TsetlinComposite`."""
 
 import copy
+import itertools
 import os
 import sys
 import time
@@ -115,29 +116,40 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     # Learning
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train each member, and fit the shares on rows that were kept from them all."""
+        """Train each member, and fit the shares on rows that were kept from them all.
+
+        After Ctrl-C it holds the members that were finished, if any were.
+        """
         seed = None if self.random_state is None else _config.seed_of(self.random_state)
         members, seeded = self._unfitted_members(seed or 0)
         X = _inputs.as_rows(X)
         labels, weights = _checked_rows(self, X, y, sample_weight)
         targets = _targets.number_labels(labels, _targets.find_classes(labels))
         kept = rows_to_judge(targets, weights, seed or 0)
-        scores, seconds = [], []
-        for number, (name, member) in enumerate(members.items()):
-            began = time.perf_counter()
-            if self.progress or (self.progress is None and sys.stderr and sys.stderr.isatty()):
-                print(f"Member {number + 1} of {len(members)}: {name}", file=sys.stderr)
-            with _blaming(name):
-                if kept.any():
-                    member.fit(X, labels, ~kept * (1.0 if weights is None else weights))
-                    scores.append(_members.log_odds(member, _members.take_rows(X, kept)))
-                if not kept.any() or self._relearns(member, len(labels)):
-                    member.fit(X, labels, weights)
-            seconds.append(time.perf_counter() - began)
-        shares, history = _judged(members, scores, targets, weights, np.flatnonzero(kept))
-        history = [each | {"seconds": took} for each, took in zip(history, seconds, strict=True)]
-        asked = None if self.relearn is None else bool(self.relearn)
-        self._team = Team(members, shares, history, seeded, seed, asked)
+        scores: list[Array] = []
+        seconds: list[float] = []
+        try:
+            for number, (name, member) in enumerate(members.items()):
+                began = time.perf_counter()
+                if self.progress or (self.progress is None and sys.stderr and sys.stderr.isatty()):
+                    print(f"Member {number + 1} of {len(members)}: {name}", file=sys.stderr)
+                with _blaming(name):
+                    if kept.any():
+                        member.fit(X, labels, ~kept * (1.0 if weights is None else weights))
+                        scores.append(_members.log_odds(member, _members.take_rows(X, kept)))
+                    if not kept.any() or self._relearns(member, len(labels)):
+                        member.fit(X, labels, weights)
+                seconds.append(time.perf_counter() - began)
+        except (ConfigError, DataError):
+            seconds.clear()  # a refusal changes nothing
+            raise
+        finally:
+            if done := dict(itertools.islice(members.items(), len(seconds))):
+                rows = np.flatnonzero(kept)
+                shares, history = _judged(done, scores[: len(done)], targets, weights, rows)
+                history = [one | {"seconds": s} for one, s in zip(history, seconds, strict=True)]
+                asked = None if self.relearn is None else bool(self.relearn)
+                self._team = Team(done, shares, history, seeded.intersection(done), seed, asked)
         return self
 
     def _unfitted_members(self, seed: int) -> tuple[Members, frozenset[str]]:
