@@ -14,6 +14,7 @@ STUDIES = {
     "export": "export",
     "gpu": "gpu.command",
     "graphs": "graphs",
+    "instructions": "instructions",
     "interpret": "interpret",
     "learning_limit": "learning_limit",
     "memory": "memory",
