@@ -132,16 +132,16 @@ static Memory *locate(bool is_shared, u64 address, u64 size) {
 }
 
 // Gives what was there before.
-static u64 access(Memory *memory, u64 address, int size, Kind kind, int lane, u64 value) {
-    u64 place = address - memory->start, old = 0;
-    for (int i = 0; i < size; i++) old |= (u64)memory->bytes[place + i] << 8 * i;
+static inline u64 access(Memory *memory, u64 address, int size, Kind kind, int lane, u64 value) {
+    u64 place = address - memory->start;
+    uint8_t *at = memory->bytes + place;
+    u64 old = size == 8 ? *(u64 *)at : size == 4 ? *(u32 *)at : size == 2 ? *(uint16_t *)at : *at;
     if (kind == ATOMIC) value += old;
-    for (int i = 0; i < size; i++, place++, value >>= 8) {
-        bool changes = memory->bytes[place] != (uint8_t)value;
-        if (launch->finds_races)
-            check_races(memory->history + place, kind, warp->first_thread + lane, changes);
-        if (kind != READ) memory->bytes[place] = value;
+    for (int i = 0; i < size && launch->finds_races; i++) {
+        bool changes = at[i] != (uint8_t)(value >> 8 * i);
+        check_races(memory->history + place + i, kind, warp->first_thread + lane, changes);
     }
+    if (kind != READ) memcpy(at, &value, size);
     return old;
 }
 

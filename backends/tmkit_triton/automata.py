@@ -24,6 +24,8 @@ class EventLists:
     starts: torch.Tensor  # int64, by clause: where its events begin
     counts: torch.Tensor  # int32, by clause
     events: torch.Tensor  # int64 pairs: the key of the draws, and 4 * site + kind
+    busy: torch.Tensor | None = None  # int32: the clauses that have events. None stands for all
+    n_busy: torch.Tensor | None = None  # int32, by the commit's row of the plan
 
     @classmethod
     def of(cls, device: Device, feedback: Feedback, sites: Integers) -> tuple[range, "EventLists"]:
@@ -36,6 +38,9 @@ class EventLists:
 
     def arguments(self) -> dict[str, Any]:
         return {"starts_ptr": self.starts, "counts_ptr": self.counts, "events_ptr": self.events}
+
+    def busy_arguments(self) -> dict[str, Any]:
+        return {"busy_ptr": self.busy, "n_busy_ptr": self.n_busy}
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Clauses(ABC):
     device: Device
     spec: BankSpec | KindSpec
     sizes: torch.Tensor  # by clause: how many literals it includes
+    reads_busy = False  # whether a commit has a use for the list of clauses with events
     n_words: int  # of a row or mask of all literals; 0 if the kind has no use for one
     rule_form: Hashable = None  # the part of the rule that picks kernels
 
@@ -136,9 +142,12 @@ class Automata(Clauses):
         """Move the `live` literals of some clauses. `plan[slot]` has the keys of the commit."""
 
     def _over_clauses(self, kernel: Any, clauses: range, **arguments: Any) -> None:
+        programs = blocks(len(clauses), self._clauses_at_a_time)
+        if "busy_ptr" in arguments:  # programs, of four warps each, then take turns at the list
+            programs = min(programs, blocks(self.device.limits.warps, 4))
         self.device.launch(
             kernel,
-            blocks(len(clauses), self._clauses_at_a_time),
+            programs,
             states_ptr=self._states,
             **self.includes(),
             first_clause=clauses.start,

@@ -97,7 +97,9 @@ class TritonBank(ClauseBank, Generic[Held]):
             return True
         with self._device.working():
             automata.set_rule(rule)
-            setup = Setup.of(matcher, geometry, span, automata.rule_form, table, teaching)
+            setup = Setup.of(
+                matcher, geometry, span, automata.rule_form, table, teaching, votes is not None
+            )
             learner = self._learners.pop(setup, None) or Learner(automata, setup)
             self._learners[setup] = learner
             if len(self._learners) > _LEARNERS_KEPT:

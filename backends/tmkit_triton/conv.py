@@ -11,6 +11,7 @@ from tmkit_triton.kernels import layout
 from tmkit_triton.matcher import Matcher, Needs, Workspace, add_votes
 from tmkit_triton.patches import Patches, image_words, patches_of
 from tmkit_triton.planes import Planes
+from tmkit_triton.roster import Roster
 from tmkit_triton.rows import StoredRows
 from tmkit_triton.tiles import Chunk, ClauseTiles
 
@@ -21,7 +22,7 @@ class ConvMatcher(Matcher):
         device, n_events = automata.device, len(space.lists.events)
         self._images = device.zeros(space.window_capacity, image_words(form))
         self._planes = Planes(
-            automata, form, self._images, space.plan, space.commit_capacity, space.shown
+            automata, form, self._images, space.plan, space.commit_capacity, space.live, space.shown
         )
         self._rows = StoredRows(device, form.n_features, n_events)
         self._skips = device.zeros(n_events)
@@ -43,7 +44,8 @@ class ConvMatcher(Matcher):
             space.add_votes(self._automata, slot, chunk)
 
     def record(self, slot: int, chunk: Chunk) -> None:
-        self._planes.count(slot, chunk.clauses, self._space.live, self._space.fired)
+        space = self._space
+        self._planes.count(slot, space.tiles, chunk, space.roster, space.fired)
 
     def move(self, slot: int, chunk: Chunk) -> None:
         space = self._space
@@ -51,7 +53,7 @@ class ConvMatcher(Matcher):
             slot,
             chunk.clauses,
             **self._rows.arguments(),
-            live_ptr=space.live,
+            **space.lists.busy_arguments(),
             settings_ptr=space.settings,
             matches_ptr=space.fired,
             starts_ptr=space.lists.starts,
@@ -77,7 +79,7 @@ class ConvMatcher(Matcher):
         n_outputs, n_columns = table.weights.shape
         tiles = ClauseTiles(n_outputs, n_columns, table.shared, device.limits.clauses)
         everything = tiles.chunk(0, tiles.count)
-        plane_words = window.n_features * blocks(window.n_patches, 32)
+        plane_words = 2 * window.n_features * blocks(window.n_patches, 32)
         example_words = image_words(window) + plane_words + table.n_clauses + 2 * n_outputs
         fitting = power_within(device.limits.scratch_bytes // (4 * example_words))
         step = block_size(len(examples), fitting)
@@ -94,7 +96,7 @@ class ConvMatcher(Matcher):
             plan[0, layout.COUNT.value] = len(part)
             sums = device.zeros(len(part), n_outputs, dtype=torch.int64)
             planes.begin(0)
-            planes.count(0, everything.clauses, None, matches)
+            planes.count(0, tiles, everything, Roster(None, step), matches)
             add_votes(
                 automata,
                 tiles,

@@ -40,6 +40,7 @@ class Limits:
     outputs: int = 16  # of a tile of lessons
     words: int = 64  # 32 literals each, of the automata that one program moves at a time
     narrow_words: int = 64  # the same over several clauses, where one has fewer
+    warps: int = 4096  # that share the clauses with events: about what an H100 holds at once
     cut_words: int = 16  # that one program gathers from images, a bit at a time
     patch_words: int = 16  # 32 patches each, that are matched at a time in one example
     plane_words: int = 256  # the same over several examples and clauses

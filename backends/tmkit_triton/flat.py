@@ -52,6 +52,7 @@ class FlatMatcher(Matcher):
             **space.tiles.arguments(),
             **chunk.arguments(),
             live_ptr=space.live,
+            roster_ptr=space.roster.lists,
             plan_ptr=space.plan,
             settings_ptr=space.settings,
             weights_ptr=space.weights,

@@ -22,6 +22,7 @@ from tmkit_triton.kernels.rows import drop_literals
 from tmkit_triton.kernels.select import select_events
 from tmkit_triton.matcher import Matcher, Needs, Workspace
 from tmkit_triton.plan import commit_plan, commit_starts, span_settings
+from tmkit_triton.roster import Roster
 from tmkit_triton.rows import ShownLiterals, literal_mask
 from tmkit_triton.tiles import ClauseTiles
 
@@ -37,6 +38,7 @@ class Setup:
 
     matcher: type[Matcher]
     needs: Needs
+    has_roster: bool
     capacity: int  # of a commit: a power of two, so that similar sizes share their graphs
     n_outputs: int
     n_columns: int
@@ -59,11 +61,14 @@ class Setup:
         rule_form: Hashable,
         table: VoteTable,
         teaching: Teaching,
+        reports_votes: bool,
     ) -> "Setup":
         n_outputs, n_columns = table.weights.shape
+        two_of_many = teaching.method == Method.UNIFORM_NEGATIVE and n_outputs > 2
         return cls(
             matcher,
             matcher.needs(geometry, span),
+            two_of_many and not table.shared and not reports_votes,
             1 << (min(span.commit_size, span.step_size, len(span.rows)) - 1).bit_length(),
             n_outputs,
             n_columns,
@@ -137,7 +142,7 @@ class Learner:
             if space.shown and hidden is not None:
                 space.shown.fill(hidden, range(start, stop))
             commits.matcher.load(data, rows[:stop], start)
-            space.votes.zero_()
+            commits.begin_window()
             replay()
             if all_votes is not None:
                 all_votes[start:stop] = space.votes[: stop - start]
@@ -177,11 +182,18 @@ class _Commits:
         chunks = tiles.chunks(limits.scratch_bytes // (event_bytes * per_clause + capacity))
         n_clauses = max(len(chunk.clauses) for chunk in chunks)
         n_events = n_clauses * per_clause
+        # A commit that is too large for one chunk leaves few clauses without an event.
+        lists_busy = automata.reads_busy and len(chunks) == 1
         lists = EventLists(
             device.upload(np.arange(n_clauses) * per_clause),
             device.zeros(n_clauses),
             device.zeros(n_events, 2, dtype=torch.int64),
+            busy=device.zeros(n_clauses) if lists_busy else None,
+            n_busy=device.zeros(self.window + 1) if lists_busy else None,
         )
+        roster = Roster(None, capacity)
+        if setup.has_roster:
+            roster = Roster.of_two_classes(device, self.window + 1, n_outputs, capacity)
         count_type = torch.int32 if needs.draws_sites else torch.uint8
 
         live = None
@@ -204,7 +216,8 @@ class _Commits:
             chunks,
             capacity,
             n_examples,
-            min(capacity, limits.examples),
+            roster,
+            min(roster.usual_length, limits.examples),
             # The extra row is always an empty commit: launching it warms up and changes nothing.
             plan=device.zeros(self.window + 1, layout.PLAN_SIZE, dtype=torch.int64),
             settings=device.zeros(layout.SETTINGS_SIZE, dtype=torch.int64),
@@ -217,6 +230,20 @@ class _Commits:
             shown=ShownLiterals(device, spec.n_features, n_examples) if setup.hides else None,
         )
         self.matcher = setup.matcher(automata, self.space, needs.form)
+
+    def begin_window(self) -> None:
+        """Comes after the window's plan and targets are in place."""
+        space = self.space
+        space.votes.zero_()
+        if space.lists.n_busy is not None:
+            space.lists.n_busy.zero_()
+        space.roster.fill(
+            self._automata.device,
+            plan_ptr=space.plan,
+            settings_ptr=space.settings,
+            targets_ptr=self.targets,
+            takes_part_ptr=self.takes_part,
+        )
 
     def launch(self, slots: range) -> None:
         for slot in slots:
@@ -231,7 +258,6 @@ class _Commits:
             "type_two_ptr": self._type_two,
             "keys_ptr": self._keys,
             "capacity": setup.capacity,
-            "EXAMPLES": space.example_tile,
         }
         if setup.drops_literals and space.live is not None:
             words = block_size(automata.n_words, device.limits.words)
@@ -244,9 +270,10 @@ class _Commits:
                 WORDS=words,
             )
         self.matcher.vote(slot)
+        examples = min(setup.capacity, device.limits.examples)
         device.launch(
             plan_lessons,
-            setup.capacity // space.example_tile,
+            setup.capacity // examples,
             **commit,
             **lessons,
             **ALL_REGISTERS,
@@ -257,6 +284,7 @@ class _Commits:
             curves_ptr=self.curves,
             n_outputs=setup.n_outputs,
             METHOD=int(setup.method),
+            EXAMPLES=examples,
             OUTPUTS=block_size(setup.n_outputs, device.limits.outputs),
         )
         for chunk in space.chunks:
@@ -269,12 +297,15 @@ class _Commits:
                 **lessons,
                 **space.tiles.arguments(),
                 **chunk.arguments(),
+                roster_ptr=space.roster.lists,
                 frozen_ptr=self.frozen,
                 weights_ptr=space.weights,
                 fired_ptr=space.fired,
                 **space.lists.arguments(),
+                **space.lists.busy_arguments(),
                 lessons_ptr=space.lessons,
                 KEEP_SIGN=setup.keep_sign,
+                EXAMPLES=space.example_tile,
                 **_room_for_keys(space.tiles.size * space.example_tile),
             )
             self.matcher.move(slot, chunk)

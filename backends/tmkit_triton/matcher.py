@@ -9,6 +9,7 @@ import torch
 from tmkit.plugin import Integers, Span, VoteTable
 from tmkit_triton.automata import Clauses, EventLists, Hiding
 from tmkit_triton.kernels.planes import vote_matches
+from tmkit_triton.roster import Roster
 from tmkit_triton.rows import ShownLiterals
 from tmkit_triton.tiles import Chunk, ClauseTiles
 
@@ -32,7 +33,8 @@ class Workspace:
     chunks: list[Chunk]  # the clauses that learn at one time
     commit_capacity: int
     window_capacity: int
-    example_tile: int
+    roster: Roster
+    example_tile: int  # of the examples on a roster
     plan: torch.Tensor  # a row per commit of the window
     settings: torch.Tensor
     live: torch.Tensor | None  # the literals that are not dropped, if the bank has such a mask

@@ -1,4 +1,4 @@
-"""A commit's patches, sliced by feature: one word of a plane has a bit for each of 32 patches."""
+"""A commit's patches, sliced by literal: one word of a plane has a bit for each of 32 patches."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,9 @@ from tmkit_triton.device import block_size, blocks, power_within
 from tmkit_triton.kernels.patches import slice_patches
 from tmkit_triton.kernels.planes import count_matches, pick_patches
 from tmkit_triton.patches import Patches, window_arguments
+from tmkit_triton.roster import Roster
 from tmkit_triton.rows import ShownLiterals, shown_arguments
+from tmkit_triton.tiles import Chunk, ClauseTiles
 
 # A program follows its clauses' include bits, and one warp does that with no barrier.
 _ONE_WARP = {"num_warps": 1, "maxnreg": 255}
@@ -26,18 +28,19 @@ class Planes:
         images: torch.Tensor,
         plan: torch.Tensor,
         capacity: int,
+        live: torch.Tensor | None = None,
         shown: ShownLiterals | None = None,
     ) -> None:
         """`plan` names commits of up to `capacity` of the `images`."""
         self._automata, self._window, self._capacity = automata, window, capacity
         device, n_words = automata.device, blocks(window.n_patches, 32)
-        fitting = max(1, device.limits.scratch_bytes // (4 * window.n_features * capacity))
+        fitting = max(1, device.limits.scratch_bytes // (8 * window.n_features * capacity))
         self._tile = block_size(n_words, min(power_within(fitting), device.limits.patch_words))
         run = self._tile * min(blocks(n_words, self._tile), fitting // self._tile)
         self._first_words = range(0, n_words, run)
-        self._planes = device.zeros(window.n_features, capacity * run)
+        self._planes = device.zeros(2 * window.n_features, capacity * run)
         self._source = window_arguments(device, window) | {"images_ptr": images}
-        self._shown = shown_arguments(shown)
+        self._source |= shown_arguments(shown) | {"live_ptr": live}
         self._common = {
             "plan_ptr": plan,
             "planes_ptr": self._planes,
@@ -52,21 +55,26 @@ class Planes:
             self._slice(slot, 0)
 
     def count(
-        self, slot: int, clauses: range, live: torch.Tensor | None, matches: torch.Tensor
+        self, slot: int, tiles: ClauseTiles, chunk: Chunk, roster: Roster, matches: torch.Tensor
     ) -> None:
         """Fill `matches`, (clauses, capacity), with the number of patches that match."""
         device = self._automata.device
         cells = max(1, device.limits.plane_words // self._tile)
-        examples = block_size(self._capacity, min(cells, device.limits.examples))
-        per_program = block_size(len(clauses), min(cells // examples, device.limits.clauses))
-        for run in self._runs(slot, clauses):
+        examples = min(roster.usual_length, cells, device.limits.examples)
+        # Examples share the reading of include bits. Clauses do not, and wait for the longest.
+        part = min(tiles.size, max(1, cells // (2 * examples)))
+        n_parts = len(chunk.tiles) * (tiles.size // part)
+        for run in self._runs(slot):
             device.launch(
                 count_matches,
-                blocks(len(clauses), per_program) * (self._capacity // examples),
+                n_parts * (roster.usual_length // examples),
                 **run,
-                live_ptr=live,
+                **tiles.arguments(),
+                **chunk.arguments(),
+                roster_ptr=roster.lists,
                 matches_ptr=matches,
-                CLAUSES=per_program,
+                n_parts=n_parts,
+                PART=part,
                 EXAMPLES=examples,
             )
 
@@ -77,17 +85,20 @@ class Planes:
         cells = max(1, device.limits.plane_words // (2 * max(self._tile, 32)))
         events = block_size(self._capacity, min(cells, device.limits.examples))
         per_program = block_size(len(clauses), min(cells // events, device.limits.clauses))
-        for run in self._runs(slot, clauses):
+        for run in self._runs(slot):
             device.launch(
                 pick_patches,
-                blocks(len(clauses), per_program),
+                min(blocks(len(clauses), per_program), device.limits.warps),
                 **run,
                 **arguments,
+                first_clause=clauses.start,
+                n_clauses=len(clauses),
+                n_features=self._window.n_features,
                 CLAUSES=per_program,
                 EVENTS=events,
             )
 
-    def _runs(self, slot: int, clauses: range) -> Iterator[dict[str, Any]]:
+    def _runs(self, slot: int) -> Iterator[dict[str, Any]]:
         """Brings in each run of patches, and gives the arguments for matching on it."""
         for first_word in self._first_words:
             if len(self._first_words) > 1:
@@ -95,23 +106,20 @@ class Planes:
             yield {
                 **self._automata.includes(),
                 **self._common,
-                **self._shown,
                 **_ONE_WARP,
                 "plane_stride": self._planes.shape[1],
                 "slot": slot,
-                "first_clause": clauses.start,
-                "n_clauses": len(clauses),
                 "first_word": first_word,
-                "n_features": self._window.n_features,
                 "WORDS": self._tile,
             }
 
     def _slice(self, slot: int, first_word: int) -> None:
         device = self._automata.device
-        words = block_size(self._planes.numel(), device.limits.cut_words)
+        n_plain = self._planes.numel() // 2
+        words = block_size(n_plain, device.limits.cut_words)
         device.launch(
             slice_patches,
-            blocks(self._planes.numel(), words),
+            blocks(n_plain, words),
             **self._source,
             **self._common,
             slot=slot,

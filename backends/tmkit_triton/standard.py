@@ -40,6 +40,7 @@ class RuleForm:
 
 class StandardAutomata(Automata):
     rule_form: RuleForm
+    reads_busy = True
 
     def __init__(self, device: Device, spec: BankSpec) -> None:
         super().__init__(device, spec, spec.state_dtype, spec.n_states)
@@ -92,7 +93,7 @@ class StandardAutomata(Automata):
         self._over_clauses(
             move_automata,
             clauses,
-            **common | lists.arguments() | rows,
+            **common | lists.arguments() | lists.busy_arguments() | rows,
             **shown_arguments(hiding.shown if hiding else None),
             lessons_ptr=hiding.lessons if hiding else None,
             capacity=hiding.capacity if hiding else None,
@@ -101,6 +102,8 @@ class StandardAutomata(Automata):
             RANGED=form.ranged,
             BOOST=form.boost,
             HOLDS_BACK=form.holds_back,
+            PLAIN_BYTES=self._dtype.itemsize == 1
+            and not (form.ranged or form.holds_back or hiding),
         )
         if form.repairs:
             self._over_clauses(repair_budget, clauses, **common)

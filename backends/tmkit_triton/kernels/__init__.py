@@ -4,7 +4,7 @@
 - The interpreter mistypes a comparison of scalars when it is broadcast into a mask: use `if`.
 - One program owns a clause while it learns, so no atomic touches the automata or the weights.
 - The threads of a program may hold copies of one value, so a barrier comes between loading an
-  address and storing to it. The interpreter would not show the race.
+  address and storing to it. The interpreter would not show the race, but the PTX runner does.
 - Whatever is multiplied into an address is widened to 64 bits first.
 """
 

@@ -35,10 +35,16 @@ def happens(key: tl.tensor, salted: tl.tensor, chance: tl.tensor) -> tl.tensor:
 
 
 @inline
+def byte_limit(key: tl.tensor, chance: tl.tensor) -> tl.tensor:
+    """From 0 to 256. A literal is hit if its byte of the drawn word is less."""
+    return chance + ((key >> 42).to(tl.int32) & 0x3FFFFF) >> 22
+
+
+@inline
 def literal_hit(key: tl.tensor, salted: tl.tensor, lane: tl.tensor, chance: tl.tensor) -> tl.tensor:
     """1 or 0. `salted` is the salt of a quarter of the literal, and `lane` the remainder."""
     byte = word(key, salted).to(tl.int32) >> 8 * lane & 0xFF
-    return (byte < chance + ((key >> 42).to(tl.int32) & 0x3FFFFF) >> 22).to(tl.int32)
+    return (byte < byte_limit(key, chance)).to(tl.int32)
 
 
 @inline

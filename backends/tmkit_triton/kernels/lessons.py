@@ -45,6 +45,16 @@ def look_up(curve_ptr: tl.tensor, chance: tl.tensor, wanted: tl.tensor) -> tl.te
     return (low + ((high - low) * part >> STEP_BITS)).to(tl.int32)
 
 
+@inline
+def draw_negative(
+    settings_ptr: tl.tensor, counter: tl.tensor, target: tl.tensor, n_outputs: tl.tensor
+) -> tl.tensor:
+    """Any class but the target, all alike."""
+    key = draws.derive(tl.load(settings_ptr + NEGATIVE_STREAM), counter)
+    negative = draws.below(key, tl.maximum(n_outputs - 1, 1))
+    return negative + (negative >= target).to(tl.int64)
+
+
 @kernel
 def plan_lessons(
     plan_ptr: tl.tensor,
@@ -81,9 +91,7 @@ def plan_lessons(
             target = tl.load(targets_ptr + place, teaches, other=0)
 
         if METHOD == UNIFORM_NEGATIVE:
-            key = draws.derive(tl.load(settings_ptr + NEGATIVE_STREAM), counter)
-            negative = draws.below(key, tl.maximum(n_outputs - 1, 1))
-            negative += (negative >= target).to(tl.int64)
+            negative = draw_negative(settings_ptr, counter, target, n_outputs)
         if METHOD == FOCUSED_NEGATIVE:
             total = tl.full((EXAMPLES, 1), 0, tl.int64)
             first = 0

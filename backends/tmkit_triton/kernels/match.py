@@ -5,8 +5,8 @@ A fuzzy clause has a `WORTH` instead, and loses 1 of it for each such literal.
 
 import triton.language as tl
 
-from tmkit_triton.kernels import draws, inline, kernel, votes
-from tmkit_triton.kernels.layout import COUNT, FIRST, PLAN_STRIDE
+from tmkit_triton.kernels import draws, inline, kernel, votes, work
+from tmkit_triton.kernels.layout import FIRST, PLAN_STRIDE
 from tmkit_triton.kernels.words import count_bits
 
 
@@ -16,20 +16,20 @@ def match_tile(
     included_stride: tl.tensor,
     rows_ptr: tl.tensor,
     row_stride: tl.tensor,
+    site: tl.tensor,
     live_ptr: tl.tensor,
     N_WORDS: tl.constexpr,
     WORTH: tl.constexpr,
     CLAUSES: tl.constexpr,
-    SITES: tl.constexpr,
 ) -> tl.tensor:
-    """The outputs of clauses on sites, given pointers to the first of each.
+    """The outputs of clauses, from the one pointed to, on the sites at these offsets.
 
-    Both arrays have room for whole tiles, so loads need no masks and have constant offsets.
+    Both arrays have room for whole tiles, so loads need no masks.
     """
-    broken = tl.full((CLAUSES, SITES), 0, tl.int32)
+    broken = tl.full((CLAUSES, site.shape[0]), 0, tl.int32)
     for word in tl.range(N_WORDS, loop_unroll_factor=4):
         included = tl.load(included_ptr + tl.arange(0, CLAUSES))
-        false = tl.load(rows_ptr + tl.arange(0, SITES))
+        false = tl.load(rows_ptr + site)
         if live_ptr is not None:
             false &= tl.load(live_ptr + word)
         if WORTH is None:
@@ -75,11 +75,11 @@ def match_sites(
         included_stride,
         rows_ptr,
         row_stride,
+        tl.arange(0, SITES),
         live_ptr,
         N_WORDS,
         WORTH,
         CLAUSES,
-        SITES,
     )
     matched = outputs != 0
     if start_ptr is not None:
@@ -104,6 +104,7 @@ def match_commit(
     live_ptr: tl.tensor,
     plan_ptr: tl.tensor,
     settings_ptr: tl.tensor,
+    roster_ptr: tl.tensor,
     weights_ptr: tl.tensor,
     votes_ptr: tl.tensor,
     fired_ptr: tl.tensor,
@@ -120,34 +121,34 @@ def match_commit(
     EXAMPLES: tl.constexpr,
 ) -> None:
     commit_ptr, example_tiles = plan_ptr + slot * PLAN_STRIDE, capacity // EXAMPLES
-    first_example = tl.program_id(0) % example_tiles * EXAMPLES
-    count = tl.load(commit_ptr + COUNT)
-    if first_example < count:
-        example = first_example + tl.arange(0, EXAMPLES)
-        first_site = tl.load(commit_ptr + FIRST)
-        tile = first_tile + tl.program_id(0) // example_tiles
-        origin, column, output, end_output = votes.locate_tile(
-            tile, n_outputs, output_stride, SHARED, CLAUSES
-        )
+    origin, column, output, end_output = votes.locate_tile(
+        first_tile + tl.program_id(0) // example_tiles, n_outputs, output_stride, SHARED, CLAUSES
+    )
+    first = tl.program_id(0) % example_tiles * EXAMPLES
+    count = work.count_examples(roster_ptr, plan_ptr, slot, output, n_outputs, capacity)
+    if first < count:
+        place = first + tl.arange(0, EXAMPLES)
+        example = work.examples_at(place, roster_ptr, slot, output, n_outputs, capacity)
+        first_site, present = tl.load(commit_ptr + FIRST), place < count
         clause, real = origin + tl.arange(0, CLAUSES), column < output_stride
         outputs = match_tile(
             included_ptr + origin,
             included_stride,
-            rows_ptr + first_site + first_example,
+            rows_ptr + first_site,
             row_stride,
+            example,
             live_ptr,
             N_WORDS,
             WORTH,
             CLAUSES,
-            EXAMPLES,
         )
         if fired_ptr is not None:
             cell = (clause - first_clause).to(tl.int64)[:, None] * capacity + example[None, :]
-            tl.store(fired_ptr + cell, (outputs != 0).to(tl.uint8), real[:, None])
+            tl.store(fired_ptr + cell, (outputs != 0).to(tl.uint8), real[:, None] & present)
         if votes_ptr is not None:
             votes.add_votes(
                 votes_ptr + (first_site + example) * n_outputs,
-                example < count,
+                present,
                 outputs,
                 weights_ptr + column,
                 real & votes.takes_part(commit_ptr, settings_ptr, draws.salt(clause)),
@@ -184,8 +185,9 @@ def predict_votes(
     clause, example = origin + tl.arange(0, CLAUSES), first_example + tl.arange(0, EXAMPLES)
     included_ptr += origin
     rows_ptr += first_example
+    site = tl.arange(0, EXAMPLES)
     outputs = match_tile(
-        included_ptr, included_stride, rows_ptr, row_stride, None, N_WORDS, WORTH, CLAUSES, EXAMPLES
+        included_ptr, included_stride, rows_ptr, row_stride, site, None, N_WORDS, WORTH, CLAUSES
     )
     votes.add_votes(
         votes_ptr + example.to(tl.int64) * n_outputs,

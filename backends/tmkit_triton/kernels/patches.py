@@ -4,6 +4,8 @@ import triton.language as tl
 
 from tmkit_triton.kernels import inline, kernel
 from tmkit_triton.kernels.layout import COUNT, FIRST, GATHER_OFF, GATHER_ON, PLAN_STRIDE
+from tmkit_triton.kernels.rows import read_stored_row
+from tmkit_triton.kernels.words import count_bits
 
 
 @inline
@@ -76,6 +78,9 @@ def slice_patches(
     image_stride: tl.tensor,
     sources_ptr: tl.tensor,
     plan_ptr: tl.tensor,
+    live_ptr: tl.tensor,
+    shown_ptr: tl.tensor,
+    shown_stride: tl.tensor,
     planes_ptr: tl.tensor,
     slot: tl.tensor,
     capacity: tl.tensor,
@@ -88,16 +93,19 @@ def slice_patches(
     PLANE_WORDS: tl.constexpr,
     WORDS: tl.constexpr,
 ) -> None:
-    """Fills a commit's planes, (features, examples, words), in which a word is 32 patches.
+    """Fills a commit's planes, (literals, examples, words), in which a word is 32 patches.
 
+    A literal that is dropped or hidden holds everywhere, so matching need not know of it.
     With no `GRID`, `sources` is a site table, as (features, patches).
     """
     commit_ptr = plan_ptr + slot * PLAN_STRIDE
     index = tl.program_id(0).to(tl.int64) * WORDS + tl.arange(0, WORDS)[:, None]
     plane, word, bit = index // PLANE_WORDS, index % PLANE_WORDS, tl.arange(0, 32)[None, :]
-    feature, example = plane // capacity, plane % capacity
+    # The capacity is a power of two, and a 64-bit division would take longer than all the rest.
+    feature, example = plane >> count_bits(capacity - 1), plane & capacity - 1
     present = (example < tl.load(commit_ptr + COUNT)) & (feature < n_features)
-    image_ptr = images_ptr + (tl.load(commit_ptr + FIRST) + example) * image_stride
+    image = tl.load(commit_ptr + FIRST) + example
+    image_ptr = images_ptr + image * image_stride
     patch = 32 * (first_word + word.to(tl.int32)) + bit
     if GRID is None:
         position_ptr = sources_ptr + feature * n_patches + patch
@@ -106,4 +114,12 @@ def slice_patches(
         on = read_features(
             image_ptr, sources_ptr, patch, feature, n_features, present, SHAPE, STRIDE, GRID
         )
-    tl.store(planes_ptr + index, tl.sum(on << bit, 1)[:, None], present)
+    plain, negated = tl.sum(on << bit, 1)[:, None], tl.arange(0, 2)[None, :]
+    literal = feature + negated * n_features
+    holds = plain ^ -negated
+    if live_ptr is not None:
+        counts = tl.load(live_ptr + (literal >> 5), present, other=0)
+        if shown_ptr is not None:
+            counts &= read_stored_row(shown_ptr, shown_stride, image, literal >> 5, present)
+        holds |= (counts >> (literal & 31).to(tl.int32) & 1) - 1
+    tl.store(planes_ptr + (literal * capacity + example) * PLANE_WORDS + word, holds, present)

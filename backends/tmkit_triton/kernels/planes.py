@@ -6,7 +6,7 @@ the patches, which starts at `first_word`; a kernel is then launched for each ru
 
 import triton.language as tl
 
-from tmkit_triton.kernels import draws, inline, kernel, votes
+from tmkit_triton.kernels import draws, inline, kernel, votes, work
 from tmkit_triton.kernels.layout import COUNT, COUNTER, FIRST, PLAN_STRIDE, SITE_STREAM
 from tmkit_triton.kernels.words import count_bits
 
@@ -18,46 +18,48 @@ def real_patches(word: tl.tensor, n_patches: tl.tensor) -> tl.tensor:
 
 
 @inline
+def next_plane(planes_ptr: tl.tensor, plane_stride: tl.tensor, unread: tl.tensor) -> tl.tensor:
+    """The plane of the lowest unread literal, or all ones, and the literals that are left."""
+    # The usual way to count trailing zeros compiles to a branch.
+    bit = count_bits(unread ^ unread - 1).to(tl.int64) - 1
+    return tl.load(planes_ptr + bit * plane_stride, unread != 0, other=-1), unread & unread - 1
+
+
+@inline
 def match_planes(
     matched: tl.tensor,
     active: tl.tensor,
     included_ptr: tl.tensor,
     included_stride: tl.tensor,
-    live_ptr: tl.tensor,
-    shown_ptr: tl.tensor,
-    shown_stride: tl.tensor,
-    example: tl.tensor,
     planes_ptr: tl.tensor,
     plane_stride: tl.tensor,
-    n_features: tl.tensor,
     N_WORDS: tl.constexpr,
 ) -> tl.tensor:
-    """Clears the patches that break an active clause. The pointers are to word and feature 0.
+    """Clears the patches that break an active clause. The pointers are to word and literal 0.
 
-    `example` is the place in `shown`.
+    Several planes and the next include bits are on their way at once, so that one wait serves all.
     """
-    if shown_ptr is not None:
-        own_shown_ptr = shown_ptr + example
+    following = tl.load(included_ptr, active, other=0)
     for word in range(N_WORDS):
-        unread = tl.load(included_ptr, active, other=0)
-        if live_ptr is not None:
-            unread &= tl.load(live_ptr + word)
-        if shown_ptr is not None:
-            shown = tl.load(own_shown_ptr)
-            own_shown_ptr += shown_stride
-        turns = tl.max(count_bits(unread))
-        while turns > 0:
-            literal = 32 * word + count_bits(unread - 1 & (unread ^ -1))
-            negated = (unread != 0) & (literal >= n_features)
-            feature = tl.where(negated, literal - n_features, literal).to(tl.int64)
-            plane = tl.load(planes_ptr + feature * plane_stride, unread != 0, other=-1)
-            holds = plane ^ -negated.to(tl.int32)
-            if shown_ptr is not None:
-                holds |= (shown >> (literal & 31) & 1) - 1
-            matched &= holds
-            unread &= unread - 1
-            turns -= 1
+        # A clause that matches nowhere any more reads no further.
+        alive = tl.max(tl.max(matched.to(tl.uint32), 2), 1)[:, None, None] != 0
+        unread = tl.where(alive, following, 0)
         included_ptr += included_stride
+        if word + 1 < N_WORDS:
+            following = tl.load(included_ptr, active, other=0)
+        left = tl.max(count_bits(unread))
+        while left > 2:
+            first, unread = next_plane(planes_ptr, plane_stride, unread)
+            second, unread = next_plane(planes_ptr, plane_stride, unread)
+            third, unread = next_plane(planes_ptr, plane_stride, unread)
+            fourth, unread = next_plane(planes_ptr, plane_stride, unread)
+            matched &= first & second & third & fourth
+            left -= 4
+        if left > 0:
+            first, unread = next_plane(planes_ptr, plane_stride, unread)
+            second, unread = next_plane(planes_ptr, plane_stride, unread)
+            matched &= first & second
+        planes_ptr += 32 * plane_stride.to(tl.int64)
     return matched
 
 
@@ -65,57 +67,63 @@ def match_planes(
 def count_matches(
     included_ptr: tl.tensor,
     included_stride: tl.tensor,
-    live_ptr: tl.tensor,
-    shown_ptr: tl.tensor,
-    shown_stride: tl.tensor,
     planes_ptr: tl.tensor,
     plane_stride: tl.tensor,
     plan_ptr: tl.tensor,
+    roster_ptr: tl.tensor,
     matches_ptr: tl.tensor,
     slot: tl.tensor,
     capacity: tl.tensor,
+    first_tile: tl.tensor,
     first_clause: tl.tensor,
-    n_clauses: tl.tensor,
+    n_parts: tl.tensor,
+    n_outputs: tl.tensor,
+    output_stride: tl.tensor,
     first_word: tl.tensor,
     n_patches: tl.tensor,
-    n_features: tl.tensor,
     N_WORDS: tl.constexpr,
     PLANE_WORDS: tl.constexpr,
+    SHARED: tl.constexpr,
     CLAUSES: tl.constexpr,
+    PART: tl.constexpr,
     EXAMPLES: tl.constexpr,
     WORDS: tl.constexpr,
 ) -> None:
-    """Fills `matches`, (clauses, examples), with the number of patches that match."""
+    """Fills `matches`, (clauses, examples), with the number of patches that match.
+
+    A program takes `PART` of a tile's clauses. Those that share a part take turns at its examples.
+    """
     # Neighbouring programs take the same examples, whose planes then stay in the cache.
-    clause_tiles = (n_clauses + CLAUSES - 1) // CLAUSES
-    first_example = tl.program_id(0) // clause_tiles * EXAMPLES
-    if first_example < tl.load(plan_ptr + slot * PLAN_STRIDE + COUNT):
-        local = tl.program_id(0) % clause_tiles * CLAUSES + tl.arange(0, CLAUSES)[:, None, None]
-        example, real = first_example + tl.arange(0, EXAMPLES)[None, :, None], local < n_clauses
-        own_ptr = matches_ptr + local.to(tl.int64) * capacity + example
-        total = tl.full((CLAUSES, EXAMPLES, 1), 0, tl.int32)
+    part, first_place = tl.program_id(0) % n_parts, tl.program_id(0) // n_parts * EXAMPLES
+    origin, _, output, _ = votes.locate_tile(
+        first_tile + part // (CLAUSES // PART), n_outputs, output_stride, SHARED, CLAUSES
+    )
+    clause = origin + part % (CLAUSES // PART) * PART + tl.arange(0, PART)[:, None, None]
+    real = clause - output * output_stride < output_stride
+    count = work.count_examples(roster_ptr, plan_ptr, slot, output, n_outputs, capacity)
+    while first_place < count:
+        place = first_place + tl.arange(0, EXAMPLES)[None, :, None]
+        example = work.examples_at(place, roster_ptr, slot, output, n_outputs, capacity)
+        own_ptr = matches_ptr + (clause - first_clause).to(tl.int64) * capacity + example
+        total = tl.full((PART, EXAMPLES, 1), 0, tl.int32)
         for first in range(0, PLANE_WORDS, WORDS):
             word = first + tl.arange(0, WORDS)[None, None, :]
-            everywhere = real_patches(first_word + word, n_patches)
+            everywhere = tl.where(place < count, real_patches(first_word + word, n_patches), 0)
             matched = match_planes(
-                tl.broadcast_to(everywhere, (CLAUSES, EXAMPLES, WORDS)),
+                tl.broadcast_to(everywhere, (PART, EXAMPLES, WORDS)),
                 real,
-                included_ptr + first_clause + local,
+                included_ptr + clause,
                 included_stride,
-                live_ptr,
-                shown_ptr,
-                shown_stride,
-                tl.load(plan_ptr + slot * PLAN_STRIDE + FIRST) + example,
                 planes_ptr + example.to(tl.int64) * PLANE_WORDS + word,
                 plane_stride,
-                n_features,
                 N_WORDS,
             )
             total += tl.sum(count_bits(matched), 2)[:, :, None]
         if first_word > 0:
-            total += tl.load(own_ptr, real, other=0)
+            total += tl.load(own_ptr, real & (place < count), other=0)
             tl.debug_barrier()
-        tl.store(own_ptr, total, real)
+        tl.store(own_ptr, total, real & (place < count))
+        first_place += tl.num_programs(0) // n_parts * EXAMPLES
 
 
 @kernel
@@ -163,9 +171,6 @@ def vote_matches(
 def pick_patches(
     included_ptr: tl.tensor,
     included_stride: tl.tensor,
-    live_ptr: tl.tensor,
-    shown_ptr: tl.tensor,
-    shown_stride: tl.tensor,
     planes_ptr: tl.tensor,
     plane_stride: tl.tensor,
     plan_ptr: tl.tensor,
@@ -173,6 +178,8 @@ def pick_patches(
     matches_ptr: tl.tensor,
     starts_ptr: tl.tensor,
     counts_ptr: tl.tensor,
+    busy_ptr: tl.tensor,
+    n_busy_ptr: tl.tensor,
     lessons_ptr: tl.tensor,
     skips_ptr: tl.tensor,
     rows_ptr: tl.tensor,
@@ -194,10 +201,12 @@ def pick_patches(
 
     `skips` carries to the next run how many matches an event has yet to pass, or less than 0.
     """
-    local = tl.program_id(0) * CLAUSES + tl.arange(0, CLAUSES)[:, None, None]
-    count = tl.load(counts_ptr + local, local < n_clauses, other=0)
-    turn, turns = 0, tl.max(count)
-    while turn < turns:
+    first_place, n_busy = tl.program_id(0) * CLAUSES, work.count_busy(n_busy_ptr, slot, n_clauses)
+    turn = 0
+    while first_place < n_busy:
+        listed = first_place + tl.arange(0, CLAUSES)[:, None, None]
+        local = work.busy_at(listed, busy_ptr, n_busy)
+        count = tl.load(counts_ptr + local, listed < n_busy, other=0)
         place = turn + tl.arange(0, EVENTS)[None, :, None]
         event, present = tl.load(starts_ptr + local, count > 0, other=0) + place, place < count
         lesson = tl.load(lessons_ptr + event, present, other=0)
@@ -225,13 +234,8 @@ def pick_patches(
                 tl.max(skip, 1)[:, None, :] >= 0,
                 included_ptr + first_clause + local,
                 included_stride,
-                live_ptr,
-                shown_ptr,
-                shown_stride,
-                tl.load(plan_ptr + slot * PLAN_STRIDE + FIRST) + example,
                 own_planes_ptr + word,
                 plane_stride,
-                n_features,
                 N_WORDS,
             )
             n_here = count_bits(matched)
@@ -252,11 +256,12 @@ def pick_patches(
             row_ptr = rows_ptr + event
             for row_word in range(N_WORDS):
                 literal = 32 * row_word + bit
-                negated, known = literal >= n_features, literal < 2 * n_features
-                feature = tl.where(negated, literal - n_features, literal).to(tl.int64)
-                plane_ptr = own_planes_ptr + home + feature * plane_stride
-                on = (tl.load(plane_ptr, found & known, other=0) >> (patch & 31) & 1) != 0
-                false = (known & (on == negated)).to(tl.int32)
+                plane_ptr = own_planes_ptr + home + literal.to(tl.int64) * plane_stride
+                plane = tl.load(plane_ptr, found & (literal < 2 * n_features), other=-1)
+                false = plane >> (patch & 31) & 1 ^ 1
                 tl.store(row_ptr, tl.sum(false << bit, 2)[:, :, None], found)
                 row_ptr += row_stride
         turn += EVENTS
+        if turn >= tl.max(count):
+            first_place += tl.num_programs(0) * CLAUSES
+            turn = 0

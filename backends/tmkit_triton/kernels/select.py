@@ -2,9 +2,8 @@
 
 import triton.language as tl
 
-from tmkit_triton.kernels import draws, kernel, votes
+from tmkit_triton.kernels import draws, kernel, votes, work
 from tmkit_triton.kernels.layout import (
-    COUNT,
     FIRST,
     MAX_WEIGHT,
     PLAN_STRIDE,
@@ -22,6 +21,7 @@ def select_events(
     chances_ptr: tl.tensor,
     type_two_ptr: tl.tensor,
     keys_ptr: tl.tensor,
+    roster_ptr: tl.tensor,
     frozen_ptr: tl.tensor,
     weights_ptr: tl.tensor,
     fired_ptr: tl.tensor,
@@ -29,6 +29,8 @@ def select_events(
     counts_ptr: tl.tensor,
     events_ptr: tl.tensor,
     lessons_ptr: tl.tensor,
+    busy_ptr: tl.tensor,
+    n_busy_ptr: tl.tensor,
     slot: tl.tensor,
     capacity: tl.tensor,
     first_tile: tl.tensor,
@@ -45,7 +47,7 @@ def select_events(
     With `lessons`, it is the event's own number instead, and the lesson names its example.
     """
     commit_ptr = plan_ptr + slot * PLAN_STRIDE
-    n_examples, first_site = tl.load(commit_ptr + COUNT), tl.load(commit_ptr + FIRST)
+    first_site = tl.load(commit_ptr + FIRST)
     max_weight = tl.load(settings_ptr + MAX_WEIGHT)
     origin, column, output, end_output = votes.locate_tile(
         first_tile + tl.program_id(0), n_outputs, output_stride, SHARED, CLAUSES
@@ -60,6 +62,7 @@ def select_events(
     count = tl.full((CLAUSES,), 0, tl.int32)
     tl.static_assert(EXAMPLES <= 32)
     own_bit = tl.full((1, EXAMPLES), 1, tl.uint32) << tl.arange(0, EXAMPLES)[None, :].to(tl.uint32)
+    n_examples = work.count_examples(roster_ptr, plan_ptr, slot, output, n_outputs, capacity)
 
     while output < end_output:
         weight_ptr = weights_ptr + output.to(tl.int64) * output_stride + column
@@ -68,12 +71,13 @@ def select_events(
         change = tl.full((CLAUSES,), 0, tl.int32)
         first = 0
         while first < n_examples:
-            example = first + tl.arange(0, EXAMPLES)[None, :]
+            place = first + tl.arange(0, EXAMPLES)[None, :]
+            example = work.examples_at(place, roster_ptr, slot, output, n_outputs, capacity)
             lesson = output.to(tl.int64) * capacity + example
-            chance = tl.load(chances_ptr + lesson, example < n_examples, other=0)
+            chance = tl.load(chances_ptr + lesson, place < n_examples, other=0)
             direction = chance
             if type_two_ptr is not None:
-                of_two = tl.load(type_two_ptr + lesson, example < n_examples, other=0)
+                of_two = tl.load(type_two_ptr + lesson, place < n_examples, other=0)
                 direction |= of_two  # the two never have opposite signs
             if tl.max(tl.abs(direction)) > 0:
                 key = tl.load(keys_ptr + 2 * lesson)
@@ -108,3 +112,5 @@ def select_events(
         tl.store(weight_ptr, moved.to(tl.int32), change != 0)
         output += 1
     tl.store(counts_ptr + local, count, real)
+    if busy_ptr is not None:
+        work.add_busy(busy_ptr, n_busy_ptr, slot, local, count > 0)
