@@ -21,13 +21,14 @@ class Roster:
 
     @classmethod
     def of_two_classes(
-        cls, device: Device, n_commits: int, n_outputs: int, capacity: int
+        cls, device: Device, n_commits: int, n_outputs: int, n_classes: int, capacity: int
     ) -> "Roster":
+        """A shard's outputs are only some of the classes."""
         lists = device.zeros(n_commits, n_outputs, 1 + capacity)
-        return cls(lists, block_size(blocks(2 * capacity, n_outputs), capacity))
+        return cls(lists, block_size(blocks(2 * capacity, n_classes), capacity))
 
     def fill(self, device: Device, **arguments: Any) -> None:
-        """For all the commits of a window, from its plan, settings, targets and `takes_part`."""
+        """For all the commits of a window, given the rest of `fill_roster`'s arguments."""
         if self.lists is None:
             return
         n_commits, n_outputs, capacity = *self.lists.shape[:2], self.lists.shape[2] - 1

@@ -8,7 +8,7 @@ the clauses that have events, in any order. Where a list is None, everything is 
 import triton.language as tl
 
 from tmkit_triton.kernels import inline, kernel
-from tmkit_triton.kernels.layout import COUNT, COUNTER, FIRST, PLAN_STRIDE
+from tmkit_triton.kernels.layout import COUNT, COUNTER, FIRST, OUTPUT_OFFSET, PLAN_STRIDE
 from tmkit_triton.kernels.lessons import draw_negative
 
 
@@ -21,6 +21,7 @@ def fill_roster(
     roster_ptr: tl.tensor,
     capacity: tl.tensor,
     n_outputs: tl.tensor,
+    n_classes: tl.tensor,
     EXAMPLES: tl.constexpr,
     OUTPUTS: tl.constexpr,
 ) -> None:
@@ -30,6 +31,7 @@ def fill_roster(
     output = tl.program_id(0) % output_tiles * OUTPUTS + tl.arange(0, OUTPUTS)[:, None]
     commit_ptr, real = plan_ptr + slot * PLAN_STRIDE, output < n_outputs
     own_ptr = _roster_of(roster_ptr, slot, output, n_outputs, capacity)
+    own_class = tl.load(settings_ptr + OUTPUT_OFFSET) + output
     length = tl.full((OUTPUTS, 1), 0, tl.int32)
     first, count = 0, tl.load(commit_ptr + COUNT)
     while first < count:
@@ -38,8 +40,8 @@ def fill_roster(
         teaches = tl.load(takes_part_ptr + place, example < count, other=0) != 0
         target = tl.load(targets_ptr + place, teaches, other=0)
         counter = tl.load(commit_ptr + COUNTER) + example
-        negative = draw_negative(settings_ptr, counter, target, n_outputs)
-        listed = real & teaches & ((output == target) | (output == negative))
+        negative = draw_negative(settings_ptr, counter, target, n_classes)
+        listed = real & teaches & ((own_class == target) | (own_class == negative))
         tl.store(own_ptr + length + tl.cumsum(listed.to(tl.int32), 1), example, listed)
         length += tl.sum(listed.to(tl.int32), 1)[:, None]
         first += EXAMPLES
