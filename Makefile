@@ -32,7 +32,7 @@ lint: $(VENV)/tmkit style-and-types
 style-and-types: $(VENV)/libraries-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/clang-format --dry-run --Werror $(shell find $(PACKAGES) asv_bench/studies docs tests -name '*.[ch]')
+	$(BIN)/clang-format --dry-run --Werror $(shell find $(PACKAGES) asv_bench/ptx asv_bench/studies docs tests -name '*.[ch]')
 	$(BIN)/mypy
 
 # This builds its own copy of the code, so any environment that has the dev extra will do.

@@ -4,7 +4,8 @@
 |---|---|
 | `protocol` | The comparison with other libraries |
 | `studies` | One-off measurements of tmkit alone |
-| `data` | The data sets of both |
+| `ptx` | Runs the compiled GPU kernels on the CPU, for a study and for the tests |
+| `data` | The data sets of the protocol and the studies |
 | `benchmarks` | The suite that asv tracks from commit to commit |
 """
 

@@ -38,8 +38,8 @@ class PtxDevice(Device):
     def in_use(self) -> Iterator["PtxDevice"]:
         """A triton machine that is built in this block runs here."""
         with (
-            mock.patch("tmkit_triton.device.open_device", lambda name: self),
-            mock.patch.object(TritonBackend, "unavailable", lambda: None),
+            mock.patch("tmkit_triton.device.open_device", return_value=self),
+            mock.patch.object(TritonBackend, "unavailable", return_value=None),
         ):
             yield self
 

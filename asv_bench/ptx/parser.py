@@ -71,7 +71,9 @@ def parse(ptx: str, operations: Sequence[str]) -> Code:
         for field, found in ("to", operands[:n_results]), ("from", operands[n_results:]):
             found = numbers(found)
             row[f"n_{field}"], row[field][: len(found)] = len(found), found
-        if name == "mov":
+        if parts[0] == "red":  # an atomic operation with no result
+            name = "_".join(["atom", *parts[1:]])
+        elif name == "mov":
             name = "unpack" if row["n_to"] > 1 else "pack" if row["n_from"] > 1 else name
         if name not in operations:
             raise NotImplementedError(f"The PTX runner cannot run `{statement}`.")

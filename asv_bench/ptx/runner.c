@@ -19,7 +19,7 @@ typedef u64 Lanes[32];
     X(shl) X(shr) X(shf_l_wrap) X(shf_r_wrap) X(shf_l_clamp) X(shf_r_clamp) X(popc) X(clz) \
     X(bfe) X(bfi) X(prmt) X(setp_eq) X(setp_ne) X(setp_lt) X(setp_le) X(setp_gt) X(setp_ge) \
     X(ld_param) X(ld_global) X(ld_shared) X(st_global) X(st_shared) X(atom_global_add) \
-    X(red_global_add) X(bra) X(ret) \
+    X(atom_global_and) X(atom_global_or) X(bra) X(ret) \
     X(bar) X(bar_warp) X(shfl_up) X(shfl_bfly) X(shfl_idx) X(redux_add) X(redux_min) \
     X(redux_max) X(redux_or) X(ldmatrix_shared) X(ldmatrix_trans_shared) X(stmatrix_shared) \
     X(stmatrix_trans_shared)
@@ -32,7 +32,9 @@ const char *const operations = OPERATIONS(AS_TEXT);
 enum { NO_GUARD, THREAD, LANE, PROGRAM, N_PROGRAMS }; // the first registers
 enum { FINISHED = INT32_MAX, MOST_STEPS = 1 << 24, MOST_WARPS = 32 };
 #define ALL_LANES UINT32_MAX
-#define FOR_EACH_LANE(lane, mask) for (int lane = 0; lane < 32; lane++) if ((mask) >> lane & 1)
+#define FOR_EACH_LANE(lane, mask)                                                                  \
+    for (int lane = 0; lane < 32; lane++)                                                          \
+        if ((mask) >> lane & 1)
 
 typedef struct {
     i64 op, bits, is_signed, to_bits, to_signed, guard, negated;
@@ -43,15 +45,15 @@ typedef struct {
 typedef struct {
     const Instruction *code;
     const u64 *initial_values;
-    const u64 (*tensors)[2]; // the first address of each, and its size
+    const u64 (*tensors)[3]; // the first address of each, its size, and that of an element
     i64 n_registers, n_tensors, shared_bytes, n_programs, n_warps, finds_races;
     i64 instructions, sectors, waits; // see `Cost` in runner.py
     const char *fault;
     i64 fault_at, fault_address;
 } Launch;
 
-// The last accesses to a byte. Time 0 is never, and the clock ticks at every barrier.
-typedef enum { READ, WRITE, ATOMIC } Kind;
+// The last accesses to a cell. Time 0 is never, and the clock ticks at every barrier.
+typedef enum { READ, WRITE, ADD, AND, OR } Kind; // the last three are atomic
 enum { SEVERAL_LANES = 1, SEVERAL_WARPS = 2 };
 typedef struct {
     u32 time;
@@ -65,6 +67,7 @@ typedef struct {
 typedef struct {
     uint8_t *bytes;
     u64 start, size;
+    int cell_shift; // a cell is a tensor's element, or a byte of shared memory
     History *history;
 } Memory;
 
@@ -114,9 +117,10 @@ static void require_order(Access earlier, u32 thread) {
 }
 
 static void check_races(History *history, Kind kind, u32 thread, bool changes) {
-    // Atomic additions commute, and so do stores of one value.
-    bool commutes = history->write.kind == kind && (kind == ATOMIC || !changes);
-    if (kind == READ || !commutes) require_order(history->write, thread);
+    // Atomic operations may meet, and so may stores of one value.
+    Kind last = history->write.kind;
+    bool may_meet = kind == WRITE ? last == WRITE && !changes : kind > WRITE && last > WRITE;
+    if (!may_meet) require_order(history->write, thread);
     if (kind != READ) require_order(history->read, thread);
     record(kind == READ ? &history->read : &history->write, kind, thread);
 }
@@ -126,7 +130,8 @@ static Memory *locate(bool is_shared, u64 address, u64 size) {
     if (address & (size - 1)) fail("a misaligned address");
     Memory *memory = is_shared ? &shared : tensors;
     for (i64 left = is_shared ? 1 : launch->n_tensors; left; left--, memory++)
-        if (address - memory->start < memory->size && address + size - memory->start <= memory->size)
+        if (address - memory->start < memory->size &&
+            address + size - memory->start <= memory->size)
             return memory;
     fail("an address out of bounds");
 }
@@ -136,10 +141,14 @@ static inline u64 access(Memory *memory, u64 address, int size, Kind kind, int l
     u64 place = address - memory->start;
     uint8_t *at = memory->bytes + place;
     u64 old = size == 8 ? *(u64 *)at : size == 4 ? *(u32 *)at : size == 2 ? *(uint16_t *)at : *at;
-    if (kind == ATOMIC) value += old;
-    for (int i = 0; i < size && launch->finds_races; i++) {
-        bool changes = at[i] != (uint8_t)(value >> 8 * i);
-        check_races(memory->history + place + i, kind, warp->first_thread + lane, changes);
+    value = kind == ADD   ? value + old
+            : kind == AND ? value & old
+            : kind == OR  ? value | old
+                          : value;
+    for (int i = 0; i < size && launch->finds_races; i += 1 << memory->cell_shift) {
+        bool changes = (old ^ value) << (64 - 8 * size);
+        check_races(memory->history + ((place + i) >> memory->cell_shift), kind,
+                    warp->first_thread + lane, changes);
     }
     if (kind != READ) memcpy(at, &value, size);
     return old;
@@ -159,7 +168,8 @@ static void transfer(const Instruction *in, u32 mask, Kind kind, bool is_shared)
         if (is_shared) address = (u32)address;
         Memory *memory = locate(is_shared, address, n * size);
         for (int i = 0; i < n; i++) {
-            u64 old = access(memory, address + i * size, size, kind, lane, r[in->from[1 + i]][lane]);
+            u64 old =
+                access(memory, address + i * size, size, kind, lane, r[in->from[1 + i]][lane]);
             if (in->n_to) r[in->to[i]][lane] = extend(old, in->bits, in->is_signed);
         }
         int seen = n_sectors;
@@ -319,8 +329,9 @@ static void execute(const Instruction *in, u32 mask) {
         transfer(in, mask, WRITE, in->op == OP_st_shared);
         break;
     case OP_atom_global_add:
-    case OP_red_global_add:
-        transfer(in, mask, ATOMIC, false);
+    case OP_atom_global_and:
+    case OP_atom_global_or:
+        transfer(in, mask, ADD + (in->op - OP_atom_global_add), false);
         break;
     case OP_ldmatrix_shared:
     case OP_ldmatrix_trans_shared:
@@ -356,7 +367,8 @@ static void count(const Instruction *in, u32 mask) {
         u32 ready = warp->ready[i < 0 ? in->guard : in->from[i]];
         if (ready > warp->waits) warp->waits = ready;
     }
-    bool fetches = mask && (in->op == OP_ld_global || in->op == OP_atom_global_add);
+    bool fetches = mask && (in->op == OP_ld_global ||
+                            (in->op >= OP_atom_global_add && in->op <= OP_atom_global_or));
     for (int i = 0; i < in->n_to; i++) warp->ready[in->to[i]] = warp->waits + fetches;
     warp->ready[NO_GUARD] = 0;
 }
@@ -440,17 +452,18 @@ static void *zeros(u64 count, u64 size) {
     return memory;
 }
 
-static Memory watched(void *bytes, u64 start, u64 size) {
-    return (Memory){bytes, start, size, zeros(launch->finds_races ? size : 0, sizeof(History))};
+static Memory watched(void *bytes, u64 start, u64 size, u64 cell) {
+    History *history = zeros(launch->finds_races ? size / cell : 0, sizeof(History));
+    return (Memory){bytes, start, size, __builtin_ctzll(cell), history};
 }
 
 void run(Launch *given) {
     launch = given, now = 0;
-    shared = watched(zeros(launch->shared_bytes, 1), 0, launch->shared_bytes);
+    shared = watched(zeros(launch->shared_bytes, 1), 0, launch->shared_bytes, 1);
     tensors = zeros(launch->n_tensors, sizeof(Memory));
     for (i64 i = 0; i < launch->n_tensors; i++) {
         u64 start = launch->tensors[i][0];
-        tensors[i] = watched((void *)start, start, launch->tensors[i][1]);
+        tensors[i] = watched((void *)start, start, launch->tensors[i][1], launch->tensors[i][2]);
     }
     for (warp = warps; warp < warps + launch->n_warps; warp++) {
         warp->registers = zeros(launch->n_registers, sizeof(Lanes));

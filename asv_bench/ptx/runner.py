@@ -51,7 +51,9 @@ def run(
     tensors = {name: value for name, value in arguments.items() if torch.is_tensor(value)}
     if not all(tensor.is_contiguous() for tensor in tensors.values()):
         raise KernelFault("a tensor that is not contiguous")
-    spans = np.array([(each.data_ptr(), each.nbytes) for each in tensors.values()], np.uint64)
+    spans = np.array(
+        [(t.data_ptr(), t.nbytes, t.element_size()) for t in tensors.values()], np.uint64
+    )
     numbers = [v.data_ptr() if name in tensors else int(v) for name, v in arguments.items()]
     values = code.initial_values([*numbers, 0, 0])  # Triton adds two pointers that none here uses
     arrays = (array.ctypes.data for array in (code.instructions, values, spans))

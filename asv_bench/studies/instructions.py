@@ -14,7 +14,7 @@ import tmkit
 
 from .. import BenchmarkError
 from ..protocol.adapters.tmkit import config_of
-from ..protocol.workloads import WORKLOADS, Array
+from ..protocol.workloads import WORKLOADS, Array, Split
 from ..ptx.device import PtxDevice
 from ..ptx.runner import Cost
 from .gpu import data
@@ -42,6 +42,16 @@ def commit_costs(
     return {name: Cost(*each / n_commits)._asdict() for name, each in sums.items()}
 
 
+def measure(
+    workload: str, split: Split, epochs: int, commits: int, device: PtxDevice
+) -> dict[str, dict[str, float]]:
+    batch_size = TRIALS[workload].batch_size
+    machine = tmkit.build(config_of(WORKLOADS[workload], batch_size), "cpu")
+    machine.fit(split.x_train, split.y_train, epochs=epochs, progress=False)
+    rows = slice(commits * batch_size)
+    return commit_costs(machine, split.x_train[rows], split.y_train[rows], device)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workload", choices=TRIALS, help="B7 is convolution (default: both)")
@@ -54,14 +64,13 @@ def main() -> None:
 
     costs = {}
     for name in [options.workload] if options.workload else TRIALS:
-        work, batch_size = WORKLOADS[name], TRIALS[name].batch_size
-        split, source = data.load(work, smoke=False)
-        machine = tmkit.build(config_of(work, batch_size), "cpu")
-        machine.fit(split.x_train, split.y_train, epochs=options.epochs, progress=False)
-        x, y = (each[: options.commits * batch_size] for each in (split.x_train, split.y_train))
-        costs[name] = commit_costs(machine, x, y, PtxDevice(finds_races=False))
+        split, source = data.load(WORKLOADS[name], smoke=False)
+        device = PtxDevice(finds_races=False)
+        costs[name] = measure(name, split, options.epochs, options.commits, device)
         if not options.json:
-            print(f"\n{name}, a commit of {batch_size} examples. The data is {source}\n")
+            print(
+                f"\n{name}, a commit of {TRIALS[name].batch_size} examples. The data is {source}\n"
+            )
             print("| Kernel | Warp instructions | Sectors of 32 bytes | Waits for memory |")
             print("|---|---|---|---|")
             for kernel, cost in costs[name].items():

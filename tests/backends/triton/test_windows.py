@@ -21,7 +21,9 @@ from tmkit_triton.device import Limits
 
 # The guard and the interpreter pay for each program, so those that only cut patches are wide.
 GPU_TILES = Limits(cut_words=1024)
-SMALL = Limits(commits_per_graph=2, clauses=2, examples=2, sites=4, cut_words=256, patch_words=2)
+SMALL = Limits(
+    commits_per_graph=2, warps=1, clauses=2, examples=2, sites=4, cut_words=256, patch_words=2
+)
 VOLUME = {"patch_size": [2, 1, 2], "stride": [2, 1, 3]}
 
 CASES = {

@@ -1,4 +1,4 @@
-"""A device that compiles each launch for an H100, through Triton's own launcher, and runs none.
+"""Jobs whose kernels are compiled for an H100, through Triton's own launcher, and run as PTX.
 
 A process that interprets cannot compile, so all this runs in `compiling_process`.
 """
@@ -20,47 +20,26 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
-import pytest
 import torch
 import triton
-from triton.backends.compiler import GPUTarget
 
 import tmkit
+from asv_bench.ptx import runner
+from asv_bench.ptx.device import PtxDevice
+from asv_bench.studies.instructions import commit_costs
 from tests.support.triton import rules
-from tests.support.triton.problems import use_device
+from tests.support.triton.kinds import lived_in
 from tmkit.plugin import BackendOptions, BankRule, BankSpec, Feedback, Sites, pack_bits
+from tmkit_cpu import CpuBackend
 from tmkit_triton import TritonBackend, kernels
-from tmkit_triton.device import COMPILER_OPTIONS, Device, Limits
-from tmkit_triton.standard import StandardBank
+from tmkit_triton.device import Limits
 
-# All that a launch asks of the driver before it compiles.
-H100_DRIVER = SimpleNamespace(
-    get_current_device=lambda: 0,
-    get_current_stream=lambda device: 0,
-    get_current_target=lambda: GPUTarget("cuda", 90, 32),
-)
+# Few enough that each program takes several turns at the clauses with events.
+LIMITS = Limits(warps=64)
+BACKENDS = {"triton": TritonBackend, "cpu": CpuBackend}
 EVENT = Feedback(
     *np.zeros((3, 1), int), np.zeros(1, np.uint8), np.zeros(1, int), np.ones(1, np.uint64), 0
 )
-
-
-class CompilingDevice(Device):
-    def __init__(self, limits=None):
-        super().__init__(torch.device("cpu"), limits or Limits())
-        triton.runtime.driver.set_active(H100_DRIVER)
-        self.compiled = {}
-
-    def launch(self, kernel, programs, **arguments):
-        assert 0 < programs < 2**31
-        compiled = kernel.warmup(grid=(programs,), **arguments, **COMPILER_OPTIONS)
-        self.compiled[compiled.hash] = compiled
-
-    def capture(self, launches, warm_up):
-        warm_up()
-        loaded = set(self.compiled)
-        launches()
-        assert set(self.compiled) == loaded, "a kernel would be loaded during the capture"
-        return lambda: None
 
 
 @cache
@@ -90,12 +69,11 @@ def _prepare():
     triton.runtime.cache.triton_key = lambda: triton.__version__
 
 
-def kernels_of(job, *arguments):
-    """What the job launches, as compiled."""
-    with pytest.MonkeyPatch.context() as patch:
-        device = use_device(patch, CompilingDevice())
-        job(device, *arguments)
-    return [
+def run_job(job, *arguments):
+    """What the job finds on the compiled kernels and on `cpu`, and those kernels."""
+    with PtxDevice(LIMITS).in_use() as device:
+        found = job("triton", *arguments)
+    launched = [
         SimpleNamespace(
             name=each.name,
             hash=each.hash,
@@ -106,6 +84,38 @@ def kernels_of(job, *arguments):
         )
         for each in device.compiled.values()
     ]
+    return SimpleNamespace(found=found, expected=job("cpu", *arguments), kernels=launched)
+
+
+def run_damaged(kernel, damage, job, *arguments):
+    """`damage` takes the PTX and the arguments of each launch of one kernel, and gives others."""
+
+    def run(ptx, passed, *rest):
+        return runner.run(
+            *damage(ptx, passed) if f".entry {kernel}(" in ptx else (ptx, passed), *rest
+        )
+
+    with mock.patch("asv_bench.ptx.device.run", run):
+        run_job(job, *arguments)
+
+
+def without_barriers(ptx, passed):
+    return re.sub(r"\bbar\.sync.*", "", ptx), passed
+
+
+def with_a_short_tensor(ptx, passed):
+    return ptx, passed | {"included_ptr": passed["included_ptr"][:-1]}
+
+
+def hashes_of(config, x, y):
+    """Of the kernels that a fit launches. None of them runs."""
+    with PtxDevice().in_use() as device, mock.patch("asv_bench.ptx.device.run"):
+        tmkit.build(config, "triton").fit(x, y)
+    return set(device.compiled)
+
+
+def count_work(config, x, y):
+    return commit_costs(lived_in_machine("cpu", config), x, y, PtxDevice(LIMITS, finds_races=False))
 
 
 def entry_points():
@@ -119,48 +129,68 @@ def ask_for_the_interpreter():
         tmkit.build({}, "triton")
 
 
-# Jobs
+# Jobs. Each takes a backend, and gives arrays by name.
 
 
-def fit_and_vote(device, config, x, y, changes=None):
-    """With `changes` to the options, it goes on with those, and with other numbers of rows."""
-    machine = tmkit.build(config, "triton")
-    machine.fit(x, y)
-    machine.votes(x)
-    if changes:
-        machine.set_options(**changes)
-        machine.fit(x[:49], y[:49], epochs=2, sample_weight=np.arange(49))
-        machine.votes(x[:1], learning=True)
+def lived_in_machine(backend, config):
+    machine = tmkit.build(config, backend)
+    machine.load_state_dict(lived_in(tmkit.build(config, "cpu"), np.random.default_rng(0)))
     return machine
 
 
-def vote(device, config, x):
-    tmkit.build(config, "triton").votes(x, learning=True)
+def fit_and_vote(backend, config, x, y, changes=None):
+    """With `changes` to the options, it goes on with those, and with other numbers of rows."""
+    machine = lived_in_machine(backend, config)
+    machine.fit(x, y)
+    seen = {"votes": machine.votes(x)}
+    if changes:
+        machine.set_options(**changes)
+        machine.fit(x[:49], y[:49], sample_weight=np.arange(49))
+        seen["learning votes"] = machine.votes(x[:1], learning=True)
+    return seen | machine.state_dict()
 
 
-def primitives_of_a_kind(device, config, x, y):
-    model = fit_and_vote(device, config, x, y)._model
+def update(backend, config, x, y):
+    machine = lived_in_machine(backend, config)
+    return {"votes": machine.update(x, y)} | machine.state_dict()
+
+
+def vote(backend, config, x):
+    return {"votes": lived_in_machine(backend, config).votes(x, learning=True)}
+
+
+def primitives_of_a_kind(backend, config, x, y):
+    model = lived_in_machine(backend, config)._model
     sites, dropped = Sites(pack_bits(x), np.arange(len(x) + 1)), np.zeros(2 * x.shape[1], bool)
-    model.bank.evaluate(sites, learning=True, dropped_literals=dropped)
+    matches = model.bank.evaluate(sites, learning=True, dropped_literals=dropped)
     model.bank.apply(sites, replace(EVENT, dropped_literals=dropped), model.layers.rule)
+    return vars(matches) | model.bank.export_state()
 
 
-def standard_primitives(device, x, start):
-    bank = StandardBank(device, BankSpec(20000, 784, 128))
-    sites = Sites(pack_bits(x), np.array([0, 60, 64]))
-    bank.evaluate(sites, learning=True, start=np.ones((20000, 64), np.bool_) if start else None)
-    bank.apply(sites, EVENT, BankRule(((5, 1), (784, 2)), boost=False))
+def standard_bank(backend):
+    bank = BACKENDS[backend](BackendOptions()).create_bank(BankSpec(80, 784, 128))
+    included = np.random.default_rng(0).random((80, 2 * 784)) < 0.002
+    bank.import_state({"ta_state": (127 + included).astype(np.uint8)})
+    return bank
 
 
-def hiding_primitive(device, x):
-    bank, sites = (
-        StandardBank(device, BankSpec(20000, 784, 128)),
-        Sites(pack_bits(x), np.arange(65)),
-    )
+def standard_primitives(backend, x, start):
+    bank, sites = standard_bank(backend), Sites(pack_bits(x), np.array([0, 60, 64]))
+    matches = bank.evaluate(sites, learning=True, start=x[:, :80].T.copy() if start else None)
+    bank.apply(sites, EVENT, BankRule(((5, 2**29), (784, 2**28)), boost=False))
+    return vars(matches) | bank.export_state()
+
+
+def hiding_primitive(backend, x):
+    bank, sites = standard_bank(backend), Sites(pack_bits(x), np.arange(65))
     feedback = replace(EVENT, hidden=np.zeros((64, 2), int))
-    bank.apply(sites, feedback, BankRule(((784, 2),), boost=True, low_barrier=1))
+    bank.apply(sites, feedback, BankRule(((784, 2**28),), boost=True, low_barrier=1))
+    return bank.export_state()
 
 
-def pack(device, dtype):
-    backend = TritonBackend(BackendOptions())
-    backend.pack(torch.zeros(100, 784, dtype=getattr(torch, dtype)))
+def pack(backend, dtype):
+    x = np.random.default_rng(0).random((100, 784)) < 0.5
+    if backend == "cpu":
+        return {"words": pack_bits(x).words}
+    tensor = torch.from_numpy(x).to(getattr(torch, dtype))
+    return {"words": TritonBackend(BackendOptions()).pack(tensor).words}

@@ -1,4 +1,4 @@
-"""Sparse and fuzzy machines in states that are hard to reach by learning."""
+"""Machines in states that are hard to reach by learning."""
 
 import numpy as np
 
@@ -13,6 +13,11 @@ def lived_in(machine, rng):
     """A state that few rows would never reach: ragged lists, and automata at every edge."""
     state, bank = machine.state_dict(), machine.config["bank"]
     n_features, shape = machine._model.layers.input.n_features, state["ta_state"].shape
+    if bank["type"] == "standard":
+        limit = bank["n_states"]
+        included = rng.random(shape) < rng.choice([1, 4, 16], (shape[0], 1)) / shape[1]
+        low, high = rng.choice([0, 1, limit - 1], shape), rng.choice([limit, 2 * limit - 1], shape)
+        return state | {"ta_state": np.where(included, high, low)}
     if bank["type"] == "fuzzy":
         limit, top = bank["include_limit"], bank["states_num"] - 1
         included = rng.random(shape) < rng.random((shape[0], 1)) * 6 / n_features

@@ -22,6 +22,7 @@ TINY = Limits(
     outputs=2,
     words=2,
     narrow_words=8,
+    warps=1,
     list_clauses=4,
     narrow_slots=32,
 )
