@@ -158,13 +158,12 @@ def test_the_benchmarks_take_these_same_kernels(workload, name, elsewhere, outco
     assert used <= {kernel.hash for kernel in outcome(name).kernels}
 
 
-def test_work_goes_only_where_there_is_feedback(elsewhere):
+def test_an_example_meets_only_the_classes_that_it_teaches(elsewhere):
     config, x, y = FLAT
-    # No error is left to learn from, for the few examples that a clause's vote then satisfies.
-    costs = elsewhere(compiler.count_work, config, x[:32], y[:32])
+    costs = elsewhere(compiler.count_work, config, x, y)
     counts = {kernel: cost["instructions"] for kernel, cost in costs.items()}
-    print(counts)
     assert counts.pop("total") == sum(counts.values())
+    assert 100_000 < counts["match_commit"] < 250_000  # all ten classes would take 410,000
 
 
 CHANGES = {
