@@ -56,6 +56,7 @@ CASES = {
         TINY,
         problem("class_owned", 33, 5, 3, 5, NO_BOOST, {"weighted": True}, batch_size=4, **FOCUSED),
     ),
+    "tiny, a roster": (TINY, problem("class_owned", 9, 2, 5, 6, batch_size=5, **DROPOUT)),
     "tiny, shared": (
         TINY,
         problem("multi_label", 40, 5, 3, 5, HARD_BUDGET, batch_size=3, **DROPOUT),

@@ -45,6 +45,10 @@ CASES = {
             **FOCUSED,
         ),
     ),
+    "a roster that is longer than usual": (
+        replace(SMALL, clauses=4),
+        conv([1, 6], {"patch_size": [3]}, "class_owned", 4, 4, 4, batch_size=4),
+    ),
     "one patch": (
         SMALL,
         conv([1, 2, 3], {"patch_size": [2, 3]}, "regression", 2, 1, 3, mode="sequential"),

@@ -145,7 +145,7 @@ def fit_and_vote(backend, config, x, y, changes=None):
     seen = {"votes": machine.votes(x)}
     if changes:
         machine.set_options(**changes)
-        machine.fit(x[:49], y[:49], sample_weight=np.arange(49))
+        machine.fit(x[:17], y[:17], sample_weight=np.arange(17))
         seen["learning votes"] = machine.votes(x[:1], learning=True)
     return seen | machine.state_dict()
 
