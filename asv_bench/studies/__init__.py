@@ -15,6 +15,7 @@ STUDIES = {
     "gpu": "gpu.command",
     "graphs": "graphs",
     "images": "images.command",
+    "instructions": "instructions",
     "interpret": "interpret",
     "learning_limit": "learning_limit",
     "memory": "memory",

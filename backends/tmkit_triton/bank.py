@@ -146,7 +146,14 @@ class TritonBank(ClauseBank, Generic[Held]):
         with self._device.working():
             automata.set_rule(rule)
             setup = Setup.of(
-                matcher, geometry, span, automata.rule_form, table, teaching, placement
+                matcher,
+                geometry,
+                span,
+                automata.rule_form,
+                table,
+                teaching,
+                placement,
+                votes is not None,
             )
             learner = self._learners.pop(setup, None) or Learner(automata, setup)
             self._learners[setup] = learner

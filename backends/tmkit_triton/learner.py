@@ -22,6 +22,7 @@ from tmkit_triton.kernels.rows import drop_literals
 from tmkit_triton.kernels.select import select_events
 from tmkit_triton.matcher import Matcher, Needs, Workspace
 from tmkit_triton.plan import commit_plan, commit_starts, span_settings
+from tmkit_triton.roster import Roster
 from tmkit_triton.rows import ShownLiterals, literal_mask
 from tmkit_triton.shard import AddVotes, Placement, exchange
 from tmkit_triton.tiles import ClauseTiles
@@ -38,6 +39,7 @@ class Setup:
 
     matcher: type[Matcher]
     needs: Needs
+    has_roster: bool
     capacity: int  # of a commit: a power of two, so that similar sizes share their graphs
     n_outputs: int
     n_columns: int
@@ -62,11 +64,14 @@ class Setup:
         table: VoteTable,
         teaching: Teaching,
         placement: Placement,
+        reports_votes: bool,
     ) -> "Setup":
         n_outputs, n_columns = table.weights.shape
+        two_of_many = teaching.method == Method.UNIFORM_NEGATIVE and placement.n_outputs > 2
         return cls(
             matcher,
             matcher.needs(geometry, span),
+            two_of_many and not (table.shared or reports_votes or placement.shares_votes),
             1 << (min(span.commit_size, span.step_size, len(span.rows)) - 1).bit_length(),
             n_outputs,
             n_columns,
@@ -145,7 +150,7 @@ class Learner:
             if space.shown and hidden is not None:
                 space.shown.fill(hidden, range(start, stop))
             commits.matcher.load(data, rows[:stop], start)
-            space.votes.zero_()
+            commits.begin_window()
             replay()
             if add_votes is not None:
                 exchange(device, add_votes, space.votes[: stop - start], commits.deciding_votes)
@@ -201,11 +206,20 @@ class _Commits:
         chunks = tiles.chunks(limits.scratch_bytes // (event_bytes * per_clause + capacity))
         n_clauses = max(len(chunk.clauses) for chunk in chunks)
         n_events = n_clauses * per_clause
+        # A commit that is too large for one chunk leaves few clauses without an event.
+        lists_busy = automata.reads_busy and len(chunks) == 1
         lists = EventLists(
             device.upload(np.arange(n_clauses) * per_clause),
             device.zeros(n_clauses),
             device.zeros(n_events, 2, dtype=torch.int64),
+            busy=device.zeros(n_clauses) if lists_busy else None,
+            n_busy=device.zeros(self.window + 1) if lists_busy else None,
         )
+        roster = Roster(None, capacity)
+        if setup.has_roster:
+            roster = Roster.of_two_classes(
+                device, self.window + 1, setup.n_outputs, n_outputs, capacity
+            )
         count_type = torch.int32 if needs.draws_sites else torch.uint8
         count_type = torch.int16 if needs.scores else count_type
 
@@ -235,7 +249,8 @@ class _Commits:
             chunks,
             capacity,
             n_examples,
-            min(capacity, limits.examples),
+            roster,
+            min(roster.usual_length, limits.examples),
             # The extra row is always an empty commit: launching it warms up and changes nothing.
             plan=device.zeros(self.window + 1, layout.PLAN_SIZE, dtype=torch.int64),
             settings=device.zeros(layout.SETTINGS_SIZE, dtype=torch.int64),
@@ -252,6 +267,21 @@ class _Commits:
         if shares_votes:
             self.deciding_votes = device.zeros(capacity, n_outputs, dtype=torch.int64)
             self._first_voted = 0
+
+    def begin_window(self) -> None:
+        """Comes after the window's plan and targets are in place."""
+        space = self.space
+        space.votes.zero_()
+        if space.lists.n_busy is not None:
+            space.lists.n_busy.zero_()
+        space.roster.fill(
+            self._automata.device,
+            plan_ptr=space.plan,
+            settings_ptr=space.settings,
+            targets_ptr=self.targets,
+            takes_part_ptr=self.takes_part,
+            n_classes=self._setup.placement.n_outputs,
+        )
 
     def _commit(self, slot: int) -> dict[str, Any]:
         return {"plan_ptr": self.space.plan, "settings_ptr": self.space.settings, "slot": slot}
@@ -274,12 +304,12 @@ class _Commits:
     def teach(self, slot: int) -> None:
         device, setup, space = self._automata.device, self._setup, self.space
         commit, n_outputs = self._commit(slot), setup.placement.n_outputs
-        lessons = {"capacity": setup.capacity, "EXAMPLES": space.example_tile}
+        examples = min(setup.capacity, device.limits.examples)
         device.launch(
             plan_lessons,
-            setup.capacity // space.example_tile,
+            setup.capacity // examples,
             **commit,
-            **lessons,
+            capacity=setup.capacity,
             **ALL_REGISTERS,
             **self._lessons,
             votes_ptr=self.deciding_votes,
@@ -291,6 +321,7 @@ class _Commits:
             first_voted=self._first_voted,
             n_voted=self.deciding_votes.shape[1],
             METHOD=int(setup.method),
+            EXAMPLES=examples,
             OUTPUTS=block_size(n_outputs, device.limits.outputs),
         )
         for chunk in space.chunks:
@@ -300,16 +331,19 @@ class _Commits:
                 select_events,
                 len(chunk.tiles),
                 **commit,
-                **lessons,
+                capacity=setup.capacity,
                 **self._own_lessons,
                 **space.tiles.arguments(),
                 **chunk.arguments(),
+                roster_ptr=space.roster.lists,
                 frozen_ptr=self.frozen,
                 weights_ptr=space.weights,
                 fired_ptr=space.fired,
                 **space.lists.arguments(),
+                **space.lists.busy_arguments(),
                 lessons_ptr=space.lessons,
                 KEEP_SIGN=setup.keep_sign,
+                EXAMPLES=space.example_tile,
                 **_room_for_keys(space.tiles.size * space.example_tile),
             )
             self.matcher.move(slot, chunk)

@@ -21,7 +21,9 @@ from tmkit_triton.device import Limits
 
 # The guard and the interpreter pay for each program, so those that only cut patches are wide.
 GPU_TILES = Limits(cut_words=1024)
-SMALL = Limits(commits_per_graph=2, clauses=2, examples=2, sites=4, cut_words=256, patch_words=2)
+SMALL = Limits(
+    commits_per_graph=2, warps=1, clauses=2, examples=2, sites=4, cut_words=256, patch_words=2
+)
 VOLUME = {"patch_size": [2, 1, 2], "stride": [2, 1, 3]}
 
 CASES = {
@@ -42,6 +44,10 @@ CASES = {
             batch_size=2,
             **FOCUSED,
         ),
+    ),
+    "a roster that is longer than usual": (
+        replace(SMALL, clauses=4),
+        conv([1, 6], {"patch_size": [3]}, "class_owned", 4, 4, 4, batch_size=4),
     ),
     "one patch": (
         SMALL,
