@@ -24,6 +24,7 @@ TMKIT_ABI_VERSION = 1
 
 class TritonBackend(Backend):
     name = "triton"
+    pace = 64
 
     def __init__(self, options: BackendOptions) -> None:
         from tmkit_triton.device import open_device

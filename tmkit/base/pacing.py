@@ -48,14 +48,14 @@ def learning_pacer(automata: int, fused: bool) -> Pacer:
 
 
 def voting_spans(
-    n_examples: int, n_clauses: int, n_outputs: int | None, sites: int, windowed: bool
+    n_examples: int, n_clauses: int, n_outputs: int | None, sites: int, windowed: bool, pace: int
 ) -> Iterator[tuple[int, int]]:
     """The examples for each call of a kernel, where `sites` are those of one example.
 
     Without `n_outputs`, it gives the output of every clause in place of votes.
 
     A call compiles the model and matches hundreds of examples at once, so fewer than `unit` are
-    not worth one. But it must stay short, and the first has no speed to go by.
+    not worth one. But it must stay short, and the first has only the backend's `pace` to go by.
     """
     most = max(1, _VOTES_AT_A_TIME // n_outputs if n_outputs else _OUTPUTS_AT_A_TIME // n_clauses)
     if sites == 1:
@@ -64,4 +64,4 @@ def voting_spans(
         heavy = n_clauses * sites > 1 << 26 or sites > 1 << 16
         first = unit = 1 if heavy or not windowed else 512
     unit = min(unit, most)
-    return Pacer(max(unit, min(first, most)), most).spans(0, n_examples, unit)
+    return Pacer(max(unit, min(first * pace, most)), most).spans(0, n_examples, unit)

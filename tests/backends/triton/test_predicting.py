@@ -19,7 +19,6 @@ from tests.support.triton.problems import (
     segmentation,
     use_device,
 )
-from tmkit.base.pacing import Pacer
 from tmkit_triton.device import Limits
 
 pytestmark = pytest.mark.interpreted
@@ -38,7 +37,6 @@ CASES = {
 
 @pytest.fixture
 def device(monkeypatch):
-    monkeypatch.setattr(Pacer, "spans", lambda self, start, stop, *_, **__: [(start, stop)])
     return use_device(monkeypatch, FakeCudaDevice(monkeypatch, Limits()))
 
 
