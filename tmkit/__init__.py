@@ -16,12 +16,14 @@ from tmkit.base.errors import (
 from tmkit.core import ClauseModel, Machine, build, register_plugin
 from tmkit.data.balance import balanced_class_probabilities
 from tmkit.fitted import load
-from tmkit.graphs import GraphBatch
+from tmkit.graphs import AttributedGraphs, GraphBatch
+from tmkit.graphs.tu import read_tu
 from tmkit.image_files.reading import ImageFiles, read_images
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AttributedGraphs",
     "BackendError",
     "ClauseModel",
     "ConfigError",
@@ -40,6 +42,7 @@ __all__ = [
     "get_include",
     "load",
     "read_images",
+    "read_tu",
     "register_plugin",
 ]
 

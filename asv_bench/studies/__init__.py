@@ -13,6 +13,7 @@ STUDIES = {
     "defaults": "defaults.command",
     "export": "export",
     "gpu": "gpu.command",
+    "graph_kernel": "graph_kernel.command",
     "graphs": "graphs",
     "images": "images.command",
     "interpret": "interpret",

@@ -6,7 +6,6 @@ python -m asv_bench study graphs [accuracy] [speed] [scaling]
 import argparse
 import itertools
 import time
-import zipfile
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -21,12 +20,11 @@ import tmkit
 from tmkit import GraphBatch
 
 from ..data.files import data_path
+from .graph_kernel.data import mutag
 
 Array = NDArray[Any]
 Setting = tuple[int, int, int]  # depth, literal budget, T
 
-ATOMS = np.array(["C", "N", "O", "F", "I", "Cl", "Br"])
-BONDS = np.array(["aromatic", "single", "double", "triple"])
 # Narrowed down by cross-validation within the first fold's training graphs.
 GRID: list[Setting] = list(itertools.product((3,), (32,), (300, 1500)))
 EPOCHS = 300
@@ -38,22 +36,17 @@ def load_mutag(path: Path) -> tuple[GraphBatch, Array]:
 
     An inbox is a set, so without that count an atom where rings fuse looks like any in a ring.
     """
-    with zipfile.ZipFile(path) as archive:
-
-        def table(name: str) -> Array:
-            lines = archive.read(f"MUTAG/MUTAG_{name}.txt").decode().splitlines()
-            return np.loadtxt(lines, np.int64, delimiter=",")
-
-        edges, owner = table("A") - 1, table("graph_indicator") - 1
-        atoms, bonds = ATOMS[table("node_labels")], BONDS[table("edge_labels")]
-        y = (table("graph_labels") > 0).astype(np.int64)
-    degrees = np.bincount(edges[:, 0], minlength=len(atoms))
-    symbols = np.column_stack([atoms, [f"degree {degree}" for degree in degrees]])
-    graphs, edge_owner = range(len(y)), owner[edges[:, 0]]
+    graphs, y = mutag(path)
+    edges = np.split(graphs.edges, graphs.edge_starts[1:-1])
+    atoms = np.split(graphs.node_attributes["label"], graphs.node_starts[1:-1])
+    degrees = [np.bincount(e[:, 0], minlength=len(a)) for e, a in zip(edges, atoms, strict=True)]
     batch = GraphBatch.from_edges(
-        [edges[edge_owner == i] - np.searchsorted(owner, i) for i in graphs],
-        symbols=[symbols[owner == i] for i in graphs],
-        edge_types=[bonds[edge_owner == i] for i in graphs],
+        edges,
+        symbols=[
+            [(atom, f"degree {degree}") for atom, degree in zip(*each, strict=True)]
+            for each in zip(atoms, degrees, strict=True)
+        ],
+        edge_types=np.split(graphs.edge_attributes["label"], graphs.edge_starts[1:-1]),
     )
     return batch, y
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tmkit.graphs import GraphBatch, Label, arrays_of, node_rows
+from tmkit.graphs import GraphBatch, Label, NodeLayout, arrays_of, node_rows
 from tmkit.plugin import (
     Array,
     ConfigError,
@@ -19,6 +19,7 @@ from tmkit.plugin import (
     Packer,
     State,
     draws,
+    pack_bits,
 )
 from tmkit_graph.codes import Codes
 from tmkit_graph.examples import GraphExamples
@@ -151,7 +152,20 @@ class GraphInput(InputLayer):
         return GraphBatch.from_symbols([[]])
 
     def layout(self) -> Layout:
-        return Layout(period=len(self._node_types), coupled=self.options.depth > 1)
+        options = self.options
+        nodes = NodeLayout(
+            n_own=options.n_features,
+            depth=options.depth,
+            inbox_size=self._messages.size,
+            edge_types=self._edge_types,
+            node_types=self._node_types,
+            one_hot=options.message_encoding == "one_hot",
+            has_symbols=options.symbols is not None,
+            codes=lambda: self._messages.positions,
+            described=lambda: self._described,
+            geometry=lambda x: self.prepare(x, pack_bits).graphs,
+        )
+        return Layout(period=len(self._node_types), coupled=options.depth > 1, nodes=nodes)
 
     def by_node(self, examples: GraphExamples, found: Iterable[Any], inbox: int | None) -> Array:
         ends, graphs = self.part_ends(), examples.graphs

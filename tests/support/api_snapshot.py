@@ -29,6 +29,7 @@ SLOTS = "input", "bank", "output", "feedback", "backend"
 RESULTS = "AmbiguousColumnError Condition Explanation GraphBatch Machine Pruned Reason Rule Rules"
 MADE_BY_TMKIT = {*RESULTS.split(), "ClauseModel", "ColumnError", "EncodingWarning", "SearchResult"}
 MADE_BY_TMKIT |= {"ImageFiles", "Scorecard", "Stability"}
+MADE_BY_TMKIT |= {"AttributedGraphs", "GraphExplanation", "GraphReason"}
 FOR_DEVELOPERS = {"bench", "demo", "dev"}
 
 

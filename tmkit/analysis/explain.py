@@ -11,13 +11,17 @@ from scipy import sparse
 
 from tmkit import ConfigError, DataError, GraphBatch
 from tmkit.analysis.merging import Merger
+from tmkit.analysis.nodes import Patterns, Witnesses
 from tmkit.analysis.phrases import amount, percent, plain, shortened, table
 from tmkit.analysis.rules import target_name, votes_as_json
 from tmkit.analysis.subject import Subject
 from tmkit.base.arguments import require_whole
-from tmkit.base.wording import counted
+from tmkit.base.wording import counted, listed
 from tmkit.data.names import loose_name
+from tmkit.graphs.attributes import raw_graphs, read_attributes
 from tmkit.plugin import Array
+
+_OF_NODES = "nodes", "neighbours"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,23 @@ class Reason:
     text: str
     votes: int
     clauses: tuple[int, ...]
+
+    def _line(self) -> str:
+        return shortened(self.text)
+
+
+@dataclass(frozen=True)
+class GraphReason(Reason):
+    """With the `nodes` that the rule matched at or counted, and the `neighbours` that it needed."""
+
+    nodes: tuple[Any, ...] = ()
+    neighbours: tuple[Any, ...] = ()
+
+    def _line(self) -> str:
+        if not self.nodes:
+            return super()._line()
+        around = f", with {listed(self.neighbours, 8)}" * bool(self.neighbours)
+        return f"{super()._line()}  [at {listed(self.nodes, 8)}{around}]"
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,7 +103,7 @@ class Explanation:
     def text(self, top: int | None = None) -> str:
         """As a table, of all the reasons or of the `top` ones."""
         reasons = self.reasons if top is None else self.top(top)
-        lines = [(reason.votes, shortened(reason.text)) for reason in reasons]
+        lines = [(reason.votes, reason._line()) for reason in reasons]
         lines.append((self.total, f"{self.heading} in all"))
         if self.vote_value is None:
             return f"{self.summary}\n" + table([(f"{n:+d}", text) for n, text in lines], "><")
@@ -136,6 +157,38 @@ class Explanation:
         return self.text(top=10)
 
 
+@dataclass(frozen=True, repr=False)
+class GraphExplanation(Explanation):
+    """Of a graph. Nodes go by the names that they have in it, or else by their numbers."""
+
+    reasons: tuple[GraphReason, ...]
+
+    @property
+    def node_votes(self) -> dict[Any, float]:
+        """The deciding nodes, strongest first. A reason's nodes and neighbours share its votes."""
+        votes: dict[Any, float] = {}
+        for reason in self.reasons:
+            for node in (sharing := reason.nodes + reason.neighbours):
+                votes[node] = votes.get(node, 0) + reason.votes / len(sharing)
+        return dict(sorted(votes.items(), key=lambda item: -abs(item[1])))
+
+    def to_frame(self) -> pd.DataFrame:
+        nodes, others = ([getattr(each, key) for each in self.reasons] for key in _OF_NODES)
+        return super().to_frame().assign(nodes=nodes, neighbours=others)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = super().to_dict()
+        for reason in found["reasons"]:
+            reason |= {key: list(map(_as_json, reason[key])) for key in _OF_NODES}
+        shares = [{"node": _as_json(node), "votes": n} for node, n in self.node_votes.items()]
+        return found | {"node_votes": shares}
+
+
+def _as_json(node: Any) -> Any:
+    node = node.item() if isinstance(node, np.generic) else node
+    return node if isinstance(node, int | str) else str(node)
+
+
 def explain(
     model: Any,
     row: Any,
@@ -148,7 +201,22 @@ def explain(
     subject = Subject(model)
     X = as_batch(subject, row)
     example = Example(subject, subject.encode(X), pixel)
-    return explanation(subject, example, label, against, empty_columns(subject, X, 0))
+    found = explanation(subject, example, label, against, empty_columns(subject, X, 0))
+    if (patterns := Patterns.of(subject)) is None:
+        return found
+    witnesses, names, reasons = Witnesses(subject, patterns, example.x), node_names(X), []
+    for reason in found.reasons:
+        nodes = witnesses.of(reason.clauses[0]) if reason.clauses else ()
+        named = (tuple(compress(names, each)) for each in nodes)
+        reasons.append(GraphReason(reason.text, reason.votes, reason.clauses, *named))
+    return GraphExplanation(**vars(found) | {"reasons": tuple(reasons)})
+
+
+def node_names(X: Any) -> list[Any]:
+    """Of a batch of one graph."""
+    if isinstance(X, GraphBatch):
+        return list(range(X.n_nodes))
+    return list(read_attributes(X, (), ()).node_names.tolist())
 
 
 def require_one_row(x: Any) -> None:
@@ -219,6 +287,8 @@ def explanation(
 
 def as_batch(subject: Subject, row: Any) -> Any:
     """A row in any of its usual forms as a table, or batch, of that one row."""
+    if (graphs := raw_graphs(row)) is not None:
+        return graphs
     columns = getattr(subject.encoder, "columns_", ())
     if isinstance(row, pd.Series) and [loose_name(row.name)] == list(map(loose_name, columns)):
         return row  # a slice of the only column, such as a Series of texts
@@ -269,7 +339,7 @@ def empty_columns(subject: Subject, X: Any, row: int) -> frozenset[str]:
     if isinstance(X, pd.DataFrame) and hasattr(subject.encoder, "feature_names_in_"):
         empty = {loose_name(name) for name in X.columns[X.iloc[row].isna().to_numpy()]}
         return frozenset(column for column in columns if loose_name(column) in empty)
-    if isinstance(X, pd.DataFrame | np.ndarray | list):
+    if columns and isinstance(X, pd.DataFrame | np.ndarray | list):
         values = np.asarray(X[row : row + 1], object).ravel()
         return frozenset(compress(columns, pd.isna(values)))
     return frozenset()

@@ -15,6 +15,7 @@ from tmkit.analysis.conditions import (
     with_stand_in,
 )
 from tmkit.analysis.features import closed_columns, columns_with_gaps, features_of
+from tmkit.analysis.nodes import Patterns
 from tmkit.analysis.phrases import phrases
 from tmkit.analysis.sites import site_text, words_of
 from tmkit.analysis.subject import Subject
@@ -62,6 +63,7 @@ class Merger:
         self.subject = subject
         self.features = features_of(subject)
         self.site_words = words_of(subject)
+        self.patterns = Patterns.of(subject)
         self.gaps = columns_with_gaps(subject)
         self.names: Mapping[str, str] = {}  # to use in texts, for some columns
 
@@ -94,7 +96,9 @@ class Merger:
         if self.site_words and (x is not None or not subject.clause_model.names.features):
             return site_text(self.site_words, subject.clauses[group.clauses[0]], gaps, x)
         if group.conditions is None:
-            return subject.clause_model.clause_expression(group.clauses[0])
+            is_renamed = subject.clause_model.names.features
+            unfolded = self.patterns and not is_renamed and self.patterns.text(group.clauses[0])
+            return unfolded or subject.clause_model.clause_expression(group.clauses[0])
         if not group.conditions:
             return "always"
         if subject.form.full_output == 1:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tmkit import ConfigError, DataError
+from tmkit import ConfigError, DataError, read_tu
 from tmkit.base.wording import counted, listed
 from tmkit.cli import flags, holding_out
 from tmkit.cli.data_files import Split
@@ -21,6 +21,7 @@ from tmkit.core import output_task
 from tmkit.encoders._names import find_columns
 from tmkit.encoders._reading import spelling_of
 from tmkit.encoders._source import MARK_OF_FILE, Source
+from tmkit.graphs.tu import targets_in
 from tmkit.image_files.finding import by_class
 from tmkit.image_files.forms import Form
 from tmkit.image_files.reading import read_in_form, read_to_learn
@@ -122,6 +123,22 @@ def from_arrays(
     if (test.y.dtype.kind in "OU") != (train.y.dtype.kind in "OU"):
         raise DataError("One of y_train and y_test holds text, and the other numbers.")
     return examples
+
+
+def from_graphs(arguments: argparse.Namespace, config: dict[str, Any]) -> Examples:
+    """A regression takes the graphs' attributes if there are any, and classes their labels."""
+    task, present = arguments.task or _task_of_config(config), targets_in(arguments.data)
+    target = present[-1 if task == "regression" else 0] if present else None
+    graphs, y = read_tu(arguments.data, target=target)
+    if y is None:
+        raise DataError(
+            f"{arguments.data} has nothing to predict: it needs NAME_graph_labels.txt or "
+            "NAME_graph_attributes.txt."
+        )
+    task = task or ("regression" if target == "attributes" else _task_of_array(y))
+    whole = Split(graphs, y) if y.ndim > 1 else _with_plain_targets(Split(graphs, y), task)
+    name = "label" if target == "labels" else "attribute"
+    return _divided(Examples(whole, None, task, [name]), arguments, config)
 
 
 def from_images(arguments: argparse.Namespace, config: dict[str, Any]) -> Examples:

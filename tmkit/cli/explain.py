@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from tmkit import ConfigError, DataError
+from tmkit import AttributedGraphs, ConfigError, DataError
 from tmkit.base.extras import require_extra
 from tmkit.base.files import replacing
 from tmkit.base.wording import printable
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--label", help="the label to explain (default: the predicted one, or the first target)")
     add("--against", metavar="LABEL", help="explain the lead over this label")
     add("--top", type=flags.at_least(0), metavar="N", help="rules to list (default: 10)")
-    add("--picture", metavar="FILE", help="draw where on an image the rules matched")
+    add("--picture", metavar="FILE", help="draw where on an image or a graph the rules matched")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -89,9 +89,10 @@ def _checked_picture(arguments: argparse.Namespace) -> Path:
 def _draw(model: Any, image: Any, label: Any, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    from tmkit.plot import clause_matches
+    from tmkit.plot import clause_matches, deciding_nodes
 
-    figure = clause_matches(model, image, label=label, figure=Figure())
+    draw = deciding_nodes if isinstance(image, AttributedGraphs) else clause_matches
+    figure = draw(model, image, label=label, figure=Figure())
     with replacing(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
     note(f"Saved the picture to {path}")

@@ -9,6 +9,7 @@ import tmkit
 from tmkit.base.options import suggestion
 from tmkit.base.wording import listed
 from tmkit.cli import flags
+from tmkit.core import model_of
 from tmkit.fitted import is_composite, is_refitted, labels_of, members_of
 from tmkit.opening import open_model
 
@@ -19,7 +20,7 @@ METADATA_KEY = "command_line"
 def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> None:
     add = parser.add_argument
     add("model", type=Path, help="a saved model")
-    data = "a table such as a CSV file, an .npy, an .npz, an image or a folder of images"
+    data = "a table such as a CSV file, an .npy, an .npz, images, or TU graphs"
     if needs_data:
         add("data", type=Path, help=data)
     else:
@@ -85,6 +86,10 @@ class Model:
     @property
     def predictor(self) -> Any:
         return self.estimator or self.machine
+
+    @property
+    def takes_graphs(self) -> bool:
+        return bool(model_of(self.machine).layers.input.site == "node")
 
     @property
     def labels(self) -> list[Any]:

@@ -3,11 +3,12 @@
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tmkit import ConfigError, DataError, read_images
+from tmkit import ConfigError, DataError, read_images, read_tu
 from tmkit.base.wording import counted
 from tmkit.cli import flags
 from tmkit.cli.data_files import read_examples
@@ -17,6 +18,7 @@ from tmkit.core import model_of
 from tmkit.encoders._cells import cell_text
 from tmkit.encoders._names import find_columns
 from tmkit.fitted import members_of
+from tmkit.graphs.tu import holds_tu
 from tmkit.image_files.finding import has_image_suffix, looks_like_image, text_of
 from tmkit.image_files.forms import form_of
 from tmkit.tables.files import DataFile
@@ -35,6 +37,11 @@ class NewData:
 
 def read_new_data(model: Model, arguments: argparse.Namespace, keep: Sequence[str] = ()) -> NewData:
     unused = (*flags.LAYOUT, *flags.SPELLING, *["keep"] * bool(keep))
+    if model.takes_graphs and not arguments.more:
+        flags.refuse_unused(arguments, unused, "it is for tables, and this model takes graphs")
+        return NewData(_read_graphs(model, arguments.data))
+    if holds_tu(arguments.data) and not model.takes_graphs:
+        raise DataError(f"{arguments.data} holds graphs, and this model did not learn from graphs.")
     if _names_images(model, arguments):
         flags.refuse_unused(arguments, unused, "it is for tables, and these are images")
         found = read_images([arguments.data, *arguments.more], model=model.predictor)
@@ -44,6 +51,21 @@ def read_new_data(model: Model, arguments: argparse.Namespace, keep: Sequence[st
         return _from_table(model, file, arguments, keep)
     flags.refuse_unused(arguments, unused, f"{file.name} holds arrays, not a table")
     return NewData(read_examples(file))
+
+
+def _read_graphs(model: Model, path: Path) -> Any:
+    if (encoder := getattr(members_of(model.predictor)[0], "encoder_", None)) is None:
+        raise DataError("This model takes a GraphBatch, which only Python can give it.")
+    graphs = read_tu(path)[0]
+    # The files' numbers would all be new symbols, and the predictions silently poor.
+    for table in encoder._state.nodes, encoder._state.edges:
+        symbols = [str(bit.value) for bit in table.bits if bit.kind == "equals"]
+        if symbols and not any(symbol.lstrip("-").isdecimal() for symbol in symbols):
+            raise DataError(
+                f"This model knows labels by name, such as {symbols[0]!r}, and TU files have "
+                "numbers. In Python, tmkit.read_tu takes their names."
+            )
+    return graphs
 
 
 def _names_images(model: Model, arguments: argparse.Namespace) -> bool:

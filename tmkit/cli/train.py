@@ -9,6 +9,7 @@ from tmkit.base.extras import require_extra
 from tmkit.cli import flags, thresholds
 from tmkit.cli.data_files import read_splits
 from tmkit.cli.destination import check_destination
+from tmkit.graphs.tu import holds_tu
 from tmkit.image_files.finding import has_image_suffix
 from tmkit.image_files.forms import SHORTEST_SIDE
 from tmkit.tables.files import DataFile
@@ -22,7 +23,11 @@ _DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff", ".npz",
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", type=Path, help="a table such as a CSV file, an .npz, or a folder of images")
+    add(
+        "data",
+        type=Path,
+        help="a table such as a CSV file, an .npz, a folder of images, or TU graphs",
+    )
     add("--target", action="append", metavar="COLUMN", help="what to predict; may be repeated")
     add("-o", "--output", default="model.tmk", metavar="FILE", help="(default: model.tmk)")
     add("--task", choices=("classification", "regression"), help="(default: from the target)")
@@ -92,7 +97,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.seed is not None:
         config["seed"] = arguments.seed
 
-    file = None if arguments.data.is_dir() else DataFile(arguments.data)
+    are_graphs = holds_tu(arguments.data)
+    file = None if are_graphs or arguments.data.is_dir() else DataFile(arguments.data)
     if file and has_image_suffix(file.path):
         raise DataError(f"{file.name} is one image. Give a folder with a folder for each class.")
     # Only now, as pandas and scikit-learn take a second to load.
@@ -101,7 +107,11 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.recipe is not None:
         config |= estimators.take_on_recipe(arguments)
     of_tables = ["target", "drop", "kinds", *flags.LAYOUT, *flags.SPELLING]
-    if file is None:
+    if are_graphs:
+        unused = [*of_tables, "monotonic", "size", "grey"]
+        flags.refuse_unused(arguments, unused, f"{arguments.data} holds graphs")
+        found = examples.from_graphs(arguments, config)
+    elif file is None:
         flags.refuse_unused(arguments, [*of_tables, "monotonic"], f"{arguments.data} is a folder")
         found = examples.from_images(arguments, config)
     else:

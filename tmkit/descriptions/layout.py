@@ -12,6 +12,7 @@ from tmkit.abi.windows import Window
 from tmkit.base.errors import ConfigError
 from tmkit.base.types import Array, Integers
 from tmkit.data.bits import pack_bits
+from tmkit.descriptions.nodes import NodeLayout
 
 AXIS_NAMES = {1: ("position",), 2: ("row", "column"), 3: ("depth", "row", "column")}
 
@@ -27,6 +28,7 @@ class Layout:
     coupled: bool = False  # what one clause matches depends on the others
     table: Array | None = None  # of a `GatherGeometry`; a dilated window has one too
     takes_any_row: bool = False  # `prepare` checks only the shape, so a few rows may skip it
+    nodes: NodeLayout | None = None  # if the sites are a graph's nodes
 
     @property
     def is_row(self) -> bool:
@@ -84,7 +86,9 @@ def patch_of(literals: Integers, n_features: int, shape: tuple[int, ...]) -> Arr
 
 
 def count_meanings(layout: Layout, n_features: int) -> int:
-    """A model has one for each bit of a row, or for each plane of an image."""
+    """A model has one for each bit of a row, each plane of an image or each bit of a node."""
+    if layout.nodes:
+        return layout.nodes.n_own
     if layout.window:
         return layout.window.channels
     if layout.shape is None or layout.table is None:

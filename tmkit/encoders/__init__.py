@@ -1,4 +1,4 @@
-"""scikit-learn transformers that turn tables, text and images into named bits.
+"""scikit-learn transformers that turn tables, text, images and graphs into named bits.
 
 The transformers load on first use. The modules that hold and apply a fitted state, from `_state`
 down, need no scikit-learn.
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         ThermometerEncoder,
     )
     from tmkit.encoders._edges import EdgeEncoder
+    from tmkit.encoders._graph import GraphEncoder
     from tmkit.encoders._hog import HogEncoder
     from tmkit.encoders._image import ImageEncoder
     from tmkit.encoders._loading import from_dict
@@ -36,6 +37,7 @@ __all__ = [
     "DateEncoder",
     "EdgeEncoder",
     "EncodingWarning",
+    "GraphEncoder",
     "HogEncoder",
     "ImageEncoder",
     "MissingEncoder",

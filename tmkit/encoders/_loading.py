@@ -16,6 +16,7 @@ from tmkit.encoders._columnwise import (
 )
 from tmkit.encoders._edges import EdgeEncoder
 from tmkit.encoders._formats import FORMAT_VERSION, upgraded
+from tmkit.encoders._graph import GraphEncoder
 from tmkit.encoders._hog import HogEncoder
 from tmkit.encoders._image import ImageEncoder
 from tmkit.encoders._reading import Record
@@ -28,6 +29,7 @@ _ENCODERS: dict[str, type[Encoder]] = {
         CategoryEncoder,
         DateEncoder,
         EdgeEncoder,
+        GraphEncoder,
         HogEncoder,
         ImageEncoder,
         MissingEncoder,

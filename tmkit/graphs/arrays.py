@@ -1,13 +1,13 @@
 """Many graphs in a few flat arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tmkit.base.limits import require_memory
-from tmkit.base.types import Array, Integers
-from tmkit.data.arrays import ranges
+from tmkit.base.types import Array, Flags, Integers
+from tmkit.data.arrays import ranges, starts_of
 from tmkit.data.bits import PackedBits
 from tmkit.graphs.labels import Labels
 
@@ -53,6 +53,16 @@ class GraphArrays:
             symbol_starts,
             symbols,
         )
+
+    def with_edges(self, kept: Flags) -> "GraphArrays":
+        types = self.edge_types and self.edge_types.take(np.flatnonzero(kept))
+        starts = starts_of(kept)[self.edge_starts]
+        return replace(self, edge_starts=starts, edges=self.edges[kept], edge_types=types)
+
+
+def owners_of(starts: Integers) -> Integers:
+    """For each item of a `_starts` array."""
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
 def node_rows(n_nodes: int, width: int, dtype: DTypeLike, copies: int = 1) -> Array:

@@ -1,9 +1,7 @@
 """`GraphBatch`, what a graph machine takes in place of an array."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal
-
-import numpy as np
+from collections.abc import Sequence
+from typing import Any, Literal, Self
 
 from tmkit.base.errors import DataError
 from tmkit.base.types import Integers
@@ -11,9 +9,10 @@ from tmkit.graphs.arrays import GraphArrays
 from tmkit.graphs.edge_lists import join_edge_lists
 from tmkit.graphs.grids import read_images, read_symbols
 from tmkit.graphs.libraries import read_networkx, read_pyg
+from tmkit.graphs.selecting import Selectable
 
 
-class GraphBatch:
+class GraphBatch(Selectable):
     """An immutable sequence of directed graphs. Make one with a `from_` method.
 
     A node has Boolean features or a set of symbols. Symbols, edge types and node types are
@@ -124,21 +123,8 @@ class GraphBatch:
     def n_edges(self) -> int:
         return len(self._arrays.edges)
 
-    @property
-    def shape(self) -> tuple[int]:
-        """With this, scikit-learn's splitters index a batch as they do an array."""
-        return (len(self),)
-
-    def __len__(self) -> int:
-        return len(self._arrays.node_starts) - 1
-
-    def __getitem__(self, key: Any) -> "GraphBatch":
-        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
-            key = key[0]
-        return GraphBatch(self._arrays.take(_positions(key, len(self))))
-
-    def __iter__(self) -> Iterator["GraphBatch"]:
-        return (self[graph] for graph in range(len(self)))
+    def _take(self, graphs: Integers) -> Self:
+        return type(self)(self._arrays.take(graphs))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GraphBatch, (self._arrays,)  # unpickled arrays must be frozen again
@@ -166,19 +152,3 @@ def _attributes(*names: str | None) -> dict[str, str]:
         if not isinstance(name, str | None):
             raise DataError(f"{argument} must name an attribute, not be a {type(name).__name__}.")
     return {argument: name for argument, name in given.items() if name is not None}
-
-
-def _positions(key: Any, count: int) -> Integers:
-    """Without an array of all positions, so that one graph costs the same in any batch."""
-    if isinstance(key, slice):
-        return np.arange(*key.indices(count))
-    index = np.asarray(key)
-    if index.dtype.kind == "b" and index.shape == (count,):
-        return np.flatnonzero(index)
-    if isinstance(key, tuple) or index.ndim > 1 or (index.size and index.dtype.kind not in "iu"):
-        raise IndexError(
-            f"Index a GraphBatch by an integer, a slice, a list of integers or a mask of {count}."
-        )
-    if index.size and not -count <= int(index.min()) <= int(index.max()) < count:
-        raise IndexError(f"An index is out of range for {count} graphs.")
-    return np.asarray(index.reshape(-1).astype(np.int64) % max(1, count))

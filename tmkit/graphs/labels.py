@@ -16,7 +16,7 @@ Label = int | str
 
 @dataclass(frozen=True)
 class Labels:
-    """A column of labels. `names` is sorted, integers first, and may have some that are unused."""
+    """A column of labels. `names` may have some that are unused. `of` sorts them, integers first."""
 
     ids: NDArray[np.int32]  # into `names`
     names: tuple[Label, ...]

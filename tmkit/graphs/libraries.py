@@ -22,17 +22,20 @@ def read_networkx(graphs: Any, attributes: Attributes) -> GraphArrays:
     return _join(_networkx_graph(graph, i, attributes) for i, graph in enumerate(graphs))
 
 
-def _networkx_graph(graph: Any, number: int, attributes: Attributes) -> dict[str, Any]:
+def networkx_edges(graph: Any, number: int) -> tuple[list[tuple[int, int]], list[tuple[Any, Any]]]:
+    """As pairs of node numbers, and as pairs of names with their data. Undirected is both ways."""
     if not hasattr(graph, "is_multigraph"):
         raise DataError(f"Graph {number} is a {type(graph).__name__}, not a NetworkX graph.")
     place = {node: i for i, node in enumerate(graph)}
     edges = [((u, v), data) for u, v, data in graph.edges(data=True)]
     if not graph.is_directed():
         edges += [((v, u), data) for (u, v), data in edges if u != v]
-    found: dict[str, Any] = {
-        "edges": [(place[u], place[v]) for (u, v), _ in edges],
-        "n_nodes": len(place),
-    }
+    return [(place[u], place[v]) for (u, v), _ in edges], edges
+
+
+def _networkx_graph(graph: Any, number: int, attributes: Attributes) -> dict[str, Any]:
+    pairs, edges = networkx_edges(graph, number)
+    found: dict[str, Any] = {"edges": pairs, "n_nodes": len(graph)}
     for argument, name in attributes.items():
         kind, items = ("Edge", edges) if argument == "edge_types" else ("Node", graph.nodes.items())
         for key, data in items:
@@ -52,15 +55,19 @@ def read_pyg(data: Any, attributes: Attributes) -> GraphArrays:
     return _join(graph for part in parts for graph in _pyg_graphs(part, attributes))
 
 
-def _pyg_graphs(data: Any, attributes: Attributes) -> Iterator[dict[str, Any]]:
+def refuse_other_than_pyg(data: Any) -> None:
     if hasattr(type(data), "to_homogeneous"):
         raise DataError(
-            "Call `to_homogeneous()` on heterogeneous data first, and pass "
+            "Call `to_homogeneous()` on heterogeneous data first. For from_pyg, then pass "
             "edge_types='edge_type' and node_types='node_type'."
         )
     if not (hasattr(data, "edge_index") and hasattr(data, "num_nodes")):
         raise DataError(f"A {type(data).__name__} is not PyTorch Geometric data.")
-    pairs, n_nodes = _pyg_edges(data), data.num_nodes or 0
+
+
+def _pyg_graphs(data: Any, attributes: Attributes) -> Iterator[dict[str, Any]]:
+    refuse_other_than_pyg(data)
+    pairs, n_nodes = pyg_edges(data), data.num_nodes or 0
     columns = {
         argument: _pyg_column(data, argument, name, len(pairs), n_nodes)
         for argument, name in attributes.items()
@@ -77,7 +84,7 @@ def _pyg_graphs(data: Any, attributes: Attributes) -> Iterator[dict[str, Any]]:
         }
 
 
-def _pyg_edges(data: Any) -> Array:
+def pyg_edges(data: Any) -> Array:
     if data.edge_index is None:
         if any(getattr(data, name, None) is not None for name in ("adj", "adj_t")):
             raise DataError("The graph has an adjacency matrix. Give it an edge_index instead.")

@@ -6,7 +6,7 @@ Only `explain` takes a composite.
 
 from tmkit.analysis.composites import CompositeExplanation, MemberPart, explain
 from tmkit.analysis.conditions import Condition
-from tmkit.analysis.explain import Explanation, Reason
+from tmkit.analysis.explain import Explanation, GraphExplanation, GraphReason, Reason
 from tmkit.analysis.importance import importance
 from tmkit.analysis.prune import Pruned, prune
 from tmkit.analysis.rules import Rule, Rules, rules
@@ -18,6 +18,8 @@ __all__ = [
     "CompositeExplanation",
     "Condition",
     "Explanation",
+    "GraphExplanation",
+    "GraphReason",
     "MemberPart",
     "Pruned",
     "Reason",

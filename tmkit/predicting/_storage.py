@@ -98,7 +98,9 @@ class SavedRefit(BaseModel):
 
     def restored(self, machine: ClauseModel) -> Refit:
         starts, literals = starts_of(np.array(self.sizes, np.int64)), np.array(self.literals, "i8")
-        clauses = Clauses(starts, literals, machine.clauses.n_features).checked()
+        nodes = machine.layout.nodes  # whose inboxes follow the number of clauses
+        width = nodes.n_features(len(self.sizes)) if nodes else machine.clauses.n_features
+        clauses = Clauses(starts, literals, width).checked()
         if len(self.support) != len(clauses) or self.readout.task != getattr(
             machine.readout, "task", None
         ):

@@ -9,6 +9,8 @@ from tmkit.base.types import Array, Flags, Integers
 from tmkit.core import draws
 from tmkit.data.bits import PackedBits, pack_bits
 from tmkit.data.sparse_bits import SparseBits, join_bits, list_bits
+from tmkit.graphs import GraphBatch
+from tmkit.refit.graph_rows import GraphRows
 
 _FEW_HEAVY_ROWS = 20
 _FEWEST_TO_SPLIT, _ONE_IN, _ENOUGH_TO_JUDGE = 500, 5, 2000  # rows
@@ -45,6 +47,7 @@ class Examples:
         unseen: Flags | None = None,
     ) -> "Examples":
         """From bits in any container. Words are held `as_lists`."""
+        x = GraphRows(x) if isinstance(x, GraphBatch) else x
         return cls(
             list_bits(x, "X") if as_lists else pack_bits(x, "X"),
             targets,
@@ -125,7 +128,9 @@ class Sample:
         return replace(joined, passes=_count_passes(joined))
 
     def _join(self) -> Examples:
-        bits, drawn = join_bits([part.bits for part in self._parts]), np.concatenate(self._lots)
+        parts: list[Any] = [part.bits for part in self._parts]
+        bits = GraphRows.joined(parts) if isinstance(parts[0], GraphRows) else join_bits(parts)
+        drawn = np.concatenate(self._lots)
         joined = Examples(
             bits,
             np.concatenate([part.targets for part in self._parts]),
@@ -133,6 +138,7 @@ class Sample:
             np.zeros(len(bits), np.bool_),
         )
         size = (bits.features if isinstance(bits, SparseBits) else bits.words).nbytes
+        size = bits.n_bytes if isinstance(bits, GraphRows) else size
         self.capacity = min(self.capacity, max(1, _STREAM_BYTES * len(bits) // max(1, size)))
         if len(joined) > self.capacity:
             kept = np.sort(np.argsort(drawn, kind="stable")[: self.capacity])

@@ -1,5 +1,6 @@
 """The steps of a refit, from a machine's clauses and its training rows to a `ClauseModel`."""
 
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from tmkit.descriptions.clauses import Clauses
 from tmkit.descriptions.layout import Layout
 from tmkit.descriptions.readout import Readout
 from tmkit.refit.examples import Examples
+from tmkit.refit.graphs import PatternTable
 from tmkit.refit.losses import Loss, loss_for
 from tmkit.refit.patches import Passes, refit_patches
 from tmkit.refit.planes import flattened
@@ -35,7 +37,9 @@ def can_refit(machine: ClauseModel) -> bool:
 
 
 def suits_refit(layout: Layout, task: Task) -> bool:
-    """A row is its one site, or for classes a window slides over it."""
+    """A row is its one site, or a graph, or for classes a window slides over it."""
+    if layout.nodes:
+        return layout.nodes.holds_any_patterns
     slides = layout.window is not None and not layout.per_patch
     return layout.is_row or (slides and task == "multi_class")
 
@@ -47,10 +51,15 @@ def refit(
     earlier: Refit | None = None,
     n_rows: int = 0,
     passes: Passes | None = None,
+    solver_for: Callable[[ClauseModel, Examples, Wishes], Solver] = Solver,
 ) -> Refit:
     """`examples` may be a sample of `n_rows`. An `earlier` refit stands for rows that are gone:
     these rows correct it, by their share of all."""
     task, n_rows = cast(Readout, machine.readout).task, n_rows or len(examples)
+    if machine.layout.nodes:
+        flat = PatternTable(machine, examples, wishes, earlier)
+        found = refit(flat.machine, flat.examples, wishes, flat.earlier, n_rows, None, flat.solver)
+        return flat.as_graphs(found)
     if not machine.layout.is_row:
         passes = passes or Passes()
         return refit_patches(machine, examples, wishes.max_rules, earlier, n_rows, passes)
@@ -59,7 +68,7 @@ def refit(
     share, n_all, mean_weight = standing(examples, n_rows, earlier)
     examples = examples.thinned(most, machine.config["seed"])
     solver, loss = (
-        Solver(machine, examples, wishes),
+        solver_for(machine, examples, wishes),
         loss_for(task, machine.n_outputs, examples),
     )
     if earlier:

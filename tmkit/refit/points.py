@@ -92,4 +92,5 @@ def as_clause_model(
         readout=readout,
         config=config,
         matched_by_bank=as_lists,
+        input_state={} if machine.layout.nodes else machine.input_state,  # codes are by clause
     )

@@ -17,6 +17,7 @@ from tmkit.sklearn import (
     _config,
     _defaults,
     _files,
+    _graphs,
     _health,
     _inputs,
     _settling,
@@ -58,6 +59,7 @@ class TsetlinEstimator(EstimatorState):
         fresh = self._blank()
         data = _starting.start(fresh, X, y, sample_weight, None)
         bits, targets, weights, problem, changed = data
+        epochs = epochs or _graphs.default_epochs(fresh.encoder_, bits)
         _files.describe(fresh)  # parameters that cannot be saved are refused before any learning
         held_out = None if validation is None else fresh._held_out(validation)
         settled_at = -1

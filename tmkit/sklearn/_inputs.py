@@ -15,7 +15,8 @@ from tmkit.base.arguments import is_whole
 from tmkit.core import ClauseModel, unfolds
 from tmkit.data.names import column_names
 from tmkit.descriptions.layout import count_meanings
-from tmkit.encoders import ImageEncoder, TableEncoder, TextEncoder
+from tmkit.encoders import GraphEncoder, ImageEncoder, TableEncoder, TextEncoder
+from tmkit.graphs.attributes import raw_graphs
 from tmkit.plugin import GatherInput, PackedBits, pack_bits
 from tmkit.refit.planes import Planes, counts
 from tmkit.sklearn._defaults import bits_per_column
@@ -39,6 +40,8 @@ class Needs:
 
 def as_rows(X: Any) -> Any:
     """Something with a shape or a length. Lists stay, as NumPy would make text of mixed rows."""
+    if (graphs := raw_graphs(X)) is not None:
+        return graphs
     if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
         return pd.DataFrame(X)
     if hasattr(X, "shape") or isinstance(X, list | tuple):
@@ -77,6 +80,8 @@ def fit_encoder(choice: Any, X: Any, y: Any, layer: Any, needs: Needs, shape: An
 
 
 def _suitable_encoder(X: Any, layer: Any, needs: Needs, shape: Any) -> Any:
+    if raw_graphs(X) is not None:
+        return GraphEncoder()
     if isinstance(X, GraphBatch | PackedBits) or layer.site == "node":
         return PASSTHROUGH
     if sparse.issparse(X) and X.ndim == 2 and min(X.shape) and _is_boolean(X.tocsr().data):
@@ -132,9 +137,9 @@ def _for_a_site_table(row_shape: tuple[int, ...], shape: Any, needs: Needs) -> A
 def meanings(encoder: Any, model: ClauseModel) -> Any:
     """The encoder's words for the model's bits or planes, if its input layer reads them as such."""
     layout = model.layout
-    if layout.shape is None:
+    if layout.shape is None and layout.nodes is None:
         return ()
-    by_plane = layout.window or (layout.table is not None and len(layout.shape) > 1)
+    by_plane = layout.window or (layout.table is not None and len(layout.shape or ()) > 1)
     found = getattr(encoder, "planes_" if by_plane else "bits_", ())
     return found if len(found) == count_meanings(layout, model.clauses.n_features) else ()
 

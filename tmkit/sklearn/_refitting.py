@@ -15,14 +15,15 @@ from tmkit.descriptions.clauses import ClauseForm
 from tmkit.descriptions.readout import observed_readout
 from tmkit.plugin import GatherInput, PackedBits
 from tmkit.refit import Examples, Refit, Sample, is_usual
+from tmkit.refit.graph_rows import GraphRows
 from tmkit.sklearn._config import Config, input_of
 
 _GROWTH = 8  # a stream is refitted once its rows have grown by an eighth
 _A_FAIR_SAMPLE = 1000  # rows
 _PROBED_CLAUSES = 120  # the size of the real layer has not been checked yet
 NEEDS = (
-    "needs the refit, which takes refit=True, a flat input or for classes a convolution, clauses "
-    "that are plain ANDs and an output that sums their votes."
+    "needs the refit, which takes refit=True, a flat input, encoded graphs with one_hot messages "
+    "or for classes a convolution, clauses that are plain ANDs and an output that sums their votes."
 )
 
 
@@ -38,7 +39,11 @@ def check_parameters(refit: Any, max_rules: Any) -> None:
 def suits(config: Config) -> bool:
     """Whether the layers may be refitted, as far as can be told before there is any data."""
     layer = input_of(config)
-    if layer.site not in ("row", "patch") or issubclass(layer, GatherInput) or unfolds(layer):
+    if (
+        layer.site not in ("row", "patch", "node")
+        or issubclass(layer, GatherInput)
+        or unfolds(layer)
+    ):
         return False
     bank = parse_config({"bank": config["bank"]}).bank
     form = bank.component(bank.options, bank.options.n_clauses, 1, 2).clause_form()
@@ -59,6 +64,8 @@ def _reads_votes_as_usual(config: Config) -> bool:
 
 def as_input(bits: PackedBits, machine: Machine) -> Any:
     """Rows of `Examples` in a form that `predict` takes."""
+    if isinstance(bits, GraphRows):
+        return bits.batch
     if isinstance(bits, SparseBits):
         return as_matrix(bits)
     return PackedRows(bits.words, model_of(machine).layers.layout.shape or ())

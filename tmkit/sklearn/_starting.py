@@ -12,7 +12,7 @@ from tmkit.core import parse_config
 from tmkit.descriptions.problem import Problem
 from tmkit.encoders import Augmentation, EdgeEncoder
 from tmkit.refit import Wishes, suits_refit
-from tmkit.sklearn import _config, _defaults, _images, _inputs, _refitting, _targets
+from tmkit.sklearn import _config, _defaults, _graphs, _images, _inputs, _refitting, _targets
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
@@ -55,6 +55,8 @@ def start(
     if weights is not None and not weights.any():
         raise DataError("The weight of every row is zero, so there is nothing to learn.")
     del values  # a million strings can take more memory than their rows' bits
+    if encodes_graphs := _graphs.will_be_encoded(X, estimator.encoder):
+        _graphs.take_defaults(config, n_outputs)
     takes_edges = task == "multi_class" and not config["input"]
     needs = _encoder_needs(estimator, config, n_rows, n_outputs, takes_edges)
     guide = _targets.without_weightless(targets, weights)
@@ -71,7 +73,7 @@ def start(
     estimator._augmentation = augmentation
     changed = _images.changed_rows(augmentation, estimator.encoder_, X, config, backend)
     layout = _config.layout_of(_config.for_probing(config), bits) if needs.refit else None
-    if layout and suits_refit(layout, task):
+    if layout and suits_refit(layout, task) and (encodes_graphs or not layout.nodes):
         _start_refit(estimator, bits, task, n_outputs, layout.is_row)
     else:
         do_without_refit(estimator)

@@ -18,6 +18,7 @@ from tmkit.predicting._base import Predicting
 from tmkit.refit import Examples, Refit
 from tmkit.sklearn import (
     _config,
+    _graphs,
     _inputs,
     _refitting,
     _targets,
@@ -169,6 +170,8 @@ class EstimatorState(Readable, Predicting, BaseEstimator):  # type: ignore[misc]
         X = _inputs.as_rows(X)
         if self.encoder_ is not None:
             return self.encoder_.pack(X)
+        if isinstance(X, tmkit.GraphBatch):
+            return _graphs.without_new_labels(X, self.machine_.config["input"])
         return _inputs.bits_by_name(X, getattr(self, "feature_names_in_", None))
 
     def clause_model(self) -> ClauseModel:

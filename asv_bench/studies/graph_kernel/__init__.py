@@ -1,0 +1,1 @@
+"""The estimator with no arguments beside a Weisfeiler-Lehman kernel."""

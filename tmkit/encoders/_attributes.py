@@ -1,0 +1,209 @@
+"""Puts the attributes of nodes, or of edges, through the table encoder."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveInt
+
+from tmkit import DataError
+from tmkit.base.types import Array, Integers
+from tmkit.base.wording import as_text, counted, listed
+from tmkit.descriptions.bit import Bit
+from tmkit.encoders._categories import CategoryCoder
+from tmkit.encoders._cells import as_amount
+from tmkit.encoders._coder import Unique
+from tmkit.encoders._problems import EncodingWarning, announce
+from tmkit.encoders._reading import Record
+from tmkit.encoders._rows import blank_words
+from tmkit.encoders._state import Columns
+from tmkit.encoders._table import TableEncoder
+from tmkit.graphs.arrays import owners_of
+from tmkit.graphs.matching import plane_of
+
+_MOST_SYMBOLS = 100
+_FEW_INTEGERS = 20  # so few are taken for labels
+
+
+class Attribute(Record):
+    """One value, a vector of some `width`, or a set with a column for each of its `members`."""
+
+    name: str
+    width: PositiveInt = 1
+    members: Unique[str] | None = None
+
+    @classmethod
+    def of(cls, name: str, rows: Array) -> Self:
+        if not _has_sets(rows):
+            return cls(name=name, width=_width(rows))
+        counts = Counter(member for cell in rows for member in _members(cell))
+        commonest = sorted(counts, key=lambda member: (-counts[member], member))
+        return cls(name=name, members=sorted(commonest[:_MOST_SYMBOLS]))
+
+    def columns(self, rows: Array) -> dict[str, Array]:
+        if _width(rows) != self.width:
+            raise DataError(
+                f"The attribute {self.name!r} has {counted(_width(rows), 'value')}, but had "
+                f"{self.width} in training."
+            )
+        if self.members is not None:
+            sets = list(map(_members, rows))
+            return {
+                f"{self.name} has {member}": np.array([member in own for own in sets], np.bool_)
+                for member in self.members
+            }
+        if _has_sets(rows):
+            raise DataError(f"The attribute {self.name!r} holds a set, but had none in training.")
+        if self.width == 1:
+            return {self.name: rows}
+        return {f"{self.name}[{at}]": rows[:, at] for at in range(self.width)}
+
+
+def _width(rows: Array) -> int:
+    return 1 if rows.ndim == 1 else int(rows.shape[1])
+
+
+def _has_sets(rows: Array) -> bool:
+    return rows.dtype == object and rows.ndim == 1 and frozenset in set(map(type, rows))
+
+
+def _members(cell: Any) -> frozenset[str]:
+    if isinstance(cell, frozenset):
+        return cell
+    return frozenset() if pd.isna(cell) else frozenset([as_text(cell)])
+
+
+def _frame(columns: Mapping[str, Array], starts: Integers, item: str) -> pd.DataFrame:
+    """A message about a row then names its graph."""
+    index = pd.Index(owners_of(starts), name=f"{'an' if item == 'edge' else 'a'} {item} of graph")
+    return pd.DataFrame({k: pd.Series(v, dtype=v.dtype) for k, v in columns.items()}).set_axis(
+        index
+    )
+
+
+def _are_symbols(values: Array) -> bool:
+    """The table encoder would take a few whole numbers for amounts, and "c" for a slip of "C"."""
+    if values.dtype.kind in "fb":
+        return False
+    try:
+        distinct = pd.Series(values, dtype=values.dtype).dropna().unique().tolist()
+    except TypeError:  # the table encoder says what is wrong
+        return False
+    if all(isinstance(value, str) for value in distinct):
+        return len(distinct) <= _MOST_SYMBOLS and not all(map(as_amount, distinct))
+    whole = all(isinstance(value, int | np.integer | str) for value in distinct)
+    return whole and len(distinct) <= _FEW_INTEGERS and not set(distinct) <= {0, 1}
+
+
+def _for_any_symbol(coder: Any) -> Any:
+    """A column of numbers would refuse a new word, and one of words a new number."""
+    if not isinstance(coder, CategoryCoder) or coder.reading.holds == "truths":
+        return coder
+    return coder.changed(
+        reading=coder.reading.changed(holds="codes"),
+        categories=list(map(as_text, coder.categories)),
+        typical=None if coder.typical is None else as_text(coder.typical),
+    )
+
+
+class AttributeTable(Record):
+    """The attributes that got bits, and how."""
+
+    attributes: list[Attribute]
+    columns: Columns | None
+
+    @classmethod
+    def fit(
+        cls,
+        given: Mapping[str, Array],
+        starts: Integers,
+        item: str,
+        n_bits: int,
+        labels: Collection[str],
+        kinds: Mapping[str, str],
+    ) -> Self:
+        usable = {name: rows for name, rows in given.items() if rows.size}
+        attributes = [Attribute.of(n, rows) for n, rows in usable.items() if kinds.get(n) != "drop"]
+        columns, chosen, owners = {}, dict[str, Any](), {}
+        for each in attributes:
+            for name, values in each.columns(given[each.name]).items():
+                if name in columns:
+                    raise DataError(f"Two {item} attributes both give a column {name!r}.")
+                columns[name], owners[name] = values, each.name
+                are_symbols = each.name in labels or _are_symbols(values)
+                if kind := kinds.get(each.name, "category" if are_symbols else None):
+                    chosen[name] = kind
+        if not columns:
+            return cls(attributes=[], columns=None)
+        encoder = TableEncoder(n_bits, max_categories=_MOST_SYMBOLS, kinds=chosen)
+        state = encoder.fit(_frame(columns, starts, item))._fitted()
+        coders, used = list(map(_for_any_symbol, state.coders)), {owners[n] for n in state.used}
+        return cls(
+            attributes=[each for each in attributes if each.name in used],
+            columns=state.changed(coders=coders, names=state.used, left_out={}) if used else None,
+        )
+
+    @property
+    def bits(self) -> tuple[Bit, ...]:
+        return self.columns.bits if self.columns else ()
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.attributes]
+
+    @cached_property
+    def _lenient(self) -> Columns | None:
+        """In a table a new category reads as the commonest, but a new element is no carbon."""
+        if self.columns is None:
+            return None
+        coders = self.columns.coders
+        return self.columns.changed(
+            coders=[c.changed(others=True) if isinstance(c, CategoryCoder) else c for c in coders]
+        )
+
+    def pack(self, given: Mapping[str, Array], starts: Integers, item: str) -> Array:
+        """The words of each row's bits."""
+        if self.columns is None or self._lenient is None or not starts[-1]:
+            return blank_words(int(starts[-1]), len(self.bits))
+        columns = {}
+        for each in self.attributes:
+            rows = given[each.name] if each.name in given else self._absent(each, given, item)
+            shape = int(starts[-1]), *rows.shape[1:]
+            columns |= each.columns(np.broadcast_to(rows, shape))
+        frame = _frame({name: columns[name] for name in self.columns.used}, starts, item)
+        words = self._lenient.pack(frame).words
+        announce(_new_symbols(self.columns, frame, words))
+        return words
+
+    def _absent(self, attribute: Attribute, given: Collection[str], item: str) -> Array:
+        """A row of missing values, if training had such."""
+        row = np.full((1, attribute.width)[: 1 + (attribute.width > 1)], None)
+        own = attribute.columns(row)
+        may_lack = any(bit.kind == "missing" and bit.column in own for bit in self.bits)
+        if not (may_lack or attribute.members is not None):
+            raise DataError(
+                f"No {item} has the attribute {attribute.name!r}, which the model learned from. "
+                f"They have {listed(given) or 'none'}."
+            )
+        return row
+
+
+def _new_symbols(columns: Columns, frame: pd.DataFrame, words: Array) -> Sequence[EncodingWarning]:
+    notices, end = [], 0
+    for coder, width in zip(columns.coders, columns.widths, strict=True):
+        end += width
+        if isinstance(coder, CategoryCoder) and not coder.others:
+            known = np.zeros(len(frame), np.bool_)
+            for bit in range(end - width, end):
+                known |= plane_of(words, bit)
+            if not known.all():
+                new = frame[coder.column][~known]
+                problem = (
+                    f"Graph {new.index[0]} has {listed(new.tolist()[:1])} for {coder.column!r}. "
+                    "Training had no such symbol, so it counts as none of those that it had."
+                )
+                notices.append(EncodingWarning(problem, column=coder.column))
+    return notices
