@@ -133,7 +133,7 @@ class GraphInput(InputLayer):
             graphs.edge_types, len(graphs.edges), self._edge_types, "edge", by_number
         )
         geometry = GraphGeometry(
-            bits=node_bits(graphs, self.options.symbols, self._symbols),
+            bits=node_bits(graphs, self.options.symbols, self._symbols, self.options.n_unread),
             node_starts=graphs.node_starts,
             node_types=type_numbers(
                 graphs.node_types, graphs.n_nodes, self._node_types, "node", by_number
@@ -155,6 +155,7 @@ class GraphInput(InputLayer):
         options = self.options
         nodes = NodeLayout(
             n_own=options.n_features,
+            n_unread=options.n_unread,
             depth=options.depth,
             inbox_size=self._messages.size,
             edge_types=self._edge_types,

@@ -19,6 +19,7 @@ TypeNames = Annotated[tuple[Label, ...], Field(min_length=1)]
 class GraphOptions(Options):
     depth: int = Field(1, ge=1, le=1024)
     n_features: Size | None = None  # of a node itself
+    n_unread: int = Field(0, ge=0, le=MAX_SIZE)  # further features, which follow those
     symbols: tuple[Label, ...] | None = None  # None: nodes bring their own features
     symbol_encoding: Encoding = "one_hot"
     symbol_size: Size = 128
@@ -34,7 +35,15 @@ class GraphOptions(Options):
     shared_node_draw: bool = False
 
     fixed = frozenset(
-        {"depth", "n_features", "symbols", "symbol_encoding", "symbol_size", "symbol_bits"}
+        {
+            "depth",
+            "n_features",
+            "n_unread",
+            "symbols",
+            "symbol_encoding",
+            "symbol_size",
+            "symbol_bits",
+        }
         | {"message_encoding", "message_size", "message_bits"}
         | {"n_edge_types", "edge_type_names", "n_node_types", "node_type_names"}
     )
@@ -48,6 +57,8 @@ class GraphOptions(Options):
             for name, count in Counter(getattr(self, key) or ()).most_common(1):
                 if count > 1:
                     raise ValueError(f"{key} has {name!r} more than once")
+        if self.symbols is not None and self.n_unread:
+            raise ValueError("n_unread needs nodes with features, not symbols")
         if self.symbols is not None:
             # Graphs of structure alone have no symbols, and get one feature that is never set.
             one_hot = self.symbol_encoding == "one_hot"

@@ -27,7 +27,7 @@ _TABLE_KEYS = (
 def infer_tables(options: GraphOptions, graphs: GraphArrays) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if options.n_features is None and graphs.features is not None:
-        found["n_features"] = graphs.features.n_bits
+        found["n_features"] = graphs.features.n_bits - options.n_unread
     elif options.n_features is None:
         found["symbols"] = graphs.symbols.names if graphs.symbols else ()
     for item, types in ("edge", graphs.edge_types), ("node", graphs.node_types):
@@ -75,17 +75,19 @@ def type_numbers(
     return node_rows(count, 1, np.int32)[:, 0]
 
 
-def node_bits(graphs: GraphArrays, symbols: Sequence[Label] | None, codes: Codes) -> PackedBits:
+def node_bits(
+    graphs: GraphArrays, symbols: Sequence[Label] | None, codes: Codes, n_unread: int
+) -> PackedBits:
     """Each node's own features: those it brought, or the OR of its symbols' codes."""
     if graphs.n_nodes and graphs.features is not None:
         if symbols is not None:
             raise DataError("The nodes have features, but this machine takes symbols.")
-        if graphs.features.n_bits != codes.size:
+        if graphs.features.n_bits != codes.size + n_unread:
             raise DataError(
                 f"The nodes have {graphs.features.n_bits} features, but this machine has "
-                f"{codes.size}. Encode them the same way as the training data."
+                f"{codes.size + n_unread}. Encode them the same way as the training data."
             )
-        return graphs.features
+        return _first_bits(graphs.features, codes.size) if n_unread else graphs.features
     if graphs.n_nodes and symbols is None:
         raise DataError(
             f"This machine takes {codes.size} features per node, and the nodes have none. To use "
@@ -105,6 +107,12 @@ def node_bits(graphs: GraphArrays, symbols: Sequence[Label] | None, codes: Codes
             bit = np.uint64(1) << (column & 63).astype(np.uint64)
             np.bitwise_or.at(words.reshape(-1), first_word + (column >> 6)[held], bit[held])
     return PackedBits(words, codes.size)
+
+
+def _first_bits(bits: PackedBits, count: int) -> PackedBits:
+    words = bits.words[:, : -(-count // 64)].copy()
+    words[:, -1] &= ~np.uint64(0) >> np.uint64(-count % 64)
+    return PackedBits(words, count)
 
 
 def _numbers(labels: Labels, table: Sequence[Label], what: str, option: str) -> NDArray[np.int32]:

@@ -88,7 +88,7 @@ def patch_of(literals: Integers, n_features: int, shape: tuple[int, ...]) -> Arr
 def count_meanings(layout: Layout, n_features: int) -> int:
     """A model has one for each bit of a row, each plane of an image or each bit of a node."""
     if layout.nodes:
-        return layout.nodes.n_own
+        return layout.nodes.n_own + layout.nodes.n_unread
     if layout.window:
         return layout.window.channels
     if layout.shape is None or layout.table is None:

@@ -31,6 +31,7 @@ class NodeLayout:
     """
 
     n_own: int
+    n_unread: int  # a node's further bits, which the clauses do not see
     depth: int
     inbox_size: int
     edge_types: Sequence[int | str]
@@ -54,5 +55,5 @@ class NodeLayout:
         return self.unfolds and (self.one_hot or self.depth == 1) and len(self.node_types) == 1
 
     def n_features(self, n_clauses: int) -> int:
-        """Of a model that `holds_any_patterns`."""
-        return self.n_own + (self.depth - 1) * n_clauses * len(self.edge_types)
+        """Of a model that `holds_any_patterns`, once it reads all of a node's bits."""
+        return self.n_own + self.n_unread + (self.depth - 1) * n_clauses * len(self.edge_types)

@@ -16,7 +16,7 @@ Label = int | str
 
 @dataclass(frozen=True)
 class Labels:
-    """A column of labels. `names` may have some that are unused. `of` sorts them, integers first."""
+    """A column of labels. Some `names` may be unused. `of` sorts them, integers first."""
 
     ids: NDArray[np.int32]  # into `names`
     names: tuple[Label, ...]

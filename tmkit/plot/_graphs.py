@@ -33,7 +33,7 @@ def deciding_nodes(
 ) -> Figure:
     """Which nodes of one graph the votes for `label`, by default its prediction, came from.
 
-    Beside the graph with all the votes are the `top` rules, each with its nodes. Of a large
+    Beside the graph with all the votes are the `top` rules that have nodes. Of a large
     graph it draws the 200 nodes that are nearest to those with the most votes.
     """
     require_whole(top, "top", lowest=0)
@@ -45,19 +45,21 @@ def deciding_nodes(
     names, by_name = node_names(X), found.node_votes
     votes = np.array([by_name.get(name, 0.0) for name in names])
     drawing = _Drawing(subject, subject.layout.nodes, subject.encode(X), names, votes)
-    reasons = [reason for reason in found.reasons if reason.clauses][:top]
+    reasons = [reason for reason in found.reasons if reason.nodes][:top]
     n_rows, n_columns = math.ceil((1 + len(reasons)) / _COLUMNS), min(_COLUMNS, 1 + len(reasons))
     figure = new_figure(figure, max(6, _WIDTH * n_columns), _WIDTH * n_rows + 0.6)
     axes = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
     drawing.draw(axes[0], votes / (np.abs(votes).max(initial=0) or 1))
-    title = f"All {found.heading}: {found.total:+d}"
+    on_nodes = sum(reason.votes for reason in found.reasons if reason.nodes)
+    title = f"{found.total:+d} {found.heading}: {on_nodes:+d} from nodes, and "
+    title += f"{found.total - on_nodes:+d} from the start and the graph as a whole"
     if len(drawing.shown) < len(names):
-        title += f", on {len(drawing.shown)} of {len(names):,} nodes"
-    axes[0].set_title(wrapped(title, 46, 2), fontsize=9, **AS_TEXT)
+        title += f". It shows {len(drawing.shown)} of {len(names):,} nodes"
+    axes[0].set_title(wrapped(title, 46, 4), fontsize=9, **AS_TEXT)
     for ax, reason in zip(axes[1:], reasons, strict=False):
         shades = dict.fromkeys(reason.neighbours, _AROUND) | dict.fromkeys(reason.nodes, 1.0)
         drawing.draw(ax, np.sign(reason.votes) * np.array([shades.get(n, 0.0) for n in names]))
-        rule = wrapped_rule(reason.text, 46, 4) + "\n(the graph as a whole)" * (not shades)
+        rule = wrapped_rule(reason.text, 46, 4)
         sign = "+" * (reason.votes > 0)
         ax.set_title(f"{sign}{counted(reason.votes, 'vote')}\n{rule}", fontsize=9, **AS_TEXT)
     for ax in axes:
@@ -105,6 +107,7 @@ class _Drawing:
             ax.annotate(symbol or name, place, fontsize=min(8, 0.6 * width), **style)
             if symbol:
                 aside = {"textcoords": "offset points", "color": NEUTRAL, **AS_TEXT}
+                aside |= {"zorder": 1.5, "bbox": {"fc": "white", "lw": 0, "pad": 0.3}}
                 ax.annotate(name, place, (0.42 * width, 0.42 * width), fontsize=6, **aside)
         ax.margins(0.1)
         ax.set_aspect("equal", "datalim")

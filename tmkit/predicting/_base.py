@@ -57,6 +57,7 @@ class Predicting:
     def _require_width(self, n_bits: int) -> None:
         layer = self.machine_.config["input"]
         shape = layer.get("input_shape")
+        n_bits -= layer.get("n_unread", 0)
         if (read := math.prod(shape) if shape else layer.get("n_features")) not in (None, n_bits):
             raise ModelFileError(
                 f"Its encoder gives {n_bits:,} bits, and its machine reads {read:,}."

@@ -13,7 +13,7 @@ from tmkit.data.bits import pack_bits
 from tmkit.data.names import Names
 from tmkit.descriptions.bit import Bit
 from tmkit.descriptions.clauses import Clauses
-from tmkit.descriptions.nodes import NodeLayout, is_total
+from tmkit.descriptions.nodes import NodeLayout
 from tmkit.descriptions.readout import Readout
 from tmkit.graphs.matching import Matcher
 from tmkit.graphs.patterns import Link, Pattern, Unfolder, as_clauses
@@ -39,14 +39,15 @@ class PatternTable:
     def __init__(
         self, machine: ClauseModel, examples: Examples, wishes: Wishes, earlier: Refit | None
     ) -> None:
-        self._machine, self._nodes = machine, cast(NodeLayout, machine.layout.nodes)
+        self._machine = _reading_every_bit(machine)
+        self._nodes = cast(NodeLayout, self._machine.layout.nodes)
         held = _voting(earlier.model) if earlier else {}
         if wishes.only_its_clauses:
             found = list(_voting(machine).values())
         else:
             found = _candidates(machine, examples)
         self._patterns = list(dict.fromkeys([*held.values(), *found]))
-        matcher = _matcher(machine, examples)
+        matcher = _matcher(self._machine, examples)
         fired = np.column_stack([matcher.fires(pattern) for pattern in self._patterns])
         self.examples = replace(examples, bits=pack_bits(fired))
         self.machine = self._flat(
@@ -119,6 +120,14 @@ class _WholePatterns(Solver):
         return _as_rule_set(pool, within_budget(pool, loss, numbers, most, only_hints=True), None)
 
 
+def _reading_every_bit(machine: ClauseModel) -> ClauseModel:
+    """A model without rules, whose input also reads the bits that were kept from the machine."""
+    width = cast(NodeLayout, machine.layout.nodes).n_features(1)
+    empty = Clauses(np.zeros(2, np.int64), np.empty(0, np.int32), width)
+    points = np.zeros((machine.n_outputs, 1))
+    return as_clause_model(machine, empty, points, points[:, 0], cast(Readout, machine.readout))
+
+
 def _matcher(machine: ClauseModel, examples: Examples) -> Matcher:
     nodes = cast(NodeLayout, machine.layout.nodes)
     return Matcher(nodes.geometry(cast(GraphRows, examples.bits).batch))
@@ -134,9 +143,8 @@ def _voting(model: ClauseModel) -> dict[int, Pattern]:
 def _candidates(machine: ClauseModel, examples: Examples) -> list[Pattern]:
     """Every single bit, and the machine's clauses without what adds nothing to their evidence."""
     nodes = cast(NodeLayout, machine.layout.nodes)
-    totals = {number for number, bit in enumerate(machine.meanings) if is_total(bit)}
-    found = [Pattern(((bit, True),)) for bit in range(nodes.n_own)]
-    found += [Pattern(((bit, False),)) for bit in range(nodes.n_own) if bit not in totals]
+    found = [Pattern(((bit, True),)) for bit in range(nodes.n_own + nodes.n_unread)]
+    found += [Pattern(((bit, False),)) for bit in range(nodes.n_own)]
     # The rows that were kept from the machine must stay fair judges.
     seen = examples.take(np.flatnonzero(~examples.unseen & (examples.weights > 0)))
     size = cast(GraphRows, seen.bits).batch.n_nodes / len(seen)
@@ -144,9 +152,7 @@ def _candidates(machine: ClauseModel, examples: Examples) -> list[Pattern]:
     matcher, unfolder = _matcher(machine, seen), Unfolder(nodes, machine.clauses)
     evidence = _Evidence(seen, cast(Readout, machine.readout).task == "multi_class")
     for pattern in dict.fromkeys(map(unfolder.pattern, range(len(machine.clauses)))):
-        local = replace(pattern, own=tuple(x for x in pattern.own if x[0] not in totals))
-        for each in dict.fromkeys([pattern, local]):
-            found.append(_shortened(each, _Keeper(lambda p: evidence(matcher.fires(p)), each)))
+        found.append(_shortened(pattern, _Keeper(lambda p: evidence(matcher.fires(p)), pattern)))
     return [pattern for pattern in found if pattern.size]
 
 

@@ -82,6 +82,9 @@ def as_clause_model(
             "negated_literals": bool((clauses.literals >= clauses.n_features).any()),
         }
         config = config | {"bank": bank}
+    if nodes := machine.layout.nodes:
+        every_bit = {"n_features": nodes.n_own + nodes.n_unread, "n_unread": 0}
+        config = config | {"input": config["input"] | every_bit}
     return replace(
         machine,
         clauses=clauses,
@@ -92,5 +95,5 @@ def as_clause_model(
         readout=readout,
         config=config,
         matched_by_bank=as_lists,
-        input_state={} if machine.layout.nodes else machine.input_state,  # codes are by clause
+        input_state={} if nodes else machine.input_state,  # codes are by clause
     )

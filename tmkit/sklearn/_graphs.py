@@ -9,6 +9,7 @@ import numpy as np
 from tmkit import ConfigError, GraphBatch
 from tmkit.base.wording import listed
 from tmkit.data.arrays import starts_of
+from tmkit.descriptions.nodes import is_total
 from tmkit.encoders import EncodingWarning, GraphEncoder
 from tmkit.encoders._problems import announce
 from tmkit.graphs import Labels, arrays_of
@@ -39,6 +40,13 @@ def take_defaults(config: Config, n_outputs: int) -> None:
     config["bank"].setdefault("n_clauses", each * n_outputs if is_shared else each)
     if config["bank"].get("type", "standard") == "standard":
         config["bank"] = _BANK | config["bank"]
+
+
+def leave_totals_to_the_refit(config: Config, encoder: Any) -> None:
+    """They hold at every node, so clauses would learn graphs by heart from them, and no pattern."""
+    if isinstance(encoder, GraphEncoder) and config["input"]["type"] == "graph":
+        n_totals = sum(map(is_total, encoder.bits_))
+        config["input"].setdefault("n_unread", min(n_totals, len(encoder.bits_) - 1))
 
 
 def default_epochs(encoder: Any, bits: Any) -> int | None:

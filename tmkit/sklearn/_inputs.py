@@ -81,7 +81,7 @@ def fit_encoder(choice: Any, X: Any, y: Any, layer: Any, needs: Needs, shape: An
 
 def _suitable_encoder(X: Any, layer: Any, needs: Needs, shape: Any) -> Any:
     if raw_graphs(X) is not None:
-        return GraphEncoder()
+        return GraphEncoder(totals=needs.refit)
     if isinstance(X, GraphBatch | PackedBits) or layer.site == "node":
         return PASSTHROUGH
     if sparse.issparse(X) and X.ndim == 2 and min(X.shape) and _is_boolean(X.tocsr().data):

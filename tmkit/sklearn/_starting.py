@@ -75,6 +75,7 @@ def start(
     layout = _config.layout_of(_config.for_probing(config), bits) if needs.refit else None
     if layout and suits_refit(layout, task) and (encodes_graphs or not layout.nodes):
         _start_refit(estimator, bits, task, n_outputs, layout.is_row)
+        _graphs.leave_totals_to_the_refit(config, estimator.encoder_)
     else:
         do_without_refit(estimator)
     if estimator._wishes and estimator._wishes.all_words and _config.leaves_the_bank_open(config):

@@ -1,4 +1,4 @@
-"""The Weisfeiler-Lehman subtree kernel, with a support vector machine tuned on its training rows."""
+"""The Weisfeiler-Lehman subtree kernel, with an SVM that is tuned on its training graphs."""
 
 import itertools
 from collections.abc import Iterator

@@ -1,0 +1,22 @@
+"""The comparison with a Weisfeiler-Lehman kernel, and the page that shows its record."""
+
+import json
+
+import networkx as nx
+
+from asv_bench.studies.graph_kernel import command, kernel
+
+
+def test_the_page_shows_the_record():
+    record = json.loads(command.RECORD.read_text("utf-8"))
+    assert command.BLOCK.search(command.PAGE.read_text("utf-8"))[0] == command.table(record)
+
+
+def test_the_kernel_counts_subtrees():
+    graphs = [nx.path_graph(3), nx.cycle_graph(3)]
+    for graph in graphs:
+        nx.set_node_attributes(graph, "A", "label")
+    # Three nodes each; then two ends and a middle, against three middles.
+    first, second, *_ = kernel.subtree_kernels(graphs, edge_labels=False)
+    assert first.tolist() == [[9, 9], [9, 9]]
+    assert (second - first).tolist() == [[5, 3], [3, 9]]
