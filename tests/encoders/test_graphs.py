@@ -25,7 +25,7 @@ def test_counts_are_those_of_networkx():
         nx.set_edge_attributes(graph, {e: sum(e) % 3 == 0 for e in graph.edges}, "odd")
     encoder = GraphEncoder().fit(graphs := [nx.Graph(), *graphs])
     rows = iter(arrays_of(encoder.pack(graphs)).features.unpack())
-    for graph, node in ((graph, node) for graph in graphs for node in graph):
+    for graph, node in [(each, node) for each in graphs for node in each]:
         expected = {
             ("neighbours", "all"): graph.degree[node],
             ("neighbours", "kind = B"): sum(other % 2 for other in graph[node]),

@@ -77,6 +77,13 @@ def test_a_budget_of_rules_on_data_objects():
     assert (len(model.scorecard().rules), model.score(data[160:], Y[160:])) == (1, 1)
 
 
+def test_a_deeper_model_opens_whole(tmp_path):
+    model = TsetlinClassifier(config={"input": {"depth": 3}, "output": "coalesced"}, **SMALL)
+    model.fit(*TRAIN).save(tmp_path / "m.tmk")
+    assert model.machine_.config["input"]["depth"] == 3
+    assert (load(tmp_path / "m.tmk").predict_proba(X) == model.predict_proba(X)).all()
+
+
 def test_a_regression_counts_and_can_be_pruned():
     y = np.array([[sum(a == b for _, a in graph.nodes(data="atom")) for b in "NO"] for graph in X])
     model = TsetlinRegressor(**SMALL).fit(X[:160], y[:160])
@@ -87,7 +94,7 @@ def test_a_regression_counts_and_can_be_pruned():
 
 def test_a_stream_goes_on_after_saving(tmp_path):
     model = TsetlinClassifier(n_clauses=20, n_jobs=1)
-    for first in 0, 60:
+    for first in [0, 60] * 4:
         model.partial_fit(X[first : first + 60], Y[first : first + 60])
     model.save(tmp_path / "m.tmk")
     assert load(tmp_path / "m.tmk").partial_fit(X[120:160], Y[120:160]).score(*TEST) > 0.95

@@ -54,6 +54,8 @@ def test_it_reads_each_graphs_own_nodes_and_edges(spelling, place, tmp_path):
         ("A", "2, 4.5\n", "whole numbers"),
         ("A", "2, 4\n", "DS_edge_labels.txt has 3 lines.* 1 edge in DS_A.txt"),
         ("A", b"\xff\xfe2\0", "not ASCII or UTF-8"),
+        ("A", "\n", "DS_A.txt is empty"),
+        ("graph_labels", "1\nnan\n", "Line 2 .* needs a label"),
         ("graph_indicator", "", "is empty"),
         ("graph_indicator", "0\n1\n0\n1\n0\n", "count from 1"),
         ("graph_indicator", "1\n99999999999\n1\n2\n1\n", "Line 2 .* no line has the graph 3"),

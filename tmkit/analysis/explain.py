@@ -209,7 +209,8 @@ def explain(
         nodes = witnesses.of(reason.clauses[0]) if reason.clauses else ()
         named = (tuple(compress(names, each)) for each in nodes)
         reasons.append(GraphReason(reason.text, reason.votes, reason.clauses, *named))
-    return GraphExplanation(**vars(found) | {"reasons": tuple(reasons)})
+    parts: dict[str, Any] = vars(found) | {"reasons": tuple(reasons)}
+    return GraphExplanation(**parts)
 
 
 def node_names(X: Any) -> list[Any]:

@@ -168,14 +168,15 @@ class AttributeTable(Record):
         """The words of each row's bits."""
         if self.columns is None or self._lenient is None or not starts[-1]:
             return blank_words(int(starts[-1]), len(self.bits))
-        columns = {}
+        columns: dict[str, Array] = {}
         for each in self.attributes:
             rows = given[each.name] if each.name in given else self._absent(each, given, item)
             shape = int(starts[-1]), *rows.shape[1:]
             columns |= each.columns(np.broadcast_to(rows, shape))
         frame = _frame({name: columns[name] for name in self.columns.used}, starts, item)
         words = self._lenient.pack(frame).words
-        announce(_new_symbols(self.columns, frame, words))
+        if item == "node":  # on an edge it makes a new type, which has a notice of its own
+            announce(_new_symbols(self.columns, frame, words))
         return words
 
     def _absent(self, attribute: Attribute, given: Collection[str], item: str) -> Array:

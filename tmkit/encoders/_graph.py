@@ -95,7 +95,7 @@ def _distinct_rows(words: Array, n_bits: int) -> tuple[list[list[int]], Integers
 
 
 def _type_name(bits: Sequence[Bit], own: Sequence[int]) -> str:
-    said, denied = [], []
+    said, denied = list[str](), list[str]()
     for _, run in groupby(enumerate(bits), lambda each: (each[1].column, each[1].part)):
         listed_bits = list(run)
         on = [bit for number, bit in listed_bits if number in own]

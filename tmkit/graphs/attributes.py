@@ -57,7 +57,7 @@ def read_attributes(x: Any, of_nodes: Names = None, of_edges: Names = None) -> A
     if graphs is None:
         raise DataError(
             f"X must be a list of NetworkX or PyTorch Geometric graphs, or come from "
-            f"tmkit.read_tu, but is a {type(x).__name__} of something else."
+            f"tmkit.read_tu, but this {type(x).__name__} holds no graphs."
         )
     if isinstance(graphs, AttributedGraphs):
         return graphs
@@ -105,7 +105,7 @@ def _column(name: str, cells: list[Any]) -> Array:
         return _objects(cells)
     if not any(lists) or any(isinstance(c, Set) or (c and isinstance(c[0], str)) for c in lists):
         return _objects([_as_set(c) if isinstance(c, list | tuple | Set) else c for c in cells])
-    gap = np.full(np.shape(_objects(lists[0])), np.nan)
+    gap = np.full(len(lists[0]), np.nan)
     try:
         vectors = np.array([gap if cell is None else cell for cell in cells], np.float64)
     except (TypeError, ValueError):

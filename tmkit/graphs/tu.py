@@ -13,7 +13,7 @@ import numpy as np
 
 from tmkit.base.errors import ConfigError, DataError
 from tmkit.base.limits import require_memory
-from tmkit.base.types import Array, Flags
+from tmkit.base.types import Array
 from tmkit.base.wording import counted, listed, printable
 from tmkit.data.arrays import starts_of
 from tmkit.graphs.arrays import GraphArrays
@@ -168,8 +168,8 @@ class _Files:
                 why = f"each line needs {counted(width or 0, 'number')}"
                 raise self._fault(part, number, line, why)
 
-    def require(self, part: str, sound: Flags, why: str) -> None:
-        """`sound` has an entry for each line."""
+    def require(self, part: str, sound: Any, why: str) -> None:
+        """`sound` has a flag for each line."""
         if not sound.all():
             raise self._fault(part, *list(self._rows(part))[sound.argmin()], why)
 
@@ -200,6 +200,8 @@ def _owners(files: _Files) -> Array:
 def _structure(files: _Files, owners: Array, order: Array) -> tuple[GraphArrays, Array]:
     """With the order that brings each graph's edges together, as `order` does its nodes."""
     edges = files.numbers("A", 2) - 1
+    if not len(edges) and len(owners) > owners.max() + 1:  # not every graph is a lone node
+        raise DataError(f"{files.name('A')} is empty, so no graph would have an edge.")
     exists = ((edges >= 0) & (edges < len(owners))).all(axis=1)
     known = f"{files.name('graph_indicator')} has the nodes 1 to {len(owners):,}"
     files.require("A", exists, known)
@@ -239,6 +241,8 @@ def _targets(files: _Files, target: Target | None, n_graphs: int) -> Array | Non
         return None
     table = files.numbers(part := f"graph_{chosen}", whole=False)
     files.require_count(part, len(table), n_graphs, "graph", "graph_indicator")
+    if chosen == "labels":
+        files.require(part, np.isfinite(table).all(axis=1), "each graph needs a label")
     are_classes = (
         chosen == "labels" and ((table == np.floor(table)) & (np.abs(table) < _EXACT)).all()
     )

@@ -96,7 +96,8 @@ class _Drawing:
             arrow = {"arrowstyle": "-|>", "color": NEUTRAL, "lw": 0, "shrinkB": width / 2}
             ax.annotate("", tuple(end), tuple(start), arrowprops=arrow, zorder=1)
         colours = _HEAT((shades + 1) / 2)
-        ax.scatter(*places.T, max(4, width) ** 2, colours, edgecolors=NEUTRAL, lw=0.6, zorder=2)
+        across, up = places.T
+        ax.scatter(across, up, max(4, width) ** 2, colours, edgecolors=NEUTRAL, lw=0.6, zorder=2)
         for node in range(len(places) if len(places) <= _MOST_LABELLED else 0):
             place, symbol = tuple(places[node]), self._symbols[node]
             name, ink = (

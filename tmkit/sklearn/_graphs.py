@@ -31,9 +31,9 @@ def will_be_encoded(X: Any, choice: Any) -> bool:
 
 def take_defaults(config: Config, n_outputs: int) -> None:
     """Those that the user has left open. Messages grow with the square of the clauses."""
-    if input_of(config).site != "node" and "type" in config["input"]:
+    if input_of(config).site != "node":
         raise ConfigError(f"Graphs need the graph input, not {config['input']['type']}.")
-    if config["input"].setdefault("type", "graph") == "graph":
+    if config["input"]["type"] == "graph":
         config["input"] = _INPUT | config["input"]
     is_shared = config["output"].get("type") == "coalesced"
     each = max(_FEWEST_BY_OUTPUT, _CLAUSES // n_outputs // 2 * 2)

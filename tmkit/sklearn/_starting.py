@@ -44,7 +44,8 @@ def start(
     X = _inputs.as_rows(X)
     if not (n_rows := _inputs.count_rows(X)):
         raise DataError("X has no rows.")
-    if isinstance(X, tmkit.GraphBatch):
+    encodes_graphs = _graphs.will_be_encoded(X, estimator.encoder)
+    if encodes_graphs or isinstance(X, tmkit.GraphBatch):
         config["input"].setdefault("type", "graph")
     values = _targets.target_array(y, n_rows, estimator, config)
     weights = _targets.sample_weights(sample_weight, n_rows)
@@ -55,7 +56,7 @@ def start(
     if weights is not None and not weights.any():
         raise DataError("The weight of every row is zero, so there is nothing to learn.")
     del values  # a million strings can take more memory than their rows' bits
-    if encodes_graphs := _graphs.will_be_encoded(X, estimator.encoder):
+    if encodes_graphs:
         _graphs.take_defaults(config, n_outputs)
     takes_edges = task == "multi_class" and not config["input"]
     needs = _encoder_needs(estimator, config, n_rows, n_outputs, takes_edges)
