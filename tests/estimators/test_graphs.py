@@ -93,7 +93,7 @@ def test_a_regression_counts_and_can_be_pruned():
 
 
 def test_a_stream_goes_on_after_saving(tmp_path):
-    model = TsetlinClassifier(n_clauses=20, n_jobs=1)
+    model = TsetlinClassifier(n_jobs=1)
     for first in [0, 60] * 4:
         model.partial_fit(X[first : first + 60], Y[first : first + 60])
     model.save(tmp_path / "m.tmk")
