@@ -171,7 +171,8 @@ class _Files:
     def require(self, part: str, sound: Any, why: str) -> None:
         """`sound` has a flag for each line."""
         if not sound.all():
-            raise self._fault(part, *list(self._rows(part))[sound.argmin()], why)
+            number, line = list(self._rows(part))[int(sound.argmin())]
+            raise self._fault(part, number, line, why)
 
     def _fault(self, part: str, number: int, line: str, why: str) -> DataError:
         return DataError(f"Line {number:,} of {self.name(part)} is {listed([line])}, but {why}.")
