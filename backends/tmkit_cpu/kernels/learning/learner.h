@@ -34,6 +34,7 @@ typedef struct {
 
 typedef struct learner {
     learning_job job;
+    team *team;
     int64_t first_output, n_outputs, first_column, n_columns;
     int64_t stride;   /* n_columns, padded to a multiple of 32 */
     int64_t n_blocks; /* runs of clauses: one if outputs share them, else one per output */
@@ -55,6 +56,7 @@ typedef struct learner {
     uint32_t *touched, *forgetting; /* columns */
     uint32_t *taught;               /* bits by column */
     bool forgets_apart;
+    int64_t next_chore;
     int64_t *weight_changes; /* by output; zero between clauses */
 } learner;
 
@@ -71,6 +73,7 @@ typedef struct {
     bool whole_commits;         /* a lookahead that has a part of one commit must have no other */
     bool lookahead_holds_votes; /* and so cannot outlast a clause mask */
     bool keeps_idle_lessons;    /* so that all threads of a team number theirs alike */
+    bool may_take_turns;        /* it keeps nothing for an output from one lookahead to the next */
 
     void (*take_memory)(learner *l, scratch *memory);
     /* At the start of a share, and whenever the dropped literals change. */
@@ -97,6 +100,9 @@ typedef struct {
     bool (*teach_block)(learner *l, int64_t block, int64_t n_lessons);
     void (*end_commit)(learner *l, team *t);
     void (*end_share)(learner *l);
+    /* While waiting for the team's votes: a little work that would have to be done later. Returns
+     * whether it found any. */
+    bool (*do_chore)(learner *l);
     /* For outputs that learn apart, in place of all steps but `take_memory`. */
     void (*walk)(learner *l, const agenda *a);
     /* While the learner `forgets_apart`, in place of `teach`: one lesson's events for clauses that

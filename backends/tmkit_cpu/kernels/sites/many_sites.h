@@ -81,7 +81,7 @@ INLINE const plane *site_planes(site_tiles *t, int64_t tile) {
 }
 
 INLINE int64_t site_at(const site_tiles *t, int64_t spot) {
-    return is_graph(t)      ? spot
+    return is_graph(t)      ? spot / PLANE_SITES * t->nodes.tile_nodes + spot % PLANE_SITES
            : is_gathered(t) ? t->gathered.sites[spot]
                             : patch_at(&t->patches, spot);
 }
@@ -91,7 +91,9 @@ INLINE void site_features(const tmkit_geometry *geometry, const node_tiles *node
                           opened_example example, int64_t site, uint64_t *features) {
     if (nodes) node_features(nodes, example.row, example.inboxes, site, features);
     else if (example.cutter) cut_site(example.cutter, example.row, site, features);
-    else cut_by_plan(example.plan, geometry, example.row, (uint32_t)site, features);
+    else
+        cut_by_plan(example.plan, geometry, example.row, &(uint32_t){(uint32_t)site}, 1, features,
+                    0);
 }
 
 #endif

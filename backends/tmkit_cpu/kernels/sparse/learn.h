@@ -23,15 +23,15 @@ typedef struct {
     row_index index;
     sparse_lesson *lessons;
     sparse_mover mover;
-    slot_marks marks;       /* of the first clause; the others follow */
-    bool marked;            /* in this lookahead. If so, `fired` covers only the octet at hand */
-    int64_t n_events;       /* since the lookahead began */
-    uint32_t *room;         /* for a clause's slots, or a block's columns */
+    slot_marks marks; /* of the first clause; the others follow */
+    bool marked;      /* in this lookahead. If so, `fired` covers only the octet at hand */
+    int64_t n_events; /* since the lookahead began */
+    uint32_t *room;   /* for a clause's slots, or a block's columns */
+    roomy_list *roomy;
     firing_columns *firing; /* by lesson */
     /* In a team, each thread fills rings of its own, and the first thread's are the bank's. */
     sparse_bank bank; /* the mover's */
-    team *team;
-    bool has_rings; /* for this share */
+    bool has_rings;   /* for this share */
     int32_t *held;
     sparse_lesson *queues[2]; /* `lessons` is one, and the other has those of the last commit */
     bool queue;
@@ -42,10 +42,11 @@ INLINE slot_marks marks_of(const sparse_learner *s, int64_t block, int64_t colum
     return later_marks(s->marks, s->mover.bank, block * s->base.n_columns + column);
 }
 
-/* A span's first lookahead never has marks. */
+/* A span's first lookahead never has marks. A block's slots are counted in 32 bits. */
 static bool may_mark(const learner *l) {
     const tmkit_span *span = l->job.span;
-    return l->longest_commit == 1 && !span->drop_literal_chance && span->n_examples > INDEX_ROWS;
+    return l->longest_commit == 1 && !span->drop_literal_chance && span->n_examples > INDEX_ROWS &&
+           first_slot((sparse_bank *)l->job.bank, l->n_columns, 0) <= UINT32_MAX;
 }
 
 static void take_sparse_memory(learner *l, scratch *memory) {
@@ -63,12 +64,12 @@ static void take_sparse_memory(learner *l, scratch *memory) {
     s->lessons = take_sparse_lessons(memory, bank, l->most_lessons);
     s->bank = *bank;
     s->mover = take_sparse_mover(memory, &s->bank, rule, l->most_lessons);
-    if (s->team->size > 1) {
+    if (l->team->size > 1) {
         s->queues[0] = s->lessons;
         s->queues[1] = take_sparse_lessons(memory, bank, l->most_lessons);
         s->held = TAKE(memory, int32_t, bank->capacity + 1);
     }
-    if (s->team->me) {
+    if (l->team->me) {
         s->bank.rings = TAKE(memory, int32_t, bank->n_outputs * bank->ring_slots);
         s->bank.cursors = TAKE(memory, int32_t, bank->n_outputs);
     }
@@ -76,6 +77,7 @@ static void take_sparse_memory(learner *l, scratch *memory) {
     s->marks.pitch = first_slot(bank, l->n_blocks * l->n_columns, 0) + CACHE_LINE;
     s->marks.first = take_bytes(memory, N_OCTETS, s->marks.pitch);
     s->room = TAKE(memory, uint32_t, MAX(bank->clause_slots, l->n_columns + INT_LANES));
+    s->roomy = TAKE(memory, roomy_list, l->n_columns);
     s->firing = take_firing_columns(memory, l);
 }
 
@@ -100,8 +102,9 @@ static void offer_as_team(sparse_learner *s) {
         note_path("offers in a team");
         sparse_lesson it = s->queues[!s->queue][i];
         it.held = memcpy(s->held, it.held, 4 * MAX(0, it.n_held));
-        for (int64_t other = 0; other < s->team->size && it.n_held; other++)
-            merge_held(&it, &((sparse_learner *)s->team->members[other])->queues[!s->queue][i]);
+        for (int64_t other = 0; other < s->base.team->size && it.n_held; other++)
+            merge_held(&it,
+                       &((sparse_learner *)s->base.team->members[other])->queues[!s->queue][i]);
         offer_features(&s->bank, &it, s->mover.rule.dynamic);
     }
     s->n_offering = 0;
@@ -109,7 +112,7 @@ static void offer_as_team(sparse_learner *s) {
 
 static void look_ahead_sparse(learner *l, const int64_t *rows, int64_t n_rows) {
     sparse_learner *s = (sparse_learner *)l;
-    if (s->team->me && !s->has_rings) copy_rings(s);
+    if (l->team->me && !s->has_rings) copy_rings(s);
     if (!l->n_lessons) s->pool.used = 0;
     s->index = index_rows(&s->pool, s->data, rows, 0, n_rows);
     /* The last lookahead says whether there will be events enough to repay the marks. */
@@ -206,7 +209,8 @@ STEP bool teach_sparse_block(learner *l, int64_t block, int64_t n_lessons) {
                             s->lessons->place,
                             marks_of(s, block, 0),
                             l->fired + block * l->stride,
-                            s->room};
+                            s->room,
+                            s->roomy};
     commit_marked(&b, n_lessons, s->lessons, s->firing);
     return true;
 }
@@ -225,7 +229,7 @@ STEP void end_sparse_commit(learner *l, team *t) {
 static void end_sparse_share(learner *l) {
     sparse_learner *s = (sparse_learner *)l;
     offer_as_team(s);
-    wait_for_team(s->team);
+    wait_for_team(l->team);
     s->has_rings = false;
 }
 
@@ -261,7 +265,7 @@ static const kind_steps SPARSE_STEPS = {
 };
 
 static void learn_sparse(shared_span *shared, team *t) {
-    sparse_learner s = {.team = t};
+    sparse_learner s = {0};
     learn_on_thread(&SPARSE_STEPS, &s.base, shared, t);
 }
 
