@@ -184,9 +184,7 @@ class TsetlinRegressor(RegressorMixin, Regressing, TsetlinEstimator):  # type: i
             raise DataError(f"y has the columns {columns}, but had {names} in training.")
         return y
 
-    def _learn(
-        self, bits: Any, changed: Any, targets: Array, callbacks: Any = (), **options: Any
-    ) -> None:
+    def _learn(self, bits: Any, targets: Array, callbacks: Any = (), **options: Any) -> None:
         if _scale.can_move(self.machine_):
             self.machine_, self._learning_scale = self._as_it_learned(), None
             scale = _storage.Scale.of(self.machine_)
@@ -198,7 +196,7 @@ class TsetlinRegressor(RegressorMixin, Regressing, TsetlinEstimator):  # type: i
                     options["validation"] = pair[0], pair[1].clip(scale.low, scale.high)
             elif (weights := options.get("sample_weight")) is not None:
                 targets = np.where(weights == 0, inside.T, targets.T).T
-        super()._learn(bits, changed, targets, callbacks, **options)
+        super()._learn(bits, targets, callbacks, **options)
 
     def _given_ranges(self) -> list[Range]:
         asked = requested_config(self.get_params(deep=False) | {"random_state": None})["output"]
