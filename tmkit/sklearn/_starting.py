@@ -12,7 +12,7 @@ from tmkit.core import parse_config
 from tmkit.descriptions.problem import Problem
 from tmkit.encoders import Augmentation, EdgeEncoder
 from tmkit.refit import Wishes, suits_refit
-from tmkit.sklearn import _config, _defaults, _images, _inputs, _refitting, _targets
+from tmkit.sklearn import _config, _defaults, _graphs, _images, _inputs, _refitting, _targets
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
@@ -44,7 +44,8 @@ def start(
     X = _inputs.as_rows(X)
     if not (n_rows := _inputs.count_rows(X)):
         raise DataError("X has no rows.")
-    if isinstance(X, tmkit.GraphBatch):
+    encodes_graphs = _graphs.will_be_encoded(X, estimator.encoder)
+    if encodes_graphs or isinstance(X, tmkit.GraphBatch):
         config["input"].setdefault("type", "graph")
     values = _targets.target_array(y, n_rows, estimator, config)
     weights = _targets.sample_weights(sample_weight, n_rows)
@@ -55,6 +56,8 @@ def start(
     if weights is not None and not weights.any():
         raise DataError("The weight of every row is zero, so there is nothing to learn.")
     del values  # a million strings can take more memory than their rows' bits
+    if encodes_graphs:
+        _graphs.take_defaults(config, n_outputs)
     takes_edges = task == "multi_class" and not config["input"]
     needs = _encoder_needs(estimator, config, n_rows, n_outputs, takes_edges)
     guide = _targets.without_weightless(targets, weights)
@@ -71,8 +74,9 @@ def start(
     estimator._augmentation = augmentation
     changed = _images.changed_rows(augmentation, estimator.encoder_, X, config, backend)
     layout = _config.layout_of(_config.for_probing(config), bits) if needs.refit else None
-    if layout and suits_refit(layout, task):
+    if layout and suits_refit(layout, task) and (encodes_graphs or not layout.nodes):
         _start_refit(estimator, bits, task, n_outputs, layout.is_row)
+        _graphs.leave_totals_to_the_refit(config, estimator.encoder_)
     else:
         do_without_refit(estimator)
     if estimator._wishes and estimator._wishes.all_words and _config.leaves_the_bank_open(config):
