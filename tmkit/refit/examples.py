@@ -22,6 +22,20 @@ def typical_top(weights: Array) -> float:
     return float(counted[-1 - min(_FEW_HEAVY_ROWS, len(counted) // 100)]) if len(counted) else 0.0
 
 
+def capped(weights: Array, classes: Integers, times: float) -> Array:
+    """In units of `typical_top`, and at most `times` that, or else the median of the row's class.
+
+    A rare class has few rows, but they are no outliers. It may weigh `times` as much as all others.
+    """
+    top, counted = typical_top(weights), weights > 0
+    limits = np.full(int(classes.max()) + 1, float(times))
+    for label in np.unique(classes[weights / times > top]).tolist():
+        own = np.sort(weights[counted & (classes == label)])
+        most = times * np.count_nonzero(counted) / len(own)
+        limits[label] = max(times, min(float(own[(len(own) - 1) // 2]) / top, most))
+    return np.asarray(np.minimum(weights, limits[classes] * top) / top)
+
+
 def mean_of(weights: Array) -> float:
     """Their sum may overflow."""
     return float((weights / weights.max()).mean() * weights.max())

@@ -15,7 +15,7 @@ from tmkit.descriptions.clauses import Clauses
 from tmkit.descriptions.readout import Readout
 from tmkit.fitting.epochs import progress_bar
 from tmkit.refit.descent import Descent
-from tmkit.refit.examples import Examples, lots, typical_top
+from tmkit.refit.examples import Examples, capped, lots
 from tmkit.refit.losses import exp, log
 from tmkit.refit.planes import Planes, Rule, counts, flattened
 from tmkit.refit.points import as_clause_model, largest_step, readout_for
@@ -90,8 +90,7 @@ class _Trainer:
     ) -> None:
         self._machine, self._examples, self._passes, self._share = machine, examples, passes, share
         self._seed = machine.config["seed"]
-        top = typical_top(examples.weights)
-        self._weights = np.minimum(examples.weights / top, _HEAVIEST)
+        self._weights = capped(examples.weights, examples.targets, _HEAVIEST)
 
     def start(self, earlier: Refit | None) -> _Weighed:
         """New clauses join earlier rules only if most of the rows are new."""

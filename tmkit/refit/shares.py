@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmkit.base.types import Array, Flags
-from tmkit.refit.examples import lots, typical_top
+from tmkit.refit.examples import capped, lots
 from tmkit.refit.losses import exp, log
 
 _FEWEST_ROWS, _MOST_KEPT = 100, 2000
@@ -48,8 +48,7 @@ def fit_shares(scores: list[Array], targets: Array, weights: Array) -> Shares:
     give a reason to leave. The bias is a multiple of the classes' own log-odds, because each member
     has counted those already, and their sum would count them several times.
     """
-    top = typical_top(weights)
-    weights = np.minimum(weights, _HEAVIEST * top) / top
+    weights = capped(weights, targets, _HEAVIEST)
     weights = weights * (weights.sum() / (weights * weights).sum())
     n_members, n_classes = len(scores), scores[0].shape[1]
     usual = log((np.bincount(targets, weights, n_classes) + 1) / (weights.sum() + n_classes))
