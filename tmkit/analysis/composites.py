@@ -81,7 +81,7 @@ class CompositeExplanation:
         return vars(self) | {"members": members, "total": self.total}
 
     def __str__(self) -> str:
-        return self.text()
+        return self.text(top=of_one.PRINTED)
 
     def __repr__(self) -> str:
         return self.text(top=5)

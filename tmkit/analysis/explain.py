@@ -19,6 +19,8 @@ from tmkit.base.wording import counted
 from tmkit.data.names import loose_name
 from tmkit.plugin import Array
 
+PRINTED = 25  # reasons; on an image, thousands of rules fire
+
 
 @dataclass(frozen=True)
 class Reason:
@@ -130,7 +132,7 @@ class Explanation:
         return asdict(self) | {"votes": votes_as_json(self.votes)} | derived
 
     def __str__(self) -> str:
-        return self.text()
+        return self.text(top=PRINTED)
 
     def __repr__(self) -> str:
         return self.text(top=10)
