@@ -91,6 +91,16 @@ class Trial:
     harmless: Augmentation
 
 
+def does_no_harm(labels: Array, right: Array, still_right: Array) -> bool:
+    """No class may lose many hits. If few are more than luck, neither may half of those go."""
+    lost, sizes = right * 1.0 - still_right, np.bincount(labels).clip(min=1)
+    hits, losses, noise = (np.bincount(labels, each) for each in (right, lost, lost * lost))
+    lead = max(0.0, math.fsum(hits / sizes) - 1)  # guesses have recalls that add up to 1
+    chance = 2 * math.sqrt(math.fsum(noise / sizes**2))
+    keeps_the_lead = math.fsum(losses / sizes) <= lead / 2 + chance
+    return keeps_the_lead and bool((losses <= _HARMLESS * hits + np.sqrt(noise)).all())
+
+
 def trial(
     view: View, X: Any, targets: Array, weights: Array | None, config: Config, backend: Any
 ) -> Trial:
@@ -120,13 +130,10 @@ def trial(
     right = machine.predict(view.pack(images, threads=threads)) == labels
 
     def is_harmless(changed: PackedBits) -> bool:
-        lost = right * 1.0 - (machine.predict(changed) == labels)
-        hits, losses, noise = (np.bincount(labels, each) for each in (right, lost, lost * lost))
-        return bool((losses <= _HARMLESS * hits + np.sqrt(noise)).all())
+        return does_no_harm(labels, right, machine.predict(changed) == labels)
 
     shift = Augmentation(shift=max(1, Places(view.planes_).cell // 2))
-    across = -2 if view._fitted().layout == "last" else -1
-    mirror = is_harmless(view.pack(np.flip(images, across), threads=threads))
+    mirror = is_harmless(view._pack(np.flip(view._images(images), -1), None, threads))
     moves = min(view.shape_[1:]) > _WINDOW and is_harmless(
         view.pack_changed(images, shift, seed, 1, threads=threads)
     )
