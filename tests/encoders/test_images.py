@@ -1,10 +1,12 @@
 """Images give the planes that their names state."""
 
 import json
+import warnings
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 import tmkit
 from asv_bench.data.encodings import adaptive_threshold
@@ -161,7 +163,36 @@ def test_images_that_are_refused(call, message):
         call()
 
 
-@pytest.mark.parametrize(("training", "new"), [(GREY, GREY / 255), (GREY / 255, GREY)])
+CENTRED = (GREY / 255 - 0.3) / 0.35
+
+
+@pytest.mark.parametrize(
+    ("training", "new"),
+    [
+        (GREY, GREY / 255),
+        (GREY / 255, GREY),
+        (GREY, CENTRED),
+        (GREY / 255, GREY / 127.5 - 1),
+        (CENTRED, GREY / 255),
+        (CENTRED, np.tile(GREY, (2, 1, 1)) / 300 + 0.1),
+    ],
+)
 def test_images_on_another_scale_draw_a_notice(training, new):
     with pytest.warns(EncodingWarning, match="Scale images"):
         ImageEncoder().fit(training).transform(new)
+
+
+def test_a_bright_image_or_a_slight_overshoot_draws_no_notice():
+    with warnings.catch_warnings(action="error"):
+        ImageEncoder().fit(CENTRED).transform(CENTRED[:2].clip(min=0.1))
+        ImageEncoder().fit(GREY / 255).transform(GREY / 250 - 0.02)
+
+
+def test_a_palette_image_is_read_by_its_colours():
+    paletted = [Image.fromarray(image).quantize(16) for image in IMAGES]
+    colours = np.stack([image.convert("RGB") for image in paletted])
+    encoder = ImageEncoder("thermometer").fit(paletted)
+    np.testing.assert_array_equal(encoder.transform(paletted), encoder.transform(colours))
+    paletted[0].info["transparency"] = 0
+    colours[0][np.asarray(paletted[0]) == 0] = 255
+    np.testing.assert_array_equal(encoder.transform(paletted), encoder.transform(colours))

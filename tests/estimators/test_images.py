@@ -4,6 +4,7 @@ import hashlib
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
@@ -11,7 +12,9 @@ import tmkit
 from tmkit import interpret
 from tmkit.encoders import Augmentation, EdgeEncoder, ImageEncoder
 from tmkit.refit import _kernels, patches
+from tmkit.refit.examples import capped
 from tmkit.sklearn import TsetlinClassifier, load
+from tmkit.sklearn._images import does_no_harm
 
 DIGITS = load_digits()
 X, Y = DIGITS.images[:700], DIGITS.target[:700]
@@ -67,6 +70,30 @@ def test_series_tiny_grids_and_stacks_of_planes_are_no_pictures(shape):
     assert fitted.machine_.config["input"]["type"] == "flat"
 
 
+def test_a_column_of_images_is_read_like_their_array(model):
+    column = pd.Series(list(X[:50]), index=range(50, 0, -1))
+    expected = quick().fit(X[:50], Y[:50]).predict_proba(X[:50])
+    for same in column, column.to_numpy():
+        assert (quick().fit(same, Y[:50]).predict_proba(same) == expected).all()
+
+
+@pytest.mark.parametrize("config", [None, CONV])
+def test_an_image_of_another_size_is_named(config):
+    with pytest.raises(tmkit.DataError, match=r"Image 2 has shape \(7, 8\).*read_images"):
+        quick(config=config).fit([X[0], X[1], X[2, 1:]], Y[:3])
+
+
+def test_the_names_of_image_files_are_not_learned_as_text(tmp_path):
+    paths = [tmp_path / f"{name}.png" for name in ("cat 1", "dog 1", "cat 2", "dog 2")]
+    names, labels = list(map(str, paths)), [0, 1, 0, 1]
+    assert quick().fit(names, labels).score(names, labels) == 1  # without files, they are words
+    for path in paths:
+        path.touch()
+    for given in paths, names, pd.Series(names), np.array(names):
+        with pytest.raises(tmkit.DataError, match=r"names of image files.*read_images"):
+            quick().fit(given, labels)
+
+
 def test_a_chosen_encoder_or_input_keeps_the_pixels():
     assert (
         quick(encoder=ImageEncoder()).fit(X[:50], Y[:50]).machine_.config["input"]["type"] == "flat"
@@ -83,6 +110,19 @@ def test_only_harmless_changes_are_chosen(shapes, mirror):
     fitted = quick(augment=None, n_clauses=20).fit(*marks(200, shapes))
     assert fitted.augment_ == Augmentation(mirror=mirror, shift=1)
     assert fitted.score(*marks(100, shapes, seed=1)) > 0.95
+
+
+def test_a_change_that_undoes_a_small_lead_does_harm():
+    labels, right = np.arange(2000) % 2, np.arange(2000) < 1120
+    assert not does_no_harm(labels, right, ~right)
+    assert does_no_harm(labels, right, right[::-1])
+
+
+def test_a_list_of_tensors_is_read_like_their_array():
+    torch = pytest.importorskip("torch")
+    tensors = list(torch.tensor(X[:50], requires_grad=True))
+    expected = quick().fit(X[:50], Y[:50]).predict_proba(X[:50])
+    assert (quick().fit(tensors, Y[:50]).predict_proba(tensors) == expected).all()
 
 
 def test_a_handful_of_rows_is_not_augmented():
@@ -171,6 +211,19 @@ def test_rows_count_by_their_weight():
     assert not usual.clause_model().weights[0].any()
 
 
+def test_a_class_of_under_one_row_in_a_hundred_gets_its_weight():
+    blank, labels = np.zeros((1500, 8, 8)), np.arange(1500) < 10
+    balanced = quick(class_weight="balanced", n_clauses=4, epochs=1).fit(blank, labels)
+    assert balanced.predict_proba(blank[:1])[0, 1] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_stray_weight_is_capped_and_a_rare_class_is_not():
+    classes = np.repeat([0, 1, 2], [996, 3, 1])
+    weights = np.array([1.0, 300, 1e12])[classes]
+    weights[[0, 996]] = 1e9
+    assert capped(weights, classes, 4)[[0, 1, 996, 997, 999]].tolist() == [4, 1, 300, 300, 4000]
+
+
 def test_labels_that_say_nothing_give_no_confidence():
     labels = np.random.default_rng(0).integers(0, 2, 700)
     assert abs(quick().fit(X, labels).predict_proba(NEW[0]) - 0.5).mean() < 0.08
@@ -189,3 +242,4 @@ def test_an_explanation_adds_up_to_the_votes(model):
     votes = model.clause_model().votes(model.encode(NEW[0][:1]))[0]
     assert list(found.votes.values()) == votes.tolist()
     assert "edge brighter" in str(found)
+    assert len(str(found).splitlines()) < 30 < len(found.text().splitlines())

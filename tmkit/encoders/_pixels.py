@@ -1,6 +1,7 @@
 """Arrays of images: where their channels are, their scale, and work on them chunk by chunk."""
 
 import math
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, TypeVar
@@ -24,9 +25,40 @@ _USUAL_WHITES = (1, 255, 65535)
 
 
 def as_images(X: Any) -> Images:
+    if isinstance(X := listed_images(X), list | tuple) and X and all(map(_is_image, X)):
+        X = [_pixels_of(image) for image in X]
+        for number, image in enumerate(X):
+            if image.shape != X[0].shape:
+                raise DataError(
+                    f"Image {number} has shape {image.shape}, and image 0 has {X[0].shape}. Give "
+                    "them one size and the same channels, as tmkit.read_images does with files."
+                )
     images = as_array(X, "X")
     require_image_shape(images.shape)
     return images
+
+
+def listed_images(X: Any) -> Any:
+    """A column that has an image in each cell as a list, and anything else as it is."""
+    is_column = getattr(X, "ndim", 0) == 1 and getattr(X, "dtype", None) == np.dtype(object)
+    return list(X) if is_column and _is_image(next(iter(X), None)) else X
+
+
+def _is_image(row: Any) -> bool:
+    return _is_from_pillow(row) or getattr(row, "ndim", 0) in (2, 3)
+
+
+def _is_from_pillow(row: Any) -> bool:
+    return isinstance(row, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+def _pixels_of(image: Any) -> Images:
+    # NumPy would give the numbers of the colours in the image's own palette.
+    if _is_from_pillow(image) and image.mode in ("P", "PA"):
+        from tmkit.image_files.decoding import in_colour
+
+        image = in_colour(image)
+    return as_array(image, "X")
 
 
 def require_image_shape(shape: tuple[int, ...]) -> None:

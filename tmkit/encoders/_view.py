@@ -33,6 +33,7 @@ from tmkit.plugin import pack_bits, require_memory
 Channels = Literal["first", "last"] | None
 
 MOST_CHANNELS = 4096
+_MANY_IMAGES = 32
 
 
 class Seen(Record):
@@ -166,17 +167,17 @@ class View(Encoder):
     def _pack(self, images: Images, changes: Changes | None, threads: int | None) -> PackedRows:
         state, words = self._state, blank_words(len(images), self._count_bits())
 
-        def pack_chunk(rows: slice) -> tuple[float, bool]:
+        def pack_chunk(rows: slice) -> tuple[float, float, bool]:
             chunk = finite(images, rows)
             planes = np.empty((len(chunk), *self.shape_), np.bool_)
             self._make_planes(changes.made(chunk, rows) if changes else chunk, state, planes)
             words[rows] = pack_bits(planes).words
             high = float(chunk.max())
-            return high, high <= 1 and not are_whole(chunk)
+            return float(chunk.min()), high, high <= 1 and not are_whole(chunk)
 
         if found := in_chunks(pack_chunk, images.shape, threads):
-            high, has_fractions = map(max, zip(*found, strict=True))
-            _check_scale(state, high, has_fractions, images.dtype == np.uint8)
+            lows, highs, fractions = zip(*found, strict=True)
+            _check_scale(state, images, min(lows), max(highs), any(fractions))
         return PackedRows(words, self.shape_)
 
     def __sklearn_tags__(self) -> Any:
@@ -185,9 +186,21 @@ class View(Encoder):
         return tags
 
 
-def _check_scale(seen: Seen, high: float, has_fractions: bool, are_bytes: bool) -> None:
+def _check_scale(seen: Seen, images: Images, low: float, high: float, has_fractions: bool) -> None:
     shrunk = seen.high > 8 and 0 < high <= 1 and has_fractions
-    shrunk |= seen.high > 8 * 255 and high > 0 and are_bytes
+    shrunk |= seen.high > 8 * 255 and high > 0 and images.dtype == np.uint8
     if shrunk or high > seen.high + 8 * (seen.high - seen.low) > seen.high:
         problem = f"These pixels reach {high:g}, and those in training {seen.high:g}."
-        announce([EncodingWarning(f"{problem} Scale images in the same way for both.")])
+    elif _only_one_is_centred(seen, low, high, len(images)):
+        problem = f"These pixels start at {low:g}, and those in training at {seen.low:g}."
+    else:
+        return
+    announce([EncodingWarning(f"{problem} Scale images in the same way for both.")])
+
+
+def _only_one_is_centred(seen: Seen, low: float, high: float, n_images: int) -> bool:
+    """A few bright images may have no negative pixel, but then none that is exactly 0 either."""
+    if seen.low >= 0:
+        return low < -max(high, 0) / 8
+    is_telling = high > 0 and (low == 0 or n_images >= _MANY_IMAGES)
+    return seen.low < -max(seen.high, 0) / 8 and low >= 0 and is_telling

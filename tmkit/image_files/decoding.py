@@ -94,6 +94,13 @@ def decoded(path: Path, size: Size, mode: str) -> Picture:
         return Picture(np.asarray(_resized(image, size).convert(mode)), values, white)
 
 
+def in_colour(image: Image.Image) -> Image.Image:
+    """In RGB, just as `decoded` would have given it."""
+    return (
+        _flattened(image.convert("RGBA")) if image.has_transparency_data else image.convert("RGB")
+    )
+
+
 def in_grey(pixels: Array) -> Array:
     """Of one image in RGB, just as `decoded` would have given it."""
     return np.asarray(Image.fromarray(pixels).convert("L"))

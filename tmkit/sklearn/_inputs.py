@@ -1,7 +1,9 @@
 """Chooses the encoder for an estimator's data, and runs it."""
 
 import math
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +18,8 @@ from tmkit.core import ClauseModel, unfolds
 from tmkit.data.names import column_names
 from tmkit.descriptions.layout import count_meanings
 from tmkit.encoders import ImageEncoder, TableEncoder, TextEncoder
+from tmkit.encoders._pixels import as_images, listed_images
+from tmkit.image_files.finding import has_image_suffix
 from tmkit.plugin import GatherInput, PackedBits, pack_bits
 from tmkit.refit.planes import Planes, counts
 from tmkit.sklearn._defaults import bits_per_column
@@ -42,7 +46,7 @@ def as_rows(X: Any) -> Any:
     if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
         return pd.DataFrame(X)
     if hasattr(X, "shape") or isinstance(X, list | tuple):
-        return X
+        return listed_images(X)
     if hasattr(X, "__array__"):
         return np.asarray(X)
     raise DataError(
@@ -81,14 +85,21 @@ def _suitable_encoder(X: Any, layer: Any, needs: Needs, shape: Any) -> Any:
         return PASSTHROUGH
     if sparse.issparse(X) and X.ndim == 2 and min(X.shape) and _is_boolean(X.tocsr().data):
         return PASSTHROUGH  # a bag of words may be far too wide to be read column by column
-    first = X[0] if isinstance(X, list | tuple) and X else None
-    row_shape = X.shape[1:] if hasattr(X, "shape") else np.array(first, object).shape
+    first: Any = X[0] if isinstance(X, list | tuple) and X else None
+    if not (hasattr(first, "__array__") and hasattr(first, "shape")):
+        first = np.array(first, object)
+    row_shape = tuple(X.shape[1:] if hasattr(X, "shape") else first.shape)
+    if not row_shape and all(map(_names_an_image, X)):
+        raise DataError(
+            "X holds the names of image files, and not their pixels. Pass "
+            "tmkit.read_images(X).images, or encoder=TextEncoder() to learn from the names."
+        )
     if not row_shape and pd.api.types.infer_dtype(pd.Series(X, dtype=object).dropna()) == "string":
         return TextEncoder(needs.n_words) if needs.n_words else TextEncoder()
     if needs.edges and are_pictures(row_shape):
         return default_view()
     if len(row_shape) > 1 or layer.site != "row":
-        if _is_boolean(np.asarray(X)):
+        if _is_boolean(as_images(X) if len(row_shape) in (2, 3) else np.asarray(X)):
             return PASSTHROUGH
         if issubclass(layer, GatherInput):
             return _for_a_site_table(row_shape, shape, needs)
@@ -99,6 +110,10 @@ def _suitable_encoder(X: Any, layer: Any, needs: Needs, shape: Any) -> Any:
             )
         return ImageEncoder("thermometer", n_bits=3)
     return table_encoder(math.prod(row_shape), needs)
+
+
+def _names_an_image(row: Any) -> bool:
+    return isinstance(row, str | Path) and has_image_suffix(Path(row)) and os.path.isfile(row)
 
 
 def table_encoder(n_columns: int, needs: Needs) -> TableEncoder:
