@@ -22,6 +22,7 @@ from tmkit.graphs.attributes import raw_graphs, read_attributes
 from tmkit.plugin import Array
 
 _OF_NODES = "nodes", "neighbours"
+PRINTED = 25  # reasons; on an image, thousands of rules fire
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ class Explanation:
         return asdict(self) | {"votes": votes_as_json(self.votes)} | derived
 
     def __str__(self) -> str:
-        return self.text()
+        return self.text(top=PRINTED)
 
     def __repr__(self) -> str:
         return self.text(top=10)
