@@ -11,6 +11,7 @@ STUDIES = {
     "busy_cores": "busy_cores",
     "cluster": "cluster",
     "defaults": "defaults.command",
+    "embeddings": "embeddings.command",
     "export": "export",
     "gpu": "gpu.command",
     "graphs": "graphs",

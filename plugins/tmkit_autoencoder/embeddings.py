@@ -40,9 +40,9 @@ class AutoencoderEmbedding(Embedding):
 
     def __init__(
         self,
-        n_clauses: int = 80,
+        n_clauses: int = 320,
         *,
-        T: float = 160.0,
+        T: float = 640.0,
         s: float = 5.0,
         max_included_literals: int | None = 3,
         negated_literals: bool = False,

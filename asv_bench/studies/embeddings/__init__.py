@@ -1,0 +1,1 @@
+"""Word embeddings from IMDb reviews, beside tmu and word2vec."""
