@@ -48,7 +48,7 @@ class WordClause(NamedTuple):
 class Embedding(ABC):
     """Vectors for words, from machines that learn to tell each word from the words around it."""
 
-    kind: ClassVar[str]
+    kind: ClassVar[str]  # as its file names it
 
     def __init__(self, backend: BackendRequest, **settings: Any) -> None:
         plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in settings.items()}

@@ -57,14 +57,15 @@ class ListedDocuments:
     def unions(self, documents: Integers) -> Unions:
         n_features, each = self._matrix.shape[1], documents.shape[1]
         unions = np.empty((len(documents), -(-n_features // 64)), np.uint64)
-        rows = self._matrix[documents.ravel()]
-        size = max(1, 4 * _CACHED_BYTES // n_features)
+        rows, width = self._matrix[documents.ravel()], 64 * unions.shape[1]
+        size = max(1, 2 * _CACHED_BYTES // width)
+        flags, offsets = np.empty(size * width, np.bool_), np.arange(size) * width
         for start in range(0, len(documents), size):
             ends = rows.indptr[start * each : (start + size) * each + 1 : each]
-            entries = slice(ends[0], ends[-1])
-            joined = rows.data[entries], rows.indices[entries], ends - ends[0]
-            flags = type(rows)(joined, (len(ends) - 1, n_features)).toarray()
-            unions[start : start + size] = pack_bits(flags).words
+            count = len(ends) - 1
+            flags.fill(False)
+            flags[offsets[:count].repeat(np.diff(ends)) + rows.indices[ends[0] : ends[-1]]] = True
+            unions[start : start + count] = pack_bits(flags.reshape(size, width)[:count]).words
         return Unions(unions, n_features)
 
 

@@ -23,7 +23,7 @@ from tmkit.testing._probe_policy import PROBE_POLICY
 
 SNAPSHOT = COMPAT / "api_snapshot.txt"
 SUBMODULES = "callbacks dask encoders export interpret plot sklearn testing torch tune"
-MODULES = ["tmkit", *(f"tmkit.{name}" for name in SUBMODULES.split())]
+MODULES = ["tmkit", *(f"tmkit.{name}" for name in SUBMODULES.split()), "tmkit_autoencoder"]
 SLOTS = "input", "bank", "output", "feedback", "backend"
 # Users get these from a function, so their constructors are no promise.
 RESULTS = "AmbiguousColumnError Condition Explanation GraphBatch Machine Pruned Reason Rule Rules"

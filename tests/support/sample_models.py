@@ -49,6 +49,8 @@ def machines():
     config, x, y = small_task(n_rows=16)
     config["bank"] |= {"absorbing_exclude": 120, "literal_sampling": 0.8, "negated_literals": False}
     yield "one_team", config | {"output": {"one_team": True}}, x, x[:, 0]
+    config, x, y = small_task("coalesced", n_rows=16, type="autoencoder", features=[4, 1])
+    yield "autoencoder", config, x, y
 
     config, x, y = small_task(n_rows=16)
     images = x.reshape(16, 3, 4)
