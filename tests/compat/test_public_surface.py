@@ -67,5 +67,5 @@ def test_the_docs_say_of_every_module_whether_it_is_promised():
     promised, internal = page.partition("## What is promised")[2].split("Everything else")
     found = {f"tmkit.{m.name}" for m in pkgutil.iter_modules(tmkit.__path__) if m.name[0] != "_"}
     public = {*MODULES, "tmkit.plugin"} - {"tmkit"}
-    assert set(re.findall(r"`(tmkit\.\w+)`", promised)) == public
+    assert set(re.findall(r"`(tmkit[._]\w+)`", promised)) == public
     assert set(re.findall(r"`(tmkit\.\w+)`", internal)) == found - public

@@ -70,6 +70,17 @@ class Study:
             "tmu": data.score(pairs, theirs.similarity),
         }
 
+    def other_seeds(self) -> Entry:
+        """tmkit's side of `scored_beside_tmu` again, to show how much is chance."""
+        entry: Entry = {}
+        for kind, (n_words, examples) in SCORED.items():
+            pairs = data.among_busiest(self.sets["MEN"], n_words)
+            fits = (
+                self._fitted(kind, data.words_of([pairs]), examples, seed) for seed in (1, 2, 3)
+            )
+            entry[kind] = [data.score(pairs, ours.similarity) for ours, _ in fits]
+        return entry
+
     def timed_beside_tmu(self, kind: str) -> Entry:
         """CPU seconds from the matrix of documents to the trained model, examples included."""
         n_words, examples = TIMED[kind]
@@ -81,11 +92,11 @@ class Study:
         times = {"tmkit": round(seconds, 3), "tmu": round(facts["seconds"], 3)}
         return _conditions(ours, facts) | times
 
-    def _fitted(self, kind: str, words: list[str], examples: int) -> tuple[Embedding, float]:
-        embedding, corpus = (
-            RECIPES[kind](examples_per_word=examples, backend=ONE_THREAD),
-            self.corpus,
-        )
+    def _fitted(
+        self, kind: str, words: list[str], examples: int, seed: int = 0
+    ) -> tuple[Embedding, float]:
+        embedding = RECIPES[kind](examples_per_word=examples, seed=seed, backend=ONE_THREAD)
+        corpus = self.corpus  # made before the clock starts
         began = time.process_time()
         return embedding.fit(corpus, words, progress=False), time.process_time() - began
 
@@ -109,5 +120,6 @@ SCORES: dict[str, Callable[[Study], Entry]] = {
     "cbow": lambda study: study.word2vec(skip_gram=False),
     "skip_gram": lambda study: study.word2vec(skip_gram=True),
     **{f"tmu_{kind}": partial(Study.scored_beside_tmu, kind=kind) for kind in RECIPES},
+    "other_seeds": Study.other_seeds,
 }
 SPEED = {kind: partial(Study.timed_beside_tmu, kind=kind) for kind in RECIPES}

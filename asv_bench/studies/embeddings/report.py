@@ -27,11 +27,17 @@ def scores(record: dict[str, Any]) -> list[str]:
         if part in record
     ]
     beside = [
-        [*_sizes(label, entry), entry["pairs"], f"{entry['tmkit']:.2f}", f"{entry['tmu']:.2f}"]
+        [
+            *_sizes(label, entry),
+            entry["pairs"],
+            f"{entry['tmu']:.2f}",
+            f"{entry['tmkit']:.2f}",
+            ", ".join(map("{:.2f}".format, record.get("other_seeds", {}).get(kind, []))),
+        ]
         for kind, label in _KINDS.items()
         if (entry := record.get(f"tmu_{kind}"))
     ]
-    heading = ["Model", "Words", "Examples for each", "Pairs", "tmkit", "tmu"]
+    heading = ["Model", "Words", "Examples for each", "Pairs", "tmu", "tmkit", "tmkit, other seeds"]
     return [_table(["", *SETS], rows), _table(heading, beside)]
 
 
