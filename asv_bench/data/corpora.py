@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.model_selection import train_test_split
 
-from ..protocol.sparse_paper import Settings
 from ..protocol.workloads import Array, Split
 from .files import data_path
 
@@ -20,30 +20,50 @@ _RAW_WORD = r"[\w']+"
 _KERAS_SEPARATORS = str.maketrans(dict.fromkeys('!"#$%&()*+,-./:;<=>?@[\\]^_`{|}~', " "))
 
 
-def of_paper(name: str, settings: Settings, validate: bool = False) -> Split:
-    if name == "tunadromd":
-        return tunadromd(validate)
-    return bag_of_words(name, settings.vocabulary, validate=validate)
+@dataclass(frozen=True)
+class Grams:
+    """Which runs of words become features. Only the training texts decide."""
+
+    longest: int
+    least_count: int = 1  # of texts that have it
+    least_log_odds: float = 0.0  # for either class
+    most: int | None = None  # the best by chi-squared
 
 
-def bag_of_words(
-    name: str, vocabulary: int | None, longest_gram: int = 1, validate: bool = False
-) -> Split:
-    """The commonest n-grams of the training texts. `validate` leaves the test texts unread."""
+def bag_of_words(name: str, vocabulary: int) -> Split:
+    """The commonest words of the training texts."""
+    data = _presence(name, Grams(longest=1), validate=False)
+    return _best_columns(data, data.x_train.sum(axis=0), vocabulary)
+
+
+def telling_grams(name: str, grams: Grams, validate: bool = False) -> Split:
+    """`validate` holds out a fifth of the training texts, in place of the test texts."""
+    data = _presence(name, grams, validate)
+    counts = np.array([data.x_train[data.y_train == label].sum(axis=0) for label in (0, 1)])
+    rates = (counts + 1) / counts.sum(axis=1, keepdims=True)
+    telling = np.abs(np.log(rates[1] / rates[0])) >= grams.least_log_odds
+    merits = np.where(telling, chi2(data.x_train.astype(np.float64), data.y_train)[0], -1)
+    return _best_columns(data, merits, min(telling.sum(), grams.most or len(telling)))
+
+
+def _presence(name: str, grams: Grams, validate: bool) -> Split:
     train, test = _texts(name)
     if validate:
         train, test = _hold_out(train, train.label)
     counter = CountVectorizer(
         token_pattern=_RAW_WORD if name == "imdb" else _WORD,
-        ngram_range=(1, longest_gram),
+        ngram_range=(1, grams.longest),
+        min_df=grams.least_count,
         binary=True,
-        dtype=np.int32,  # the commonest are found by summing in this type
     )
-    x_train, x_test = counter.fit_transform(train.text), counter.transform(test.text)
-    # `max_features` would break ties by a sort whose order depends on the processor.
-    common = np.sort(np.argsort(-np.ravel(x_train.sum(axis=0)), kind="stable")[:vocabulary])
-    x_train, x_test = _bits(x_train[:, common]), _bits(x_test[:, common])
+    x_train, x_test = _bits(counter.fit_transform(train.text)), _bits(counter.transform(test.text))
     return Split(x_train, train.label.to_numpy(), x_test, test.label.to_numpy())
+
+
+def _best_columns(data: Split, merits: Array, count: int) -> Split:
+    # scikit-learn's `max_features` would break ties by a sort whose order depends on the processor.
+    best = np.sort(np.argsort(-merits.astype(np.float64), kind="stable")[:count])
+    return data._replace(x_train=_bits(data.x_train[:, best]), x_test=_bits(data.x_test[:, best]))
 
 
 def imdb_grams(n_words: int, longest_gram: int, n_features: int, least_count: int = 10) -> Split:
@@ -83,11 +103,9 @@ def imdb_grams(n_words: int, longest_gram: int, n_features: int, least_count: in
     return Split(x_train, train.label.to_numpy(), x_test, test.label.to_numpy())
 
 
-def tunadromd(validate: bool = False, distinct: bool = False) -> Split:
-    """A stratified 80/20 split. `distinct` first drops repeats, which most rows are."""
+def tunadromd(validate: bool = False) -> Split:
+    """A stratified 80/20 split. Most rows are repeats, so most test rows are training rows too."""
     rows = pd.read_csv(data_path("tunadromd.csv.gz")).dropna()
-    if distinct:
-        rows = rows.drop_duplicates(rows.columns.drop("Label"))
     train, test = _hold_out(rows, rows.Label)
     if validate:
         train, test = _hold_out(train, train.Label)

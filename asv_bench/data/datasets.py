@@ -13,8 +13,7 @@ import numpy as np
 from sklearn.datasets import load_breast_cancer
 
 from .. import BenchmarkError
-from ..protocol.sparse_paper import TABLE
-from ..protocol.workloads import WORKLOADS, Array, Split
+from ..protocol.workloads import Array, Split
 from . import corpora, encodings, files, manifest
 from .files import data_path
 
@@ -192,10 +191,6 @@ _BUILDERS: dict[str, Callable[[], Split | _Unsplit]] = {
     ),
     "california_housing": _california_housing,
     "subj_5000": partial(_dense, corpora.bag_of_words, "subj", 5000),
-    **{
-        WORKLOADS[f"STM-{name.upper()}"].dataset: partial(_dense, corpora.of_paper, name, settings)
-        for name, settings in TABLE.items()
-    },
     "italy_power_demand": _italy_power_demand,
     "camvid": partial(_camvid, "test"),
     # 4 training images, few enough for torchtsetlin to shuffle all their pixels together as tmkit

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import NamedTuple
 
-from . import sparse_paper
 from .cells import Cell
 from .libraries import GREEN, JULIA, LIBRARIES, PARALLEL, PYTM, TMU
 
@@ -34,10 +33,6 @@ BENCHMARKS = {
     "B9": Benchmark("IMDb", 30),
     "B10": Benchmark("California housing", 30, 25),
     "SUBJ": Benchmark("Subjectivity, sparse", 100, 3),
-    **{
-        f"STM-{name.upper()}": Benchmark(f"{name.upper()}, as in the sparse paper", 100, 1)
-        for name in sparse_paper.TABLE
-    },
     "MNIST-98": Benchmark("MNIST, small convolution", 6),
     "Fuzzy-20": Benchmark("MNIST, 20 fuzzy clauses", 15),
     "Fuzzy-200": Benchmark("MNIST, 200 fuzzy clauses", 15),

@@ -1,9 +1,6 @@
 """Scores that others have published. None of them was measured here."""
 
-from . import sparse_paper
-
-# The least and the greatest final score over the libraries in torchtsetlin's comparison, and the
-# mean of the last 25 of 100 epochs in Table I of the sparse machine's paper.
+# The least and the greatest final score over the libraries in torchtsetlin's comparison.
 SCORES: dict[str, tuple[float, float]] = {
     "B1": (1.0, 1.0),
     "B2": (0.986, 1.0),
@@ -14,5 +11,4 @@ SCORES: dict[str, tuple[float, float]] = {
     "B8": (0.884, 0.901),
     "B9": (0.883, 0.884),
     "B10": (0.612, 0.622),
-    **{f"STM-{name.upper()}": (score, score) for name, score in sparse_paper.PUBLISHED.items()},
 }

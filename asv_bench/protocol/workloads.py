@@ -5,8 +5,6 @@ from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
-from . import sparse_paper
-
 Array = NDArray[Any]
 
 VOID = 11  # CamVid's label for a pixel of no class; the classes are 0 to VOID - 1
@@ -60,21 +58,6 @@ class Sparse(Workload):
     @property
     def model(self) -> str:
         return "sparse"
-
-    @classmethod
-    def of(cls, dataset: str, settings: sparse_paper.Settings) -> "Sparse":
-        return cls(
-            dataset,
-            "coalesced",
-            settings.n_clauses,
-            T=settings.margin_per_clause * settings.n_clauses,
-            s=settings.s,
-            focused=True,
-            active_literals=settings.active_literals,
-            lower_threshold=settings.lower_threshold,
-            max_clause_size=settings.max_clause_size,
-            dynamic=settings.dynamic,
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +126,20 @@ _CAMVID = Segmentation(
     balance_floor=0.1,
 )
 
+# The sizes are those of the sparse machine's paper.
+TIMED_SPARSE = Sparse(
+    "subj_5000",
+    "coalesced",
+    1000,
+    T=2000,
+    s=2.0,
+    focused=True,
+    active_literals=80,
+    lower_threshold=40,
+    max_clause_size=75,
+    dynamic=True,
+)
+
 WORKLOADS = {
     "B1": Workload("noisy_xor", "class_owned", 10, T=15, s=3.9, boost=False),
     "B2": Conv("noisy_xor_2d", "class_owned", 40, T=60, s=3.9, boost=False, patch_size=2),
@@ -155,12 +152,7 @@ WORKLOADS = {
     "B8": Conv("fashion_mnist", "class_owned", 2000, T=5000, s=5.0, weighted=True, patch_size=10),
     "B9": Workload("imdb", "class_owned", 10_000, T=8000, s=10.0, weighted=True),
     "B10": Workload("california_housing", "regression", 1000, T=5000, s=2.75, weighted=True),
-    # The sparse machine as it is timed, and then as it is scored in its paper's table.
-    "SUBJ": Sparse.of("subj_5000", sparse_paper.TIMED),
-    **{
-        f"STM-{name.upper()}": Sparse.of(name, settings)
-        for name, settings in sparse_paper.TABLE.items()
-    },
+    "SUBJ": TIMED_SPARSE,
     # A quick way past 98% on MNIST, chosen on 10,000 held-out training rows. It takes six epochs.
     "MNIST-98": Conv(
         "mnist_images", "class_owned", 400, T=500, s=5.0, weighted=True, patch_size=10

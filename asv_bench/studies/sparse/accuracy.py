@@ -1,77 +1,104 @@
-"""The paper's Table I. Settings that it leaves open are chosen on a fifth of the training rows."""
+"""The paper's Table I with IMDb added, and small runs beside the authors' code."""
 
+import json
+import subprocess
 import sys
-from dataclasses import replace
-from typing import Any
+import tempfile
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import asdict
+from pathlib import Path
+from time import process_time
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+import tmkit
+
+from ... import CHECKOUT, BenchmarkError
 from ...data import corpora
-from ...protocol.sparse_paper import PAPER, PUBLISHED, TABLE, Settings
-from ...protocol.workloads import Split
-from . import machine_for
-
-EPOCHS, SEARCH_EPOCHS = 100, 40
-
-
-def choose(data: list[str]) -> list[dict[str, str]]:
-    """Vary one open setting at a time on the validation rows, and keep each change that helps."""
-    rows = []
-    for name in data:
-        changes: list[dict[str, Any]] = [
-            {"margin_per_clause": 4},
-            {"s": 2.0},
-            {"lower_threshold": 128 - PAPER[name].lower_threshold},  # t counted from the bottom
-        ]
-        if name != "tunadromd":
-            changes += [{"vocabulary": 1000}, {"vocabulary": 5000}]
-        kept, best = {}, 0.0
-        for change in [{}, *changes]:
-            settings = replace(PAPER[name], **kept | change)
-            held_out = corpora.of_paper(name, settings, validate=True)
-            score = _late_accuracy(settings, held_out, SEARCH_EPOCHS)
-            print(f"{name} {kept | change} {score:.2%}", file=sys.stderr)
-            if score > best:
-                kept, best = kept | change, score
-        rows.append({"Data": name, "Chosen": str(kept), "Validation": f"{best:.2%}"})
-    return rows
+from ...protocol import host, installs
+from ...protocol.adapters.tmkit import config_of
+from ...protocol.libraries import GREEN
+from ...protocol.markdown import Row
+from ...protocol.workloads import Sparse, Split
+from . import report
+from .report import Record
+from .settings import EPOCHS, SMALL, SMALL_EPOCHS, TABLE
 
 
-def table(data: list[str]) -> list[dict[str, str]]:
+def machine_for(work: Sparse, seed: int = 0) -> tmkit.Machine:
+    return tmkit.build(config_of(work) | {"seed": seed}, {"type": "cpu", "threads": 1})
+
+
+def table(data: list[str], validate: bool, jobs: int) -> list[Row]:
     """Test accuracy, beside the paper's and logistic regression's on the same bits."""
-    rows = []
-    for name in data:
-        settings = TABLE[name]
-        rows.append(_row(name, settings, corpora.of_paper(name, settings), PUBLISHED[name]))
-        if name == "tunadromd":
-            distinct = corpora.tunadromd(distinct=True)
-            rows.append(_row(f"{name}, distinct rows", settings, distinct, None))
-    return rows
+    records, context = {} if validate else report.read("table"), _context()
+    with ProcessPoolExecutor(jobs) as pool:
+        names = {pool.submit(_measure, name, validate): name for name in data}
+        for done in as_completed(names):
+            records[names[done]] = done.result() | context
+            print(f"{names[done]} is done", file=sys.stderr)
+            if not validate:
+                report.write("table", records)
+    return report.scores(records)
 
 
-def _row(name: str, settings: Settings, data: Split, published: float | None) -> dict[str, str]:
-    linear = LogisticRegression(max_iter=1000).fit(data.x_train, data.y_train)
-    row = {
-        "Data": name,
-        "Features": f"{data.x_train.shape[1]:,}",
-        "T": f"{settings.margin_per_clause * settings.n_clauses:,}",
-        "s": f"{settings.s:g}",
-        "t": str(settings.lower_threshold),
-        "tmkit": f"{_late_accuracy(settings, data, EPOCHS):.2%}",
-        "Paper": f"{published:.2%}" if published else "",
-        "Logistic regression": f"{linear.score(data.x_test, data.y_test):.2%}",
-    }
-    print(*row.values(), file=sys.stderr)
-    return row
+def green() -> list[Row]:
+    """tmkit and green-tsetlin on the same bits of MR's validation rows, with few clauses."""
+    data, context, runs = _bits("mr", validate=True), _context(), []
+    for work in SMALL:
+        machine = machine_for(work)
+        machine.fit(data.x_train, data.y_train, epochs=SMALL_EPOCHS, progress=False)
+        run = {"work": asdict(work), "tmkit": np.mean(machine.predict(data.x_test) == data.y_test)}
+        # It searches its active literals for each feature and clause, so many would take hours.
+        if work.active_literals == SMALL[0].active_literals:
+            run[GREEN] = _green_accuracy(work, data)
+        print(run, file=sys.stderr)
+        runs.append(run)
+    record = {"epochs": SMALL_EPOCHS, "runs": runs} | context
+    report.write("green", record)
+    return report.beside_green(record)
 
 
-def _late_accuracy(settings: Settings, data: Split, epochs: int) -> float:
-    """The mean over the last quarter of the epochs."""
-    machine, late = machine_for(settings), epochs // 4
-    machine.fit(data.x_train, data.y_train, epochs=epochs - late, progress=False)
+def _context() -> Record:
+    return {"commit": host.commit(), "cpu": host.hardware()["cpu"]}
+
+
+def _bits(name: str, validate: bool) -> Split:
+    grams = TABLE[name].grams
+    return corpora.telling_grams(name, grams, validate) if grams else corpora.tunadromd(validate)
+
+
+def _measure(name: str, validate: bool) -> Record:
+    entry, data = TABLE[name], _bits(name, validate)
+    machine, late, start = machine_for(entry.work), EPOCHS // 4, process_time()
+    machine.fit(data.x_train, data.y_train, epochs=EPOCHS - late, progress=False)
     scores = []
     for _ in range(late):
         machine.fit(data.x_train, data.y_train, progress=False)
         scores.append(np.mean(machine.predict(data.x_test) == data.y_test))
-    return float(np.mean(scores))
+    seconds, state = process_time() - start, machine.state_dict()
+    linear = LogisticRegression(solver="liblinear", random_state=0).fit(data.x_train, data.y_train)
+    return {
+        "work": asdict(entry.work),
+        "grams": entry.grams and asdict(entry.grams),
+        "epochs": EPOCHS,
+        "features": data.x_train.shape[1],
+        "last_scores": scores,
+        "linear": linear.score(data.x_test, data.y_test),
+        "stored_literals": int((state["features"] >= 0).sum()),
+        "state_bytes": sum(array.nbytes for array in state.values()),
+        "cpu_s": round(seconds, 1),
+    }
+
+
+def _green_accuracy(work: Sparse, data: Split) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        job = {"work": asdict(work), "epochs": SMALL_EPOCHS}
+        Path(folder, "job.json").write_text(json.dumps(job))
+        dense = data._replace(x_train=data.x_train.toarray(), x_test=data.x_test.toarray())
+        np.savez(Path(folder, "data.npz"), **dense._asdict())
+        command = [str(installs.interpreter(GREEN)), "-m", f"{__package__}.green_worker", folder]
+        if subprocess.run(command, cwd=CHECKOUT, env=installs.environment(GREEN)).returncode:
+            raise BenchmarkError(f"{GREEN} failed")
+        return float(np.mean(np.load(Path(folder, "predicted.npy")) == data.y_test))

@@ -7,19 +7,16 @@ from time import perf_counter
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
 import tmkit
 
 from ...data import corpora
 from ...protocol import host
-from ...protocol.sparse_paper import TIMED, Settings
-from ...protocol.workloads import Array
-from . import machine_for
+from ...protocol.workloads import TIMED_SPARSE, Array
+from .accuracy import machine_for
 
 SEEDS = 3
 WORDS_IN_A_DOCUMENT, KEYWORDS = 50, 20
-IMDB = Settings(1000, 120, 40, 80)  # green-tsetlin's sizes for it
 
 
 def vocabulary() -> list[dict[str, str]]:
@@ -27,7 +24,7 @@ def vocabulary() -> list[dict[str, str]]:
     data = {size: corpora.bag_of_words("subj", size) for size in (2500, 10_000)}
     seconds = np.zeros((len(data), 100))
     for seed in range(SEEDS):
-        machines = [machine_for(TIMED, seed) for _ in data]
+        machines = [machine_for(TIMED_SPARSE, seed) for _ in data]
         for epoch in range(100):  # in turns, so that a drift in the processor's speed touches both
             for i, split in enumerate(data.values()):
                 seconds[i, epoch] += _epoch(machines[i], split.x_train, split.y_train) / SEEDS
@@ -49,25 +46,6 @@ def million() -> list[dict[str, str]]:
     return rows
 
 
-def imdb() -> list[dict[str, str]]:
-    """IMDb with every word and pair of words in its training reviews, and with the commonest."""
-    rows, epochs = [], 10
-    for size in None, 5000:
-        data, machine = corpora.bag_of_words("imdb", size, longest_gram=2), machine_for(IMDB)
-        seconds = sum(_epoch(machine, data.x_train, data.y_train) for _ in range(epochs))
-        linear = LogisticRegression(solver="liblinear").fit(data.x_train, data.y_train)
-        rows.append(
-            {
-                "Features": f"{data.x_train.shape[1]:,}",
-                "Epoch": f"{seconds / epochs:.2f} s",
-                "Model": f"{sum(a.nbytes for a in machine.state_dict().values()) / 1e6:.2f} MB",
-                "tmkit": f"{np.mean(machine.predict(data.x_test) == data.y_test):.2%}",
-                "Logistic regression": f"{linear.score(data.x_test, data.y_test):.2%}",
-            }
-        )
-    return rows
-
-
 def _epoch(machine: tmkit.Machine, x: Array, y: Array) -> float:
     start = perf_counter()
     machine.fit(x, y, progress=False)
@@ -77,7 +55,7 @@ def _epoch(machine: tmkit.Machine, x: Array, y: Array) -> float:
 def _generated_run(n_documents: int, n_features: int) -> dict[str, str]:
     x, y = _documents(n_documents, n_features, seed=0)
     matrix = (x.data.nbytes + x.indices.nbytes + x.indptr.nbytes) / 1e6
-    machine = machine_for(TIMED)
+    machine = machine_for(TIMED_SPARSE)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak that generating set
     seconds = _epoch(machine, x, y)
     peak = host.peak_rss_mb()
