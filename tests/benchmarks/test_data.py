@@ -96,6 +96,25 @@ def test_sentences_are_labelled_split_and_cut_to_a_vocabulary(served):
     assert data.x_test.toarray().tolist() == [[1, 0], [1, 0], [1, 1], [1, 1]]
 
 
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({}, "bad film good odd"),
+        ({"least_count": 2}, "bad film good"),
+        ({"least_log_odds": 0.5}, "bad good odd"),
+        ({"most": 2}, "bad good"),
+    ],
+)
+def test_only_the_training_texts_choose_the_telling_words(options, kept):
+    train = [(0, "bad film")] * 4 + [(1, "good film")] * 3 + [(1, "good film odd")]
+    words = ["bad", "film", "good", "odd", "unseen"]
+    rows = [(*row, "train") for row in train] + [(0, word, "test") for word in words]
+    files.write_whole(files.CACHE / "files/mr.tsv.gz", downloads._tsv(rows))
+    x_test = corpora.telling_grams("mr", corpora.Grams(longest=1, **options)).x_test
+    assert [words[row] for row in x_test.nonzero()[0]] == kept.split()
+    assert x_test.shape[1] == len(kept.split())
+
+
 @pytest.mark.parametrize(("longest_gram", "telling"), [(2, False), (3, True)])
 def test_runs_of_words_reach_the_length_that_is_asked(longest_gram, telling):
     """The two classes have the same words and pairs. Only their triples differ."""

@@ -50,7 +50,7 @@ def green() -> list[Row]:
         machine = machine_for(work)
         machine.fit(data.x_train, data.y_train, epochs=SMALL_EPOCHS, progress=False)
         run = {"work": asdict(work), "tmkit": np.mean(machine.predict(data.x_test) == data.y_test)}
-        # It searches its active literals for each feature and clause, so many would take hours.
+        # It searches its active literals for each feature and clause, so thousands are too slow.
         if work.active_literals == SMALL[0].active_literals:
             run[GREEN] = _green_accuracy(work, data)
         print(run, file=sys.stderr)
