@@ -64,7 +64,9 @@ class ListedDocuments:
             ends = rows.indptr[start * each : (start + size) * each + 1 : each]
             count = len(ends) - 1
             flags.fill(False)
-            flags[offsets[:count].repeat(np.diff(ends)) + rows.indices[ends[0] : ends[-1]]] = True
+            places = offsets[:count].repeat(ends[1:] - ends[:-1])
+            places += rows.indices[ends[0] : ends[-1]]
+            flags[places] = True
             unions[start : start + count] = pack_bits(flags.reshape(size, width)[:count]).words
         return Unions(unions, n_features)
 
@@ -100,11 +102,20 @@ class Sampler:
 
     def _without(self, word: Integers, documents: Integers, keys: Array) -> Integers:
         """Replaces those that have the word. Few do, and finding one that lacks it is slow."""
-        word = np.broadcast_to(word, documents.shape)
-        wrong = self._documents.have(documents.ravel(), self.features[word].ravel())
-        wrong = wrong.reshape(documents.shape)
-        word, keys = word[wrong], draws.derive(keys[wrong], OTHER_DOCUMENT)
+        wrong = self._have(word, documents)
+        word = np.broadcast_to(word, documents.shape)[wrong]
+        keys = draws.derive(keys[wrong], OTHER_DOCUMENT)
         rank = draws.below(keys, self.n_documents - self._counts[word])
         skipped = np.searchsorted(self._lacking, word * self.n_documents + rank, side="right")
         documents[wrong] = rank + skipped - self._starts[word]
         return documents
+
+    def _have(self, word: Integers, documents: Integers) -> Flags:
+        """Whether each document has the word of its row."""
+        if len(word) and (word == (only := word.item(0))).all():
+            # One word's flags stay in the processor's cache, as the whole corpus does not.
+            flags = np.zeros(self.n_documents, np.bool_)
+            flags[self._holders[self._starts[only] : self._starts[only + 1]]] = True
+            return flags[documents]
+        features = np.broadcast_to(self.features[word], documents.shape)
+        return self._documents.have(documents.ravel(), features.ravel()).reshape(documents.shape)
