@@ -129,7 +129,7 @@ class Embedding(ABC):
     def clauses(self, word: str, n: int = 10) -> list[WordClause]:
         """The `n` heaviest clauses that vote for the word. Equal ones are added up.
 
-        The word itself was hidden while these weights were learned, so it is left out.
+        The word itself was hidden in the examples that have it, so it is left out.
         """
         place, learned = self._place(word), self._learned
         totals: dict[tuple[tuple[str, ...], ...], int] = {}

@@ -37,7 +37,8 @@ class AutoencoderPolicy(StandardPolicy):
     """Class k is the word at `features[k]`, and one more class stands for "absent".
 
     An example's label is its `taught_words` if it has that word, and otherwise the last class.
-    Only the word's output learns, and the word's own two literals are hidden.
+    Only the word's output learns. The word's own literals are hidden, but for the plain one of an
+    absent word, if there are other words.
     """
 
     name = "autoencoder"
@@ -67,4 +68,10 @@ class AutoencoderPolicy(StandardPolicy):
         words = taught_words(span.seed, span.counters, n_words)
         taught = np.zeros((len(words), output.n_outputs), np.bool_)
         taught[np.arange(len(words)), words] = True
-        return Masks(taught=taught, hidden=features[words, None] + np.array([0, n_features]))
+        hidden = features[words, None] + np.array([0, n_features])
+        # A clause that asks for the word must not fire without it, or the word gains no weight on
+        # the very clauses that its neighbours favour. Other words' feedback soon undoes what Type
+        # II then does to the literal. A word on its own would learn to be told by itself.
+        if n_words > 1:
+            hidden[span.targets[:, 0] == n_words, 0] = -1
+        return Masks(taught=taught, hidden=hidden)

@@ -110,6 +110,7 @@ def plain_machine(rows, features, settings, seed):
     for t in range(len(features) * settings.examples_per_word):
         word, present, union = plain_example(rows, features, settings.accumulation, seed, t)
         true, moves = np.r_[union, ~union], np.arange(2 * n) % n != features[word]
+        moves[features[word]] = len(features) > 1 and not present
         moves[n:] &= settings.negated_literals
         included, toward = states >= 128, 1 if present else -1
         fired = ~(included & ~true & moves).any(axis=1)
