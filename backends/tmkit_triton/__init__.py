@@ -24,7 +24,7 @@ TMKIT_ABI_VERSION = 1
 
 class TritonBackend(Backend):
     name = "triton"
-    pace = 64
+    pace = 64  # about how many CPU threads it is worth
 
     def __init__(self, options: BackendOptions) -> None:
         from tmkit_triton.device import open_device

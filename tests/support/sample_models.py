@@ -28,10 +28,18 @@ BANKS_AND_FEEDBACK = {
 }
 
 
+def chain_of(word):
+    import networkx as nx
+
+    graph = nx.path_graph(len(word))
+    nx.set_node_attributes(graph, dict(enumerate(word)), "letter")
+    return graph
+
+
 def as_input(x):
     """A sample's `x` from JSON: words are graphs, and a dict of columns is a table."""
     if isinstance(x, dict):
-        return pd.DataFrame(x)
+        return [chain_of(word) for word in x["chains"]] if "chains" in x else pd.DataFrame(x)
     return tmkit.GraphBatch.from_symbols(x) if isinstance(x[0], str) else x
 
 
@@ -134,6 +142,7 @@ def estimators():
     }
     for name, on_a_view in views.items():
         yield name, on_a_view, pictures[:16], is_bright[:16]
+    yield "raw_graphs", classifier(), {"chains": words.tolist()}, ["AA" in word for word in words]
     yield "command_line", None, {"Weight": age}, np.where(age > 50, "heavy", "light")
 
 

@@ -122,7 +122,6 @@ class Backend(Component, Protocol):
     """Owns memory and kernels. Keep the class cheap to import: listing backends loads it."""
 
     Options: ClassVar[type[base.Options]] = base.BackendOptions
-    pace: ClassVar[int] = 1  # about how many CPU threads it is worth, which sizes the first span
 
     def __init__(self, options: Any) -> None: ...
 

@@ -114,5 +114,5 @@ class Voting:
     def _spans(self, examples: Examples, n_outputs: int | None) -> Iterator[tuple[int, int]]:
         layout, sites = self.layers.layout, examples.sites_per_example()
         windowed = layout.window is not None or layout.table is not None
-        n_clauses, pace = self.layers.output.n_clauses, self.backend.pace
+        n_clauses, pace = self.layers.output.n_clauses, getattr(self.backend, "pace", 1)
         return voting_spans(len(examples), n_clauses, n_outputs, sites, windowed, pace)

@@ -14,7 +14,7 @@ from scipy import sparse
 from tmkit_autoencoder import Corpus, Embedding
 
 from ... import BenchmarkError
-from ...protocol.libraries import environment, interpreter
+from ...protocol.installs import environment, interpreter
 
 
 def twin_of(fitted: Embedding, corpus: Corpus) -> tuple[Embedding, dict[str, Any]]:
