@@ -28,7 +28,7 @@ class Problem:
     refit: bool = False  # the clauses will get new weights, so they need only be good rules
     words: bool = False  # that refit reads the bits as a bag of words, and drops negated ones
     words_beside: bool = False  # some bits are a text's, and `density` is that of the others
-    patches: bool = False  # the refit is that of a convolution, which keeps all the clauses
+    patches: bool = False  # the clauses to refit match at many sites: patches, or nodes
     easy: bool = False  # a small machine has got nearly all rows right
 
     @property
