@@ -62,6 +62,17 @@ def test_attributes_of_every_kind_survive_saving():
         from_dict(damaged)
 
 
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_missing_vector_has_the_same_bits_in_any_company(gap):
+    graphs = [nx.empty_graph(1) for _ in range(3)]
+    for graph, at in zip(graphs, [(0.0, 1.5), (2.5, 0.0), gap], strict=True):
+        graph.nodes[0]["at"] = at
+    encoder = GraphEncoder().fit(graphs)
+    expected = bits_of(encoder, graphs)[2:]
+    assert "at[0] is missing" in expected[0]
+    assert bits_of(encoder, graphs[2:]) == bits_of(encoder, [nx.empty_graph(1)]) == expected
+
+
 @pytest.mark.parametrize(("known", "new"), [("CN", "Br"), ("CN", 7), ([6, 7], "X"), ([6, 7], 35)])
 def test_a_new_symbol_is_none_of_the_known_ones(known, new):
     encoder = GraphEncoder(totals=False).fit([molecule([*known, known[0]])])

@@ -44,6 +44,8 @@ class Attribute(Record):
         return cls(name=name, members=sorted(commonest[:_MOST_SYMBOLS]))
 
     def columns(self, rows: Array) -> dict[str, Array]:
+        if self.width > 1 and rows.ndim == 1 and pd.isna(rows).all():  # no vector shows the width
+            rows = np.full((len(rows), self.width), np.nan)
         if _width(rows) != self.width:
             raise DataError(
                 f"The attribute {self.name!r} has {counted(_width(rows), 'value')}, but had "

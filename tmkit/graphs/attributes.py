@@ -107,13 +107,18 @@ def _column(name: str, cells: list[Any]) -> Array:
         return _objects([_as_set(c) if isinstance(c, list | tuple | Set) else c for c in cells])
     gap = np.full(len(lists[0]), np.nan)
     try:
-        vectors = np.array([gap if cell is None else cell for cell in cells], np.float64)
+        vectors = np.array([gap if _is_gap(cell) else cell for cell in cells], np.float64)
     except (TypeError, ValueError):
         raise DataError(
             f"The attribute {name!r} holds lists that are not all numbers of one length. Pass "
             "symbols as sets, or leave it out of the GraphEncoder's attributes."
         ) from None
     return _flat(vectors)
+
+
+def _is_gap(cell: Any) -> bool:
+    """A graph made from a table has NaN where the table had no value."""
+    return cell is None or (isinstance(cell, float | np.floating) and bool(np.isnan(cell)))
 
 
 def _as_set(members: Any) -> frozenset[str]:
