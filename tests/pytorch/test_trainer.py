@@ -232,3 +232,12 @@ def test_a_long_epoch_is_sampled_all_through(monkeypatch):
     data = rare_features()[0], np.arange(600)
     tt.Trainer(model, batch_size=10, verbose=False).fit(data, 1, shuffle=False)
     assert seen[::10] == list(range(0, 600, 80))
+
+
+def test_the_largest_error_is_never_given_as_the_best():
+    history = tt.History()
+    for error in 3.0, 1.0, 2.0:
+        history.append({"val_mae": error})
+    assert history.best("val_mae", "min") == (1.0, 1)
+    with pytest.raises(ConfigError, match="mode='min'"):
+        history.best("val_mae")

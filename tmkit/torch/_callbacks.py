@@ -39,15 +39,14 @@ class _Monitor(Callback):
     """Remembers the best score for as long as it serves one model."""
 
     def __init__(self, monitor: str, mode: str, min_delta: float = 0.0) -> None:
-        if not is_minimized(mode) and monitor.endswith(("_mae", "_rmse")):
-            raise ConfigError(f"A lower {monitor} is better, so pass mode='min'.")
+        self._is_minimized = is_minimized(monitor, mode)
         if not min_delta >= 0:
             raise ConfigError(f"min_delta must be a number of at least 0, not {min_delta!r}.")
         self.monitor, self.mode, self.min_delta = monitor, mode, min_delta
         self._forget()
 
     def _forget(self) -> None:
-        self._score = _BestScore(self.monitor, self.mode == "min", self.min_delta)
+        self._score = _BestScore(self.monitor, self._is_minimized, self.min_delta)
         self.best: float | None = None
 
     def set_trainer(self, trainer: Any) -> None:

@@ -8,9 +8,11 @@ from tmkit import ConfigError
 Logs = dict[str, Any]
 
 
-def is_minimized(mode: str) -> bool:
+def is_minimized(key: str, mode: str) -> bool:
     if mode not in ("min", "max"):
         raise ConfigError(f"mode must be 'min' or 'max', not {mode!r}.")
+    if mode == "max" and key.endswith(("_mae", "_rmse")):
+        raise ConfigError(f"A lower {key} is better, so pass mode='min'.")
     return mode == "min"
 
 
@@ -43,7 +45,7 @@ class History:
     def best(self, key: str, mode: str = "max") -> tuple[float, int]:
         """The best value, and the first epoch that had it, counted from 0."""
         known = [(v, at) for at, v in enumerate(self[key]) if v is not None and not math.isnan(v)]
-        choose = min if is_minimized(mode) else max
+        choose = min if is_minimized(key, mode) else max
         return choose(known, key=lambda pair: pair[0], default=(math.nan, 0))
 
     def to_dataframe(self) -> Any:
