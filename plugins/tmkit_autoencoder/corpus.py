@@ -153,6 +153,8 @@ def _documents(texts: Any) -> Iterator[set[str]]:
         if isinstance(text, str):
             yield from map(set, sentences(text))
             continue
+        if isinstance(text, bytes | bytearray):
+            raise DataError(f"Text {number} is bytes. Decode it, or open its file in text mode.")
         try:
             words = set(text)
         except TypeError:

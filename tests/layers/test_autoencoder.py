@@ -307,3 +307,8 @@ def test_bad_files_are_refused(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ModelFileError, match=message):
             load(path)
+
+
+def test_lines_of_a_binary_file_are_named_as_bytes():
+    with pytest.raises(DataError, match="Text 1 is bytes"):
+        Corpus(["some tea", b"some milk"])
