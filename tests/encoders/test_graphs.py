@@ -73,7 +73,9 @@ def test_a_missing_vector_has_the_same_bits_in_any_company(gap):
     assert bits_of(encoder, graphs[2:]) == bits_of(encoder, [nx.empty_graph(1)]) == expected
 
 
-@pytest.mark.parametrize(("known", "new"), [("CN", "Br"), ("CN", 7), ([6, 7], "X"), ([6, 7], 35)])
+@pytest.mark.parametrize(
+    ("known", "new"), [("CN", "Br"), ("CN", "c"), ("CN", 7), ([6, 7], "X"), ([6, 7], 35)]
+)
 def test_a_new_symbol_is_none_of_the_known_ones(known, new):
     encoder = GraphEncoder(totals=False).fit([molecule([*known, known[0]])])
     with pytest.warns(EncodingWarning, match=f"Graph 1 has {new!r} for 'atom'"):

@@ -111,6 +111,24 @@ def _for_any_symbol(coder: Any) -> Any:
     )
 
 
+class _SymbolCoder(CategoryCoder):
+    """Another spelling is another symbol: "c" is an aromatic carbon, and "CA" is no calcium."""
+
+    @cached_property
+    def _alike(self) -> dict[Any, list[str]]:
+        return {key: found for key, found in super()._alike.items() if not isinstance(key, str)}
+
+
+def _open_to_new_symbols(coder: Any) -> Any:
+    if not isinstance(coder, CategoryCoder):
+        return coder
+    if coder.slips or coder.others:  # training itself may have joined spellings
+        return coder.changed(others=True)
+    return _SymbolCoder(
+        **{name: getattr(coder, name) for name in CategoryCoder.model_fields} | {"others": True}
+    )
+
+
 class AttributeTable(Record):
     """The attributes that got bits, and how."""
 
@@ -161,10 +179,7 @@ class AttributeTable(Record):
         """In a table a new category reads as the commonest, but a new element is no carbon."""
         if self.columns is None:
             return None
-        coders = self.columns.coders
-        return self.columns.changed(
-            coders=[c.changed(others=True) if isinstance(c, CategoryCoder) else c for c in coders]
-        )
+        return self.columns.changed(coders=list(map(_open_to_new_symbols, self.columns.coders)))
 
     def pack(self, given: Mapping[str, Array], starts: Integers, item: str) -> Array:
         """The words of each row's bits."""
