@@ -82,6 +82,13 @@ def test_a_new_symbol_is_none_of_the_known_ones(known, new):
         assert bits_of(encoder, [molecule(known), molecule([new])])[2] == set()
 
 
+def test_a_new_member_of_a_set_is_announced():
+    encoder = GraphEncoder(totals=False).fit([molecule([{"C"}, {"N"}])])
+    with pytest.warns(EncodingWarning, match="Graph 1 has 'Br' for 'atom'"):
+        bits = bits_of(encoder, [molecule([{"C"}]), molecule([{"C", "Br"}])])
+    assert bits == [{"atom has C = True"}] * 2
+
+
 def test_a_new_edge_type_links_neighbours_but_carries_no_message():
     encoder, graph = GraphEncoder().fit(molecules(20)[0]), molecule("CNO", "#-")
     with pytest.warns(EncodingWarning, match="type of edge"):

@@ -190,6 +190,7 @@ class AttributeTable(Record):
             rows = given[each.name] if each.name in given else self._absent(each, given, item)
             shape = int(starts[-1]), *rows.shape[1:]
             columns |= each.columns(np.broadcast_to(rows, shape))
+            announce(_new_members(each, rows, starts))
         frame = _frame({name: columns[name] for name in self.columns.used}, starts, item)
         words = self._lenient.pack(frame).words
         if item == "node":  # on an edge it makes a new type, which has a notice of its own
@@ -219,9 +220,23 @@ def _new_symbols(columns: Columns, frame: pd.DataFrame, words: Array) -> Sequenc
                 known |= plane_of(words, bit)
             if not known.all():
                 new = frame[coder.column][~known]
-                problem = (
-                    f"Graph {new.index[0]} has {listed(new.tolist()[:1])} for {coder.column!r}. "
-                    "Training had no such symbol, so it counts as none of those that it had."
-                )
-                notices.append(EncodingWarning(problem, column=coder.column))
+                notices.append(_new_symbol(new.index[0], new.tolist()[0], coder.column))
     return notices
+
+
+def _new_members(attribute: Attribute, rows: Array, starts: Integers) -> Sequence[EncodingWarning]:
+    if attribute.members is None or len(attribute.members) == _MOST_SYMBOLS:
+        return []  # a full list may lack some that training had
+    known = frozenset(attribute.members)
+    for row, cell in enumerate(rows):
+        if new := _members(cell) - known:
+            return [_new_symbol(owners_of(starts)[row], min(new), attribute.name)]
+    return []
+
+
+def _new_symbol(graph: int, symbol: Any, column: str) -> EncodingWarning:
+    return EncodingWarning(
+        f"Graph {graph} has {listed([symbol])} for {column!r}. Training had no such symbol, so it "
+        "counts as none of those that it had.",
+        column=column,
+    )
