@@ -124,9 +124,8 @@ def _open_to_new_symbols(coder: Any) -> Any:
         return coder
     if coder.slips or coder.others:  # training itself may have joined spellings
         return coder.changed(others=True)
-    return _SymbolCoder(
-        **{name: getattr(coder, name) for name in CategoryCoder.model_fields} | {"others": True}
-    )
+    fields = {name: getattr(coder, name) for name in CategoryCoder.model_fields}
+    return _SymbolCoder(**fields).changed(others=True)
 
 
 class AttributeTable(Record):
