@@ -44,6 +44,8 @@ class Attribute(Record):
         return cls(name=name, members=sorted(commonest[:_MOST_SYMBOLS]))
 
     def columns(self, rows: Array) -> dict[str, Array]:
+        if self.width > 1 and rows.ndim == 1 and pd.isna(rows).all():  # no vector shows the width
+            rows = np.full((len(rows), self.width), np.nan)
         if _width(rows) != self.width:
             raise DataError(
                 f"The attribute {self.name!r} has {counted(_width(rows), 'value')}, but had "
@@ -109,6 +111,23 @@ def _for_any_symbol(coder: Any) -> Any:
     )
 
 
+class _SymbolCoder(CategoryCoder):
+    """Another spelling is another symbol: "c" is an aromatic carbon, and "CA" is no calcium."""
+
+    @cached_property
+    def _alike(self) -> dict[Any, list[str]]:
+        return {key: found for key, found in super()._alike.items() if not isinstance(key, str)}
+
+
+def _open_to_new_symbols(coder: Any) -> Any:
+    if not isinstance(coder, CategoryCoder):
+        return coder
+    if coder.slips or coder.others:  # training itself may have joined spellings
+        return coder.changed(others=True)
+    fields = {name: getattr(coder, name) for name in CategoryCoder.model_fields}
+    return _SymbolCoder(**fields).changed(others=True)
+
+
 class AttributeTable(Record):
     """The attributes that got bits, and how."""
 
@@ -159,10 +178,7 @@ class AttributeTable(Record):
         """In a table a new category reads as the commonest, but a new element is no carbon."""
         if self.columns is None:
             return None
-        coders = self.columns.coders
-        return self.columns.changed(
-            coders=[c.changed(others=True) if isinstance(c, CategoryCoder) else c for c in coders]
-        )
+        return self.columns.changed(coders=list(map(_open_to_new_symbols, self.columns.coders)))
 
     def pack(self, given: Mapping[str, Array], starts: Integers, item: str) -> Array:
         """The words of each row's bits."""
@@ -173,6 +189,7 @@ class AttributeTable(Record):
             rows = given[each.name] if each.name in given else self._absent(each, given, item)
             shape = int(starts[-1]), *rows.shape[1:]
             columns |= each.columns(np.broadcast_to(rows, shape))
+            announce(_new_members(each, rows, starts))
         frame = _frame({name: columns[name] for name in self.columns.used}, starts, item)
         words = self._lenient.pack(frame).words
         if item == "node":  # on an edge it makes a new type, which has a notice of its own
@@ -202,9 +219,23 @@ def _new_symbols(columns: Columns, frame: pd.DataFrame, words: Array) -> Sequenc
                 known |= plane_of(words, bit)
             if not known.all():
                 new = frame[coder.column][~known]
-                problem = (
-                    f"Graph {new.index[0]} has {listed(new.tolist()[:1])} for {coder.column!r}. "
-                    "Training had no such symbol, so it counts as none of those that it had."
-                )
-                notices.append(EncodingWarning(problem, column=coder.column))
+                notices.append(_new_symbol(new.index[0], new.tolist()[0], coder.column))
     return notices
+
+
+def _new_members(attribute: Attribute, rows: Array, starts: Integers) -> Sequence[EncodingWarning]:
+    if attribute.members is None or len(attribute.members) == _MOST_SYMBOLS:
+        return []  # a full list may lack some that training had
+    known = frozenset(attribute.members)
+    for row, cell in enumerate(rows):
+        if new := _members(cell) - known:
+            return [_new_symbol(owners_of(starts)[row], min(new), attribute.name)]
+    return []
+
+
+def _new_symbol(graph: int, symbol: Any, column: str) -> EncodingWarning:
+    return EncodingWarning(
+        f"Graph {graph} has {listed([symbol])} for {column!r}. Training had no such symbol, so it "
+        "counts as none of those that it had.",
+        column=column,
+    )
