@@ -241,3 +241,11 @@ def test_the_largest_error_is_never_given_as_the_best():
     assert history.best("val_mae", "min") == (1.0, 1)
     with pytest.raises(ConfigError, match="mode='min'"):
         history.best("val_mae")
+
+
+def test_a_regression_takes_its_range_from_all_of_a_sorted_loader():
+    x = torch.arange(40)[:, None] > torch.arange(0, 40, 4)
+    loader = DataLoader(TensorDataset(x, torch.arange(40.0)), batch_size=4)
+    model = tt.RegressionTsetlinMachine(10, 20, T=20)
+    tt.Trainer(model, verbose=False).fit(loader, epochs=1)
+    assert (model.y_min, model.y_max) == (0, 39)

@@ -46,6 +46,12 @@ class Batches:
         if is_empty:
             raise DataError("The data has no rows.")
 
+    def targets(self) -> Any:
+        """All of them. A loader is walked once for this."""
+        if self.arrays:
+            return self.arrays[1]
+        return np.concatenate([as_array(y, "y") for _, y in self])
+
     def _slices(self) -> Iterator[tuple[Any, ...]]:
         count = self.arrays[0].shape[0]
         order = (torch.randperm if self._shuffle else torch.arange)(count, device="cpu").numpy()

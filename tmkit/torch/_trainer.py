@@ -99,8 +99,8 @@ class Trainer:
         batches = Batches(train_data, batch_size or self.batch_size, shuffle)
         held_out = None if val_data is None else Batches(val_data, self.eval_batch_size)
         model, numbers = self.model, iter(range(epochs))
-        if isinstance(model, RegressionTsetlinMachine) and model.y_min is None and batches.arrays:
-            model._take_range(batches.arrays[1])
+        if isinstance(model, RegressionTsetlinMachine) and model.y_min is None:
+            model._take_range(batches.targets())
         logs: Logs = {}
 
         def learn_epoch(_: object) -> int:

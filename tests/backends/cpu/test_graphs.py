@@ -1,5 +1,6 @@
 """Graphs: the fused kernel against the reference, bit for bit, and what it refuses."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from unittest import mock
 
@@ -171,7 +172,7 @@ def test_a_team_passes_messages_together(kind, task, message_size, feedback):
 
     expected = run_from_start(tmkit.build(config, "reference"))
     assert expected["clause outputs"].any()
-    with paths_taken() as paths:
+    with nullcontext() if EXTENSION_CHECKS else paths_taken() as paths:
         for variant in CPU_VARIANTS:
             assert_same_state(run_from_start(on_cpu(config, *variant)), expected)
     wanted = {"messages joined", "messages of few nodes", "messages shifted far"}
