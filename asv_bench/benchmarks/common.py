@@ -12,7 +12,7 @@ import numpy as np
 import tmkit
 
 from .data import Examples
-from .workloads import FULL, SMALL, TINY, VERSION, WORKLOADS, Size
+from .workloads import FULL, SMALL, TINY, VERSION, WORKLOADS, Size, register_plugins
 
 QUICK = bool(os.getenv("TMKIT_BENCH_QUICK"))
 SIZES = {"cpu": FULL, "reference": SMALL, "triton": FULL}
@@ -22,6 +22,7 @@ if QUICK:
 # asv forks each benchmark from one process that has imported this suite. Loading the plugins there
 # saves most of a quick run, but the cpu backend keeps to one thread in a fork.
 if QUICK:
+    register_plugins()
     tmkit.build({}, "cpu")
 elif "tmkit_cpu" in sys.modules:
     raise RuntimeError("The cpu backend is loaded already, so threads would not be measured.")
@@ -38,6 +39,7 @@ class Benchmark:
 
     def setup_cache(self) -> None:
         """Runs once for a commit, and leaves its files in the folder where the benchmarks run."""
+        register_plugins()
         for name, workload in WORKLOADS.items():
             n_train, n_test = workload.rows(SIZES["cpu"]).values()
             x, y = workload.examples(np.random.default_rng(0), n_train + n_test)
@@ -68,6 +70,7 @@ def trained_machine(workload: str, backend: str = "cpu", threads: int = 1) -> tm
 
 
 def _slot(backend: str, threads: int = 1) -> dict[str, Any]:
+    register_plugins()
     if backend == "triton" and not _has_gpu():
         raise NotImplementedError("triton needs a GPU")  # asv skips the benchmark
     return {"type": backend, "threads": threads}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,11 +157,20 @@ def _like(relative: str, **changes: Any) -> Workload:
     return replace(WORKLOADS[relative], **changes)
 
 
-# An earlier commit has none of these, and skips them.
-if hasattr(plugin, "GatherInput"):
-    from . import ideas
+# An earlier commit has none of the workloads below, and skips them.
+_HAS_PLUGIN_RULES = hasattr(plugin, "GatherInput")
 
-    ideas.register()
+
+@cache
+def register_plugins() -> None:
+    """Not on import, since it loads the cpu backend, which then keeps to one thread in a fork."""
+    if _HAS_PLUGIN_RULES:
+        from . import ideas
+
+        ideas.register()
+
+
+if _HAS_PLUGIN_RULES:
     WORKLOADS |= {
         "plugin_policy": _like("class_owned", feedback={"type": "gaussian"}),
         "plugin_input": _like("conv", input={"type": "dilated"}),

@@ -52,3 +52,9 @@ def test_one_failing_parameter_fails_the_run(folder):
     done = quick_run(folder)
     assert done.returncode == 2
     assert "ZeroDivisionError" in done.stdout
+
+
+def test_the_suite_can_be_imported_for_a_full_run():
+    """It refuses to if that loads the cpu backend, which a quick run does on purpose."""
+    program = "import benchmarks.machines; benchmarks.common.new_machine('plugin_policy')"
+    subprocess.run([sys.executable, "-c", program], cwd=SUITE, check=True)
