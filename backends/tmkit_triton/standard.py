@@ -19,7 +19,7 @@ from tmkit_triton.automata import Automata, EventLists, Hiding
 from tmkit_triton.bank import DenseBank
 from tmkit_triton.conv import ConvMatcher
 from tmkit_triton.dense import DenseMatcher
-from tmkit_triton.device import Device
+from tmkit_triton.device import ALL_REGISTERS, Device
 from tmkit_triton.flat import FlatMatcher
 from tmkit_triton.graph import GraphMatcher
 from tmkit_triton.kernels import layout
@@ -104,6 +104,7 @@ class StandardAutomata(Automata):
             clauses,
             **common | lists.arguments() | lists.busy_arguments() | rows,
             **shown_arguments(hiding.shown if hiding else None),
+            **(ALL_REGISTERS if hiding else {}),
             lessons_ptr=hiding.lessons if hiding else None,
             capacity=hiding.capacity if hiding else None,
             live_ptr=live,
