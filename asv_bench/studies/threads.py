@@ -38,6 +38,7 @@ USUAL = [
 
 def measure(name: str, size: workloads.Size, seconds: float, repeats: int) -> dict[str, Any]:
     """The best times of `fit` from an empty model. The thread counts take turns."""
+    workloads.register_plugins()
     workload = WORKLOADS[name]
     x, y = workload.examples(np.random.default_rng(0), workload.rows(size)["train"])
 
