@@ -73,8 +73,9 @@ def as_clause_model(
     machine: ClauseModel, clauses: Clauses, points: Array, bias: Array, readout: Readout
 ) -> ClauseModel:
     """With the machine's input, labels and names. `points` is (outputs, clauses)."""
-    config, as_lists = machine.config, 2 * len(clauses) * clauses.n_features > _DENSE_CELLS
-    if as_lists := as_lists and machine.layout.is_row:
+    config = machine.config
+    as_lists = machine.layout.is_row and 2 * len(clauses) * clauses.n_features > _DENSE_CELLS
+    if as_lists:
         bank = {
             "type": "sparse",
             "n_clauses": len(clauses),

@@ -126,6 +126,7 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels, weights = _checked_rows(self, X, y, sample_weight)
         targets = _targets.number_labels(labels, _targets.find_classes(labels))
         kept = rows_to_judge(targets, weights, seed or 0)
+        rows = np.flatnonzero(kept)
         scores: list[Array] = []
         seconds: list[float] = []
         try:
@@ -136,7 +137,7 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 with _blaming(name):
                     if kept.any():
                         member.fit(X, labels, ~kept * (1.0 if weights is None else weights))
-                        scores.append(_members.log_odds(member, _members.take_rows(X, kept)))
+                        scores.append(_members.log_odds(member, _inputs.take_rows(X, rows)))
                     if not kept.any() or self._relearns(member, len(labels)):
                         member.fit(X, labels, weights)
                 seconds.append(time.perf_counter() - began)
@@ -145,7 +146,6 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise
         finally:
             if done := dict(itertools.islice(members.items(), len(seconds))):
-                rows = np.flatnonzero(kept)
                 shares, history = _judged(done, scores[: len(done)], targets, weights, rows)
                 history = [one | {"seconds": s} for one, s in zip(history, seconds, strict=True)]
                 asked = None if self.relearn is None else bool(self.relearn)

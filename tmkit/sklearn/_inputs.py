@@ -168,10 +168,14 @@ def sample_rows(bits: Any, most: int) -> Any:
     n_rows = count_rows(bits)
     if n_rows <= most:
         return bits
-    rows = np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
-    if isinstance(bits, list | tuple):
-        return [bits[row] for row in rows]
-    return bits.tocsr()[rows] if sparse.issparse(bits) else getattr(bits, "iloc", bits)[rows]
+    return take_rows(bits, np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False)))
+
+
+def take_rows(X: Any, rows: Any) -> Any:
+    """By their numbers, in the same kind of container."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X.tocsr()[rows] if sparse.issparse(X) else getattr(X, "iloc", X)[rows]
 
 
 def text_share(encoder: Any) -> Literal["none", "some", "all"]:

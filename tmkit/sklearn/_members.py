@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from tmkit import ConfigError, DataError
-from tmkit.base.types import Array, Flags
+from tmkit.base.types import Array
 from tmkit.base.wording import listed
 from tmkit.core import has_label_maps, task_of
 from tmkit.sklearn._classifier import TsetlinClassifier
@@ -90,10 +89,3 @@ def class_weights(members: Members, targets: Array, weights: Array, n_classes: i
     asked = [member._class_weights(totals) for member in members.values()]
     each = [np.ones(n_classes) if own is None else own for own in asked]
     return np.asarray(sum(own / ((own * totals).sum() / totals.sum() or 1) for own in each))
-
-
-def take_rows(X: Any, chosen: Flags) -> Any:
-    rows = np.flatnonzero(chosen)
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    return X.tocsr()[rows] if sparse.issparse(X) else getattr(X, "iloc", X)[rows]
