@@ -55,7 +55,7 @@ $(VENV)/bytecode: $(VENV)/tmkit $(VENV)/libraries-dev
 	@$(BIN)/pytest --collect-only > /dev/null || true
 	@touch $@
 
-# See docs/tracking.md. asv builds each commit by itself, in an environment of its own.
+# See docs/internals/tracking.md. asv builds each commit by itself, in an environment of its own.
 ARGS ?= run
 asv: $(VENV)/libraries-bench | $(HOME)/.asv-machine.json
 	cd asv_bench && $(abspath $(BIN))/asv $(ARGS)

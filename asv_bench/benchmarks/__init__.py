@@ -1,1 +1,4 @@
-"""The asv suite; see docs/tracking.md. It runs on past commits, so it uses only the public API."""
+"""The asv suite.
+
+See docs/internals/tracking.md. It runs on past commits, so it uses only the public API.
+"""

@@ -1,4 +1,5 @@
-"""tmkit beside other Tsetlin machine libraries, in stages. docs/benchmarks.md has the method.
+"""tmkit beside other Tsetlin machine libraries, in stages. docs/reference/benchmarks.md has the
+method.
 
 A stage skips each cell that has a record from this commit, so an interrupted one resumes. Data
 comes from the folder TMKIT_DATA, or is downloaded if that is not set.

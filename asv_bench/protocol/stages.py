@@ -15,7 +15,7 @@ from .plans import PLANS
 from .records import Changes, Records
 
 COMMITTED, LOCAL = BENCH_DIR / "records", BENCH_DIR / ".records"
-PAGE = CHECKOUT / "docs" / "benchmarks.md"
+PAGE = CHECKOUT / "docs" / "reference" / "benchmarks.md"
 
 
 def setup(options: Namespace) -> int:

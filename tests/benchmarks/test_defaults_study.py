@@ -8,7 +8,7 @@ from tests.support.paths import ROOT
 
 
 def test_the_page_shows_the_records():
-    page = (ROOT / "docs/benchmarks.md").read_text()
+    page = (ROOT / "docs/reference/benchmarks.md").read_text()
     for name, table in report.tables(command.read(command.RECORDS)).items():
         assert f"<!-- defaults {name} -->\n{table}\n<!-- end -->" in page
 

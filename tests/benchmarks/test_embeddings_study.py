@@ -8,7 +8,7 @@ from tmkit_autoencoder import AutoencoderEmbedding, OmniEmbedding
 def test_the_page_shows_the_record_of_the_defaults():
     record = command.read(command.RECORDS / "scores.json")
     for table in report.scores(record):
-        assert f"\n{table}\n\n" in (ROOT / "docs/embeddings.md").read_text(encoding="utf-8")
+        assert f"\n{table}\n\n" in (ROOT / "docs/guides/embeddings.md").read_text(encoding="utf-8")
     for embedding in AutoencoderEmbedding(), OmniEmbedding():
         assert record[embedding.kind]["settings"] == embedding.settings.model_dump()
 

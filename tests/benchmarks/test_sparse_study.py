@@ -8,7 +8,7 @@ from tests.support.paths import ROOT
 
 
 def test_the_page_shows_the_records():
-    page = (ROOT / "docs/sparse.md").read_text()
+    page = (ROOT / "docs/guides/sparse.md").read_text()
     for rows in report.scores(report.read("table")), report.beside_green(report.read("green")):
         assert f"\n\n{markdown.table(rows)}\n\n" in page
 

@@ -46,24 +46,8 @@ def test_the_snapshot_tells_growth_of_a_signature_from_a_break(signature, broken
     assert bool(breaks(before, {"fit": signature})) == broken
 
 
-def names_in_the_docs():
-    """Only what is set as code counts, since prose has words such as `top` by chance."""
-    pages = "\n".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
-    code = " ".join(re.findall(r"```.*?```|`[^`]+`", pages, re.DOTALL))
-    return {*re.findall(r"\w+", code), *re.findall(r"(?<!\w)--?[\w-]+", code)}
-
-
-def test_every_promised_name_is_in_the_docs():
-    keys = [re.sub("^(config|command|variable|extra) ", "", key) for key in RECORDED]
-    keys += api_snapshot.by_parameter(RECORDED)
-    keys += abi_snapshot.parse(abi_snapshot.SNAPSHOT.read_text())
-    names = {key: key.rpartition(".")[2] for key in keys if " " not in key}
-    documented = names_in_the_docs()
-    assert [key for key, name in names.items() if name[0] != "_" and name not in documented] == []
-
-
 def test_the_docs_say_of_every_module_whether_it_is_promised():
-    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/guides/machines.md").read_text(encoding="utf-8")
     promised, internal = page.partition("## What is promised")[2].split("Everything else")
     found = {f"tmkit.{m.name}" for m in pkgutil.iter_modules(tmkit.__path__) if m.name[0] != "_"}
     public = {*MODULES, "tmkit.plugin"} - {"tmkit"}

@@ -63,7 +63,7 @@ def test_all_pairs_of_clauses(rate):
 
 @pytest.mark.parametrize(("draw", "bits"), [(draws.happens, 24), (draws.literal_hits, 18)])
 def test_indices_a_power_of_two_apart(draw, bits):
-    """Within the distances that docs/learning-rules.md promises."""
+    """Within the distances that docs/internals/learning-rules.md promises."""
     indices = np.array([0, *(1 << bit for bit in range(bits))])
     assert_independent_columns(draw(keys(100_000), indices, ONE // 4), 1 / 4)
 

@@ -1,4 +1,7 @@
-"""docs/learning-rules.md is exact: its vectors hold, and code written from it equals tmkit."""
+"""docs/internals/learning-rules.md is exact.
+
+Its vectors hold, and code written from it equals tmkit.
+"""
 
 import ast
 import json
@@ -12,7 +15,7 @@ from tests.support import oracle
 from tests.support.paths import ROOT
 from tmkit.plugin import Margin, draws, to_chance
 
-PAGE = (ROOT / "docs" / "learning-rules.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/internals/learning-rules.md").read_text(encoding="utf-8")
 
 
 def block(name):

@@ -1,72 +1,79 @@
-"""Runs the examples of each page as printed: in order, in one process, in an empty folder.
-
-A `python` block is run. A block with `title="name"` is first saved under that name, and in a
-`console` block each `$ tmkit` line is run and must print the lines below it.
-"""
+"""The manual's pages: their examples run and print what they show, and their links hold."""
 
 import re
 import subprocess
 import sys
 import sysconfig
-import textwrap
 from pathlib import Path
 
 import pytest
 
+from tests.support.pages import BLOCK
 from tests.support.paths import ROOT
 from tests.support.processes import run_forked
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^( *)```(\w*)([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"^\$ (tmkit .*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-CONSOLE = str(ROOT / "tests/support/docs_console.py")
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+WITH_EXAMPLES = [p for p in PAGES if re.search("```(python|console)", p.read_text("utf-8"))]
 
 
-def script_of(text):
-    """Each statement is on the same line as in the page, so that a traceback points there."""
-    lines = [""] * (text.count("\n") + 1)
-    for block in BLOCK.finditer(text):
-        _, language, attributes, body = block.groups()
-        body, fence = textwrap.dedent(body), text.count("\n", 0, block.start())
-        if title := re.search(r'title="(.+)"', attributes):
-            lines[fence] = f"__import__('pathlib').Path({title[1]!r}).write_text({body!r})"
-        if language == "python":
-            lines[fence + 1 : fence + 1 + body.count("\n")] = body.split("\n")[:-1]
-        for command in COMMAND.finditer(body) if language == "console" else ():
-            number = fence + 1 + body.count("\n", 0, command.start())
-            lines[number] = f"__import__('runpy').run_path({CONSOLE!r})['check']{command.groups()}"
-    return "\n".join(lines)
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
-def run_page(text, folder):
+def run_page(page, folder):
     script = folder / "examples_of_the_page.py"
-    script.write_text(script_of(text), encoding="utf-8")
+    script.write_text(
+        f"import pathlib, runpy\nrunpy.run_path({str(ROOT / 'tests/support/pages.py')!r})"
+        f"['check'](pathlib.Path({str(page)!r}))"
+    )
     return run_forked(script)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name_of)
 def test_examples_run(page, tmp_path):
     text = page.read_text(encoding="utf-8")
-    assert text.count("```python") == [block[2] for block in BLOCK.finditer(text)].count("python")
-    assert len(re.findall(r"^ *\$ tmkit ", text, re.MULTILINE)) == script_of(text).count(CONSOLE)
-    done = run_page(text, tmp_path)
+    blocks = list(BLOCK.finditer(text))
+    assert text.count("```python") == [block[2] for block in blocks].count("python")
+    commands = "".join(block[4] for block in blocks if block[2] == "console")
+    assert len(re.findall(r"(?m)^ *\$ tmkit ", text)) == len(re.findall(r"(?m)^\$ tm", commands))
+    done = run_page(page, tmp_path)
     assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(
-    "example", ["python\n1 / 0", "console\n$ tmkit fly\n...", "console\n$ tmkit --version\ntmkit 0"]
+    "example",
+    [
+        "python\n1 / 0",
+        "console\n$ tmkit fly\n...",
+        "console\n$ tmkit --version\ntmkit 0",
+    ],
 )
 def test_a_broken_example_fails_at_its_line(example, tmp_path):
-    done = run_page(f"```python\nimport os\n```\nText.\n```{example}\n```\n", tmp_path)
+    page = tmp_path / "page.md"
+    page.write_text(f"```python\nimport os\n```\nText.\n```{example}\n```\n")
+    done = run_page(page, tmp_path)
     assert done.returncode != 0
-    assert 'examples_of_the_page.py", line 6' in done.stderr
+    assert 'page.md", line 6' in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("ending", "complaint"),
+    [
+        ("```output\n3\n```", "line 4 is out of date"),
+        ("![A plot](pictures/plot.png)", "draws pictures/plot.png"),
+    ],
+)
+def test_what_a_page_shows_must_come_from_its_examples(ending, complaint, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(f"```python\nprint(1 + 1)\n```\n{ending}\n")
+    assert complaint in run_page(page, tmp_path).stderr
 
 
 def prose_of(page):
     return BLOCK.sub("", page.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
         target = page.parent / file if file else page
@@ -75,6 +82,11 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", prose_of(target).lower(), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
             assert anchor in anchors, file
+
+
+def test_the_manual_stays_short():
+    """Options, flags and the contracts of functions belong in the source, which the site reads."""
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES) <= 35_000
 
 
 def test_the_installed_command_runs():

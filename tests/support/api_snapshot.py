@@ -1,6 +1,7 @@
 """Describes what users are promised, a fact per line.
 
-`python -m tests.support.api_snapshot` records it. docs/api.md says what a promise covers, and
+`python -m tests.support.api_snapshot` records it. docs/guides/machines.md says what a promise
+covers, and
 `abi_snapshot` does the same for plugins.
 """
 

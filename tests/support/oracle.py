@@ -1,4 +1,4 @@
-"""docs/learning-rules.md in plain Python integers. It shares no code with tmkit."""
+"""docs/internals/learning-rules.md in plain Python integers. It shares no code with tmkit."""
 
 import math
 from collections import Counter

@@ -117,7 +117,7 @@ def randomized(model, seed, literals=2.5):
 
 
 def holds(condition, row):
-    """A condition from `to_dicts`, on raw values, as docs/interpret.md defines it."""
+    """A condition from `to_dicts`, on raw values, as docs/guides/interpret.md defines it."""
     value, test, wanted = row[condition["column"]], condition["operator"], condition["value"]
     if pd.isna(value):
         return condition["if_missing"]

@@ -356,7 +356,7 @@ def cells(text):
 
 def test_the_docs_carry_the_table(capsys):
     assert main(["--quick", "cpu", "reference"]) == 0
-    page = (ROOT / "docs" / "abi.md").read_text()
+    page = (ROOT / "docs/reference/abi.md").read_text()
     carried = cells(page[page.index("| input | bank | output |") :].split("\n\n")[0])
     wanted = {key: cell for key, cell in carried.items() if key[-1] in ("cpu", "reference")}
     assert cells(capsys.readouterr().out) == wanted, "Paste in: python -m tmkit.testing"

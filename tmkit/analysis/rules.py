@@ -21,7 +21,10 @@ _SHOWN_AT_A_PROMPT = 20
 
 @dataclass(frozen=True)
 class Rule:
-    """Where all `conditions` hold, each label gets its `votes`. docs/interpret.md has the rest."""
+    """Where all `conditions` hold, each label gets its `votes`.
+
+    docs/guides/interpret.md has the rest.
+    """
 
     text: str
     conditions: tuple[Condition, ...] | None

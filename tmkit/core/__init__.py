@@ -1,6 +1,7 @@
 """The core, and its face: tmkit's other packages import these names, and none of its modules.
 
-Users import from `tmkit`, and plugins from `tmkit.plugin`. docs/architecture.md is the map.
+Users import from `tmkit`, and plugins from `tmkit.plugin`. docs/internals/architecture.md is the
+map.
 """
 
 from tmkit.core import draws

@@ -39,7 +39,7 @@ class ClauseModel(Predictor):
     """Clauses, weights and what they mean, with no automata. It predicts, and does not learn.
 
     Get one from `clause_model()` of a machine or an estimator. `dataclasses.replace` gives the
-    same clauses other weights. docs/clause-model.md describes the fields.
+    same clauses other weights. docs/guides/clause-model.md describes the fields.
     """
 
     clauses: Clauses

@@ -1,4 +1,4 @@
-"""Keyed random draws, scheme 1. docs/learning-rules.md is the specification.
+"""Keyed random draws, scheme 1. docs/internals/learning-rules.md is the specification.
 
 A draw is a pure function of a path of integers, so no generator state exists to be shared,
 saved or ordered between threads. Paths give 64-bit *keys*. Where one key must yield thousands

@@ -1,4 +1,7 @@
-"""What a model file or a pickle says beside its arrays. docs/model-file.md has the format."""
+"""What a model file or a pickle says beside its arrays.
+
+docs/reference/model-file.md has the format.
+"""
 
 from collections.abc import Iterable
 from typing import Any

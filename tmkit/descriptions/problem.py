@@ -1,6 +1,6 @@
 """What an estimator knows of its data, from which a bank suggests where to start.
 
-docs/estimators.md states the usual rule.
+docs/guides/estimators.md states the usual rule.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The parts of a `ClauseModel` as JSON and arrays. docs/model-file.md has the format."""
+"""The parts of a `ClauseModel` as JSON and arrays. docs/reference/model-file.md has the format."""
 
 from typing import Annotated, Any
 

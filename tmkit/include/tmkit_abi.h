@@ -22,7 +22,7 @@
  *            Any other change raises TMKIT_ABI_VERSION.
  *
  * Literal k < F is feature k, and literal F + k is its negation. A chance is a probability in
- * units of 1 / TMKIT_ONE. docs/learning-rules.md states the moves and the draws.
+ * units of 1 / TMKIT_ONE. docs/internals/learning-rules.md states the moves and the draws.
  */
 #ifndef TMKIT_ABI_H
 #define TMKIT_ABI_H

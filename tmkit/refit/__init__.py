@@ -1,6 +1,7 @@
 """Chooses among a machine's clauses, and fits small integer weights and a bias to them.
 
-docs/refit.md explains the method. One seed must give one model on every processor, so nothing here
+docs/internals/refit.md explains the method. One seed must give one model on every processor, so
+nothing here
 calls a BLAS, `exp` or `log`: sums over rules are integers, and floats are added in a fixed order.
 """
 

@@ -1,4 +1,7 @@
-"""A composite's file: each member's header and arrays, and the shares. See docs/model-file.md."""
+"""A composite's file.
+
+Each member's header and arrays, and the shares. See docs/reference/model-file.md.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal

@@ -1,4 +1,7 @@
-"""The settings that an estimator derives from its data. docs/estimators.md states the rule."""
+"""The settings that an estimator derives from its data.
+
+docs/guides/estimators.md states the rule.
+"""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Estimators from TOML or JSON files of their parameters. See docs/composites.md."""
+"""Estimators from TOML or JSON files of their parameters. See docs/guides/composites.md."""
 
 import os
 from collections.abc import Collection, Iterator

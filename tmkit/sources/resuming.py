@@ -1,7 +1,7 @@
 """Marks by which an interrupted epoch knows its data again.
 
 A model keeps how many examples of the epoch it has learned, and a mark of the data. Only a `fit`
-whose data has that mark skips them. docs/model-file.md has the layout of a mark.
+whose data has that mark skips them. docs/reference/model-file.md has the layout of a mark.
 """
 
 import zlib

@@ -37,6 +37,7 @@ def refuse_names(cls: type, names: Iterable[str]) -> None:
         for hook in defined.intersection(hooks):
             raise ConfigError(
                 f"{cls.__name__} defines {hook}, a hook of torchtsetlin that tmkit.torch would "
-                f"never call in learning. Write it as {plugin} (see docs/plugins.md), or give the "
+                f"never call in learning. Write it as {plugin} "
+                "(see docs/guides/plugins.md), or give the "
                 "method another name if only your own code calls it."
             )

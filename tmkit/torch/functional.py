@@ -7,7 +7,7 @@ __getattr__ = refusing(
     {
         "feedback_probabilities sample_negative_classes sample_forget_events apply_feedback_rows "
         "commit_single_example type_i_counts type_ii_counts apply_feedback": (
-            "model.update(x, y), or a plugin for a rule of your own (see docs/plugins.md)"
+            "model.update(x, y), or a plugin for a rule of your own (see docs/guides/plugins.md)"
         ),
         "clause_violations clause_outputs": "model.evaluate_clauses(x)",
         "vote_sums": "model(x)",

@@ -1,4 +1,4 @@
-"""The tables and texts. docs/benchmarks.md credits them."""
+"""The tables and texts. docs/reference/benchmarks.md credits them."""
 
 import csv
 from collections.abc import Callable

@@ -24,7 +24,7 @@ from . import data, kernel
 from .data import Array
 
 ROOT = Path(__file__).parents[3]
-RECORD, PAGE = ROOT / "asv_bench/records/graph_kernel.json", ROOT / "docs/graphs.md"
+RECORD, PAGE = ROOT / "asv_bench/records/graph_kernel.json", ROOT / "docs/guides/graphs.md"
 BLOCK = re.compile(r"<!-- graph_kernel results -->\n.*?<!-- end -->", re.DOTALL)
 
 # Defaults are chosen on the second seeds alone.

@@ -1,4 +1,4 @@
-"""The raw images and texts. docs/benchmarks.md credits them."""
+"""The raw images and texts. docs/reference/benchmarks.md credits them."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""The study's records, and the tables that docs/sparse.md makes of them."""
+"""The study's records, and the tables that docs/guides/sparse.md makes of them."""
 
 import json
 from statistics import mean

@@ -1,0 +1,45 @@
+"""The site's settings. `make docs` builds it."""
+
+import sys
+from pathlib import Path
+
+import tmkit
+
+sys.path.insert(0, str(Path(__file__).parent / "extensions"))
+
+project, release = "tmkit", tmkit.__version__
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx_argparse_cli",
+    "options_reference",
+    "portable_markdown",
+]
+exclude_patterns = ["examples"]
+
+myst_heading_anchors = 4
+default_role = "py:obj"  # `Machine` in a docstring links to it
+add_module_names = False
+toc_object_entries_show_parents = "hide"
+autodoc_default_options = {"members": True, "member-order": "bysource"}
+autodoc_typehints = "none"
+autodoc_preserve_defaults = True
+napoleon_google_docstring = False
+napoleon_use_param = napoleon_use_keyword = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
+
+html_theme, html_title = "furo", "tmkit"
+html_show_copyright = html_copy_source = False
+
+
+def skip_foreign_members(app, what, name, member, skip, options):
+    """What a class inherits from scikit-learn, PyTorch or Python is in their own manuals."""
+    function = getattr(member, "fget", member)
+    if what != "module" and (callable(function) or function is not member):
+        return skip or not (getattr(function, "__module__", None) or "").startswith("tmkit")
+    return None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_foreign_members)
