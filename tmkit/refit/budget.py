@@ -14,6 +14,7 @@ _SHORTLIST = 150
 _MOST_NEIGHBOURS = 250
 _CONDITION_PRICE = 3.0  # in twice the logarithm of the likelihood
 _GRAM_CELLS = 1 << 24
+_CLEARLY_LESS = 0.97  # times a loss
 _MARKUP = 0.3  # few rules need little shrinking
 
 
@@ -44,23 +45,41 @@ def within_budget(
     pool: Candidates, loss: Loss, hints: Integers, most: int, only_hints: bool = False
 ) -> list[Weights]:
     """`hints` are rules that serve well without a budget, and `loss` has no rule's weight yet."""
-    found = [Weights.none() for _ in range(loss.n_outputs)]
-    chosen, features = np.empty(0, np.int64), pool.features
-    parts = [pool.rules[number] for number in hints.tolist()]
+    parts, features = [pool.rules[number] for number in hints.tolist()], pool.features
     for _ in range(0 if only_hints else CONDITIONS_PER_RULE):
         parts = [part for rule in parts[:2000] for part in features.without_each_condition(rule)]
         pool.add(parts)
-    for number in range(_ROUNDS):
-        near = [pool.rules[each] for each in chosen.tolist() if not only_hints]
-        neighbours = pool.add([other for rule in near for other in features.neighbours(rule)])
-        among = hints if only_hints else np.arange(len(pool))
+    # Swaps usually help. But a rule that is always right leaves no curvature on its rows, so the
+    # quadratic takes it for worthless and swaps it away. So a search without swaps competes.
+    only, rival = hints if only_hints else None, loss.twin()
+    swapped = _spent(pool, loss, only, most, swaps=True)
+    added = _spent(pool, rival, only, most, swaps=False)
+    if _cost(rival) >= _CLEARLY_LESS * _cost(loss):
+        return swapped
+    loss.become(rival)
+    return added
+
+
+def _cost(loss: Loss) -> float:
+    return float((loss.costs(np.ones(len(loss.weights), np.bool_)) * loss.weights).sum())
+
+
+def _spent(
+    pool: Candidates, loss: Loss, only: Integers | None, most: int, swaps: bool
+) -> list[Weights]:
+    found, chosen = [Weights.none() for _ in range(loss.n_outputs)], np.empty(0, np.int64)
+    n_rounds = _ROUNDS if swaps else _ROUNDS // 2
+    for number in range(n_rounds):
+        near = [pool.rules[each] for each in chosen.tolist() if swaps and only is None]
+        neighbours = pool.add([other for rule in near for other in pool.features.neighbours(rule)])
+        among = np.arange(len(pool)) if only is None else only
         # The loss is near a quadratic only for small moves, so the budget is spent in parts.
         room = min(most, -(-most * (number + 1) * 2 // _ROUNDS))
-        chosen = _chosen_again(pool, loss, found, chosen, (among, neighbours), room)
+        chosen = _chosen_again(pool, loss, found, chosen, (among, neighbours), room, swaps)
         for output in range(loss.n_outputs):
             found[output] = _on(chosen, found[output], pool, loss, output)
         loss.settle_bias(1)
-        for _ in range(3 if number + 1 < _ROUNDS else 6):
+        for _ in range(3 if number + 1 < n_rounds else 6):
             markup = _MARKUP * price_level(loss)
             for output in range(loss.n_outputs):
                 every = _on(chosen, found[output], pool, loss, output)
@@ -93,6 +112,7 @@ def _chosen_again(
     chosen: Integers,
     sources: tuple[Integers, Integers],
     room: int,
+    swaps: bool,
 ) -> Integers:
     nears = [Quadratic(pool, loss, output) for output in range(loss.n_outputs)]
     width = max(20, int(np.sqrt(_GRAM_CELLS / loss.n_outputs)) // 2)
@@ -114,11 +134,13 @@ def _chosen_again(
     regression = _Regression(tables)
     for place in np.searchsorted(rules, chosen).tolist():
         regression.toggle(place)
-    _search(regression, pool, rules, room, _CONDITION_PRICE * price_level(loss) ** 2)
+    _search(regression, pool, rules, room, _CONDITION_PRICE * price_level(loss) ** 2, swaps)
     return rules[regression.is_in]
 
 
-def _search(fit: _Regression, pool: Candidates, rules: Integers, room: int, price: float) -> None:
+def _search(
+    fit: _Regression, pool: Candidates, rules: Integers, room: int, price: float, swaps: bool
+) -> None:
     lengths = np.array([pool.features.n_conditions(pool.rules[each]) for each in rules.tolist()])
 
     def add_best() -> bool:
@@ -135,7 +157,7 @@ def _search(fit: _Regression, pool: Candidates, rules: Integers, room: int, pric
 
     while add_best():
         pass
-    members = np.flatnonzero(fit.is_in)
+    members = np.flatnonzero(fit.is_in & swaps)
     # The weakest first. Each gives up its place, and may well win it back.
     for place in members[np.argsort(fit.worth()[members], kind="stable")][:40].tolist():
         fit.toggle(place)
