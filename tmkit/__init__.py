@@ -20,7 +20,7 @@ from tmkit.graphs import AttributedGraphs, GraphBatch
 from tmkit.graphs.tu import read_tu
 from tmkit.image_files.reading import ImageFiles, read_images
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AttributedGraphs",

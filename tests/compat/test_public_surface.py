@@ -47,8 +47,8 @@ def test_the_snapshot_tells_growth_of_a_signature_from_a_break(signature, broken
 
 
 def test_the_docs_say_of_every_module_whether_it_is_promised():
-    page = (ROOT / "docs/guides/machines.md").read_text(encoding="utf-8")
-    promised, internal = page.partition("## What is promised")[2].split("Everything else")
+    page = (ROOT / "docs/reference/stability.md").read_text(encoding="utf-8")
+    promised, internal = page.split("## What can change")
     found = {f"tmkit.{m.name}" for m in pkgutil.iter_modules(tmkit.__path__) if m.name[0] != "_"}
     public = {*MODULES, "tmkit.plugin"} - {"tmkit"}
     assert set(re.findall(r"`(tmkit[._]\w+)`", promised)) == public

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tmkit
+from tests.support.pages import files_of
 from tests.support.paths import ROOT
 from tests.support.processes import CC, run_with
 
@@ -25,9 +26,9 @@ RANKS = """
 """
 
 
-def install(name, tmp_path_factory):
+def install(name, tmp_path_factory, examples=EXAMPLES):
     folder = tmp_path_factory.mktemp(name)
-    source = shutil.copytree(EXAMPLES / name, folder / "source")  # pip builds in the source tree
+    source = shutil.copytree(examples / name, folder / "source")  # pip builds in the source tree
     pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "install", "--no-index"]
     options = ["--no-build-isolation", "--no-deps", "--no-cache-dir", "--target", folder / "site"]
     subprocess.run([*pip, *options, source], check=True)
@@ -47,6 +48,15 @@ def ordinal(tmp_path_factory):
 
 def run(code, *sites, **environment):
     return run_with(code, *sites, PYTHONWARNINGS="error", **environment)
+
+
+def test_the_package_of_the_tutorial_is_found_once_installed(tmp_path, tmp_path_factory):
+    for name, text in files_of(ROOT / "docs/tutorials/plugin.md").items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    site = install("tmkit-sceptical", tmp_path_factory, tmp_path)
+    code = "import tmkit; print(tmkit.build({'feedback': 'sceptical'}).config['feedback']['doubt'])"
+    assert run(code, site) == "2.0"
 
 
 def test_the_c_backend_needs_only_c99_and_the_header():

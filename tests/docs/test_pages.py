@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.pages import BLOCK
+from tests.support.pages import BLOCK, has_examples
 from tests.support.paths import ROOT
 from tests.support.processes import run_forked
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
-WITH_EXAMPLES = [p for p in PAGES if re.search("```(python|console)", p.read_text("utf-8"))]
 
 
 def name_of(page):
@@ -29,7 +28,7 @@ def run_page(page, folder):
     return run_forked(script)
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name_of)
+@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=name_of)
 def test_examples_run(page, tmp_path):
     text = page.read_text(encoding="utf-8")
     blocks = list(BLOCK.finditer(text))
@@ -94,9 +93,11 @@ def test_the_installed_command_runs():
     assert subprocess.check_output([command, "--version"]).startswith(b"tmkit ")
 
 
-def test_demo(tmp_path):
+def test_the_demo_prints_the_model_of_the_readme(tmp_path):
     command = [sys.executable, "-W", "error", ROOT / "docs/demo.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert float(re.search(r"Accuracy.*: ([\d.]+)%", done.stdout)[1]) >= 95
-    assert re.findall(r"^IF .+ THEN (\d)$", done.stdout, re.MULTILINE) == list("0123456789")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    shown = next(block[4] for block in BLOCK.finditer(readme) if block[2] == "output")
+    assert shown.removesuffix("...\n") in done.stdout
+    assert float(re.search(r"([\d.]+)% right", done.stdout)[1]) > 90

@@ -23,6 +23,7 @@ from pathlib import Path
 
 BLOCK = re.compile(r"^( *)```([\w{}-]*)([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ (tmkit .*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+TITLE = re.compile(r'title="(.+)"')
 PICTURE = re.compile(r"!\[[^]]*\]\((pictures/[^)]+)\)")
 
 
@@ -39,12 +40,21 @@ class Output:
         return not doctest.OutputChecker().check_output(shown, self.printed, doctest.ELLIPSIS)
 
 
+def has_examples(page):
+    return bool(re.search("```(python|console)", page.read_text(encoding="utf-8")))
+
+
+def files_of(page):
+    blocks = BLOCK.finditer(page.read_text(encoding="utf-8"))
+    return {title[1]: block[4] for block in blocks if (title := TITLE.search(block[3]))}
+
+
 def run(page):
     """Yields an `Output` for each one that the page shows. Files go into the current folder."""
     text, names, printed = page.read_text(encoding="utf-8"), {"__name__": "__main__"}, None
     for block in BLOCK.finditer(text):
         _, language, attributes, body = block.groups()
-        if title := re.search(r'title="(.+)"', attributes):
+        if title := TITLE.search(attributes):
             Path(title[1]).parent.mkdir(parents=True, exist_ok=True)
             Path(title[1]).write_text(textwrap.dedent(body), encoding="utf-8")
         if language == "output":
