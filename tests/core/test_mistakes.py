@@ -19,9 +19,13 @@ def test_an_image_shape_without_channels_is_not_taken_for_a_series(layer):
     assert tmkit.build({"input": config | {"patch_size": [3]}}).config["input"]["patch_size"] == [3]
 
 
-def test_a_stray_label_draws_a_warning():
-    with pytest.warns(UserWarning, match="2,025 classes, of which y has only 2"):
-        tmkit.build({"bank": {"n_clauses": 2}}).fit(X, np.where(Y, 3, 2024))
+def test_a_stray_label_is_refused_unless_the_classes_are_counted():
+    config, y = {"bank": {"n_clauses": 2}}, np.where(Y, 3, 255)
+    with pytest.raises(tmkit.DataError, match=r"256 classes, of which y has only 2.*n_classes"):
+        tmkit.build(config).fit(X, y)
+    machine = tmkit.build(config | {"output": {"n_classes": 256}})
+    machine.fit(X, y)
+    assert machine.votes(X).shape == (len(X), 256)
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,20 @@ def test_default_settings_predict_the_mean(config):
     assert pruned.model.predict(X).mean() == pytest.approx(Y.mean(), rel=0.02)
 
 
+@pytest.mark.parametrize("granularity", ["epoch", "batch"])
+def test_dropped_clauses_do_not_raise_the_predictions(granularity):
+    x = np.random.default_rng(1).random((500, 6)) < 0.5
+    y = x[:, :3] @ [1.0, 2.0, 3.0]
+    config = {
+        "bank": {"n_clauses": 400, "s": 2.0},
+        "output": {"type": "regression", "weighted": True},
+        "feedback": {"drop_clause_p": 0.5, "drop_granularity": granularity},
+    }
+    machine = tmkit.build(config)
+    machine.fit(x, y, epochs=30)
+    assert machine.predict(x).mean() == pytest.approx(y.mean(), rel=0.1)
+
+
 @pytest.mark.parametrize(
     "layer", [{"type": "conv", "patch_size": [2]}, {"type": "segmentation", "patch_size": [3]}]
 )

@@ -177,12 +177,14 @@ def test_a_checkpoint_resumes_on_a_cluster_or_on_one_machine(client, monkeypatch
 
 
 @pytest.mark.parametrize(("name", "reason"), [("sparse", "active literals"), ("graph", "messages")])
-def test_coupled_shards_are_refused(client, name, reason):
+def test_coupled_clauses_learn_on_one_worker_unless_shards_are_asked_for(client, name, reason):
     config, x, y = task(name)
     machine = tmkit.build(config)
-    with pytest.raises(tmkit.ConfigError, match=f"{reason}.* shards=1"):
-        tmkit.dask.fit(client, machine, *partitions(x, y))
+    with pytest.raises(tmkit.ConfigError, match=f"{reason}.* Leave out shards"):
+        tmkit.dask.fit(client, machine, *partitions(x, y), shards=2)
     assert machine.config == tmkit.build(config).config
+    tmkit.dask.fit(client, machine, *partitions(x, y), shuffle=False)
+    assert_same_state(machine, trained(config, x, y, shuffle=False))
 
 
 def test_bad_data_is_refused_before_anything_is_learned(client, tmp_path):

@@ -53,7 +53,24 @@ def test_nan_needs_the_option(output, mapped):
         trained(config(output | PARTLY), X, y, validation=(X, y * np.nan))
 
 
-def test_a_first_chunk_must_show_every_range():
+@pytest.mark.parametrize("form", [list, lambda chunks: lambda: iter(chunks)])
+@pytest.mark.parametrize("y", [AMOUNTS[:, 0], AMOUNTS])
+def test_a_regression_takes_its_range_from_all_the_chunks(y, form):
+    y = (y.T * np.arange(1, len(y) + 1)).T
+    chunks = [(X[first : first + 16], y[first : first + 16]) for first in range(0, len(y), 16)]
+    machine = trained(config(REGRESSION), form(chunks), shuffle=False)
+    assert machine.config["output"]["y_range"] == np.array([y.min(0), y.max(0)]).T.tolist()
+    assert_same_state(machine, trained(config(REGRESSION), X, y, shuffle=False))
+
+
+def test_chunks_that_are_read_once_must_stay_in_the_range_of_the_first():
+    chunks = [(X[:2], [0, 5]), (X[2:4], [1, 5]), (X[4:6], [1, 6])]
+    assert trained(config(REGRESSION), iter(chunks[:2])).config["output"]["y_range"] == [0, 5]
+    with pytest.raises(DataError, match=r"In chunk 2: y goes past .*y_range"):
+        trained(config(REGRESSION), iter(chunks))
+
+
+def test_the_chunks_must_show_every_range():
     settings, y = CASES["partly known targets"]
     with pytest.raises(DataError, match=r"column 0 is nan.*y_range"):
         trained(settings, [(X[:16], y[:16])])
@@ -69,14 +86,12 @@ def client():
 
 
 @pytest.mark.filterwarnings("ignore:These shards must add up")
-@pytest.mark.parametrize(
-    ("name", "shards"), [("partly known targets", 2), ("partly known labels", 2), ("one team", 1)]
-)
-def test_dask(client, name, shards):
+@pytest.mark.parametrize("name", ["partly known targets", "partly known labels", "one team"])
+def test_dask(client, name):
     settings, y = CASES[name]
     lazy = da.from_array(X, (16, 6)), da.from_array(y, 16)
     machine, expected = tmkit.build(settings), tmkit.build(settings)
-    history = tmkit.dask.fit(client, machine, *lazy, validation=lazy, shuffle=False, shards=shards)
+    history = tmkit.dask.fit(client, machine, *lazy, validation=lazy, shuffle=False)
     assert scores(history) == scores(expected.fit(X, y, validation=(X, y), shuffle=False))
     assert_same_state(machine, expected)
     predicted = client.compute(tmkit.dask.predict(client, machine, lazy[0])).result()

@@ -157,7 +157,9 @@ class Oracle:
             for k, value in enumerate(y if isinstance(y, list) else [y]):
                 if not math.isnan(value):
                     low, high = self.ranges[k]
-                    error = chance((min(max(value, low), high) - low) / (high - low)) - levels[k]
+                    target = chance((min(max(value, low), high) - low) / (high - low))
+                    kept = max(1, ONE - chance(self.feedback["drop_clause_p"]))
+                    error = (target * kept >> 30) - levels[k]
                     lessons.append((k, error > 0, error**2 >> 30))
             return lessons
         if self.output.get("one_team"):

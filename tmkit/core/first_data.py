@@ -51,10 +51,10 @@ class FirstData(Sizing):
         if targets is None:
             raise DataError("Every label in y is ignored.")
         layer = self.config.output
-        inferred = layer.component.infer(layer.options, targets.values)
         if targets.task == "multi_class" and (missing := layer.missing()):
             n_classes = len(np.unique(class_labels(targets.values)))
             refuse_identifiers(n_classes, targets.n_examples, missing[0])
+        inferred = layer.component.infer(layer.options, targets.values)
         return FirstData(replace(self.config, output=_filled(layer, inferred)))
 
     def _unfolding(self) -> Unfolding:

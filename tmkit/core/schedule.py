@@ -17,6 +17,7 @@ from tmkit.core.draws import Purpose
 from tmkit.core.joining import joined_examples
 from tmkit.core.loop import learn_span
 from tmkit.core.model import Model
+from tmkit.data.targets import share_of_kept_clauses
 from tmkit.sources.dataset import Dataset
 from tmkit.sources.protocols import Learning
 from tmkit.sources.resuming import Epoch, Progress
@@ -68,12 +69,15 @@ class Pass:
             round(options.drop_clause_p * ONE),
             round(options.drop_literal_p * ONE),
         )
+        takes_part = self._takes_part(rows, targets)
+        if dropout.clause_chance and config.task == "regression":
+            targets = share_of_kept_clauses(targets, dropout.clause_chance)
         span = Span(
             config.seed,
             progress.examples,
             rows,
             targets,
-            self._takes_part(rows, targets),
+            takes_part,
             self.step_size,
             self.commit_size,
             dropout,

@@ -60,11 +60,12 @@ class ClusterSource(Source):
         try:
             shards = sharding.plan_shards(layers, self.most_shards or max(2, n_workers))
         except ConfigError as error:
-            if n_workers > 1:
+            if n_workers > 1 and self.most_shards:
                 raise ConfigError(
-                    f"This machine cannot be split among workers. {error} With shards=1, it "
-                    "learns from the partitions on one worker."
+                    f"This machine cannot be split among workers. {error} Leave out shards, "
+                    "and it learns from the partitions on one worker."
                 ) from None
+            _log.info("The machine learns on one worker. %s", error)
             self.most_shards, shards = 1, []  # even if more workers join
         sequential = layers.config.feedback.options.mode == "sequential"
         if n_workers > 1 and sequential and sharding.share_votes(layers, shards):

@@ -1,13 +1,12 @@
 """Checks targets and sample weights."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tmkit.base.errors import DataError
-from tmkit.base.fixed_point import to_chance
+from tmkit.base.fixed_point import CHANCE_BITS, ONE, to_chance
 from tmkit.base.limits import MAX_OUTPUTS, require_at_most, require_memory
 from tmkit.base.types import Task
 from tmkit.data.arrays import as_array
@@ -73,11 +72,11 @@ def count_classes(y: Any, option: str) -> int:
         )
     n_classes, n_seen = int(labels.max()) + 1, int(np.count_nonzero(np.bincount(labels)))
     if n_classes > max(16, 4 * n_seen):
-        warnings.warn(
+        # Most of the feedback for wrong classes would go to those that do not exist.
+        raise DataError(
             f"The label {n_classes - 1} makes {n_classes:,} classes, of which y has only {n_seen}. "
             f"Number the classes from 0, or set output.{option} if the others come later. If it "
-            "marks unlabelled pixels, set input.ignore_index.",
-            stacklevel=2,
+            "marks unlabelled pixels, set input.ignore_index."
         )
     return n_classes
 
@@ -91,6 +90,15 @@ def refuse_identifiers(n_classes: int, n_rows: int, option: str) -> None:
             "identifiers or amounts, not classes. Choose another target, or use regression. If "
             f"they are classes, give their number as output.{option} in the config."
         )
+
+
+def share_of_kept_clauses(levels: NDArray[Any], drop_chance: int) -> NDArray[Any]:
+    """The part of a regression's encoded targets that falls to the clauses which dropout leaves.
+
+    All clauses vote in prediction. If those that are left learned the whole target, they would
+    together predict too high. A target that is not known, -1, stays so, since >> rounds down.
+    """
+    return (levels.astype(np.int64) * max(1, ONE - drop_chance) >> CHANCE_BITS).astype(levels.dtype)
 
 
 def participation_chances(

@@ -1,7 +1,8 @@
 """Chunks that come one after the other, and are each shuffled on their own."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from tmkit.base.types import Integers
 from tmkit.data.arrays import has_no_rows
 from tmkit.sources.checksums import Checksum
 from tmkit.sources.dataset import Dataset
-from tmkit.sources.protocols import Learning, Reading, S, Source, sized_by
+from tmkit.sources.digests import Targets, digest, merge_digests
+from tmkit.sources.protocols import Learning, Reading, S, Sizing, Source
 from tmkit.sources.resuming import OtherChunks, Progress, StreamEpoch, opening_checksum
 
 Chunk = tuple[Any, Any, Any]  # x, y and sample_weight
@@ -31,6 +33,7 @@ class Stream(Source):
                 "a function that gives them anew, such as the generator function without its ()."
             )
         self._given = chunks
+        self._require_range: Callable[[Any], None] = lambda y: None
         self._open()
 
     def _open(self) -> None:
@@ -47,9 +50,22 @@ class Stream(Source):
             )
 
     def complete(self, sizing: S) -> S:
+        """Later chunks nearly always widen a regression's range, so it comes from them all."""
         place, (x, y, _) = self._first[0]
         with located(place):
-            return sized_by(sizing, x, y)
+            sizing = sizing.with_input(x)
+            first = sizing.targets(y)
+            if not (sizing.needs_targets and first and first.task == "regression"):
+                return sizing.with_output(first)
+            seen = digest(first)
+            if isinstance(self._given, Iterator):  # it cannot be read ahead
+                self._require_range = partial(_require_same_range, sizing, seen)
+                return sizing.with_output(first)
+        for place, (_, y, _) in self._rest:
+            with located(place):
+                seen = merge_digests([seen, digest(sizing.targets(y))])
+        self._open()
+        return sizing.with_output(seen)
 
     def accept(self, reader: Reading) -> None:
         self._reader = reader
@@ -91,7 +107,18 @@ class Stream(Source):
 
     def _read(self, place: str, chunk: Chunk) -> Dataset:
         with located(place):
+            self._require_range(chunk[1])
             return self._reader.read(*chunk, full_weight=1.0)
+
+
+def _require_same_range(sizing: Sizing, first: Targets | None, y: Any) -> None:
+    both = merge_digests([first, digest(sizing.targets(y))])
+    if sizing.with_output(both) != sizing.with_output(first):
+        raise DataError(
+            "y goes past the range of the first chunk, which the machine has taken as its own. "
+            "Set output.y_range, or pass a function that gives the chunks anew, such as the "
+            "generator function without its (), so that all of them can be read first."
+        )
 
 
 def _with_rows(chunks: Iterable[Any]) -> Iterator[tuple[str, Chunk]]:
