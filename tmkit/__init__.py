@@ -1,4 +1,7 @@
-"""tmkit: a Tsetlin machine engine. Start with `tmkit.build`."""
+"""tmkit: a Tsetlin machine engine. Start with `build`.
+
+``tmkit.__version__`` is the release, and `tmkit.callbacks` has callbacks for `Machine.fit`.
+"""
 
 from pathlib import Path as _Path
 
@@ -48,5 +51,5 @@ __all__ = [
 
 
 def get_include() -> str:
-    """The folder that holds tmkit_abi.h, for building a backend in C, C++ or Rust."""
+    """The folder that holds ``tmkit_abi.h``, for building a backend in C, C++ or Rust."""
     return str(_Path(__file__).parent / "include")

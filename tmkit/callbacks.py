@@ -1,4 +1,10 @@
-"""Callbacks for `Machine.fit`."""
+"""Callbacks for `tmkit.Machine.fit`.
+
+Scores are compared within one *run*: the same machine, scored on the same validation data, until
+``load_state_dict`` gives it another state. So one callback can serve many models, folds or threads,
+and each starts afresh. A run may span several calls of ``fit``: a loop of short fits learns the
+same epochs, and keeps the same best one, as one long fit.
+"""
 
 import copy
 import math
@@ -69,11 +75,25 @@ def _are_equal(one: State, other: State) -> bool:
 
 
 class EarlyStopping:
-    """Stop once the validation score has not improved by `min_delta` for `patience` epochs.
+    """Stop once the validation score no longer improves.
 
-    With `restore_best`, `fit` ends on the best epoch, whether it stopped or ran out of epochs.
-    Scores are compared within one run: the same machine, scored on the same data. So an instance
-    can serve any number of models, and a loop of short fits stops as one long fit would.
+    Parameters
+    ----------
+    patience
+        Stop after this many epochs in a row that do not beat the best score.
+    monitor
+        The entry of the epoch's record to follow. By default, the first validation score.
+    minimize
+        Whether lower is better. By default, only for a regression's errors.
+    min_delta
+        By how much a score must beat the best.
+    restore_best
+        End ``fit`` in the state of the best epoch, whether it stopped or ran out of epochs.
+
+    Attributes
+    ----------
+    best_epoch
+        The best epoch of the run that called it last, or None.
     """
 
     def __init__(
@@ -106,9 +126,19 @@ class EarlyStopping:
 
 
 class Checkpoint:
-    """Save the machine after every `every` epochs, or with `best_only` when its score improves.
+    """Save the machine as it learns.
 
-    `{epoch}` in the path stands for the epoch's number. Missing folders are made.
+    Parameters
+    ----------
+    path
+        The model file. ``{epoch}`` in it stands for the epoch's number. Missing folders are made,
+        and a path that cannot be written is refused at once.
+    every
+        Save after every so many epochs.
+    best_only
+        Save only if the score has improved.
+    monitor, minimize
+        Which score that is, as in `EarlyStopping`.
     """
 
     def __init__(

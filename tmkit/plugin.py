@@ -1,4 +1,45 @@
-"""What a plugin may import of the core. The built-in backends and layers use no more of it."""
+"""What a plugin may import of tmkit. The built-in backends and layers use no more of it.
+
+A class for a slot inherits `InputLayer`, `BankKind`, `OutputLayer`, `FeedbackPolicy` or `Backend`.
+It has a ``name``, which is its ``type`` in a config, and `Options`. Each protocol says which
+members are required; the rest have defaults. `GatherInput`, `WindowInput`, `StandardKind`,
+`TableOutput`, `TableClassifier` and `StandardPolicy` have most of them written. Raise `ConfigError`
+for bad options, `DataError` for bad data or state, and `BackendError` when a device fails.
+
+A *site* is a place where a clause can match, such as a row or a patch. With F features to a site,
+literal k < F is feature k, and literal F + k is its negation. A *commit* is a group of examples
+that learn from the same state. A *chance* is a probability in units of 1 / ``ONE``. Records are
+frozen dataclasses, whose index arrays are int64 and whose masks are bool.
+
+Attributes
+----------
+ABI_VERSION
+    The version of the ABI that this tmkit has.
+BackendError, ConfigError, DataError, TooLargeError
+    The same errors as in `tmkit`.
+hookimpl
+    The decorator that marks a plugin's hooks.
+ONE, SCALE_BITS
+    Certainty as a chance, 2**30, and the fractional bits of a multiplier that may exceed 1.
+CHANCE_STEPS
+    The intervals in a table of chances; see `Teaching`.
+CHUNK_CELLS
+    About how many pairs of a clause and a site to evaluate at a time.
+FIRST_OWN_KIND
+    The lowest number for a kind of event of your own; see `Events`.
+MAX_STATES
+    The largest ``n_states``.
+ALWAYS_ON, ALWAYS_OFF
+    Constant bits in `GatherInput.site_table`.
+GATHER_ON, GATHER_OFF
+    The same in a `GatherGeometry`: -1 and -2.
+Array, Flags, Integers, State, Settings
+    For annotations: an array of any type, of bool and of int64; arrays by name; integers by name.
+Packer, SiteKeys, Task
+    Likewise: an input's ``pack``; the ``keys`` of `Evaluation.teachers`; the name of a task.
+Length, Lengths
+    The types of an option that holds one size, or one for each axis.
+"""
 
 from tmkit.abi._native import NativeBank
 from tmkit.abi.records import (

@@ -22,9 +22,17 @@ TMKIT_ABI_VERSION = 1
 
 
 class ClassOwnedOptions(ClassifierOptions):
-    n_classes: int | None = Field(None, ge=2)
-    weighted: bool = False
-    one_team: bool = False  # of clauses, for two classes: class 1 gets the opposite of its votes
+    n_classes: int | None = Field(
+        None,
+        ge=2,
+        description="By default, the largest label of the first data plus 1. Give it if that "
+        "data lacks a class.",
+    )
+    weighted: bool = Field(False, description="Learn a weight for each clause.")
+    one_team: bool = Field(
+        False,
+        description="For two classes: `n_clauses` in all, half for each. The votes are (v, -v).",
+    )
 
     fixed = frozenset({"n_classes", "one_team"})
     inferred = frozenset({"n_classes"})
@@ -37,6 +45,10 @@ class ClassOwnedOptions(ClassifierOptions):
 
 
 class ClassOwnedOutput(TableClassifier):
+    """One class per example. Each class has its own clauses, half for it and half against. It is
+    the default output, except with the sparse bank.
+    """
+
     name = "class_owned"
     Options = ClassOwnedOptions
     shared = False

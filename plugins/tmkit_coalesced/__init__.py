@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from tmkit.plugin import (
     ONE,
@@ -29,9 +29,13 @@ TMKIT_ABI_VERSION = 1
 
 
 class CoalescedOptions(ClassifierOptions):
-    n_outputs: PositiveInt | None = None
-    multi_label: bool = False
-    partly_labelled: bool = False
+    n_outputs: PositiveInt | None = Field(None, description="The number of classes, or of labels.")
+    multi_label: bool = Field(False, description="Targets have a 0/1 column for each label.")
+    partly_labelled: bool = Field(
+        False,
+        description="For multi-label: NaN in `y` is a label that is not known. It teaches "
+        "nothing, and counts in no score.",
+    )
 
     fixed = frozenset({"n_outputs", "multi_label"})
     inferred = frozenset({"n_outputs"})
@@ -46,6 +50,10 @@ class CoalescedOptions(ClassifierOptions):
 
 
 class CoalescedOutput(TableClassifier):
+    """One class per example, or several labels. All outputs share the clauses, and each learns a
+    signed weight for every clause.
+    """
+
     name = "coalesced"
     Options = CoalescedOptions
     shared = True

@@ -36,10 +36,28 @@ Range = tuple[float, float]
 
 
 class RegressionOptions(TableOptions):
-    weighted: bool = False
-    y_range: Range | Annotated[tuple[Range, ...], Field(min_length=2)] | None = None
-    empty_clauses_vote: bool = True
-    partly_labelled: bool = False
+    weighted: bool = Field(
+        False,
+        description="Learn a weight for each clause, which is far more precise. It is the "
+        "default on the sparse bank.",
+    )
+    y_range: Range | Annotated[tuple[Range, ...], Field(min_length=2)] | None = Field(
+        None,
+        description="`[lowest, highest]`, or a list of such pairs for several targets. No "
+        "prediction lies outside it, and targets that do are clipped, with a "
+        "warning. Keep it tight: an error teaches by the square of its share of the "
+        "range.",
+    )
+    empty_clauses_vote: bool = Field(
+        True,
+        description="Empty clauses vote in prediction, as the intercept. Pruned models have "
+        "`false`.",
+    )
+    partly_labelled: bool = Field(
+        False,
+        description="NaN in `y` is a target that is not known. It teaches nothing, and counts "
+        "in no score.",
+    )
 
     fixed = inferred = frozenset({"y_range"})
 
@@ -53,6 +71,10 @@ class RegressionOptions(TableOptions):
 
 
 class RegressionOutput(TableOutput):
+    """One number per example, or several. Every clause votes upwards, and the votes from 0 to `T`
+    span `y_range`.
+    """
+
     name = "regression"
     Options = RegressionOptions
     shared = True

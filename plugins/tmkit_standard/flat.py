@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from tmkit import GraphBatch
 from tmkit.plugin import (
@@ -28,8 +28,12 @@ from tmkit.plugin import (
 
 
 class FlatOptions(Options):
-    n_features: PositiveInt | None = None
-    input_shape: tuple[PositiveInt, ...] | None = None
+    n_features: PositiveInt | None = Field(None, description="Bits per example.")
+    input_shape: tuple[PositiveInt, ...] | None = Field(
+        None,
+        description="The shape of an example with several axes, which is flattened in C order. "
+        "By default, that of the first data.",
+    )
 
     fixed = frozenset({"n_features", "input_shape"})
     inferred = frozenset({"n_features"})
@@ -62,6 +66,8 @@ class FlatExamples(Examples):
 
 
 class FlatInput(InputLayer):
+    """The default input. An example is a row of bits, and a clause sees all of it."""
+
     name = "flat"
     Options = FlatOptions
     site = "row"

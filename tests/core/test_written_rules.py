@@ -19,7 +19,7 @@ PAGE = (ROOT / "docs/internals/learning-rules.md").read_text(encoding="utf-8")
 
 
 def block(name):
-    return re.search(f"```{name}\n(.*?)\n```", PAGE, re.DOTALL)[1]
+    return re.search(f"```text {name}\n(.*?)\n```", PAGE, re.DOTALL)[1]
 
 
 VECTORS = re.findall(r"^(\w+)\((.*)\) = (.*)$", block("vectors"), re.MULTILINE)

@@ -101,13 +101,21 @@ def describe_class(tree, is_record):
     for node in tree.body:
         if isinstance(node, ast.AnnAssign):
             text = ast.unparse(node.annotation)
-            text += f", default {ast.unparse(node.value)}" if node.value else REQUIRED
+            text += f", default {_default(node.value)}" if node.value else REQUIRED
             facts[f"{tree.name}.{node.target.id}"] = f"field {position}, " * is_record + text
             position += 1
         elif isinstance(node, ast.FunctionDef) and not re.match("_[^_]", node.name):
             required = "Protocol" in bases and has_empty_body(node)
             facts[f"{tree.name}.{node.name}"] = _signature(node) + REQUIRED * required
     return facts
+
+
+def _default(value):
+    """An option's description is no part of the ABI."""
+    if isinstance(value, ast.Call) and ast.unparse(value.func) == "Field":
+        value.keywords = [each for each in value.keywords if each.arg != "description"]
+        return ast.unparse(value if value.keywords else value.args[0])
+    return ast.unparse(value)
 
 
 def has_empty_body(function):

@@ -1,5 +1,6 @@
 """The built-ins pass `tmkit.testing`, and it catches backends and layers that are wrong."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,6 @@ import pytest
 
 import tmkit
 from tests.support.machines import xor_data
-from tests.support.paths import ROOT
 from tests.support.plugins import plugin_of
 from tmkit.plugin import (
     Events,
@@ -354,12 +354,16 @@ def cells(text):
     }
 
 
-def test_the_docs_carry_the_table(capsys):
+def test_every_combination_of_built_in_layers_passes(capsys):
     assert main(["--quick", "cpu", "reference"]) == 0
-    page = (ROOT / "docs/reference/abi.md").read_text()
-    carried = cells(page[page.index("| input | bank | output |") :].split("\n\n")[0])
-    wanted = {key: cell for key, cell in carried.items() if key[-1] in ("cpu", "reference")}
-    assert cells(capsys.readouterr().out) == wanted, "Paste in: python -m tmkit.testing"
+    layers = itertools.product(
+        ["conv", "flat", "graph", "segmentation"],
+        ["fuzzy", "sparse", "standard"],
+        ["class_owned", "coalesced", "regression"],
+    )
+    rows = [("(primitives)", "standard", ""), *layers]
+    wanted = {(*row, backend): "passed" for row in rows for backend in ("cpu", "reference")}
+    assert cells(capsys.readouterr().out) == wanted
 
 
 def test_the_table_tells_failed_refused_and_unavailable_apart(capsys):

@@ -61,7 +61,13 @@ os.register_at_fork(after_in_child=_release_after_fork)
 
 
 cdef class NativeBank:
-    """`NativeBank(capsule, spec, name=..., threads=None)`: a bank of a backend written in C."""
+    """NativeBank(capsule, spec, *, name, threads=None)
+
+    The `ClauseBank`, `FusedBank` and `ShardBank` of a backend that is written in C.
+
+    ``capsule`` holds its ``tmkit_backend`` table, and ``spec`` is a `BankSpec` or a `KindSpec`.
+    Errors call it by ``name``, and it may use at most ``threads`` threads.
+    """
 
     cdef tmkit_backend table
     cdef tmkit_bank *bank

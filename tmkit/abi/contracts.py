@@ -1,11 +1,17 @@
 """What a slot asks of the classes that plugins register for it."""
 
 import inspect
+from collections.abc import Iterable
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
+
+import pluggy
 
 from tmkit.base.errors import ConfigError
 from tmkit.base.options import Options
+
+ABI_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,45 @@ class Contract:
     protocol: type
     options: type[Options] | None  # None for kernels, which no config names
     required: str  # the protocol's members that have no default, which would do nothing
+
+
+def components_of(name: str, namespace: object, hooks: ModuleType) -> dict[tuple[str, str], Any]:
+    """Call a plugin's hooks, on a manager of its own so that a failure leaves nothing behind.
+
+    `hooks` holds their specifications, and `CONTRACTS` by slot.
+    """
+    written_for = getattr(namespace, "TMKIT_ABI_VERSION", None)
+    if written_for != ABI_VERSION:
+        claim = (
+            "does not set TMKIT_ABI_VERSION"
+            if written_for is None
+            else f"was written for ABI version {written_for!r}"
+        )
+        raise ConfigError(
+            f"The plugin {name!r} {claim}, and this tmkit has ABI version {ABI_VERSION}."
+        )
+    manager = pluggy.PluginManager("tmkit")
+    manager.add_hookspecs(hooks)
+    try:
+        manager.register(namespace, name)
+        manager.check_pending()
+    except pluggy.PluginValidationError as error:
+        raise ConfigError(f"The plugin {name!r} has a bad hook: {error}") from error
+
+    components: dict[tuple[str, str], Any] = {}
+    for slot, contract in hooks.CONTRACTS.items():
+        for classes in getattr(manager.hook, contract.hook)():
+            if not isinstance(classes, Iterable):
+                raise ConfigError(f"{contract.hook} of the plugin {name!r} must return a list.")
+            for component in classes:
+                key = slot, checked_name(component, contract, slot, name)
+                _check_members(component, contract, *key, name)
+                if key in components:
+                    raise ConfigError(f"The plugin {name!r} adds the {slot} type {key[1]!r} twice.")
+                components[key] = component
+    if not components:
+        raise ConfigError(f"The plugin {name!r} adds nothing. Mark its hooks with @hookimpl.")
+    return components
 
 
 def kernels_name(bank: str, backend: str) -> str:
@@ -53,7 +98,7 @@ def checked_name(component: Any, contract: Contract, slot: str, plugin: str) -> 
     return name
 
 
-def check_members(component: type, contract: Contract, slot: str, name: str, plugin: str) -> None:
+def _check_members(component: type, contract: Contract, slot: str, name: str, plugin: str) -> None:
     def lacks(member: str, declared: object) -> bool:
         own = inspect.getattr_static(component, member, None)
         return own is None or (own is declared and member in contract.required.split())

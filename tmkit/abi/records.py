@@ -24,49 +24,98 @@ FIRST_OWN_KIND = 16  # of event, up to 255
 
 
 class Ability(IntFlag):
-    """What a bank can do beyond the first release of the ABI. It is asked only for what it has."""
+    """What a bank can do beyond the primitives, as the flags in its ``abilities``.
 
-    CHANCES = 1  # Teaching.chances
-    TARGETS = 2  # Method.REGRESSION with several outputs
-    TAUGHT = 4  # Masks.taught
-    FROZEN = 8  # Masks.frozen
-    HIDDEN = 16  # Masks.hidden and Feedback.hidden
-    ABSORBING = 32  # the barriers of BankRule
-    PLAIN_ONLY = 64  # BankRule.negated_literals false
-    MANY_SITES = 128  # the kernels of another kind take any sites, `features` and `start`
+    tmkit asks a bank only for what it lists, so one without any still runs every machine. A C table
+    has the flags as ``TMKIT_CAN_…``.
+
+    Attributes
+    ----------
+    CHANCES
+        It reads ``Teaching.chances``. Without this or one of the next three, the generic loop
+        learns.
+    TARGETS
+        It takes ``Method.REGRESSION`` with several outputs.
+    TAUGHT, FROZEN
+        It reads those fields of `Masks`.
+    HIDDEN
+        It reads ``Masks.hidden``, and in ``apply`` ``Feedback.hidden``. Without it the generic loop
+        learns, and batch mode is refused.
+    ABSORBING, PLAIN_ONLY
+        It reads the barriers of `BankRule`, or its ``negated_literals``, in ``apply`` too. Without
+        them, `StandardAutomata` takes the bank's place.
+    MANY_SITES
+        As the kernels of ``sparse`` or ``fuzzy``, it takes any sites, ``features`` and ``start``.
+        Without it, the portable bank takes its place for any input but ``flat``.
+    """
+
+    CHANCES = 1
+    TARGETS = 2
+    TAUGHT = 4
+    FROZEN = 8
+    HIDDEN = 16
+    ABSORBING = 32
+    PLAIN_ONLY = 64
+    MANY_SITES = 128
 
 
 @dataclass(frozen=True)
 class BankSpec:
-    """The shape of a standard bank."""
+    """The shape of a standard bank. In C, ``tmkit_bank_spec``.
+
+    Attributes
+    ----------
+    n_clauses, n_features
+        Its sizes.
+    n_states
+        N, the states of an automaton on each side of the boundary.
+    first_clause
+        The machine's number for clause 0. Draws use those, so a bank can be one shard of many.
+    """
 
     n_clauses: int
     n_features: int
     n_states: int
-    first_clause: int = 0  # draws use global clause indices, so a bank can be one shard of many
+    first_clause: int = 0
 
     @property
     def state_dtype(self) -> np.dtype[Any]:
+        """The first of uint8, int16 and int32 to hold 2N - 1."""
         top = 2 * self.n_states - 1
         return np.dtype(np.uint8 if top <= 255 else np.int16 if top <= 32767 else np.int32)
 
 
 @dataclass(frozen=True)
 class BankRule:
-    """How a standard bank's automata move."""
+    """How a standard bank's automata move. In C, ``tmkit_rule``.
+
+    Attributes
+    ----------
+    forget
+        (end feature, chance 1/s) for consecutive ranges of features. The last ends at F.
+    boost
+        The option ``boost_true_positive``.
+    budget, hard_budget
+        The budget of literals, or None (-1 in C), and whether it is hard.
+    low_barrier, high_barrier
+        States at which an automaton stops and never moves again, or None.
+    negated_literals
+        If false, they never move.
+    """
 
     forget: tuple[tuple[int, int], ...]
-    """(end feature, chance 1/s) for consecutive ranges of features. The last ends at F."""
     boost: bool
     budget: int | None = None
     hard_budget: bool = False
-    low_barrier: int | None = None  # an automaton stops there, and never moves again
+    low_barrier: int | None = None
     high_barrier: int | None = None
-    negated_literals: bool = True  # if not, they never move
+    negated_literals: bool = True
 
 
 @dataclass(frozen=True)
 class ArraySpec:
+    """The ``shape``, ``dtype`` and ``bounds`` (lowest, highest) of one array of a state."""
+
     shape: tuple[int, ...]
     dtype: type[np.integer[Any]]
     bounds: tuple[int, int]  # the lowest and highest value
@@ -74,13 +123,25 @@ class ArraySpec:
 
 @dataclass(frozen=True)
 class KindSpec:
-    """A bank of another kind than standard, as its kernels get it. Its rule is `Settings`."""
+    """A bank of another kind than standard, as its `Kernels` get it. In C, ``tmkit_bank_spec``.
+
+    Attributes
+    ----------
+    kind
+        The bank's type name.
+    n_clauses, n_features, first_clause
+        As in `BankSpec`.
+    settings
+        Integers by name that never change. The kind's rule is integers by name too.
+    arrays
+        An `ArraySpec` for each name of the state.
+    """
 
     kind: str
     n_clauses: int
     n_features: int
-    settings: Settings  # those that never change
-    arrays: Mapping[str, ArraySpec]  # the state
+    settings: Settings
+    arrays: Mapping[str, ArraySpec]
     first_clause: int = 0
 
     def checked(self, state: State) -> State:
@@ -93,20 +154,42 @@ class KindSpec:
 
 @dataclass(frozen=True)
 class Sites:
-    """The places where a clause can match, grouped into examples."""
+    """The places where a clause can match, grouped into examples. In C, ``tmkit_sites``.
 
-    bits: PackedBits  # a row per site; `SparseBits` if the bank's kind reads those
-    group_starts: Integers  # example i owns the sites from entry i up to entry i + 1
+    Attributes
+    ----------
+    bits
+        `PackedBits` with a row per site; `SparseBits` if the bank's kind reads those.
+    group_starts
+        Example i owns the sites from entry i up to entry i + 1.
+    """
+
+    bits: PackedBits
+    group_starts: Integers
 
 
 @dataclass(frozen=True)
 class Matches:
-    per_site: Flags  # (clauses, sites): those that earn a clause its output, and so may teach it
-    outputs: NDArray[np.int32]  # (examples, clauses)
+    """What `ClauseBank.evaluate` found. In C, a part of ``tmkit_evaluation``.
+
+    Attributes
+    ----------
+    per_site
+        A mask, (clauses, sites), of those that earn a clause its output, and so may teach it.
+    outputs
+        (examples, clauses) int32.
+    """
+
+    per_site: Flags
+    outputs: NDArray[np.int32]
 
     @classmethod
     def of_scores(cls, scores: Array, group_starts: Integers) -> "Matches":
-        """From (clauses, sites): a clause outputs its best score, if that is above 0."""
+        """From a score for each of (clauses, sites), where a clause may match more or less well.
+
+        A clause outputs its best score in the example if that is above 0, and ``per_site`` marks
+        the sites that have it.
+        """
         scores = whole_numbers(scores, "The scores of sites")
         sizes = np.diff(group_starts)
         best = np.zeros((len(scores), len(sizes)), np.int32)
@@ -117,13 +200,32 @@ class Matches:
 
 @dataclass(frozen=True)
 class Events:
-    """What a feedback policy decided: parallel arrays, an entry per event."""
+    """What a feedback policy decided: parallel arrays, with an entry per event.
 
-    example: Integers  # position in the commit
+    Attributes
+    ----------
+    example, output, clause
+        Whose event it is. The example is a position in the commit.
+    type_one
+        True for Type I, and false for Type II.
+    own_kind
+        None, or 0 for a usual event and else one of the bank's ``event_kinds``. A clause may get
+        one event of each own kind beside its usual one.
+
+    Notes
+    -----
+    An event of an own kind reaches `ClauseBank.apply` with that number in ``Feedback.kind``,
+    whether the clause fired or not. Nothing else about it does, so use one kind for each case. It
+    moves no weight. Dropout, masks and sample weights leave it out as they do any event. Where the
+    effects of a commit's events cannot be summed, pick a rule that rests on the events alone, such
+    as that the last one wins.
+    """
+
+    example: Integers
     output: Integers
     clause: Integers
-    type_one: Flags  # otherwise Type II
-    own_kind: Integers | None = None  # where not 0, one of the bank's `event_kinds` instead
+    type_one: Flags
+    own_kind: Integers | None = None
 
     def where(self, keep: Array) -> "Events":
         """The events that a mask or an index array picks."""
@@ -131,6 +233,7 @@ class Events:
         return Events(*usual, None if self.own_kind is None else self.own_kind[keep])
 
     def joined(self, other: "Events") -> "Events":
+        """These events and those of ``other``."""
         mine, theirs = (
             (e.example, e.output, e.clause, e.type_one, e.own_kinds) for e in (self, other)
         )
@@ -139,11 +242,16 @@ class Events:
 
     @property
     def own_kinds(self) -> Integers:
+        """``own_kind``, always as an array."""
         return np.zeros(len(self.clause), np.int64) if self.own_kind is None else self.own_kind
 
 
 class Kind(IntEnum):
-    """An event's type together with its clause's output. A silent Type II never reaches a bank."""
+    """An event's type together with its clause's output.
+
+    ``TYPE_IA`` is Type I on a clause that fired, and ``TYPE_IB`` on a silent one. ``TYPE_II``
+    reaches a bank only for a clause that fired.
+    """
 
     TYPE_IA = 0
     TYPE_IB = 1
@@ -152,18 +260,42 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Feedback:
-    """The events of one commit as a bank gets them, sorted by clause."""
+    """The events of one commit as a bank gets them. In C, ``tmkit_feedback``.
 
-    example: Integers  # position in the commit
+    The parallel arrays are sorted by clause, then by example, output and own kind.
+
+    Attributes
+    ----------
+    example, output, clause
+        Whose event it is: a position in the commit, an output, and a clause of this bank.
+    kind
+        A `Kind`, or one of the bank's own, as uint8.
+    site
+        A site where the clause matched; unused if it is silent. With one site to an example, that
+        site is always ``sites.group_starts[example]``.
+    key
+        The uint64 key of the event's literal draws. For an own kind it is derived by that number
+        too.
+    repair_key
+        The key of the commit's draws for a hard budget.
+    dropped_literals
+        A mask of literals that do not move, or None.
+    hidden
+        As in `Masks`: literals that an example's events leave alone.
+    fired
+        By event, whether the clause fired, which an own kind does not tell.
+    """
+
+    example: Integers
     output: Integers
-    clause: Integers  # within this bank
+    clause: Integers
     kind: NDArray[np.uint8]
-    site: Integers  # a site where the clause matched; 0 and unused for Type Ib
-    key: NDArray[np.uint64]  # of the event's literal draws
-    repair_key: int  # of the commit's hard-budget draws
+    site: Integers
+    key: NDArray[np.uint64]
+    repair_key: int
     dropped_literals: Flags | None = None
-    hidden: Integers | None = None  # (examples, any): literals that their events leave alone, or -1
-    fired: Flags | None = None  # by event, which the bank's own kinds do not tell
+    hidden: Integers | None = None
+    fired: Flags | None = None
 
     def where(self, keep: Any) -> "Feedback":
         """The events that a mask, an index array or a slice picks."""
@@ -174,25 +306,53 @@ class Feedback:
 
 @dataclass(frozen=True)
 class VoteTable:
-    """Votes as weighted sums of clause outputs, and the bounds that the weights learn within."""
+    """Votes as weighted sums of clause outputs. In C, ``tmkit_vote_table``.
 
-    weights: NDArray[np.int32]  # (outputs, clauses per output), signed; learning changes it
-    shared: bool  # all outputs read the same clauses; otherwise each owns the next run of them
-    keep_sign: bool  # a weight stops at 1 or -1 instead of passing through zero
+    Attributes
+    ----------
+    weights
+        (outputs, clauses per output) int32, signed. Learning changes it.
+    shared
+        All outputs read the same clauses. Otherwise each owns the next run of them.
+    keep_sign
+        A weight stops at 1 or -1 instead of passing through zero.
+    max_weight
+        The largest size of a weight.
+    mirrored
+        The one row is output 0's, and output 1 gets the opposite votes. A kernel sees that as one
+        label.
+    """
+
+    weights: NDArray[np.int32]
+    shared: bool
+    keep_sign: bool
     max_weight: int
-    mirrored: bool = False  # the one row is output 0's, and output 1 gets the opposite votes
+    mirrored: bool = False
 
     @property
     def n_clauses(self) -> int:
+        """The clauses in all."""
         return int(self.weights.shape[1] if self.shared else self.weights.size)
 
     def by_output(self, values: Array) -> Array:
-        """Votes, or anything else with a column for each row of the weights."""
+        """Add a mirrored output's column to votes, or other values, with one for each row."""
         return np.hstack([values, -values]) if self.mirrored else values
 
 
 class Method(IntEnum):
-    """Which outputs an example teaches."""
+    """Which outputs an example teaches.
+
+    Attributes
+    ----------
+    UNIFORM_NEGATIVE, FOCUSED_NEGATIVE
+        Its class and one other, drawn uniformly or by its votes.
+    EVERY_OUTPUT
+        Each label of a multi-label task.
+    REGRESSION
+        Each target.
+    EVERY_CLASS
+        Its class and all the others.
+    """
 
     UNIFORM_NEGATIVE = 0
     FOCUSED_NEGATIVE = 1
@@ -203,44 +363,94 @@ class Method(IntEnum):
 
 @dataclass(frozen=True)
 class Teaching:
-    """The standard feedback policy as data."""
+    """The standard feedback policy as data. In C, ``tmkit_teaching``.
+
+    Attributes
+    ----------
+    method, margin
+        A `Method` and a `Margin`.
+    negative_scale
+        That option, with ``SCALE_BITS`` fractional bits.
+    chances
+        None, or an int32 table by (turn on, Type I, 0 to ``CHANCE_STEPS``).
+    """
 
     method: Method
     margin: Margin
-    negative_scale: int  # with SCALE_BITS fractional bits
-    chances: NDArray[np.int32] | None = None  # (turn on, Type I, CHANCE_STEPS + 1)
+    negative_scale: int
+    chances: NDArray[np.int32] | None = None
 
 
 @dataclass(frozen=True)
 class Dropout:
-    round: int  # which masks the span's first step uses
-    per_step: bool  # every later step takes the next round
+    """Which clauses and literals a `Span` drops.
+
+    Attributes
+    ----------
+    round
+        The number of the masks that its first step uses.
+    per_step
+        Each later step takes the next round.
+    clause_chance, literal_chance
+        The chances of being dropped.
+    """
+
+    round: int
+    per_step: bool
     clause_chance: int
     literal_chance: int
 
 
 @dataclass(frozen=True)
 class Masks:
-    """What the examples of a span leave out. None leaves out nothing."""
+    """What the examples of a `Span` leave out. A field that is None leaves out nothing.
 
-    taught: Flags | None = None  # (examples, outputs): elsewhere an output gets no lesson
-    hidden: Integers | None = None  # (examples, any): literals that are dropped for it, or -1
-    frozen: Flags | None = None  # (clauses,): these vote, and get no events
+    Attributes
+    ----------
+    taught
+        A mask, (examples, outputs), outside which an output gets no feedback. With ``one_team``, an
+        example teaches the team if it teaches either class.
+    hidden
+        (examples, any): literals that count as true for that example and do not move, or -1. That
+        is fused for the standard bank with one site to an example. The fuzzy and sparse banks take
+        it on the generic loop, in sequential mode only.
+    frozen
+        A mask, (clauses,), of those that vote and get no events.
+    """
+
+    taught: Flags | None = None
+    hidden: Integers | None = None
+    frozen: Flags | None = None
 
     def of(self, examples: slice) -> "Masks":
+        """The masks of a slice of the examples."""
         taught = None if self.taught is None else self.taught[examples]
         return Masks(taught, None if self.hidden is None else self.hidden[examples], self.frozen)
 
 
 @dataclass(frozen=True)
 class Span:
-    """A run of examples to learn in order. It is cut into steps, and each step into commits."""
+    """A run of examples to learn in order. In C, ``tmkit_span``.
+
+    Attributes
+    ----------
+    seed, first_example
+        The config's seed, and the machine's count of examples at ``rows[0]``.
+    rows
+        Which of the examples.
+    targets, takes_part
+        For each of ``rows``, its encoded targets and whether it takes part (None if all do).
+    step_size, commit_size
+        The span is cut into steps, and each step into commits, of so many examples.
+    dropout, masks
+        A `Dropout` and `Masks`.
+    """
 
     seed: int
-    first_example: int  # the example counter at `rows[0]`
-    rows: Integers  # into the examples
-    targets: Array  # encoded; an entry for each of `rows`
-    takes_part: Flags | None  # likewise; None means all do
+    first_example: int
+    rows: Integers
+    targets: Array
+    takes_part: Flags | None
     step_size: int
     commit_size: int
     dropout: Dropout
@@ -254,47 +464,88 @@ class Span:
 
 @dataclass(frozen=True)
 class Whole:
-    """The machine around a shard. Targets and draws number the outputs as it does."""
+    """The machine around a shard. Targets and draws number the outputs as it does.
 
-    first_output: int  # the one that row 0 of the shard's vote table stands for
+    Attributes
+    ----------
+    first_output
+        The output that row 0 of the shard's `VoteTable` stands for.
+    n_outputs
+        The machine's count.
+    votes
+        (examples, ``n_outputs``), to learn by in place of the shard's own, or None.
+    """
+
+    first_output: int
     n_outputs: int
-    votes: Integers | None = None  # (examples, n_outputs), to learn by in place of the shard's own
+    votes: Integers | None = None
 
 
 @dataclass(frozen=True)
 class FlatGeometry:
-    """Every row is an example with one site."""
+    """Every row of ``bits`` is an example with one site. In C, ``tmkit_geometry``."""
 
     bits: PackedBits
 
 
 @dataclass(frozen=True)
 class WindowGeometry:
-    """Every row is an image, series or volume, whose patches are sites."""
+    """Images, series or volumes, whose patches are sites. In C, ``tmkit_geometry``.
+
+    Attributes
+    ----------
+    bits, window
+        A row for each, and the `Window` that cuts out its patches.
+    dense
+        Each patch is an example of its own, numbered row by row. Otherwise each row is one.
+    """
 
     bits: PackedBits
     window: Window
-    dense: bool  # each patch is an example of its own, numbered row by row; else each row is one
+    dense: bool
 
 
 @dataclass(frozen=True)
 class GatherGeometry:
-    """Every row is an example, whose sites a table lists."""
+    """Examples whose sites a table lists. In C, ``tmkit_gather``.
+
+    Attributes
+    ----------
+    bits
+        A row per example.
+    table
+        (sites, features) int32: positions in a row, ``GATHER_ON`` or ``GATHER_OFF``.
+    """
 
     bits: PackedBits
-    table: NDArray[np.int32]  # (sites, features): positions in a row, GATHER_ON or GATHER_OFF
+    table: NDArray[np.int32]
 
 
 @dataclass(frozen=True)
 class GraphGeometry:
-    """Every graph is an example, whose nodes are sites. Node and edge arrays cover all graphs."""
+    """Graphs as examples, whose nodes are sites. In C, ``tmkit_graphs``.
 
-    bits: PackedBits  # a row per node: its own features, without the inboxes
-    node_starts: Integers  # graph i owns the nodes from entry i up to entry i + 1
+    Attributes
+    ----------
+    bits, node_types
+        For each node of all the graphs: its own features, without the inboxes, and its int32 type.
+    node_starts, edge_starts
+        Graph i owns the nodes, or edges, from entry i up to entry i + 1.
+    edges
+        (edges, 3) int32: the source and destination within their graph, and the type.
+    codes
+        (clauses, bits) int32: each clause's inbox positions before the shift by edge type.
+    depth, message_size, n_node_types, shared_node_draw
+        The layers, the bits of an inbox, the count of node types, and whether an example's events
+        on one clause all learn from the same node.
+    """
+
+    bits: PackedBits
+    node_starts: Integers
     node_types: NDArray[np.int32]
-    edge_starts: Integers  # likewise
-    edges: NDArray[np.int32]  # (edges, 3): source and destination within their graph, and type
-    codes: NDArray[np.int32]  # (clauses, bits): inbox positions before the shift by edge type
+    edge_starts: Integers
+    edges: NDArray[np.int32]
+    codes: NDArray[np.int32]
     depth: int
     message_size: int
     n_node_types: int

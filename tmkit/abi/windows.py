@@ -17,35 +17,51 @@ _BITS_AT_A_TIME = 1 << 20
 
 @dataclass(frozen=True)
 class Window:
-    """Every field but `channels` has an entry for each spatial axis.
+    """A window that slides over one to three axes. In C, ``tmkit_window``.
 
-    A patch shows its window bits (channel slowest, then the offsets in row-major order), and
-    then each axis's position bits. Patches are numbered in row-major order of the grid.
+    A patch shows its window bits (channel slowest, then the offsets in row-major order), and then
+    each axis's position bits. Patches are numbered in row-major order of the grid. Every field but
+    ``channels`` has an entry for each spatial axis.
+
+    Attributes
+    ----------
+    channels, shape
+        The input's channels, and its length on each axis.
+    size, stride, dilation
+        The window's cells, its step, and the cells from one offset to the next (None is 1).
+    padding
+        The zeros before the input. Those after it follow from ``grid``.
+    grid, position_bits
+        The number of the window's positions, and of the bits that tell them.
     """
 
     channels: int
     shape: tuple[int, ...]
     size: tuple[int, ...]
     stride: tuple[int, ...]
-    padding: tuple[int, ...]  # zeros before the input; those after it follow from `grid`
+    padding: tuple[int, ...]
     grid: tuple[int, ...]
     position_bits: tuple[int, ...]
-    dilation: tuple[int, ...] | None = None  # cells from one offset to the next; None is 1
+    dilation: tuple[int, ...] | None = None
 
     @property
     def is_dilated(self) -> bool:
+        """If so, it reaches kernels as its `site_table`."""
         return max(self.dilation or (1,)) > 1
 
     @property
     def n_patches(self) -> int:
+        """The patches of one row."""
         return math.prod(self.grid)
 
     @property
     def n_window_bits(self) -> int:
+        """A patch's bits without its position."""
         return self.channels * math.prod(self.size)
 
     @property
     def n_features(self) -> int:
+        """A patch's bits with its position."""
         return self.n_window_bits + sum(self.position_bits)
 
     def thresholds(self, axis: int) -> NDArray[np.int64]:
@@ -63,7 +79,7 @@ class Window:
     def patches(
         self, bits: PackedBits, rows: NDArray[np.int64], patches: NDArray[np.int64]
     ) -> PackedBits:
-        """The features of patch `patches[i]` of the input in row `rows[i]`."""
+        """The features of patch ``patches[i]`` of the input in row ``rows[i]``."""
         words = np.empty((len(rows), -(-self.n_features // 64)), np.uint64)
         step = max(1, _BITS_AT_A_TIME // self.n_features)
         octets, row_of = octets_of(bits, rows)

@@ -9,23 +9,23 @@ class TmkitError(Exception):
 
 
 class ConfigError(TmkitError, ValueError):
-    """A config, option or argument is unknown, out of range or contradictory."""
+    """A config, option or argument is unknown, out of range or contradictory. A ``ValueError``."""
 
 
 class DataError(TmkitError, ValueError):
-    """Examples, targets or a state dict do not fit the machine."""
+    """Examples, targets or a state dict do not fit the machine. A ``ValueError``."""
 
 
 class NotFittedError(TmkitError, ValueError):
-    """The machine has not learned or loaded anything yet."""
+    """The machine has not learned or loaded anything yet. A ``ValueError``."""
 
 
 class TooLargeError(TmkitError, MemoryError, ValueError):
-    """The request is past a documented limit, or needs more memory than is free."""
+    """A size is past a limit, or past free memory. A ``MemoryError`` and a ``ValueError``."""
 
 
 class ModelFileError(TmkitError, ValueError):
-    """A file is not a whole model that this release can read."""
+    """A model file is damaged, foreign or newer, or its plugin is missing. A ``ValueError``."""
 
 
 class HoldsClauseModel(ModelFileError):
@@ -37,7 +37,7 @@ class HoldsComposite(ModelFileError):
 
 
 class BackendError(TmkitError, RuntimeError):
-    """A backend cannot run here, or has failed."""
+    """A backend cannot run here, or has failed. A ``RuntimeError``."""
 
 
 class PluginWarning(UserWarning):

@@ -14,23 +14,27 @@ SCALE_BITS = 24  # of multipliers that may exceed 1
 
 
 def to_chance(probability: ArrayLike) -> NDArray[np.int64]:
-    """The nearest multiple of 1/ONE. Scaling by a power of two is exact, so this rounds once."""
+    """A probability as the nearest whole number of 1 / ``ONE``.
+
+    Scaling by a power of two is exact, so this rounds once.
+    """
     return np.asarray(np.rint(np.asarray(probability, np.float64) * ONE), np.int64)
 
 
 @dataclass(frozen=True)
 class Margin:
-    """The margin T, in a form that turns votes into fractions of T without dividing."""
+    """The margin T, as a ``cap`` and a ``reciprocal`` that scale votes without dividing."""
 
     cap: int
     reciprocal: int
 
     @classmethod
     def of(cls, margin: float) -> "Margin":
+        """From the number T."""
         return cls(*_cap_and_reciprocal(float(margin)))
 
     def levels(self, votes: NDArray[np.int64]) -> NDArray[np.int64]:
-        """clip(v) / T, from -ONE to ONE."""
+        """The votes, clipped to ±T, on a scale from ``-ONE`` to ``ONE``."""
         size = np.minimum(np.abs(votes), self.cap) * self.reciprocal >> CHANCE_BITS
         return np.asarray(np.sign(votes) * np.minimum(size, ONE), np.int64)
 

@@ -24,6 +24,7 @@ def require_at_most(count: int, limit: int, what: str) -> None:
 
 
 def require_memory(n_bytes: int, what: str, advice: str) -> None:
+    """Raise `TooLargeError`, naming ``what`` and giving ``advice``, unless that much is free."""
     if n_bytes > _ALWAYS_FITS and n_bytes > (free := _free_memory()):
         raise TooLargeError(
             f"{what} needs {_gibibytes(n_bytes)} of memory, and {_gibibytes(free)} is free. "

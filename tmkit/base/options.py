@@ -24,39 +24,84 @@ _ELSEWHERE = {
 
 
 class Options(BaseModel):
-    """The keys that a component accepts in its slot, as a pydantic model."""
+    """The keys that a type accepts in its slot: a frozen, strict pydantic model of JSON data.
+
+    Attributes
+    ----------
+    fixed
+        The keys that shape the state or give it its meaning, so that ``set_options`` refuses them.
+    inferred
+        The keys that come from the first data when they are None. No layer is constructed before
+        they are all set.
+    """
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True
     )
 
     fixed: ClassVar[frozenset[str]] = frozenset()
-    """Keys that shape the state or give it its meaning, so `set_options` refuses them."""
-
     inferred: ClassVar[frozenset[str]] = frozenset()
-    """Keys that come from the first data when left as None. No state exists until all are set."""
 
 
 class BankOptions(Options):
-    n_clauses: int = Field(100, ge=1)
+    """The `Options` of every bank: ``n_clauses``."""
+
+    n_clauses: int = Field(
+        100,
+        ge=1,
+        description="Clauses per class for `class_owned` (at least 2), per target for "
+        "`regression`, and in all for `coalesced`.",
+    )
 
     fixed: ClassVar[frozenset[str]] = frozenset({"n_clauses"})
 
 
 class FeedbackOptions(Options):
-    """The schedule and dropout, which the core carries out for every policy."""
+    """The `Options` of every policy: the schedule and dropout, which the core carries out.
 
-    mode: Literal["sequential", "batch"] = "sequential"
-    batch_size: int = Field(32, ge=1, lt=1 << 62)
-    drop_clause_p: float = Field(0.0, ge=0, lt=1)
-    drop_literal_p: float = Field(0.0, ge=0, lt=1)
-    drop_granularity: Literal["epoch", "batch"] = "epoch"
-    frozen_clauses: tuple[NonNegativeInt, ...] = ()
+    They are ``mode``, ``batch_size``, ``drop_clause_p``, ``drop_literal_p``, ``drop_granularity``
+    and ``frozen_clauses``.
+    """
+
+    mode: Literal["sequential", "batch"] = Field(
+        "sequential",
+        description='Commit (apply the feedback) after every example, or with `"batch"` once a '
+        "step. Segmentation then commits every `patches_per_commit` pixels.",
+    )
+    batch_size: int = Field(32, ge=1, lt=1 << 62, description="Rows of `x` in a step.")
+    drop_clause_p: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="The chance that a clause sits out of learning. In a regression, the others "
+        "learn only their share of the target.",
+    )
+    drop_literal_p: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="The chance that a literal sits out of learning, and counts as true.",
+    )
+    drop_granularity: Literal["epoch", "batch"] = Field(
+        "epoch", description='Draw new dropout masks each epoch, or with `"batch"` each step.'
+    )
+    frozen_clauses: tuple[NonNegativeInt, ...] = Field(
+        (), description="Numbers of clauses that vote, and keep their automata and weights."
+    )
 
 
 class BackendOptions(Options):
-    threads: int | None = Field(None, ge=1, le=MAX_THREADS)
-    device: str | None = None
+    """The `Options` of every backend: ``threads`` and ``device``."""
+
+    threads: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_THREADS,
+        description="The most threads that `cpu` uses. By default, OpenMP's count.",
+    )
+    device: str | None = Field(
+        None, description='The device of a GPU backend. `cpu` and `reference` accept only `"cpu"`.'
+    )
 
 
 def validated(options: type[Options], values: Mapping[str, Any], slot: str) -> Any:

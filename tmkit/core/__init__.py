@@ -4,6 +4,8 @@ Users import from `tmkit`, and plugins from `tmkit.plugin`. docs/internals/archi
 map.
 """
 
+from tmkit.abi.backends import Backend, ClauseBank, FusedBank, Kernels, ShardBank
+from tmkit.abi.contracts import ABI_VERSION
 from tmkit.core import draws
 from tmkit.core.access import (
     backend_request,
@@ -39,19 +41,13 @@ from tmkit.core.machine import Machine, build, load, restored
 from tmkit.core.model import Layers, Model, create_bank
 from tmkit.core.model_file import read_model, write_model
 from tmkit.core.protocols import (
-    ABI_VERSION,
-    Backend,
     BankKind,
-    ClauseBank,
     Commit,
     Examples,
     FeedbackPolicy,
-    FusedBank,
     InputLayer,
-    Kernels,
     OutputLayer,
     Packer,
-    ShardBank,
     Unfolding,
 )
 from tmkit.core.reader import Reader

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tmkit.abi.backends import Backend, Component
 from tmkit.base.errors import BackendError, PluginWarning
 from tmkit.base.options import BackendOptions
 from tmkit.core.config import Slot, parse_options, parse_slot, split_slot
-from tmkit.core.protocols import Backend, Component
 from tmkit.core.registry import get_registry
 
 BackendRequest = str | Mapping[str, Any] | None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tmkit.abi.backends import FusedBank
 from tmkit.abi.records import BankSpec, Sites
 from tmkit.base.arguments import is_whole
 from tmkit.base.errors import ConfigError, DataError, ModelFileError
@@ -20,7 +21,6 @@ from tmkit.core.config import parse_slot
 from tmkit.core.model import Model, create_bank
 from tmkit.core.model_file import checked_header, header_of, read_model, write_model
 from tmkit.core.predictor import Predictor
-from tmkit.core.protocols import FusedBank
 from tmkit.core.voting import Voting, VotingLayers
 from tmkit.data.bits import PackedBits
 from tmkit.data.names import Names
@@ -38,22 +38,41 @@ from tmkit.descriptions.weights import observed_weights
 class ClauseModel(Predictor):
     """Clauses, weights and what they mean, with no automata. It predicts, and does not learn.
 
-    Get one from `clause_model()` of a machine or an estimator. `dataclasses.replace` gives the
-    same clauses other weights. docs/guides/clause-model.md describes the fields.
+    Get one from ``clause_model()`` of a machine or an estimator. It is a copy, whose arrays cannot
+    be written to. ``dataclasses.replace`` gives the same clauses other weights.
+
+    Attributes
+    ----------
+    clauses
+        `tmkit.plugin.Clauses`: ``clauses[j]`` are the literals of clause j.
+    weights, shared
+        Signed int32, (outputs, clauses per output), and whether all outputs read the same clauses.
+        If not, each owns the next run of them. Fuzzy clauses are fastest with 1 and -1.
+    bias, labels
+        For each output, an int64 that is added to its votes, and what it is called.
+    form, readout
+        A `tmkit.plugin.ClauseForm` and a `tmkit.plugin.Readout`. The readout is None if only the
+        output layer can turn votes into predictions; the model then refuses `predict`.
+    config, input_state, names
+        The machine's config, its input layer's arrays, and its names of features and classes.
+    matched_by_bank, backend
+        Whether it predicts on that config's kind of bank or a standard one, and on which backend.
+    meanings
+        From an estimator, what each feature of a row, or channel of a window, says of the raw data.
     """
 
     clauses: Clauses
-    weights: Array  # (outputs, clauses per output), signed
-    shared: bool  # all outputs read the same clauses; otherwise each owns the next run of them
-    bias: Integers  # (outputs,)
+    weights: Array
+    shared: bool
+    bias: Integers
     form: ClauseForm
-    readout: Readout | None  # None if only the output layer can turn votes into predictions
-    config: dict[str, Any]  # of the machine that it came from
+    readout: Readout | None
+    config: dict[str, Any]
     input_state: State = field(default_factory=dict)
-    matched_by_bank: bool = False  # on the kernels of that config's bank, not the standard ones
-    labels: list[Any] = field(default_factory=list)  # of the outputs
+    matched_by_bank: bool = False
+    labels: list[Any] = field(default_factory=list)
     names: Names = field(default_factory=Names)
-    meanings: Sequence[Bit] = ()  # of each feature of a row, or each channel of a window
+    meanings: Sequence[Bit] = ()
     backend: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -70,14 +89,16 @@ class ClauseModel(Predictor):
 
     @property
     def n_outputs(self) -> int:
+        """The number of classes, labels or targets."""
         return len(self.weights)
 
     @property
     def layout(self) -> Layout:
+        """A `tmkit.plugin.Layout`: how a row becomes the sites that clauses are matched on."""
         return self._layers.layout
 
     def weights_by_clause(self) -> Integers:
-        """(clauses, outputs), such that the votes are `clause_outputs(x) @ these + bias`."""
+        """(clauses, outputs), such that the votes are ``clause_outputs(x) @ these + bias``."""
         if self.shared:
             return self.weights.T.astype(np.int64)
         clauses = np.arange(len(self.clauses))
@@ -86,12 +107,15 @@ class ClauseModel(Predictor):
         return weights
 
     def clause_expression(self, j: int) -> str:
-        """Clause `j` in its input layer's words."""
+        """Clause ``j`` as text."""
         return expression_in(self, self._layers, j)
 
     def keeping(self, clauses: Any) -> "ClauseModel":
-        """With the votes of those clauses alone. The others are dropped, unless the input layer
-        tells clauses apart by their numbers; then they stay, with a weight of 0."""
+        """A model with the votes of those clauses alone.
+
+        The others are dropped, or get a weight of 0 where their numbers matter, as in a graph
+        model.
+        """
         weights, kept = self.weights_by_clause(), np.zeros(len(self.clauses), np.bool_)
         try:
             kept[clauses if len(clauses) else []] = True

@@ -6,10 +6,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from tmkit.abi.backends import Component
 from tmkit.base.errors import ConfigError
 from tmkit.base.options import suggestion, validated
 from tmkit.base.types import Task
-from tmkit.core.protocols import BankKind, Component, FeedbackPolicy, InputLayer, OutputLayer
+from tmkit.core.protocols import BankKind, FeedbackPolicy, InputLayer, OutputLayer
 from tmkit.core.registry import get_registry
 
 C = TypeVar("C", bound=Component)

@@ -1,4 +1,4 @@
-"""Keyed random draws, scheme 1. docs/internals/learning-rules.md is the specification.
+"""Keyed random draws, scheme 1. :doc:`/internals/learning-rules` is the specification.
 
 A draw is a pure function of a path of integers, so no generator state exists to be shared,
 saved or ordered between threads. Paths give 64-bit *keys*. Where one key must yield thousands
@@ -42,7 +42,7 @@ class Purpose(IntEnum):
 
 
 def derive(key: ArrayLike, *path: ArrayLike) -> Keys:
-    """Follow `path` from `key` (or from a seed). Arguments broadcast against each other."""
+    """Follow ``path`` from ``key``. Here and below, arguments broadcast against each other."""
     z: NDArray[Any] = np.asarray(key, np.uint64)
     with np.errstate(over="ignore"):
         for step in path:
@@ -64,7 +64,7 @@ def _root(seed: int, purpose: int) -> np.uint64:
 
 
 def salt(index: ArrayLike) -> NDArray[np.uint32]:
-    """A fixed, random-looking, one-to-one code of `index`, which kernels can tabulate.
+    """A fixed, random-looking, one-to-one code of ``index``, which kernels can tabulate.
 
     The low half stays as it is: two salts that agreed there would give related words.
     """
@@ -77,7 +77,7 @@ def salt(index: ArrayLike) -> NDArray[np.uint32]:
 
 
 def words(key: ArrayLike, index: ArrayLike) -> NDArray[np.uint32]:
-    """The `index`-th 32-bit word of `key`. Different indices never give the same word."""
+    """The 32-bit word of ``key`` at ``index``. Different indices never give the same word."""
     keys = np.asarray(key, np.uint64)
     with np.errstate(over="ignore"):
         product = (salt(index) ^ keys.astype(np.uint32)) * ((keys >> 32).astype(np.uint32) | 1)
@@ -85,7 +85,7 @@ def words(key: ArrayLike, index: ArrayLike) -> NDArray[np.uint32]:
 
 
 def happens(key: ArrayLike, index: ArrayLike, chance: ArrayLike) -> NDArray[np.bool_]:
-    """True with the fixed-point probability `chance`."""
+    """True with the fixed-point probability ``chance``."""
     return np.asarray(words(key, index) >> 32 - CHANCE_BITS < np.asarray(chance))
 
 
@@ -102,7 +102,7 @@ def literal_hits(key: ArrayLike, literal: ArrayLike, chance: ArrayLike) -> NDArr
 
 
 def below(key: ArrayLike, bound: ArrayLike) -> NDArray[np.int64]:
-    """A uniform integer from 0 to `bound` - 1."""
+    """A uniform integer from 0 to ``bound`` - 1."""
     return np.asarray((np.asarray(key, np.uint64) >> 1).astype(np.int64) % np.asarray(bound))
 
 

@@ -16,20 +16,26 @@ SiteKeys = Callable[[Integers], draws.Keys]
 
 
 class Evaluation(Protocol):
+    """What `Examples.match` returns. Both members are required."""
+
     @property
     def outputs(self) -> Array:
-        """(examples, clauses)."""
+        """Each clause's output, (examples, clauses)."""
 
     def teachers(self, firing: Events, keys: SiteKeys) -> tuple[Sites, Integers]:
-        """Sites grouped by example, and which of them each event learns from.
+        """`Sites` grouped by example, and the index of the one that each event learns from.
 
-        That is its example's `below(key, count)`-th matching site, out of `count`.
+        That is its example's ``below(key, count)``-th match out of ``count``. ``keys`` is a
+        ``SiteKeys``: it gives the events' keys from the output to key each by.
         """
 
 
 @dataclass(frozen=True)
 class SiteMatches(Evaluation):
-    """An evaluation that holds every site."""
+    """An `Evaluation` that holds all the ``sites`` and their ``matches``.
+
+    With ``shared_draw``, an example's events on one clause all learn from the same site.
+    """
 
     sites: Sites
     matches: Matches

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import pluggy
 
+from tmkit.abi.backends import Backend, Kernels
 from tmkit.abi.contracts import Contract
 from tmkit.base.options import BackendOptions, BankOptions, FeedbackOptions, Options
-from tmkit.core.protocols import Backend, BankKind, FeedbackPolicy, InputLayer, Kernels, OutputLayer
+from tmkit.core.protocols import BankKind, FeedbackPolicy, InputLayer, OutputLayer
 
 hookspec = pluggy.HookspecMarker("tmkit")
 hookimpl = pluggy.HookimplMarker("tmkit")

@@ -31,7 +31,7 @@ from tmkit.core.reader import Reader
 from tmkit.core.schedule import Learner, Pass
 from tmkit.data.arrays import gather
 from tmkit.data.names import Names, checked_names
-from tmkit.descriptions.listing import Listing
+from tmkit.descriptions.listing import Listed, Listing
 from tmkit.fitting.epochs import Callback, Record, check_fit_arguments, run_epochs
 from tmkit.fitting.execution import Execution, execution_of
 from tmkit.fitting.runs import Run
@@ -42,8 +42,16 @@ from tmkit.sources.in_memory import InMemory
 from tmkit.sources.protocols import Source
 
 
-class Machine(Predictor):
-    """A Tsetlin machine over Boolean data. Get one from `tmkit.build` or `tmkit.load`."""
+class Machine(Predictor, Listed):
+    """A Tsetlin machine over Boolean data. Get one from `build` or `load`.
+
+    It can be pickled and deep-copied, but use `save` for models that you keep.
+
+    Attributes
+    ----------
+    metadata
+        A dict of plain JSON data of your own, which is saved, pickled and copied with it.
+    """
 
     def __init__(
         self, config: Config, backend_request: dict[str, Any], state: State | None = None
@@ -56,7 +64,6 @@ class Machine(Predictor):
         self._run = Run()
         self._torn = False
         self.metadata: dict[str, Any] = {}
-        """Plain JSON data of the caller's own, which is saved, pickled and copied with it."""
         self._new_locks()
         _machines.add(self)
         if not config.missing():
@@ -78,7 +85,10 @@ class Machine(Predictor):
 
     @property
     def execution(self) -> Execution:
-        """Whether learning and prediction run in fused kernels here, and if not, why."""
+        """Whether ``learning`` and ``prediction`` run in fused kernels on this ``backend``.
+
+        Each is ``fused``, or has the ``reason`` why it takes the slow generic loop.
+        """
         with self._lock:
             return execution_of(self._shaped())
 
@@ -96,14 +106,33 @@ class Machine(Predictor):
         callbacks: Iterable[Callback] = (),
         progress: bool | None = None,
     ) -> list[Record]:
-        """Go on learning for `epochs` passes, and return a record of each.
+        """Go on learning from the current state. The first data settles any open sizes.
 
-        A record has `epoch`, `seconds` and, given `validation=(x, y)`, scores such as
-        `val_accuracy`. A callback is `f(machine, record)`, and returns True to stop. After
-        Ctrl-C, the first epoch on the same data finishes the one that was interrupted.
+        Parameters
+        ----------
+        x, y
+            Rows of bits, and their targets. Without ``y``, ``x`` gives chunks, each ``(x, y)`` or
+            ``(x, y, sample_weight)``: it is an iterable, or a function that returns one for each
+            epoch. Chunks and memory maps are never held whole.
+        epochs, shuffle
+            The passes over the data, and whether each takes the rows in a new order.
+        sample_weight
+            Each row's chance of taking part, relative to the largest weight.
+        validation
+            A pair ``(x, y)`` that is scored after each epoch.
+        callbacks
+            Functions ``f(machine, record)`` that run after each epoch. Only True stops the fit.
+        progress
+            Whether to show a progress bar on stderr. By default, if that is a terminal.
 
-        Without `y`, `x` gives chunks, each `(x, y)` or `(x, y, sample_weight)`: it is an iterable,
-        or a function that returns one for each epoch. Chunks and memory maps are never held whole.
+        Returns
+        -------
+        list of dict
+            A record of each epoch: ``epoch``, the ``seconds`` spent learning and, with validation,
+            ``val_accuracy``. For multi-label that counts wholly right rows, and
+            ``val_label_accuracy`` single labels. A regression has ``val_rmse`` and ``val_mae``, and
+            with several targets ``val_scaled_rmse``, which counts each error as a share of its
+            target's range. Segmentation has scores of its own.
         """
         callbacks = check_fit_arguments(epochs, callbacks, validation)
         source = open_source(x, y, sample_weight, epochs)
@@ -138,9 +167,9 @@ class Machine(Predictor):
     def update(
         self, x: Any, y: Any, *, sample_weight: Any = None, sequential: bool | None = None
     ) -> Array:
-        """Learn the rows in order as one step. `sequential` overrides the feedback mode.
+        """Learn the rows in order as one step. ``sequential`` overrides the feedback mode.
 
-        Returns each example's votes from just before its own commit, clipped to ±T.
+        Returns each example's votes from just before its own commit, clipped to ±T, as floats.
         """
         with self._training():
             self._accept(source := InMemory(x, y, sample_weight), None)
@@ -158,7 +187,7 @@ class Machine(Predictor):
             return np.asarray(votes.clip(-output.margin, output.margin))
 
     def set_options(self, **options: Any) -> None:
-        """Change options that leave the state's shape alone, such as `s`, `T` or `threads`."""
+        """Change options that are not fixed, by bare name: ``s``, ``T``, ``threads`` and so on."""
         with self._changing, self._lock:
             of_backend = self._running.slot.component.Options.model_fields
             request = {key: options.pop(key) for key in list(options) if key in of_backend}
@@ -171,7 +200,7 @@ class Machine(Predictor):
                 self._config, self._model = config, model
 
     def resample_dropout(self) -> None:
-        """Draw new clause and literal masks."""
+        """Draw new dropout masks for clauses and literals."""
         with self._changing, self._lock:
             self._shaped().progress.dropout_round += 1
 
@@ -217,13 +246,13 @@ class Machine(Predictor):
     # Reading it
 
     def clause_model(self) -> ClauseModel:
-        """What it has learned as plain arrays, which predict by themselves and save small."""
+        """What it has learned as a `ClauseModel`, which predicts by itself and saves small."""
         with self._lock:
             return described(self._voting(), self._names, self._running.request)
 
     @property
     def feature_names(self) -> list[str] | None:
-        """Used in rules and saved with the model. A first DataFrame supplies them."""
+        """A list, or None, that rules use and that is saved. A first DataFrame supplies it."""
         return self._names.features and list(self._names.features)
 
     @feature_names.setter
@@ -234,7 +263,7 @@ class Machine(Predictor):
 
     @property
     def class_names(self) -> list[str] | None:
-        """Names of the classes or labels, likewise."""
+        """The same for the classes. A first DataFrame of several labels or targets supplies it."""
         return self._names.classes and list(self._names.classes)
 
     @class_names.setter
@@ -250,47 +279,6 @@ class Machine(Predictor):
         """
         with self._lock:
             return self._shaped().layers.kind.included_mask(self._shaped().automata())
-
-    def literal_frequency(self) -> Array:
-        """How many clauses include each of the 2F literals."""
-        clauses = self._listing().clauses
-        return np.bincount(clauses.literals, minlength=2 * clauses.n_features)
-
-    def literal_names(self, feature_names: Sequence[str] | None = None) -> list[str]:
-        """A name for each column of `included_mask`."""
-        names = list(self._listing(feature_names).features)
-        return names + [f"NOT {name}" for name in names]
-
-    def clause_literals(self, j: int) -> dict[str, list[int]]:
-        """The features that clause `j` includes, under `positive` and `negated`."""
-        return self._listing().literals(j)
-
-    def clause_expression(self, j: int, feature_names: Sequence[str] | None = None) -> str:
-        """Clause `j` as text, such as `x1 AND NOT x3`. An empty clause is `TRUE`."""
-        return self._listing(feature_names).expression(j)
-
-    def clause_patch(self, j: int) -> Array:
-        """What clause `j` asks of a window, (channels, *patch_size).
-
-        1 must be set, -1 must be clear and 0 may be either. 2 must be both, and so never matches.
-        """
-        return self._shaped().layers.input.clause_patch(self._listing().clauses[j])
-
-    def clause_info(self, j: int, feature_names: Sequence[str] | None = None) -> dict[str, Any]:
-        """Clause `j`'s expression and size, what it votes for and, with a window, its region."""
-        with self._lock:
-            return self._listing(feature_names).info(j)
-
-    def rules(
-        self, feature_names: Sequence[str] | None = None, class_names: Sequence[str] | None = None
-    ) -> list[str]:
-        """`IF ... THEN ...` for every clause that can vote, in clause order."""
-        with self._lock:
-            return self._listing(feature_names, class_names).rules()
-
-    def state_summary(self) -> dict[str, Any]:
-        """Counts that show how the clauses are doing."""
-        return self._listing().clauses.summary()
 
     def _listing(self, features: Any = None, classes: Any = None) -> Listing:
         with self._lock:
@@ -316,12 +304,12 @@ class Machine(Predictor):
     # State
 
     def state_dict(self) -> State:
-        """Copies of the automata, weights and counters, in the same layout on every backend."""
+        """Copies of ``ta_state``, ``weights``, ``progress`` and so on, alike on every backend."""
         with self._lock:
             return self._shaped().state()
 
     def load_state_dict(self, d: Mapping[str, Any]) -> None:
-        """Take on a state. `ta_state` and `weights` are enough; the counters then stay."""
+        """Take on a state from `state_dict`. Without ``progress``, the counters stay."""
         if not isinstance(d, Mapping):
             raise DataError(f"A state is a dict of arrays, not a {type(d).__name__}.")
         with self._changing, self._lock:
@@ -387,7 +375,15 @@ os.register_at_fork(after_in_child=_release_after_fork)
 
 
 def build(config: Mapping[str, Any], backend: BackendRequest = None) -> Machine:
-    """A new machine. `backend` overrides TMKIT_BACKEND, which overrides the config."""
+    """A new `Machine`.
+
+    Parameters
+    ----------
+    config
+        A dict of slots and options; see :doc:`/reference/configuration`.
+    backend
+        A name, or a dict of options. It overrides ``TMKIT_BACKEND``, which overrides the config.
+    """
     return Machine(parse_config(config), merge_requests(backend, config.get("backend")))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tmkit.abi.abilities import abilities_of
+from tmkit.abi.backends import Backend, ClauseBank, FusedBank
 from tmkit.abi.records import Method
 from tmkit.base.errors import ConfigError, DataError
 from tmkit.base.interruptions import perform
@@ -19,7 +20,7 @@ from tmkit.base.limits import (
 )
 from tmkit.base.types import Array, Integers, State
 from tmkit.core.config import Config
-from tmkit.core.protocols import Backend, BankKind, ClauseBank, FusedBank, InputLayer, OutputLayer
+from tmkit.core.protocols import BankKind, InputLayer, OutputLayer
 from tmkit.core.registry import get_registry
 from tmkit.core.voting import Voting, VotingLayers
 from tmkit.data.arrays import marked

@@ -27,7 +27,7 @@ class Predictor(ABC):
         """Refuses if nothing has been learned, or if `x` has other columns than were learned."""
 
     def votes(self, x: Any, learning: bool = False) -> Integers:
-        """Unclipped vote sums, (examples, outputs). With `learning`, empty clauses always vote."""
+        """Unclipped vote sums, (examples, outputs). With ``learning``, empty clauses vote too."""
         with self._lock:
             return _by_example(self._voting(x, learning), x, bool(learning), lambda _, votes: votes)
 
@@ -36,17 +36,22 @@ class Predictor(ABC):
         return self._from_votes(x, lambda output, votes: output.predict(votes))
 
     def predict_proba(self, x: Any, method: str = "linear", temperature: float = 1.0) -> Array:
-        """Uncalibrated class probabilities from clipped votes, by `linear` or `softmax`."""
+        """Probabilities of classes or labels, uncalibrated unless they come from a refit.
+
+        They come from the votes clipped to ±T, by ``"linear"`` or by ``"softmax"`` with a
+        ``temperature``; multi-label ones are always linear. The `ClauseModel` of a refitted
+        estimator gives that estimator's probabilities by either method. A regression has none.
+        """
         return self._from_votes(
             x, lambda output, votes: output.probabilities(votes, method, temperature)
         )
 
     def confidence(self, x: Any) -> Array:
-        """The largest clipped vote of each example, on a scale from 0 to 1."""
+        """Each example's largest clipped vote from 0 to 1, or after a refit its top probability."""
         return self._from_votes(x, lambda output, votes: output.confidence(votes))
 
     def clause_outputs(self, x: Any, learning: bool = False) -> Array:
-        """Each clause's integer output, (examples, clauses)."""
+        """Each clause's integer output, (examples, clauses). ``learning`` is as in `votes`."""
         with self._lock:
             voting = self._voting(x, learning)
             n_examples, blocks = _blocks(voting, x)

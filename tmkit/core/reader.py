@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tmkit.abi.backends import Backend
 from tmkit.base.errors import DataError
 from tmkit.base.types import Array
 from tmkit.core.model import Layers
-from tmkit.core.protocols import Backend
 from tmkit.data.arrays import whole_numbers
 from tmkit.data.mapped_rows import rows_per_block
 from tmkit.data.names import Names

@@ -3,17 +3,13 @@
 import os
 import threading
 import warnings
-from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
-import pluggy
-
-from tmkit.abi.contracts import check_members, checked_name, kernels_name
+from tmkit.abi.contracts import ABI_VERSION, checked_name, components_of, kernels_name
 from tmkit.base.errors import ConfigError, PluginWarning
 from tmkit.base.installed import Plugin, installed_plugins
 from tmkit.core import hooks
-from tmkit.core.protocols import ABI_VERSION
 
 
 class Registry:
@@ -57,7 +53,7 @@ class Registry:
         self.plugins = [p for p in self.plugins if p not in previous] + [plugin]
 
     def _add(self, plugin: Plugin, namespace: object, replacing: Plugin | None = None) -> None:
-        components = _collect(plugin.name, namespace)
+        components = components_of(plugin.name, namespace, hooks)
         owners = {key: owner for key, owner in self._owners.items() if owner is not replacing}
         for slot, name in components:
             if (slot, name) in owners:
@@ -78,42 +74,6 @@ def _leave_out(plugin: Plugin, error: BaseException) -> None:
         PluginWarning,
         stacklevel=1,
     )
-
-
-def _collect(name: str, namespace: object) -> dict[tuple[str, str], Any]:
-    """Call a plugin's hooks, on a manager of its own so that a failure leaves nothing behind."""
-    written_for = getattr(namespace, "TMKIT_ABI_VERSION", None)
-    if written_for != ABI_VERSION:
-        claim = (
-            "does not set TMKIT_ABI_VERSION"
-            if written_for is None
-            else f"was written for ABI version {written_for!r}"
-        )
-        raise ConfigError(
-            f"The plugin {name!r} {claim}, and this tmkit has ABI version {ABI_VERSION}."
-        )
-    manager = pluggy.PluginManager("tmkit")
-    manager.add_hookspecs(hooks)
-    try:
-        manager.register(namespace, name)
-        manager.check_pending()
-    except pluggy.PluginValidationError as error:
-        raise ConfigError(f"The plugin {name!r} has a bad hook: {error}") from error
-
-    components: dict[tuple[str, str], Any] = {}
-    for slot, contract in hooks.CONTRACTS.items():
-        for classes in getattr(manager.hook, contract.hook)():
-            if not isinstance(classes, Iterable):
-                raise ConfigError(f"{contract.hook} of the plugin {name!r} must return a list.")
-            for component in classes:
-                key = slot, checked_name(component, contract, slot, name)
-                check_members(component, contract, *key, name)
-                if key in components:
-                    raise ConfigError(f"The plugin {name!r} adds the {slot} type {key[1]!r} twice.")
-                components[key] = component
-    if not components:
-        raise ConfigError(f"The plugin {name!r} adds nothing. Mark its hooks with @hookimpl.")
-    return components
 
 
 _lock = threading.RLock()
@@ -143,7 +103,10 @@ def get_registry() -> Registry:
 
 
 def register_plugin(plugin: object, name: str | None = None) -> None:
-    """Add a class for one slot, or a module or an object with hooks, without installing it."""
+    """Add a class for one slot, or a module or an object with hooks, to this process.
+
+    Registering the same ``name`` again replaces it. By default that is the plugin's own.
+    """
     for slot, contract in hooks.CONTRACTS.items() if isinstance(plugin, type) else ():
         if contract.protocol in getattr(plugin, "__mro__", ()):
             if contract.options and "name" not in vars(plugin):

@@ -9,11 +9,12 @@ import numpy as np
 
 from tmkit.abi._native import NativeBank
 from tmkit.abi.abilities import outputs_by_kernel
+from tmkit.abi.backends import Backend, ClauseBank, FusedBank
 from tmkit.base.interruptions import perform
 from tmkit.base.pacing import voting_spans
 from tmkit.base.types import Array, Integers
 from tmkit.core.evaluation import CHUNK_CELLS, Evaluation
-from tmkit.core.protocols import Backend, ClauseBank, Examples, FusedBank, InputLayer, Unfolding
+from tmkit.core.protocols import Examples, InputLayer, Unfolding
 from tmkit.data.arrays import fill_rows, whole_numbers
 from tmkit.data.bits import PackedBits, pack_bits
 from tmkit.data.sparse_bits import list_bits

@@ -1,4 +1,4 @@
-"""Training and prediction on a Dask cluster, to the same bits as on one machine."""
+"""Training and prediction on a Dask cluster, to the same bits as on one computer."""
 
 from tmkit.base.extras import require_extra as _require_extra
 

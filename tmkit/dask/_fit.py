@@ -35,12 +35,42 @@ def fit(
     checkpoint: str | os.PathLike[str] | None = None,
     checkpoint_every: int | None = None,
 ) -> list[Record]:
-    """`machine.fit` on a cluster, to the same bits as with the partitions for chunks.
+    """`tmkit.Machine.fit` on a cluster, to the same bits as with the partitions for chunks.
 
-    `x` and `y` are Dask arrays or DataFrames. Without `y`, `x` is a list of futures or delayed
-    values that each give a chunk. The model is split among at most `shards` workers. It comes back
-    to `machine`, and is saved to `checkpoint` if that is given, after each epoch and after at most
-    `checkpoint_every` partitions. When a worker is lost, the others go on from there.
+    Parameters
+    ----------
+    client
+        A Dask ``Client``.
+    machine
+        The `tmkit.Machine`, which is trained in place.
+    x, y, sample_weight
+        Dask arrays or DataFrames. Rows pair up by position, so DataFrames whose partitions differ
+        in length, or that have the same index in different orders, are refused. Without ``y``,
+        ``x`` is a list of futures or delayed values that each give a chunk, whose weights must lie
+        from 0 to 1.
+    epochs, shuffle, callbacks, progress
+        As in `tmkit.Machine.fit`.
+    validation
+        A pair ``(x, y)``, local or of Dask collections, or such a list of chunks.
+    shards
+        The most workers to split the model among. By default all of them, or one if the machine
+        cannot be split.
+    checkpoint
+        A model file that is written at each checkpoint. A path that cannot be written is refused
+        before any work.
+    checkpoint_every
+        The most partitions between checkpoints, at which the model comes back to ``machine``. There
+        is also one after each epoch, and after each 256 MB of packed rows.
+
+    Returns
+    -------
+    list of dict
+        A record of each epoch.
+
+    Notes
+    -----
+    Sizes and the largest ``sample_weight`` come from all the partitions. Give the output's sizes in
+    the config to save a pass over ``y``.
     """
     require_client(client)
     if not isinstance(machine, Machine):

@@ -28,10 +28,26 @@ _OUTPUTS = (
 
 
 def predict(client: Client, model: Any, x: Any, output: str = "predict", **options: Any) -> Any:
-    """Lazily call the method `output` of a machine or a fitted estimator on each partition.
+    """Lazily predict on each partition.
 
-    A Dask array gives an array, and a DataFrame gives a Series or DataFrame with its index. A list
-    of futures or delayed values gives a list of delayed values. `options` go to the method.
+    Parameters
+    ----------
+    client
+        A Dask ``Client``.
+    model
+        A machine, or a fitted estimator, which takes raw data.
+    x
+        A Dask array, DataFrame or Series, or a list of futures or delayed values.
+    output
+        The model's method to call, such as ``"predict_proba"``, ``"votes"`` or ``"vote_map"``.
+    options
+        Arguments for that method.
+
+    Returns
+    -------
+    Dask collection or list
+        An array for an array, a Series or DataFrame with the same index for a DataFrame, and a list
+        of delayed values for a list.
     """
     require_client(client)
     offered = [name for name in _OUTPUTS if hasattr(model, name)]

@@ -26,7 +26,7 @@ def is_sparse(x: object) -> bool:
 
 
 def shape_of(x: Any, what: str = "x") -> tuple[int, ...]:
-    """Without converting more than one row."""
+    """The shape of any accepted input, without converting more than one row."""
     if type(x) is np.ndarray:
         return tuple(x.shape)
     if isinstance(x, list | tuple):
@@ -40,7 +40,10 @@ def shape_of(x: Any, what: str = "x") -> tuple[int, ...]:
 
 
 def as_array(x: Any, what: str) -> NDArray[Any]:
-    """A Boolean, integer or float array, shared with `x` where possible."""
+    """Any accepted input as a Boolean, integer or float array, shared where possible.
+
+    ``what`` names it in a `DataError`.
+    """
     if type(x) is not np.ndarray:
         x = _convert(x, what)
     if x.dtype.kind in "biuf":
@@ -151,7 +154,10 @@ def state_array(
     bounds: tuple[int, int],
     dtype: DTypeLike,
 ) -> NDArray[Any]:
-    """An integer array of a state dict, checked. It may share memory with the original."""
+    """An integer array of a state dict, or a `DataError` if it has another shape or bounds.
+
+    It may share memory with the original.
+    """
     if name not in state:
         raise DataError(f"The state has no {name!r}.")
     array = as_array(state[name], name)
@@ -169,7 +175,7 @@ def state_array(
 
 
 def dense_feature_count(state: Mapping[str, Any]) -> int:
-    """F, from a `ta_state` with an automaton for every literal."""
+    """F, from a state whose ``ta_state`` is (clauses, 2F)."""
     if "ta_state" not in state:
         raise DataError("The state has no 'ta_state'.")
     shape = shape_of(state["ta_state"], "ta_state")
@@ -222,7 +228,10 @@ def gather(n_rows: int, chunks: Iterator[Array], nothing: Callable[[], Array]) -
 def find_matches(
     per_site: Flags, clause: Integers, first: Integers, end: Integers
 ) -> tuple[Integers, Integers, Integers]:
-    """`sites[low[i]:high[i]]` are where `clause[i]` matches, from `first[i]` up to `end[i]`."""
+    """Look up where clauses match, and return ``(sites, low, high)``.
+
+    ``sites[low[i]:high[i]]`` are where ``clause[i]`` matches, from ``first[i]`` up to ``end[i]``.
+    """
     matched = np.flatnonzero(per_site)  # sorted by clause, then by site
     row = clause * per_site.shape[1]
     low, high = np.searchsorted(matched, row + first), np.searchsorted(matched, row + end)

@@ -13,9 +13,18 @@ from tmkit.data.targets import class_labels
 def balanced_class_probabilities(
     y: Any, n_classes: int | None = None, *, ignore_index: int | None = None, floor: float = 0.0
 ) -> list[float]:
-    """A `class_feedback_p` under which every class takes part about as often as the rarest.
+    """A ``class_feedback_p`` under which every class takes part about as often as the rarest.
 
-    No class gets less than `floor`, and one that is absent from the label maps `y` gets 1.
+    Parameters
+    ----------
+    y
+        The label maps of a segmentation task. A class that is absent from them gets 1.
+    n_classes
+        The length of the result. By default, the largest label plus 1.
+    ignore_index
+        The label of pixels that do not count.
+    floor
+        No class gets less than this.
     """
     if not 0 <= floor <= 1:
         raise ConfigError(f"floor must be from 0 to 1, not {floor!r}.")

@@ -14,10 +14,10 @@ from tmkit.data.arrays import as_array, row_chunks, shape_of, sparse_entries
 
 
 class PackedBits:
-    """Rows of bits. Feature f is bit f % 64 of word f // 64, and spare bits are zero.
+    """Rows of ``n_bits`` bits. Feature f is bit f % 64 of word f // 64, and spare bits are zero.
 
-    The words never change once made, so a backend may cache what it derives from them.
-    It may also subclass this for data on its device, and fetch `words` only on demand.
+    Never change one: a backend may keep a copy on its device. It may also subclass this for data
+    that is there, and fetch `words` only on demand.
     """
 
     def __init__(self, words: NDArray[np.uint64], n_bits: int) -> None:
@@ -26,22 +26,25 @@ class PackedBits:
 
     @property
     def words(self) -> NDArray[np.uint64]:
+        """(rows, words) uint64."""
         return self._words
 
     def __len__(self) -> int:
         return len(self._words)
 
     def take(self, rows: NDArray[np.int64] | slice) -> "PackedBits":
+        """Those rows alone."""
         return PackedBits(self.words[rows], self.n_bits)
 
     def unpack(self) -> NDArray[np.bool_]:
+        """As a Boolean (rows, ``n_bits``)."""
         require_memory(len(self) * self.n_bits, "Unpacking bits", "Pass fewer rows at a time.")
         octets = self.words.view(np.uint8)
         return np.unpackbits(octets, axis=1, count=self.n_bits, bitorder="little").view(np.bool_)
 
 
 def pack_bits(x: Any, what: str = "x") -> PackedBits:
-    """Pack any array-like of zeros and ones, flattened after its first axis."""
+    """Check any accepted input of zeros and ones, and pack it, flattened after its first axis."""
     if isinstance(x, PackedBits):
         return x
     shape = shape_of(x, what)

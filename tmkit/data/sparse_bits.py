@@ -17,13 +17,17 @@ _ADVICE = "Pass fewer rows at a time."
 
 
 class SparseBits(PackedBits):
-    """Row i has the features `features[starts[i]:starts[i + 1]]`, strictly ascending."""
+    """`PackedBits` kept as lists of the features that are set.
+
+    Row i has the strictly ascending int32 ``features[starts[i]:starts[i + 1]]``.
+    """
 
     def __init__(self, starts: NDArray[np.int64], features: NDArray[np.int32], n_bits: int) -> None:
         self.starts, self.features, self.n_bits = starts, features, n_bits
 
     @classmethod
     def of(cls, bits: PackedBits) -> "SparseBits":
+        """The same rows as lists."""
         if isinstance(bits, SparseBits):
             return bits
         step = max(1, _ENTRIES_AT_A_TIME // bits.n_bits)
@@ -51,7 +55,7 @@ def as_matrix(bits: SparseBits) -> Any:
 
 
 def join_bits(parts: Sequence[PackedBits]) -> PackedBits:
-    """The rows of each part in turn."""
+    """The rows of several `PackedBits`, one after the other."""
     n_bits = parts[0].n_bits
     if not isinstance(parts[0], SparseBits):
         return PackedBits(np.concatenate([part.words for part in parts]), n_bits)

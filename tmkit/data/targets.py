@@ -17,7 +17,10 @@ _WEIGHT_RULE = "sample_weight must have no negative entry and at least one posit
 
 
 def finite_column(values: Any, what: str, expected: str) -> NDArray[Any]:
-    """One finite number per example, from shape (n,) or (n, 1)."""
+    """One finite number per example, from shape (n,) or (n, 1), or a `DataError`.
+
+    Its message says that ``what`` must hold the ``expected``.
+    """
     column = as_array(values, what)
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
@@ -38,6 +41,7 @@ def output_columns(y: Any, task: Task, n_outputs: int) -> Any:
 
 
 def class_labels(y: Any, n_classes: int | None = None) -> NDArray[np.int32]:
+    """``y`` as int32 labels from 0, below ``n_classes`` if given, or a `DataError`."""
     labels = finite_column(
         y, "y", "one label per example (for several, use a coalesced output with multi_label)"
     )
@@ -62,6 +66,11 @@ def class_labels(y: Any, n_classes: int | None = None) -> NDArray[np.int32]:
 
 
 def count_classes(y: Any, option: str) -> int:
+    """The largest label plus 1.
+
+    A single class is a `DataError`, and so are over 16 classes of which fewer than a quarter occur.
+    Its message names the output's ``option`` that gives the count instead.
+    """
     labels = class_labels(y)
     if not len(labels):
         raise DataError("y has no rows.")

@@ -18,9 +18,14 @@ _PROBED_CLAUSES = 32
 
 @dataclass(frozen=True, eq=False)
 class Clauses:
-    """Clause j includes `literals[starts[j]:starts[j + 1]]`, in ascending order.
+    """Clauses as the literals that they include. ``clauses[j]`` are those of clause j.
 
-    Literal f is feature f, and `n_features` + f is its negation.
+    Attributes
+    ----------
+    starts, literals
+        Clause j includes ``literals[starts[j]:starts[j + 1]]``, in ascending order.
+    n_features
+        F. Literal f is feature f, and F + f is its negation.
     """
 
     starts: Integers
@@ -43,7 +48,7 @@ class Clauses:
         return cls(starts_of(sizes), np.concatenate(literals), width // 2)
 
     def checked(self) -> "Clauses":
-        """A copy, of arrays that may come from a file."""
+        """A copy, or a `DataError` if its arrays, perhaps from a file, do not fit together."""
         starts, literals = np.array(self.starts, np.int64), np.asarray(self.literals)
         sizes = np.diff(starts)
         fits = literals.dtype.kind in "iu" and literals.shape == (starts[-1],) and not starts[0]
@@ -65,23 +70,27 @@ class Clauses:
 
     @property
     def sizes(self) -> Integers:
+        """How many literals each clause includes."""
         return np.diff(self.starts)
 
     @property
     def owners(self) -> Integers:
-        """The clause of each of `literals`."""
+        """The clause of each of ``literals``."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
     def take(self, clauses: Integers) -> "Clauses":
+        """Those clauses alone."""
         places, starts = ranges(self.starts, clauses)
         return Clauses(starts, self.literals[places], self.n_features)
 
     def mask(self) -> Array:
+        """As a Boolean (clauses, 2F)."""
         mask = np.zeros((len(self), 2 * self.n_features), np.bool_)
         mask[self.owners, self.literals] = True
         return mask
 
     def summary(self) -> dict[str, Any]:
+        """What `tmkit.Machine.state_summary` returns."""
         sizes, contradictory = self.sizes, 0
         step = max(1, _AT_A_TIME // max(1, int(sizes.max())))
         for first in range(0, len(self), step):
@@ -100,10 +109,19 @@ class Clauses:
 
 @dataclass(frozen=True)
 class ClauseForm:
-    """A clause outputs `full_output`, less 1 for each false literal, and never less than 0."""
+    """What a clause outputs.
+
+    Attributes
+    ----------
+    full_output
+        It outputs this, less 1 for each false literal, and never less than 0. For a fuzzy clause it
+        is ``LF``.
+    empty_clauses_vote
+        Whether they do in prediction.
+    """
 
     full_output: int = 1
-    empty_clauses_vote: bool = False  # in prediction
+    empty_clauses_vote: bool = False
 
 
 def speaks_for_its_bank(kind: object, method: str) -> bool:

@@ -19,26 +19,49 @@ AXIS_NAMES = {1: ("position",), 2: ("row", "column"), 3: ("depth", "row", "colum
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """With the defaults, only the input layer itself can tell what a clause asks of a row."""
+    """How a row of ``x`` becomes the sites that clauses are matched on.
 
-    shape: tuple[int, ...] | None = None  # of a row, if clauses read its very bits
-    window: Window | None = None  # through which they do; without one, the row is the site
-    per_patch: bool = False  # each patch is an example, as in segmentation
-    period: int | None = None  # equal clauses act alike if their numbers differ by a multiple
-    coupled: bool = False  # what one clause matches depends on the others
-    table: Array | None = None  # of a `GatherGeometry`; a dilated window has one too
-    takes_any_row: bool = False  # `prepare` checks only the shape, so a few rows may skip it
-    nodes: NodeLayout | None = None  # if the sites are a graph's nodes
+    With the defaults, only the input layer itself can tell what a clause asks of a row.
+
+    Attributes
+    ----------
+    shape
+        The shape of a row, if clauses read its very bits.
+    window, table
+        The `Window`, or the table of a `GatherGeometry`, through which they do. A dilated window
+        has both.
+    per_patch
+        Each patch is an example, as in segmentation.
+    period
+        Equal clauses act alike if their numbers differ by a multiple of it.
+    coupled
+        What one clause matches depends on the others.
+    takes_any_row
+        ``prepare`` checks only the shape, so a few rows may skip it.
+    nodes
+        How the ``graph`` input lays out a node's bits and messages.
+    """
+
+    shape: tuple[int, ...] | None = None
+    window: Window | None = None
+    per_patch: bool = False
+    period: int | None = None
+    coupled: bool = False
+    table: Array | None = None
+    takes_any_row: bool = False
+    nodes: NodeLayout | None = None
 
     @property
     def is_row(self) -> bool:
+        """Whether the row itself is the one site."""
         return self.shape is not None and self.window is None and self.table is None
 
 
 def observed_layout(layer: Any, shape: tuple[int, ...]) -> Layout:
-    """A layer is a row or a window only if it hands the bits of `x` to that geometry untouched.
+    """Find a layer's `Layout` by trying it on a blank, a full and a random row of that shape.
 
-    It is tried on a blank row, a full one and a random one, of which it may refuse some.
+    It is a row, a window or a table only if ``prepare`` hands the bits to such a geometry
+    untouched. The layer may refuse some of the three rows.
     """
     found, mixed = [], np.random.default_rng(0).random(4099) < 0.5
     for bits in mixed & False, mixed | True, mixed:

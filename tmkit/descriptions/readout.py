@@ -25,14 +25,28 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Readout:
-    """The class with the most votes, each label with more than 0, or a place in `y_range`."""
+    """How votes become predictions and probabilities.
+
+    Attributes
+    ----------
+    task, margin
+        The task, and T.
+    clamp
+        Votes past ±T count as ±T, and a regression's below 0 as 0.
+    y_range
+        What 0 and T votes of a regression stand for, or such a pair for each target.
+    gives_probabilities
+        False where the output layer has probabilities of its own, which a ``ClauseModel`` lacks.
+    log_odds
+        T votes are log-odds of 2, as after a refit.
+    """
 
     task: Task
-    margin: float  # T
-    clamp: bool = False  # votes past ±T count as ±T, and a regression's below 0 as 0
-    y_range: Any = (0.0, 1.0)  # what 0 and T votes of a regression stand for, or a pair for each
-    gives_probabilities: bool = True  # not where the layer has probabilities of its own
-    log_odds: bool = False  # T votes are log-odds of 2, as after a refit
+    margin: float
+    clamp: bool = False
+    y_range: Any = (0.0, 1.0)
+    gives_probabilities: bool = True
+    log_odds: bool = False
 
     def __post_init__(self) -> None:
         if not self.margin > 0:
@@ -41,7 +55,7 @@ class Readout:
 
     @property
     def ranges(self) -> Array:
-        """(targets, 2), also for a single target."""
+        """``y_range`` as (targets, 2), also for a single target."""
         return np.reshape(self.y_range, (-1, 2))
 
     @property
@@ -57,6 +71,7 @@ class Readout:
         return float(self.vote_values[0])
 
     def predict(self, votes: Integers) -> Array:
+        """The class with the most votes, each label with more than 0, or a place in ``y_range``."""
         if self.task == "regression":
             low, high = np.transpose(self.y_range)
             share = np.minimum(votes if np.ndim(low) else votes[:, 0], self.margin) / self.margin
@@ -79,7 +94,7 @@ class Readout:
         return np.asarray(shares.clip(-1, 1) if self.clamp else shares)
 
     def probabilities(self, support: Array, method: str, temperature: float) -> Array:
-        """A machine's: from clipped votes."""
+        """A machine's probabilities, from the result of `support`."""
         if self.task == "regression":
             raise ConfigError("A regression has no probabilities; use predict or votes.")
         if method not in ("linear", "softmax"):
@@ -94,7 +109,7 @@ class Readout:
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def ranking_probabilities(self, votes: Integers) -> Array:
-        """An estimator's: from `scores`, so that rows past T still keep their order."""
+        """An estimator's probabilities: from `scores`, so that rows past T keep their order."""
         doubled = 2 * self.scores(votes)
         if self.task != "multi_label":
             return _softmax(doubled, 1)

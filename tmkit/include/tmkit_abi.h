@@ -247,8 +247,8 @@ typedef struct {
     int64_t margin_cap; /* level(v) = sign(v) min(ONE, min(|v|, cap) reciprocal >> 30) */
     int64_t margin_reciprocal;
     int64_t negative_scale; /* with TMKIT_SCALE_BITS fractional bits */
-    /* NULL, or [turn on][Type I][TMKIT_CHANCE_STEPS + 1]. A lesson's clauses then get their events
-     * with tmkit_chance of the lesson's own chance, even if that is 0. */
+    /* NULL, or [turn on][Type I][TMKIT_CHANCE_STEPS + 1]. An output's clauses then get their events
+     * with tmkit_chance of the output's own chance, even if that is 0. */
     const int32_t *chances;
 } tmkit_teaching;
 
@@ -275,11 +275,11 @@ typedef struct {
     int64_t first_output;
     int64_t all_outputs;
     /* [n_examples][all_outputs]: the machine's votes, which take the place of the table's own.
-     * NULL if those are whole, and no lesson depends on the votes of another output. */
+     * NULL if those are whole, and no feedback depends on the votes of another output. */
     const int64_t *all_votes;
 
     /* Masks, each of which may be NULL. */
-    const uint8_t *taught; /* [n_examples][the machine's outputs]: where 0, there is no lesson */
+    const uint8_t *taught; /* [n_examples][the machine's outputs]: where 0, there is no feedback */
     const uint8_t *frozen; /* [n_clauses]: these vote, and get no events */
     /* [n_examples][n_hidden] literals, or -1 for none: dropped for that example alone. */
     const int32_t *hidden;

@@ -26,7 +26,11 @@ ALWAYS_ON, ALWAYS_OFF = -1_000_000_000, -2_000_000_000
 
 
 class GatherOptions(Options):
-    input_shape: Annotated[tuple[Length, ...], Field(min_length=1)] | None = None
+    """The `Options` of a `GatherInput`: ``input_shape``. Any that you add are fixed."""
+
+    input_shape: Annotated[tuple[Length, ...], Field(min_length=1)] | None = Field(
+        None, description="The shape of one example."
+    )
 
     fixed: ClassVar[frozenset[str]] = frozenset({"input_shape"})
     inferred: ClassVar[frozenset[str]] = frozenset({"input_shape"})
@@ -39,7 +43,16 @@ class GatherOptions(Options):
 
 
 class GatherInput(InputLayer):
-    """Subclass it and write `site_table`. A clause fires if it matches at any site."""
+    """An input whose sites are any bits of the row. Subclass it, and write `site_table`.
+
+    A clause fires if it matches at any site. The table is saved with the model. Rules, explanations
+    and importance name the row's own positions, and it exports to C and ONNX.
+
+    Attributes
+    ----------
+    options, seed
+        Its options, and the config's seed, by which to draw a random table.
+    """
 
     Options: ClassVar[type[Options]] = GatherOptions
 
@@ -48,7 +61,11 @@ class GatherInput(InputLayer):
 
     @abstractmethod
     def site_table(self, shape: tuple[int, ...]) -> Any:
-        """(sites, features): positions in the flattened row, or ALWAYS_ON or ALWAYS_OFF."""
+        """Integers, (sites, features), for rows of that shape. Required.
+
+        Each is a position in the flattened row, or ``ALWAYS_ON`` or ``ALWAYS_OFF`` for a constant
+        bit, such as padding or a site's own place.
+        """
 
     @classmethod
     def infer(cls, options: Any, x: Any) -> dict[str, Any]:

@@ -17,7 +17,11 @@ from tmkit.data.sparse_bits import join_bits
 
 @dataclass(frozen=True)
 class PatchExamples(Examples):
-    """Rows whose sites a window or a table cuts out."""
+    """The `Examples` of a `WindowInput` or a `GatherInput`.
+
+    ``window`` cuts the sites out of the rows in ``bits``, a bounded number at a time for
+    ``n_clauses`` clauses.
+    """
 
     bits: PackedBits
     window: Window | SiteTable

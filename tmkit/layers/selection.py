@@ -9,10 +9,11 @@ from tmkit.data.arrays import whole_numbers
 
 
 def select_clauses(commit: Commit, chances: Integers, turn_on: Flags) -> Events:
-    """Give each voter of output k an event for example i with chance `chances[i, k]`.
+    """`Events` that give each voter of output k one for example i with ``chances[i, k]``.
 
-    Where `turn_on[i, k]`, clauses that vote for the output get Type I and those against it get
-    Type II. Elsewhere it is the other way round.
+    Where ``turn_on[i, k]``, clauses that vote for the output get Type I and those against it get
+    Type II. Elsewhere it is the other way round. Two calls on one commit share their draws, unless
+    one gets a copy of it with another ``seed``.
     """
     chances = whole_numbers(chances, "The chances for select_clauses")
     return select_by_type(commit, chances, chances, turn_on)

@@ -10,6 +10,19 @@ _CELLS_AT_A_TIME = 1 << 22  # bounds temporaries, and changes no result
 
 
 class StandardAutomata(ClauseBank):
+    """The standard `ClauseBank` in NumPy, whose bits every backend must give.
+
+    To add events of your own, subclass it, return that from the ``create`` of a `StandardKind`, and
+    hand the usual events on to its `apply` as ``feedback.where(feedback.kind < FIRST_OWN_KIND)``.
+    For integer arrays of your own, extend `import_state` and `export_state`, and the kind's
+    ``initial_state``, ``checked_state`` and ``memory_needed``.
+
+    Attributes
+    ----------
+    states
+        The automata, laid out as ``ta_state``.
+    """
+
     abilities = Ability.HIDDEN | Ability.ABSORBING | Ability.PLAIN_ONLY
 
     def __init__(self, spec: BankSpec) -> None:

@@ -36,16 +36,63 @@ Specificity = Annotated[float, Field(ge=1)]
 
 
 class StandardOptions(BankOptions):
-    s: Specificity | tuple[Specificity, ...] = 10.0  # or one for each layer of a graph
-    n_states: int = Field(128, ge=1, le=MAX_STATES)
-    boost_true_positive: bool = True
-    max_included_literals: int | None = Field(None, ge=1, lt=1 << 31)
-    budget_mode: Literal["soft", "hard"] = "soft"
-    init: Literal["boundary", "random"] = "boundary"
-    negated_literals: bool = True
-    absorbing_exclude: int | None = Field(None, ge=0)
-    absorbing_include: int | None = None
-    literal_sampling: float = Field(1.0, gt=0, le=1)
+    """The `Options` of `StandardKind`, which :doc:`/reference/options` describes.
+
+    They are ``s``, ``n_states``, ``boost_true_positive``, ``max_included_literals``,
+    ``budget_mode``, ``init``, ``negated_literals``, ``absorbing_exclude``, ``absorbing_include``
+    and ``literal_sampling``.
+    """
+
+    s: Specificity | tuple[Specificity, ...] = Field(
+        10.0,
+        description="Specificity. Literals are forgotten with chance 1/s, so a larger `s` gives "
+        "longer clauses. A graph may have a list, with one for each layer.",
+    )
+    n_states: int = Field(
+        128,
+        ge=1,
+        le=MAX_STATES,
+        description="States of an automaton on each side of the boundary between excluding and "
+        "including.",
+    )
+    boost_true_positive: bool = Field(
+        True,
+        description="Always reinforce the true literals of a firing clause, instead of with "
+        "chance (s - 1)/s.",
+    )
+    max_included_literals: int | None = Field(
+        None, ge=1, lt=1 << 31, description="A budget of literals per clause."
+    )
+    budget_mode: Literal["soft", "hard"] = Field(
+        "soft",
+        description='`"soft"` slows growth at the budget, and a clause may exceed it. `"hard"` '
+        "lets no clause grow past it, though one may start there with "
+        '`init="random"`.',
+    )
+    init: Literal["boundary", "random"] = Field(
+        "boundary",
+        description='`"boundary"` starts every literal just excluded, and `"random"` on either '
+        "side of the boundary.",
+    )
+    negated_literals: bool = Field(True, description="With `false`, rules have no NOT.")
+    absorbing_exclude: int | None = Field(
+        None,
+        ge=0,
+        description="A state below `n_states` - 1. An automaton that falls to it is excluded "
+        "for good, as in the Contracting machine.",
+    )
+    absorbing_include: int | None = Field(
+        None,
+        description="A state from `n_states` up. An automaton that rises to it is included for "
+        "good.",
+    )
+    literal_sampling: float = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="The share of literals that each clause may use. The others start at "
+        "`absorbing_exclude`, and stay there.",
+    )
 
     fixed = frozenset(
         {"n_clauses", "n_states", "init", "negated_literals"}
@@ -65,6 +112,15 @@ class StandardOptions(BankOptions):
 
 
 class StandardKind(BankKind):
+    """The default bank. A clause has an automaton for every literal, and is the AND of those that
+    it includes.
+
+    Attributes
+    ----------
+    options, spec, shape
+        Its `StandardOptions`, its `BankSpec`, and (clauses, 2F).
+    """
+
     name: ClassVar[str] = "standard"
     Options: ClassVar[type[Options]] = StandardOptions
 

@@ -23,14 +23,39 @@ _IDENTITY = np.arange(CHANCE_STEPS + 1) << _STEP_BITS
 
 
 class PolicyOptions(FeedbackOptions):
-    focused_negative_sampling: bool = False
-    teach_every_class: bool = False
-    negative_scale: float = Field(1.0, ge=0, le=256)
-    type_i_ii_ratio: float = Field(1.0, gt=0)
+    """The `Options` of `StandardPolicy`, which :doc:`/reference/options` describes.
+
+    To `FeedbackOptions` they add ``focused_negative_sampling``, ``teach_every_class``,
+    ``negative_scale`` and ``type_i_ii_ratio``.
+    """
+
+    focused_negative_sampling: bool = Field(
+        False,
+        description="Draw the wrong class to teach by its votes, not uniformly. Multi-class only.",
+    )
+    teach_every_class: bool = Field(
+        False, description="Teach every wrong class, not one. Multi-class only."
+    )
+    negative_scale: float = Field(
+        1.0,
+        ge=0,
+        le=256,
+        description="Scales the feedback to labels that are off. For multi-label or "
+        "`teach_every_class` only.",
+    )
+    type_i_ii_ratio: float = Field(
+        1.0,
+        gt=0,
+        description="Above 1, Type II feedback is that many times rarer. Below 1, Type I is.",
+    )
 
 
 class StandardPolicy(FeedbackPolicy):
-    """Subclass it and write `chance` or `masks`: both run in the fused kernels."""
+    """The default policy: the further a vote is from its goal, the more clauses get feedback.
+
+    A subclass stays in the fused kernels if it overrides only `chance` and `FeedbackPolicy.masks`.
+    For options of your own, extend `PolicyOptions`, and read them from ``self.options``.
+    """
 
     name: ClassVar[str] = "standard"
     Options: ClassVar[type[Options]] = PolicyOptions
@@ -39,7 +64,20 @@ class StandardPolicy(FeedbackPolicy):
         self.options = options
 
     def chance(self, error: Array, turn_on: Flags, type_one: Flags) -> Any:
-        """That a clause gets an event. `error` is the standard rule's chance, from 0 to 1."""
+        """The probability that a clause gets an event, for each entry of the arrays.
+
+        It is called once, on 1,025 errors. tmkit interpolates between them, and saves the table
+        with the model.
+
+        Parameters
+        ----------
+        error
+            The standard rule's probability, from 0 to 1.
+        turn_on
+            Whether the feedback raises the output's vote.
+        type_one
+            Whether the clause would get Type I.
+        """
         return error
 
     @cached_property
@@ -127,8 +165,11 @@ class StandardPolicy(FeedbackPolicy):
         return Teaching(method, Margin.of(output.margin), scale, self._chances)
 
     def lessons(self, commit: Commit) -> tuple[Flags, Flags, Integers]:
-        """By example and output: whether there is a lesson, whether it turns the output on, and
-        the standard rule's chance, which is 0 where there is none."""
+        """Three arrays by example and output, for a subclass with a `select` of its own.
+
+        They say whether the output gets feedback, whether that turns it on, and the standard
+        chance.
+        """
         taught, on, chances = _lessons(commit, self._teaching(commit.output, commit.task))
         return taught, on, chances * taught
 

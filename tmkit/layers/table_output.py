@@ -18,8 +18,18 @@ from tmkit.descriptions.weights import weighted_sums
 
 
 class TableOptions(Options):
-    T: float = Field(15.0, gt=0, le=MAX_MARGIN)
-    max_weight: int | None = Field(None, ge=1, le=MAX_WEIGHT)
+    """The `Options` of a `TableOutput`: ``T`` and ``max_weight``."""
+
+    T: float = Field(
+        15.0,
+        gt=0,
+        le=MAX_MARGIN,
+        description="The vote margin at which feedback stops. With learned weights, the default "
+        "follows from `n_clauses`.",
+    )
+    max_weight: int | None = Field(
+        None, ge=1, le=MAX_WEIGHT, description="The largest size of a weight."
+    )
 
 
 def _max_weight(options: Any) -> int:
@@ -28,15 +38,31 @@ def _max_weight(options: Any) -> int:
 
 
 class TableOutput(OutputLayer):
-    """Votes and weight learning over a `VoteTable`, which fused kernels can run as it is."""
+    """An output whose votes are weighted sums, and whose weights learn in the usual way.
+
+    It supplies the arithmetic as a `VoteTable`, and so runs in the fused kernels unless a subclass
+    overrides `votes`, `voters` or `learn`. Its ``Options`` extend `TableOptions`.
+
+    Attributes
+    ----------
+    shared, keep_sign
+        Class attributes that a subclass must set, as in `VoteTable`. It may set ``mirrored`` too.
+    weights
+        As in `VoteTable`. The subclass sets it in ``reset`` and ``load_state``.
+    options, clauses_per_output
+        Its options, and the bank's ``n_clauses``.
+    """
 
     shared: ClassVar[bool]
     keep_sign: ClassVar[bool]
-    mirrored = False  # as in `VoteTable`
+    mirrored = False
 
     @classmethod
     def derived_options(cls, options: Any, n_clauses: int) -> dict[str, Any]:
-        """Weights grow until the votes reach T, so a T that suits weights of 1 would stunt them."""
+        """Derives ``T`` if it learns weights, unless its ``Options`` have a default of their own.
+
+        Weights grow until the votes reach T, so a T that suits weights of 1 would stunt them.
+        """
         plain = TableOptions.model_fields["T"].default
         has_own = type(options).model_fields["T"].default != plain
         if (top := _max_weight(options)) == 1 or has_own:
@@ -63,10 +89,11 @@ class TableOutput(OutputLayer):
 
     @property
     def max_weight(self) -> int:
+        """The largest size of a weight: 1 if an option ``weighted`` is false."""
         return _max_weight(self.options)
 
     def checked_weights(self, state: State, shape: tuple[int, ...]) -> Array:
-        """A state's `weights`: magnitudes if signs are kept, otherwise signed."""
+        """A state's ``weights``, checked: magnitudes if signs are kept, and otherwise signed."""
         bounds = 1 if self.keep_sign else -self.max_weight, self.max_weight
         return state_array(state, "weights", shape, bounds, np.int32)
 
@@ -106,11 +133,19 @@ class TableOutput(OutputLayer):
 
 
 class ClassifierOptions(TableOptions):
-    clamp_prediction_votes: bool = False
+    """The `Options` of a `TableClassifier`: `TableOptions` and ``clamp_prediction_votes``."""
+
+    clamp_prediction_votes: bool = Field(
+        False,
+        description="Clip the votes to ±T before choosing a class. The lowest class wins a tie.",
+    )
 
 
 class TableClassifier(TableOutput):
-    """One label per example: the class with the most votes."""
+    """A `TableOutput` that predicts the class with the most votes, and has probabilities.
+
+    A subclass writes ``n_outputs``, ``reset``, ``state``, ``load_state`` and ``clause_info``.
+    """
 
     @classmethod
     def task(cls, options: Any) -> Task:

@@ -25,9 +25,20 @@ _FEW_CHANNELS = 4  # up to RGBA
 
 
 class WindowOptions(Options):
-    patch_size: Length | Lengths = 3
-    stride: Length | Lengths = 1
-    input_shape: Annotated[tuple[Length, ...], Field(min_length=2, max_length=4)] | None = None
+    """The `Options` of a `WindowInput`: ``patch_size``, ``stride`` and ``input_shape``.
+
+    A subclass may override `margins`, `dilations` and `position_bits`.
+    """
+
+    patch_size: Length | Lengths = Field(
+        3, description="The window's size: one number, or one for each axis."
+    )
+    stride: Length | Lengths = Field(
+        1, description="The step from one patch to the next: one number, or one for each axis."
+    )
+    input_shape: Annotated[tuple[Length, ...], Field(min_length=2, max_length=4)] | None = Field(
+        None, description="The shape of one example: its channels, and then one to three axes."
+    )
 
     inferred: ClassVar[frozenset[str]] = frozenset({"input_shape"})
 
@@ -37,7 +48,7 @@ class WindowOptions(Options):
         return {key: len(value) for key, value in per_axis.items() if isinstance(value, tuple)}
 
     def n_axes(self) -> int | None:
-        """How many spatial axes the options speak of, if any does."""
+        """How many spatial axes the options speak of, or None while that is open."""
         counts = self._axes_by_option()
         if self.input_shape:
             counts["input_shape, after its channels,"] = len(self.input_shape) - 1
@@ -47,6 +58,7 @@ class WindowOptions(Options):
         return next(iter(counts.values()), None)
 
     def each_axis(self, value: int | tuple[int, ...]) -> tuple[int, ...]:
+        """One length spread over the axes."""
         assert self.input_shape is not None
         return value if isinstance(value, tuple) else (value,) * (len(self.input_shape) - 1)
 
@@ -59,10 +71,11 @@ class WindowOptions(Options):
         return self.each_axis(1)
 
     def position_bits(self, cells: int) -> int:
-        """How many an axis with that many grid positions gets."""
+        """How many position bits an axis with that many grid positions gets."""
         return 0
 
     def window(self) -> Window:
+        """The `Window` that the options describe."""
         assert self.input_shape is not None
         channels, *shape = self.input_shape
         size, stride = self.each_axis(self.patch_size), self.each_axis(self.stride)
@@ -96,6 +109,12 @@ class WindowOptions(Options):
 
 
 class WindowInput(InputLayer):
+    """An input with a sliding window. It supplies shapes, names and the decoding of clauses.
+
+    A subclass writes ``prepare``, with `packed` and ``self.window``, a `Window`. Its ``Options``
+    extend `WindowOptions`.
+    """
+
     site = "patch"
 
     def __init__(self, options: Any) -> None:
@@ -133,7 +152,10 @@ class WindowInput(InputLayer):
         return self.window.n_features
 
     def packed(self, x: Any, pack: Packer) -> PackedBits:
-        """Rows have the learned shape or are flat. A lone channel needs no axis, or may be last."""
+        """Check and pack rows that have the learned shape, or are flat.
+
+        A lone channel needs no axis, or may be last.
+        """
         learned = self.options.input_shape
         if shape_of(x) == (0,):
             x = np.empty((0, *learned), np.bool_)

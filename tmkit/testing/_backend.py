@@ -16,12 +16,25 @@ from tmkit.testing._primitive_run import run_primitives
 def check_backend(
     name: str | Mapping[str, Any], *, quick: bool = False, only: str = "*"
 ) -> list[str]:
-    """Check that a backend gives the bits of `reference`, and return the names of the cases run.
+    """Check a backend's primitives and whole machines against ``reference``, bit for bit.
 
-    `name` may be a backend slot with options. `quick` takes a few tiny cases, for an emulator.
-    `only` is a case's name, or a pattern with `*`. The first difference raises AssertionError;
-    a backend that cannot run here raises `BackendError`. Kinds of bank for which it has no
-    kernels are left out, since their portable banks never call it.
+    The cases cover awkward sizes, every option and mode, fused against generic, and saving,
+    pickling and moving between steps. A backend that cannot run here raises `tmkit.BackendError`.
+
+    Parameters
+    ----------
+    name
+        Its name, or a slot such as ``{"type": "cpu", "threads": 2}``.
+    quick
+        Take a few tiny cases, for an emulator such as Triton's interpreter.
+    only
+        A case's name, or a pattern with ``*``.
+
+    Returns
+    -------
+    list of str
+        The names of the cases that ran. Kinds of bank for which the backend has no kernels are left
+        out, since their portable banks never call it.
     """
     request = merge_requests(name, None)
     label = start_backend(request, "batch").slot.component.name

@@ -44,11 +44,24 @@ def check_layer(
     backends: Iterable[str | Mapping[str, Any]] | None = None,
     quick: bool = False,
 ) -> None:
-    """Check the layers that `config` names, in both feedback modes. AssertionError if one fails.
+    """Check the layers that a config names, in both feedback modes. It does not check accuracy.
 
-    Without `x` and `y`, data is made up, which works for built-in inputs and tasks. `backends`
-    defaults to all that can run here. `quick` makes fewer rows, and keeps the saving and moving
-    to `reference`. A config that cannot be built raises `ConfigError`, as `build` does.
+    A seed must repeat; every backend must give one model, also when saved and resumed; votes must
+    be a sum over clauses; states must be copied and checked; events must be unique; masks must not
+    depend on the span; an epoch must change the state; and the rules and pruning that the layers
+    get must be right.
+
+    Parameters
+    ----------
+    config
+        As for `tmkit.build`, which may raise `tmkit.ConfigError`.
+    x, y
+        A few dozen examples. Without them data is made up, which works for built-in inputs and
+        tasks, and for a ``GatherInput`` with an ``input_shape``.
+    backends
+        Names or slots. By default, all that can run here.
+    quick
+        Make fewer rows, and keep the saving and moving to ``reference``.
     """
     if (x is None) != (y is None):
         raise ConfigError("Pass both x and y, or neither.")
@@ -82,9 +95,16 @@ def check_layer(
 def check_services(
     config: Mapping[str, Any], x: Any = None, y: Any = None, *, without: Iterable[str] = ()
 ) -> None:
-    """Check that the layers get their `defaults`, `rules`, `pruning` and `export`.
+    """Check that the layers get an estimator's defaults, rules, pruning and export.
 
-    The AssertionError says what to add to them. `without` names those that they may lack.
+    The ``AssertionError`` says what to add to them for each that is missing.
+
+    Parameters
+    ----------
+    config, x, y
+        As for `check_layer`.
+    without
+        Those that they may lack, of ``"defaults"``, ``"rules"``, ``"pruning"`` and ``"export"``.
     """
     if (x is None) != (y is None):
         raise ConfigError("Pass both x and y, or neither.")
