@@ -1,13 +1,12 @@
 """Checks targets and sample weights."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tmkit.base.errors import DataError
-from tmkit.base.fixed_point import to_chance
+from tmkit.base.fixed_point import CHANCE_BITS, ONE, to_chance
 from tmkit.base.limits import MAX_OUTPUTS, require_at_most, require_memory
 from tmkit.base.types import Task
 from tmkit.data.arrays import as_array
@@ -18,7 +17,10 @@ _WEIGHT_RULE = "sample_weight must have no negative entry and at least one posit
 
 
 def finite_column(values: Any, what: str, expected: str) -> NDArray[Any]:
-    """One finite number per example, from shape (n,) or (n, 1)."""
+    """One finite number per example, from shape (n,) or (n, 1), or a `DataError`.
+
+    Its message says that ``what`` must hold the ``expected``.
+    """
     column = as_array(values, what)
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
@@ -39,6 +41,7 @@ def output_columns(y: Any, task: Task, n_outputs: int) -> Any:
 
 
 def class_labels(y: Any, n_classes: int | None = None) -> NDArray[np.int32]:
+    """``y`` as int32 labels from 0, below ``n_classes`` if given, or a `DataError`."""
     labels = finite_column(
         y, "y", "one label per example (for several, use a coalesced output with multi_label)"
     )
@@ -63,6 +66,11 @@ def class_labels(y: Any, n_classes: int | None = None) -> NDArray[np.int32]:
 
 
 def count_classes(y: Any, option: str) -> int:
+    """The largest label plus 1.
+
+    A single class is a `DataError`, and so are over 16 classes of which fewer than a quarter occur.
+    Its message names the output's ``option`` that gives the count instead.
+    """
     labels = class_labels(y)
     if not len(labels):
         raise DataError("y has no rows.")
@@ -73,11 +81,11 @@ def count_classes(y: Any, option: str) -> int:
         )
     n_classes, n_seen = int(labels.max()) + 1, int(np.count_nonzero(np.bincount(labels)))
     if n_classes > max(16, 4 * n_seen):
-        warnings.warn(
+        # Most of the feedback for wrong classes would go to those that do not exist.
+        raise DataError(
             f"The label {n_classes - 1} makes {n_classes:,} classes, of which y has only {n_seen}. "
             f"Number the classes from 0, or set output.{option} if the others come later. If it "
-            "marks unlabelled pixels, set input.ignore_index.",
-            stacklevel=2,
+            "marks unlabelled pixels, set input.ignore_index."
         )
     return n_classes
 
@@ -91,6 +99,15 @@ def refuse_identifiers(n_classes: int, n_rows: int, option: str) -> None:
             "identifiers or amounts, not classes. Choose another target, or use regression. If "
             f"they are classes, give their number as output.{option} in the config."
         )
+
+
+def share_of_kept_clauses(levels: NDArray[Any], drop_chance: int) -> NDArray[Any]:
+    """The part of a regression's encoded targets that falls to the clauses which dropout leaves.
+
+    All clauses vote in prediction. If those that are left learned the whole target, they would
+    together predict too high. A target that is not known, -1, stays so, since >> rounds down.
+    """
+    return (levels.astype(np.int64) * max(1, ONE - drop_chance) >> CHANCE_BITS).astype(levels.dtype)
 
 
 def participation_chances(
