@@ -71,6 +71,7 @@ def test_stages_are_fitted_in_turn():
         (lambda: data.OneHotEncoder([2])([[2]]), DataError, "x has 2"),
         (lambda: data.BitPlaneEncoder(2)([[0.5]]), DataError, "from 0 to 3"),
         (lambda: data.to_boolean_tensors([[2]]), DataError, "2"),
+        (lambda: data.ColorThermometerEncoder()(data.make_scenes(1)[0]), DataError, "value_range"),
         (lambda: metrics.regression_metrics([1, 2], [1, 2, 3]), DataError, "shape"),
     ],
 )

@@ -67,7 +67,7 @@ def test_its_state_dict_gives_its_votes(case, lazy, tmp_path):
         assert_equal(model.train(training)(x), votes)
         single = x[:1] if "1d" in case.name else x[0]  # (channels, length) would be a batch
         assert_equal(model(single), peer(single))
-        assert_close(model.predict(x), peer.predict(x))
+        assert_close(model.predict(x), peer.eval().predict(x))
     assert_equal(model.state_dict(), peer.state_dict())
 
 
@@ -102,9 +102,11 @@ def test_attributes_and_methods_agree(case):
         agree(method, x)
     agree("clause_map", x, [4, 0])
     agree("patch_clause_outputs", x, False)
+    peer.eval()  # ours never predicts with empty clauses
     agree("confidence", x)
     agree("predict_proba", x, "softmax", 0.5)
     agree("predict_proba", x)
+    peer.train()
     agree("targets_to_votes", 2 * y)
     agree("included_mask")
     agree("literal_frequency")

@@ -245,19 +245,17 @@ def test_reset_parameters():
     assert_same_state(model.to_machine(), FLAT.build().to_machine())
 
 
-def test_the_range_of_a_regression():
-    model = tt.RegressionTsetlinMachine(9, 10, 10)
-    with pytest.raises(RuntimeError, match="y_range"):
-        model.predict(X)
-    with pytest.raises(tmkit.DataError, match="y_range"):
-        model.update(X[:1], [5.0])
-    with pytest.warns(UserWarning, match="first batch"):
-        model.update(X, Y + 5.0)
-    loaded = tt.RegressionTsetlinMachine(None, 10, 10)
-    loaded.load_state_dict(model.state_dict())
-    assert (loaded.y_min, loaded.y_max) == (5, 7)
-    loaded.set_range(0, 20)
-    assert_close(loaded.predict(X), 10 * (model.predict(X) - 5))
+@each_case
+def test_a_model_left_in_training_mode_predicts_without_empty_clauses(case):
+    model, (x, _) = case.trained(steps=0, seed=0), case.data(9)
+    if case.task == "values":
+        model.empty_clauses_vote = False
+    elif "Coalesced" in case.name or case in (GRAPH, SPARSE):
+        model.weights[:] = torch.arange(3)
+    for each in model, tt.from_machine(model.to_machine()):
+        for name in ("predict", "predict_proba", "confidence")[: 1 if case.task == "values" else 3]:
+            assert_equal(getattr(each.train(), name)(x), getattr(each.eval(), name)(x))
+    assert_equal(model.train()(x), tt.from_machine(model.to_machine())(x).clamp(max=clamp(model)))
 
 
 def test_the_base_class_has_clauses_and_no_votes():

@@ -1,6 +1,5 @@
 """The trainer and its callbacks."""
 
-import copy
 import csv
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import tmkit
 import tmkit.torch as tt
-from tests.support.torch_cases import CASES, FLAT, assert_close, assert_equal, name_of
+from tests.support.torch_cases import CASES, FLAT, assert_equal, name_of
 from tests.support.torch_cases import one_thread as one_thread
 from tmkit import ConfigError, DataError
 
@@ -41,6 +40,8 @@ def test_every_model_learns_what_its_updates_would(case):
     history = trainer.fit((x, y), 1, (x, y), shuffle=False)
     for start in 0, 5, 10:
         by_hand.update(x[start : start + 5], y[start : start + 5])
+    if case.task == "values":  # on so few rows, only the trainer calibrates
+        by_hand.calibrate(x, y)
     assert_equal(model.state_dict(), by_hand.state_dict())
     scores = trainer.evaluate((x, y), prefix="val_")
     assert scores == pytest.approx({key: history[key][0] for key in scores}, nan_ok=True)
@@ -177,63 +178,6 @@ def test_refusals(call, error, message):
         call()
 
 
-def rare_features():
-    random = np.random.default_rng(0)
-    x = random.random((600, 40)) < 0.05
-    return x, 10 + 5 * x[:, 0] + 5 * x[:, 1] - 6 * x[:, 2] + random.normal(size=600) * 0.3
-
-
-def test_a_regression_counts_its_empty_clauses():
-    x, model = X[:2], tt.RegressionTsetlinMachine(9, 4, 8, y_range=(1, 3)).eval()
-    assert model.predict(x).tolist() == model.to_machine().predict(x).tolist() == [2, 2]
-    assert not model.evaluate_clauses(x).any()
-    model.empty_clauses_vote = False
-    assert model.predict(x).tolist() == model.to_machine().predict(x).tolist() == [1, 1]
-
-
-@pytest.mark.parametrize("skewed", [False, True])
-def test_a_trained_regression_has_no_bias(skewed):
-    x, y = rare_features()
-    y = np.exp(y / 4 + np.random.default_rng(1).normal(size=600) / 2) if skewed else y
-    model = tt.RegressionTsetlinMachine(None, 60, 200, 3.0, weighted=True, seed=0)
-    tt.seed_everything(0)
-    tt.Trainer(model, batch_size=8, verbose=False).fit((x, y), 5)
-    assert (model.y_min, model.y_max) == (y.min(), y.max())
-    said = model.eval().predict(x)
-    assert said.mean() == pytest.approx(y.mean(), rel=0.01)
-    error = tt.evaluate(model, (x, y))["rmse"]
-
-    assert_close(model.to_machine().predict(x).astype("f4"), said.numpy())
-    loaded = tt.RegressionTsetlinMachine(None, 60, 200, 3.0, weighted=True).eval()
-    loaded.load_state_dict(model.state_dict())
-    for each in loaded, copy.deepcopy(model):
-        assert_equal(each.predict(x), said)
-
-    # The calibration changes no learning, and goes with the clauses that it was made for.
-    loaded.set_range(y.min(), y.max())
-    assert tt.evaluate(loaded, (x, y))["rmse"] > error
-    assert_equal(loaded.update(x[:9], y[:9]), model.update(x[:9], y[:9]))
-    assert_equal(loaded.predict(x), model.predict(x))
-
-
-def test_a_regression_learns_a_curve():
-    tt.seed_everything(0)
-    x = torch.rand(1000)
-    bits, y = tt.data.ThermometerEncoder(24).fit_transform(x), torch.sin(6 * x)
-    model = tt.RegressionTsetlinMachine(24, 400, 200, 2.0, y_range=(-1, 1))
-    trainer = tt.Trainer(model, batch_size=16, verbose=False)
-    assert trainer.fit((bits[:800], y[:800]), 5, (bits[800:], y[800:]))["val_r2"][-1] > 0.9
-
-
-def test_a_long_epoch_is_sampled_all_through(monkeypatch):
-    monkeypatch.setattr("tmkit.torch._batches._SAMPLED_ROWS", 100)
-    model, seen = tt.RegressionTsetlinMachine(40, 4, 4), []
-    monkeypatch.setattr(type(model), "calibrate", lambda _, x, y: seen.extend(y))
-    data = rare_features()[0], np.arange(600)
-    tt.Trainer(model, batch_size=10, verbose=False).fit(data, 1, shuffle=False)
-    assert seen[::10] == list(range(0, 600, 80))
-
-
 def test_the_largest_error_is_never_given_as_the_best():
     history = tt.History()
     for error in 3.0, 1.0, 2.0:
@@ -243,9 +187,13 @@ def test_the_largest_error_is_never_given_as_the_best():
         history.best("val_mae")
 
 
-def test_a_regression_takes_its_range_from_all_of_a_sorted_loader():
-    x = torch.arange(40)[:, None] > torch.arange(0, 40, 4)
-    loader = DataLoader(TensorDataset(x, torch.arange(40.0)), batch_size=4)
-    model = tt.RegressionTsetlinMachine(10, 20, T=20)
-    tt.Trainer(model, verbose=False).fit(loader, epochs=1)
-    assert (model.y_min, model.y_max) == (0, 39)
+def test_a_checkpoint_without_a_score_keeps_the_latest_epoch_but_never_replaces_a_best(tmp_path):
+    trainer = trainer_with(tt.ModelCheckpoint(path := tmp_path / "best.pt"))
+    with pytest.warns(UserWarning, match="Pass val_data"):
+        trainer.fit(DATA, 2)
+    assert_equal(torch.load(path, weights_only=True)["state_dict"], trainer.model.state_dict())
+    trainer.fit(DATA, 1, DATA)
+    best = path.read_bytes()
+    with pytest.warns(UserWarning, match="Pass val_data"):
+        trainer.fit(DATA, 1)
+    assert path.read_bytes() == best

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from tmkit.plugin import as_array, shape_of
 from tmkit.torch._clauses import Clauses
 from tmkit.torch._hooks import refuse_hooks, refuse_names
 from tmkit.torch._module import Settings
+
+_PREDICTING = ContextVar("predicting", default=False)
 
 
 class TsetlinMachineBase(Clauses):
@@ -173,7 +176,16 @@ class TsetlinMachineBase(Clauses):
         return self._tensor(votes.astype(np.float32))
 
     def _empty_clauses_vote(self) -> bool:
-        return self.training
+        return self.training and not _PREDICTING.get()
+
+    @contextmanager
+    def _predicting(self) -> Iterator[None]:
+        """As `eval()`, but for this thread and call only. A subclass's `forward` still runs."""
+        token = _PREDICTING.set(True)
+        try:
+            yield
+        finally:
+            _PREDICTING.reset(token)
 
     def update(self, x: Any, y: Any, sequential: bool | None = None) -> Tensor:
         """Learn a batch. Returns each example's votes from before its commit, clipped to ±T.
@@ -197,7 +209,11 @@ class TsetlinMachineBase(Clauses):
                 votes = machine.update(rows, targets, sequential=sequential)
             finally:  # Ctrl-C can come between two commits
                 self._tensors.changed()
+        self._learned_from(rows, targets)
         return self._tensor(votes.astype(np.float32))
+
+    def _learned_from(self, rows: Any, targets: Any) -> None:
+        """After each `update`."""
 
     def _require_votes(self) -> None:
         if not self._votes_at_all():

@@ -57,8 +57,8 @@ class _Monitor(Callback):
     def _is_logged(self, logs: Logs) -> bool:
         if self.monitor not in logs:
             warnings.warn(
-                f"{type(self).__name__} does nothing, since it monitors {self.monitor} and the "
-                f"logs have {', '.join(logs)}. Pass val_data to fit, or another monitor.",
+                f"{type(self).__name__} cannot tell the best epoch: it monitors {self.monitor}, "
+                f"and the logs have {', '.join(logs)}. Pass val_data to fit, or another monitor.",
                 stacklevel=2,
             )
         return self.monitor in logs
@@ -125,7 +125,10 @@ class ModelCheckpoint(_Monitor):
         self.path, self.save_best_only, self.verbose = Path(path), save_best_only, verbose
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
-        if self.save_best_only and not (self._is_logged(logs) and self._improved(logs)):
+        # With no score at all, the latest epoch is saved: otherwise the run would leave nothing.
+        if self.save_best_only and not (
+            self._improved(logs) if self._is_logged(logs) else self.best is None
+        ):
             return
         numbers = {key: plain(value) for key, value in logs.items()}
         self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -23,7 +23,8 @@ class Classifier(TsetlinMachineBase):
 
     def predict(self, x: Any) -> Tensor:
         """A class per example, or a Boolean (examples, labels) matrix for multi-label."""
-        return self._decided(self.forward(x))
+        with self._predicting():
+            return self._decided(self.forward(x))
 
     def _decided(self, votes: Tensor) -> Tensor:
         return votes > 0 if self._is_multi_label() else votes.argmax(dim=1)
@@ -47,7 +48,8 @@ class Classifier(TsetlinMachineBase):
         return self._support(x).amax(dim=1)
 
     def _support(self, x: Any) -> Tensor:
-        return ((1 + self.forward(x) / self.T) / 2).clamp(0, 1)
+        with self._predicting():
+            return ((1 + self.forward(x) / self.T) / 2).clamp(0, 1)
 
     def _class_names(self, given: Names, count: int) -> list[str]:
         names = self.class_names if given is None else given

@@ -250,6 +250,11 @@ class ColorThermometerEncoder(BooleanEncoder):
 
     def forward(self, x: Any) -> Tensor:
         images = _images(x).float()
+        if images.numel() and 0 < images.max() <= 1 < self.thresholds.min() and images.frac().any():
+            raise DataError(
+                "x runs from 0 to 1, below every threshold, so no bit would be set. Pass "
+                "value_range=(0, 1) to ColorThermometerEncoder."
+            )
         return (images[:, :, None] >= self.thresholds.to(images.device)[:, None, None]).flatten(
             1, 2
         )

@@ -187,12 +187,13 @@ class AnyTsetlinMachine(TsetlinMachineBase):
         return self._folded(x, lambda output, votes: output.confidence(votes))
 
     def _folded(self, x: Any, finish: Callable[[Any, Any], Any]) -> Tensor:
-        return self._from_votes(x, lambda of, votes: of.unfolding.fold(finish(of.output, votes)))
+        with self._predicting():
+            return self._from_votes(x, lambda of, sums: of.unfolding.fold(finish(of.output, sums)))
 
     def _from_votes(self, x: Any, finish: Callable[[Any, Any], Any]) -> Tensor:
         self._require_features()
         with self._evaluating(x) as (machine, rows):
-            votes = machine.votes(rows, learning=self.training)
+            votes = machine.votes(rows, learning=self._empty_clauses_vote())
         found = self._tensor(np.ascontiguousarray(finish(model_of(machine).layers, votes)))
         return found.float() if found.is_floating_point() else found
 

@@ -77,7 +77,8 @@ class _Segmentation(Windowed, Classifier):
 
     def predict(self, x: Any) -> Tensor:
         """Label maps, (images, height, width), or for multi-label a stack of masks for each."""
-        return self._decided(self.vote_map(x))
+        with self._predicting():
+            return self._decided(self.vote_map(x))
 
     def clause_map(self, x: Any, clauses: Sequence[int] | None = None) -> Tensor:
         """Where all the clauses fire, or some: (images, clauses, height, width)."""

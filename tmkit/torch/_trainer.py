@@ -100,7 +100,7 @@ class Trainer:
         held_out = None if val_data is None else Batches(val_data, self.eval_batch_size)
         model, numbers = self.model, iter(range(epochs))
         if isinstance(model, RegressionTsetlinMachine) and model.y_min is None:
-            model._take_range(batches.targets())
+            model._widen_range(batches.targets())
         logs: Logs = {}
 
         def learn_epoch(_: object) -> int:
