@@ -82,6 +82,18 @@ def test_categories(dtype):
     assert_same_bits(model, pd.concat([x, new]), dtype=dtype)
 
 
+@pytest.mark.parametrize("max_categories", [6, 20], ids=["with others", "closed"])
+def test_a_category_in_any_letter_case_and_spacing(max_categories):
+    words = ["New York", "iPhone", "Na", "U.S..", "Ὁδός Ä", "ab", "AB", "zoo"]
+    x = pd.DataFrame({"word": np.repeat(words, range(9, 1, -1))})
+    encoder = TableEncoder(kinds={"word": CategoryEncoder(max_categories=max_categories)})
+    model = showing_bits(encoder, x)
+    new = ["new York", "NEW  YORK.", "new\tyork .", "newyork", "new york..", "new york c", "new"]
+    new += ["IPhone", "i Phone", "iphone. ", "NA", "nA", "na.", "u.s..", "u.s.", "U.S", ".", ". ."]
+    new += ["ὁΔΌς  ä.", "ὉδόΣ ä", "aB", "ab.", "ZoO", ".zoo"]
+    assert_same_bits(model, pd.concat([x, pd.DataFrame({"word": new})]))
+
+
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize("missing", [None, ["-999", "gone"]])
 def test_what_training_did_not_have(dtype, missing):

@@ -90,7 +90,7 @@ class Column:
 
     Before the tests, a value that is among `known` becomes what stands there, a missing one becomes
     `if_missing`, and any other becomes `otherwise`. None means no change. For strings, `known` also
-    covers the blank.
+    covers the blank, and one that is not known is next looked for among `cells.gists`.
     """
 
     name: str
@@ -103,6 +103,15 @@ class Column:
     if_missing: float | None = None
     otherwise: Any = None
     cells: Cells = field(default_factory=Cells)
+
+    @property
+    def gists(self) -> dict[str, str]:
+        """Those of `cells` that a test can tell from an unknown value."""
+        tested = {test.value for test in self.tests}
+        gists = self.cells.gists.items()
+        if self.otherwise in tested:
+            return {gist: read for gist, read in gists if read != self.otherwise}
+        return {gist: read for gist, read in gists if read in tested}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tmkit import ConfigError
 from tmkit.encoders._categories import MISSING
-from tmkit.encoders._cells import MISSING_AMONG_NUMBERS, TRUTHS
+from tmkit.encoders._cells import MISSING_AMONG_NUMBERS, TRUTHS, gist
 from tmkit.encoders._reading import Unreadable
 from tmkit.encoders._source import plain
 from tmkit.export._description import (
@@ -75,7 +75,12 @@ def _without_idle_spellings(column: Column) -> Column:
     tested = {test.value for test in column.tests}
     if column.kind != "category" or column.otherwise in tested:
         return column
-    known = {form: read for form, read in column.known.items() if read in tested or not form}
+    gists = column.gists
+    known = {
+        form: read
+        for form, read in column.known.items()
+        if read in tested or not form or gist(form) in gists
+    }
     return replace(column, known=known)
 
 

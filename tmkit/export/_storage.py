@@ -10,6 +10,7 @@ from tmkit import ConfigError
 from tmkit.plugin import Array
 
 _INTEGER_TYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "int64")
+_FINAL_SIGMA = "\N{GREEK SMALL LETTER FINAL SIGMA}"
 
 
 def narrowed(values: Any) -> Array:
@@ -32,6 +33,12 @@ def spellings(category: str) -> tuple[str, str]:
     """Composed, as the encoders keep it, and decomposed, which they read as the same."""
     is_composed = unicodedata.is_normalized("NFC", category)
     return category, unicodedata.normalize("NFD", category) if is_composed else category
+
+
+def cases(letter: str) -> list[str]:
+    """A letter of a gist, and its capitals. Those that are two letters, as of ß, are no case."""
+    forms = {letter.upper(), letter.title(), *(_FINAL_SIGMA * (letter == _FINAL_SIGMA.casefold()))}
+    return [letter, *sorted(form for form in forms - {letter} if form.casefold() == letter)]
 
 
 @cache

@@ -11,7 +11,7 @@ import numpy as np
 from tmkit import ConfigError
 from tmkit.export._c.syntax import Source, string
 from tmkit.export._description import WITHOUT_ENCODER, Column
-from tmkit.export._storage import white_space
+from tmkit.export._storage import cases, white_space
 
 _SIGMAS = {"\N{GREEK SMALL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"}
 
@@ -74,10 +74,35 @@ _SAME = """
         return value == stop && !*known;
     }
 
-    /* What a spelling reads as. The table has pairs, and the last of a column is for any other. */
-    static const char *${p}_spelled(const char *value, size_t pair, size_t last)
+    /* Whether it is the gist, but for letter case, more space between words and a full stop. */
+    static int ${p}_alike(const char *value, const char *gist)
     {
-        while (pair < last && !${p}_same(value, ${p}_spellings[2 * pair]))
+        const char *stop = ${p}_strip(&value);
+        int after_space = 0;
+        if (value < stop && stop[-1] == '.')
+            stop--;
+        while (value < stop) {
+            uint32_t c = ${p}_decode(&value);
+            size_t rank = ${p}_rank(${p}_cased, sizeof ${p}_cased / sizeof *${p}_cased, c);
+            if (${p}_is_space(c)) {
+                after_space = 1;
+                continue;
+            }
+            if (rank && ${p}_cased[rank - 1] == c)
+                c = ${p}_folded[rank - 1];
+            if ((after_space && *gist++ != ' ') || !*gist || ${p}_decode(&gist) != c)
+                return 0;
+            after_space = 0;
+        }
+        return !*gist;
+    }
+
+    /* What a spelling reads as. The table has pairs: a column's exact spellings, then its gists,
+     * and last one for any other. */
+    static const char *${p}_spelled(const char *value, size_t pair, size_t gists, size_t last)
+    {
+        while (pair < last && !(pair < gists ? ${p}_same(value, ${p}_spellings[2 * pair])
+                : ${p}_alike(value, ${p}_spellings[2 * pair])))
             pair++;
         return ${p}_spellings[2 * pair + 1] ? ${p}_spellings[2 * pair + 1] : value;
     }
@@ -179,7 +204,7 @@ _TEXT = """
     {
         const char *stop = ${p}_strip(&value);
         ${p}_reader start = {value, stop, by_words, lowercase, 0};
-        if (${p}_gram_starts[end - 1] == ${p}_gram_starts[end]) { /* the test for a gap is empty */
+        if (${p}_gram_starts[end - 1] == ${p}_gram_starts[end]) { /* a missing value's is empty */
             end--;
             if (value == stop)
                 ${p}_set(bits, at + (end - test));
@@ -205,7 +230,15 @@ _TEXT = """
 def write_spellings(source: Source, columns: list[Column]) -> None:
     """Comes before the other two writers."""
     _write_unicode(source)
-    pairs = [pair for each in columns for pair in (*each.known.items(), (None, each.otherwise))]
+    pairs = [
+        pair
+        for each in columns
+        for pair in (*each.known.items(), *each.gists.items(), (None, each.otherwise))
+    ]
+    letters = {letter for each in columns for gist in each.gists for letter in gist}
+    folds = sorted((ord(form), ord(letter)) for letter in letters for form in cases(letter)[1:])
+    _code_points(source, "cased", (form for form, _ in folds))
+    source.integers("folded", [letter for _, letter in folds])
     texts = ["0" if text is None else string(text) for pair in pairs for text in pair]
     source.table("spellings", "const char *", texts)
     source.define(_SAME)

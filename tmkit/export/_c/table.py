@@ -169,8 +169,8 @@ def _calls(source: Source, table: Table, names: list[str]) -> list[str]:
             if column.kind == "number":
                 value, n_numbers = f"{source.prefix}_as_read({value}, {n_numbers})", n_numbers + 1
             elif column.kind in _STRINGS:
-                value = f"{source.prefix}_spelled({value}, {pair}, {pair + len(column.known)})"
-                pair += len(column.known) + 1
+                last = (gists := pair + len(column.known)) + len(column.gists)
+                value, pair = f"{source.prefix}_spelled({value}, {pair}, {gists}, {last})", last + 1
             elif column.if_missing is not None:
                 value = f"{value} == INT64_MIN ? {integer(int(column.if_missing))} : {value}"
             arguments = f"{value}, {first}, {ends[column.kind]}, bits, {bit}"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tmkit import ConfigError
+from tmkit.encoders._cells import gist as gist_of
 from tmkit.export._description import (
     DATE_PARTS,
     MISSING_DATE,
@@ -20,7 +21,7 @@ from tmkit.export._description import (
     Test,
 )
 from tmkit.export._onnx.graph import Graph
-from tmkit.export._storage import utf8, white_space
+from tmkit.export._storage import cases, utf8, white_space
 
 _OPERATORS = {"above": "Greater", "at_least": "GreaterOrEqual", "equals": "Equal"}
 
@@ -127,19 +128,38 @@ def _is_category(graph: Graph, value: str, column: Column, category: str) -> str
     """The category that stands in for unknown values is all that is not known to be another."""
     stands_in = category == column.otherwise
     forms = [form for form, read in column.known.items() if (read == category) != stands_in]
-    matches = graph("RegexFullMatch", value, pattern=_pattern(forms))
+    matches = _is_any(graph, value, map(_escaped, forms))
+    if gists := [gist for gist, read in column.gists.items() if (read == category) != stands_in]:
+        loosely = _is_any(graph, value, map(_in_any_spelling, gists))
+        # A spelling that is known as something else, such as NA beside the category Na, stays so.
+        if others := sorted(f for f in column.known.keys() - forms if gist_of(f) in gists):
+            is_other = _is_any(graph, value, map(_escaped, others))
+            loosely = graph("And", loosely, graph("Not", is_other))
+        matches = graph("Or", matches, loosely)
     return graph("Not", matches) if stands_in else matches
 
 
-def _pattern(forms: list[str]) -> str:
-    """Any of them, with any white space around it. Only letters and digits go unescaped."""
+def _is_any(graph: Graph, value: str, patterns: Iterable[str]) -> str:
+    """Whether it matches one of them, with any white space around it."""
+    space, own = _one_of(white_space()), list(patterns)
+    pattern = f"{space}*(?:{'|'.join(own)}){space}*" if own else r"\b\B"
+    return graph("RegexFullMatch", value, pattern=pattern)
 
-    def spelled(text: str) -> str:
-        utf8(text)  # refuses what no input can hold
-        return "".join(c if c.isascii() and c.isalnum() else f"\\x{{{ord(c):x}}}" for c in text)
 
-    space = f"[{spelled(white_space())}]*"
-    return f"{space}(?:{'|'.join(map(spelled, forms))}){space}" if forms else r"\b\B"
+def _in_any_spelling(gist: str) -> str:
+    """In any letter case, with more space between its words, and with or without a full stop."""
+    space = _one_of(white_space())
+    words = ("".join(_one_of("".join(cases(c))) for c in word) for word in gist.split(" "))
+    return f"{space}+".join(words) + f"(?:{space}*\\.)" + "?" * (not gist.endswith("."))
+
+
+def _one_of(characters: str) -> str:
+    return f"[{_escaped(characters)}]"
+
+
+def _escaped(text: str) -> str:
+    utf8(text)  # refuses what no input can hold
+    return "".join(c if c.isascii() and c.isalnum() else f"\\x{{{ord(c):x}}}" for c in text)
 
 
 def _date_parts(graph: Graph, moment: str) -> list[str]:
