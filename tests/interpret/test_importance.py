@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import tmkit
 from tests.support.rule_models import KINDS, QUICK, by_hand, machine_of, people_model, text_model
 from tmkit import ConfigError, DataError, interpret
 from tmkit.analysis import effects, subject
@@ -13,7 +14,7 @@ def test_literals_worked_by_hand():
     machine = by_hand([[0, 5], [0], [2], [7]], [[3, 0], [1, -9], [-5, 2], [0, 6]])
 
     def shares(**options):
-        return interpret.importance(machine, **options).tolist()
+        return interpret.importance(machine, method="literals", **options).tolist()
 
     assert shares(label=0) == pytest.approx([4 / 7, 3 / 7, 0, 0])
     assert shares(label=1) == pytest.approx([0, 0, 1 / 4, 3 / 4])
@@ -44,6 +45,16 @@ def test_effects_are_what_the_machine_does_when_columns_are_swapped(kind):
     found = effects.effects(subject.Subject(machine), group_of, x, None)
     np.testing.assert_allclose(found, expected)
     assert interpret.importance(machine, x)[:3].sum() > 0.9
+
+
+@pytest.mark.parametrize("output", ["class_owned", "coalesced"])
+def test_a_bare_machine_gives_little_to_noise_without_being_shown_data(output):
+    random = np.random.default_rng(1)
+    x = random.random((1000, 14)) < np.repeat([0.5, 0.1, 0.02], [8, 3, 3])
+    machine = tmkit.build({"output": output})
+    machine.fit(x, x[:, 0] ^ x[:, 1] ^ (random.random(1000) < 0.2), epochs=8)
+    assert interpret.importance(machine)[:2].sum() > 2 / 3
+    assert interpret.importance(machine, method="literals")[:2].sum() < 1 / 3
 
 
 def test_a_deciding_bit_outranks_a_noise_column_of_many_bits():
@@ -114,6 +125,8 @@ def test_the_words_of_a_text():
     X = ["the good film", "the film", "good one", "that one"] * 10
     model = TsetlinClassifier(encoder=TextEncoder(), **QUICK).fit(X, [1, 0] * 20)
     assert interpret.importance(model).tolist() == [1]
+    with pytest.raises(ConfigError, match="needs X"):
+        interpret.importance(model, method="effect")
     assert interpret.importance(model, X, by="bit").idxmax().endswith('contains "good"')
 
 
@@ -138,7 +151,6 @@ def test_a_machine_without_rules_has_none():
         ("conv", lambda x: {"X": x}, ConfigError, "no columns whose effect"),
         ("flat", lambda x: {"by": "word"}, ConfigError, "'column' or 'bit'"),
         ("flat", lambda x: {"method": "shap"}, ConfigError, "'effect' or 'literals'"),
-        ("flat", lambda x: {"method": "effect"}, ConfigError, "needs X"),
         ("flat", lambda x: {"X": x, "method": "literals"}, ConfigError, "reads no X"),
         ("flat", lambda x: {"X": x, "row": x[0]}, ConfigError, "not both"),
         ("flat", lambda x: {"X": x[:1]}, DataError, "pass row="),

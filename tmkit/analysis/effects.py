@@ -139,6 +139,24 @@ def imagined_rows(subject: Subject, features: Sequence[Bit]) -> Array:
     return bits
 
 
+def rows_from_clauses(subject: Subject) -> Any:
+    """Sparse bits for a machine that has no record of its data, but whose clauses show it.
+
+    Feedback includes the literals that are usually true, so a bit is on about as often as it is
+    included without negation. Each row also meets one clause, or long ones would never fire.
+    """
+    count, clauses, random = _affordable_rows(subject), subject.clauses, np.random.default_rng(0)
+    negated, feature = np.divmod(clauses.literals, subject.n_features)
+    used, feature = np.unique(feature, return_inverse=True)
+    shares = (np.bincount(feature, negated == 0) + 0.5) / (np.bincount(feature) + 1)
+    bits = random.random((count, len(used)), np.float32) < shares
+    for row, clause in zip(bits, random.integers(len(clauses), size=count), strict=True):
+        own = slice(*clauses.starts[clause : clause + 2])
+        row[feature[own]] = negated[own] == 0
+    rows, columns = bits.nonzero()
+    return sparse.csr_array((bits[bits], (rows, used[columns])), (count, subject.n_features))
+
+
 def _even_shares(runs: dict[tuple[str, str | None, str], list[int]], column_of: Integers) -> Array:
     shares, widths = np.zeros(len(column_of)), np.bincount(column_of)
     for (_, _, kind), run in runs.items():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tmkit import ConfigError
 from tmkit.analysis.conditions import as_condition
-from tmkit.analysis.effects import effects, imagined_rows, sampled_rows
+from tmkit.analysis.effects import effects, imagined_rows, rows_from_clauses, sampled_rows
 from tmkit.analysis.explain import Example, as_batch
 from tmkit.analysis.features import features_of
 from tmkit.analysis.phrases import phrases
@@ -62,7 +62,10 @@ def importance(
     if method == "literals":
         shares = np.bincount(group_of, _literal_shares(subject, output, row, pixel))
     elif X is None:
-        shares = effects(subject, group_of, imagined_rows(subject, features), output)
+        rows = (
+            imagined_rows(subject, features) if _is_table(subject) else rows_from_clauses(subject)
+        )
+        shares = effects(subject, group_of, rows, output)
     else:
         shares = effects(subject, group_of, sampled_rows(subject, subject.encode(X)), output)
     shares = np.pad(shares, (0, len(names) - len(shares)))
@@ -72,13 +75,8 @@ def importance(
 def chosen_method(subject: Subject, asked: Method | None, has_X: bool, has_row: bool) -> Method:
     if asked not in (None, "effect", "literals"):
         raise ConfigError(f"method must be 'effect' or 'literals', not {asked!r}.")
-    kinds = getattr(subject.encoder, "kinds_", {}).values() if subject.layout.is_row else ()
-    is_table = any(kind != "text" for kind in kinds)  # a text alone is not worth imagining
-    if subject.encoder is None and subject.layout.is_row:
-        is_table = any(
-            bit.kind not in ("contains", "missing") for bit in subject.clause_model.meanings
-        )
-    method = asked or ("effect" if has_X or (is_table and not has_row) else "literals")
+    needs_no_X = _is_table(subject) or _clauses_show_the_data(subject)
+    method = asked or ("effect" if has_X or (needs_no_X and not has_row) else "literals")
     if method == "literals" and has_X:
         raise ConfigError("The method 'literals' reads no X. For one example, pass row=.")
     if method == "effect":
@@ -89,9 +87,28 @@ def chosen_method(subject: Subject, asked: Method | None, has_X: bool, has_row: 
                 f"The {subject.input_name} input has no columns whose effect X could show. "
                 "Leave X and method out, to count its literals."
             )
-        if not (has_X or is_table):
-            raise ConfigError("The method 'effect' needs X, except for an estimator on a table.")
+        if not (has_X or needs_no_X):
+            raise ConfigError("The method 'effect' needs X for this model.")
     return method
+
+
+def _is_table(subject: Subject) -> bool:
+    """A text alone is not worth imagining."""
+    if not subject.layout.is_row:
+        return False
+    if subject.encoder is None:
+        return any(bit.kind not in ("contains", "missing") for bit in subject.clause_model.meanings)
+    return any(kind != "text" for kind in getattr(subject.encoder, "kinds_", {}).values())
+
+
+def _clauses_show_the_data(subject: Subject) -> bool:
+    """Only if feedback made them, and chose between each bit and its negation."""
+    return (
+        subject.layout.is_row
+        and subject.encoder is None
+        and not subject.is_refitted
+        and bool((subject.clauses.literals >= subject.n_features).any())
+    )
 
 
 def _columns(subject: Subject, features: Sequence[Bit]) -> tuple[Integers, list[str]]:
