@@ -298,3 +298,10 @@ def small_model():
     )
     encoder = TableEncoder(kinds={"Age": "number", "Fare": "number"})
     return TsetlinClassifier(encoder=encoder, **QUICK).fit(X, [0, 1] * 3), X
+
+
+EVERY_ROW = np.array(list(np.ndindex(2, 2, 2, 2)))
+
+
+def texts(rules):
+    return [rule.text for rule in rules]
