@@ -16,7 +16,19 @@ from tmkit.fitted import is_composite, members_of
 
 @dataclass(frozen=True)
 class MemberPart:
-    """A member's own `log_odds`, and the `explanation` of the votes behind them."""
+    """One member's part in a composite's prediction.
+
+    Attributes
+    ----------
+    name : str
+        The member's name.
+    share : float
+        Its weight in the composite.
+    log_odds : float
+        Its own log-odds of the label over its rival.
+    explanation : Explanation
+        The votes behind them.
+    """
 
     name: str
     share: float
@@ -25,13 +37,27 @@ class MemberPart:
 
     @property
     def contribution(self) -> float:
+        """Its share times its log-odds."""
         return self.share * self.log_odds
 
 
 @dataclass(frozen=True, repr=False)
 class CompositeExplanation:
-    """`bias` and each member's contribution add up to `total`, the log-odds of `label` over
-    `against`. `probability` is that of `label`. The largest contribution comes first."""
+    """A composite's prediction as the part that each member has in it.
+
+    Attributes
+    ----------
+    prediction : object
+        What the composite predicts.
+    label, against : object
+        `total` is the log-odds of the first over the second.
+    probability : float
+        That of ``label``.
+    members : tuple of MemberPart
+        The largest contribution first.
+    bias : float
+        What is added to every row's log-odds.
+    """
 
     prediction: Any
     label: Any
@@ -42,6 +68,7 @@ class CompositeExplanation:
 
     @property
     def total(self) -> float:
+        """The bias plus every member's contribution."""
         return self.bias + sum(member.contribution for member in self.members)
 
     @property
@@ -95,11 +122,24 @@ def explain(
     against: Any = None,
     pixel: Sequence[int] | None = None,
 ) -> Any:
-    """Why the model votes as it does on one row, for `label` or else the one that leads.
+    """Why the model votes as it does on one row.
 
-    With `against`, the reasons add up to the lead over that label. Segmentation needs a `pixel`.
-    Of a regression's several targets, `label` chooses one, by default the first. The result is an
-    `Explanation`. A composite's is a `CompositeExplanation`, by default against the runner-up.
+    Parameters
+    ----------
+    model : fitted estimator, composite, Machine or ClauseModel
+    row : dict, Series, table of one row, array, text, image or graph
+    label : optional
+        Whose votes to explain. By default that is the predicted class, the label with the most
+        votes, or the first regression target.
+    against : optional
+        Explain the lead over this label. A refitted model's two classes are set against each
+        other by default, and a composite's label against the runner-up.
+    pixel : (row, column), optional
+        Which pixel, for a segmentation model.
+
+    Returns
+    -------
+    Explanation, GraphExplanation or CompositeExplanation
     """
     if not is_composite(model):
         return of_one.explain(model, row, label=label, against=against, pixel=pixel)

@@ -22,10 +22,22 @@ _OPERATORS = {
 
 @dataclass(frozen=True)
 class Condition:
-    """One test of a column, or of a `part` of it such as a date's month.
+    """One test of a column. A rule's text joins those of one column into a range or a set.
 
-    `operator` is one of >, >=, <, <=, =, !=, contains, lacks, missing, present, on and off; the
-    last four have no `value`. On a missing value the test gives `if_missing`.
+    Attributes
+    ----------
+    column : str
+        The column's name.
+    operator : str
+        ``>``, ``>=``, ``<``, ``<=``, ``=`` or ``!=``; ``contains`` or ``lacks`` for text;
+        ``missing`` or ``present``; ``on`` or ``off`` for bits that no encoder made.
+    value : object
+        What the column is compared with. The last four operators have none.
+    part : str or None
+        The part of the column that is tested, such as a date's ``month``.
+    if_missing : bool
+        Its result on a missing value. For an estimator this is exact for every column, while the
+        text says ``or missing`` only where training had missing values.
     """
 
     column: str

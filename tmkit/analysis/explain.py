@@ -27,7 +27,17 @@ PRINTED = 25  # reasons; on an image, thousands of rules fire
 
 @dataclass(frozen=True)
 class Reason:
-    """A rule that fired, and the votes that it cast."""
+    """A rule that holds on the explained row.
+
+    Attributes
+    ----------
+    text : str
+        The rule. For a table of sites it names the first site at which the clause matched.
+    votes : int
+        What it adds to the explanation's total.
+    clauses : tuple of int
+        The numbers of the clauses behind it.
+    """
 
     text: str
     votes: int
@@ -39,7 +49,15 @@ class Reason:
 
 @dataclass(frozen=True)
 class GraphReason(Reason):
-    """With the `nodes` that the rule matched at or counted, and the `neighbours` that it needed."""
+    """A `Reason` that says where in the graph it holds.
+
+    Attributes
+    ----------
+    nodes : tuple
+        The nodes that the rule matched at, or counted.
+    neighbours : tuple
+        The other nodes that it needed.
+    """
 
     nodes: tuple[Any, ...] = ()
     neighbours: tuple[Any, ...] = ()
@@ -53,11 +71,25 @@ class GraphReason(Reason):
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """The `reasons` add up to `total`: the votes of `label`, less those of `against` if given.
+    """One prediction as the rules that hold. Their votes add up to `total`.
 
-    A regression predicts `base + total * vote_value + clipped`. It has a label only if it has
-    several targets, and `prediction` is then that target's. `probability` is that of `label`, where
-    the votes are log-odds.
+    Printing shows the 25 strongest.
+
+    Attributes
+    ----------
+    prediction : object
+        What the model predicts. Of several regression targets, that of ``label``.
+    label, against : object
+        The reasons add up to the votes of ``label``, less those of ``against`` unless that is
+        None. A regression has a label only if it has several targets.
+    votes : dict
+        The votes of every label.
+    reasons : tuple of Reason
+        The strongest first.
+    base, vote_value : float or None
+        A regression predicts ``base + total * vote_value + clipped``.
+    probability : float or None
+        That of ``label``, for a refitted classifier.
     """
 
     prediction: Any
@@ -80,6 +112,7 @@ class Explanation:
 
     @property
     def total(self) -> int:
+        """The sum of the reasons' votes."""
         return sum(reason.votes for reason in self.reasons)
 
     def top(self, count: int) -> tuple[Reason, ...]:
@@ -143,6 +176,7 @@ class Explanation:
         return f"{answer} ({counted(own, 'vote')}, against {others[second]:,} for {plain(second)})"
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each reason, with ``rule``, ``votes`` and ``clauses``."""
         rows = [(reason.text, reason.votes, reason.clauses) for reason in self.reasons]
         return pd.DataFrame(rows, columns=["rule", "votes", "clauses"])
 
@@ -160,7 +194,13 @@ class Explanation:
 
 @dataclass(frozen=True, repr=False)
 class GraphExplanation(Explanation):
-    """Of a graph. Nodes go by the names that they have in it, or else by their numbers."""
+    """The `Explanation` of a graph. Nodes go by their names in it, or else by their numbers.
+
+    Attributes
+    ----------
+    reasons : tuple of GraphReason
+        The strongest first.
+    """
 
     reasons: tuple[GraphReason, ...]
 
@@ -174,10 +214,12 @@ class GraphExplanation(Explanation):
         return dict(sorted(votes.items(), key=lambda item: -abs(item[1])))
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each reason, with its ``nodes`` and ``neighbours`` too."""
         nodes, others = ([getattr(each, key) for each in self.reasons] for key in _OF_NODES)
         return super().to_frame().assign(nodes=nodes, neighbours=others)
 
     def to_dict(self) -> dict[str, Any]:
+        """Every field, the sums and `node_votes`, ready for `json.dumps`."""
         found = super().to_dict()
         for reason in found["reasons"]:
             reason |= {key: list(map(_as_json, reason[key])) for key in _OF_NODES}

@@ -32,12 +32,42 @@ def importance(
     method: Method | None = None,
     pixel: Sequence[int] | None = None,
 ) -> "pd.Series[float]":
-    """Each input column's share of importance, in the columns' order.
+    """How much of the model's voting rests on each input column.
 
-    The method "effect" measures how far the votes move when a column's value changes, on `X` or
-    else on rows drawn like those of training. "literals" counts a column's literals in the
-    clauses that vote for a label, or in those that fire on a `row`. The default is "effect" given
-    `X` or an estimator on a table. `by="bit"` gives each bit a share, such as a text's words.
+    Parameters
+    ----------
+    model : fitted estimator, Machine or ClauseModel
+    X : data, optional
+        The rows on which to measure. They give the most faithful result.
+    row : optional
+        One example. Only the clauses that hold on it count, by default for its predicted label.
+    label : optional
+        Count only this label's votes.
+    by : "column" or "bit"
+        With "bit", each bit has its own share, such as each word of a text.
+    method : "effect" or "literals", optional
+        "effect" is the mean squared change in the votes when a row takes the column's value from
+        another row. "literals" counts the column's included literals, each by its clause's
+        positive weight, or after a refit by its points and support. That favours columns of many
+        bits and bits that are seldom on, so it is the default only where there are no rows to
+        measure on: for a ``row``, images and tables of sites, and without ``X`` for a lone text,
+        refitted rules on bits, and clauses with no negated literal.
+    pixel : (row, column), optional
+        Which pixel of ``row``, for a segmentation model.
+
+    Returns
+    -------
+    pandas.Series
+        Shares in the columns' order. They sum to 1, or are all 0 if no rule counts.
+
+    Notes
+    -----
+    Without ``X``, "effect" draws rows whose columns are independent. An estimator spreads each as
+    it was in training; where that is not on record, each interval and category is equally likely.
+    A plain machine on bits estimates from its clauses how often each bit is on.
+
+    In a table of sites, a literal is divided equally among the sites of its clause, or with
+    ``row`` among those that matched. Graphs have no importance.
     """
     if by not in ("column", "bit"):
         raise ConfigError(f"by must be 'column' or 'bit', not {by!r}.")

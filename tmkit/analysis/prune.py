@@ -32,15 +32,31 @@ _MOST_CANDIDATES = 2048
 
 @dataclass(frozen=True, repr=False)
 class Pruned:
-    """The smaller `model`, its `rules`, and its score beside that of the whole model."""
+    """The result of `prune`.
+
+    Attributes
+    ----------
+    model : object
+        The smaller model, of the same kind as the original.
+    rules : Rules
+        Its rules.
+    n_rules_before : int
+        How many the original has.
+    metric : str
+        "accuracy" or "rmse". It is not weighted, and covers all the targets of a regression.
+    score_before, score_after : float
+        The scores of the two models.
+    held_out : bool
+        Whether they come from ``validation``, and not from the rows that chose the rules.
+    """
 
     model: Any
     rules: Rules
     n_rules_before: int
-    metric: str  # "accuracy" or "rmse"
+    metric: str
     score_before: float
     score_after: float
-    held_out: bool  # whether the scores come from other rows than those that chose the rules
+    held_out: bool
 
     @property
     def cost(self) -> float:
@@ -67,11 +83,36 @@ def prune(
     sample_weight: Any = None,
     validation: tuple[Any, Any] | None = None,
 ) -> Pruned:
-    """Keep the `k` rules that together predict `y` best. The model itself is not changed.
+    """A copy of the model with the ``k`` rules that together predict ``y`` best.
 
-    Rows count by `sample_weight` and an estimator's `class_weight`, and a refitted model's rules
-    get new points. The cost is measured on `validation=(X, y)`, or else on the rows that chose the
-    rules, where it looks smaller than it is.
+    Parameters
+    ----------
+    model : fitted estimator, Machine or ClauseModel
+    k : int
+        The most rules to keep. Several regression targets share them.
+    X, y : data
+        The rows that choose the rules, usually those of training.
+    sample_weight : array-like, optional
+        Pass the weights that ``fit`` had, since a model does not keep them. An estimator's
+        ``class_weight`` applies by itself. Without them, a refitted classifier's class weights
+        are inferred from its probabilities, and any other estimator whose largest weight was
+        not 1 is pruned to follow its own predictions.
+    validation : (X, y), optional
+        The rows on which to score both models. Without it, the scores are training scores.
+
+    Returns
+    -------
+    Pruned
+
+    Notes
+    -----
+    A refitted model's rules get new points, under which ``monotonic_cst`` still holds.
+
+    A plain machine's rules are chosen as a set, from its 2,048 best and on up to 10,000 rows; for
+    ``k`` above 1,024 their ranking decides. They keep their votes, while ``T`` and a regression's
+    ``y_range`` are fitted to the smaller sum. The other clauses are silenced, so the machine keeps
+    its size. A fuzzy machine needs at least ``LF`` features for that. A graph model with messages
+    must be refitted or coalesced, and its dropped clauses still send them.
     """
     require_whole(k, "k")
     if validation is not None and not (

@@ -21,9 +21,34 @@ _SHOWN_AT_A_PROMPT = 20
 
 @dataclass(frozen=True)
 class Rule:
-    """Where all `conditions` hold, each label gets its `votes`.
+    """Where all its conditions hold, a rule casts its votes. No rule decides alone.
 
-    docs/guides/interpret.md has the rest.
+    Attributes
+    ----------
+    text : str
+        When it holds, in words. A name or value that could be misread is quoted as in JSON.
+    conditions : tuple of Condition, or None
+        The same as data. None for graphs and tables of sites.
+    label : object
+        The label that it says most about. A regression's labels are its targets, and a single
+        target is called None.
+    weight : float
+        Its votes for that label, less the median of its votes for the other classes. Multi-label:
+        its votes for that label. Regression: what it adds to the prediction.
+    votes : dict
+        Its votes by label, without the zeros.
+    clauses : tuple of int
+        The numbers of the clauses behind it.
+    support : float or None
+        The share of the rows of ``X`` on which it holds, or else of a refitted estimator's
+        training rows.
+    precision : float or None
+        Given ``y``: of those rows, the share that have the label, or that lack it if the weight
+        is negative.
+    recall : float or None
+        Given ``y``: of the rows on that side, the share on which it holds.
+    mean_target : float or None
+        Regression, given ``y``: the mean target where it holds.
     """
 
     text: str
@@ -66,7 +91,7 @@ def _adds(rule: Rule) -> bool:
 
 
 class Rules(Sequence[Rule]):
-    """Rules, best first. They print as a table, and a slice of them is `Rules` again."""
+    """A sequence of `Rule`, best first. It prints as a table, and a slice is `Rules` again."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._rules = tuple(rules)
@@ -128,9 +153,43 @@ def measure_text(name: str, value: float | None) -> str:
 def rules(model: Any, X: Any = None, y: Any = None, *, new_categories: bool = False) -> Rules:
     """The model's distinct rules, best first. Together they give exactly its votes.
 
-    `X` gives each rule's support, which a refitted estimator otherwise has from training, and `y`
-    its precision and recall. `Sex != male` is merged with `Sex = female` unless there is a third
-    value; `new_categories` keeps them apart regardless.
+    Conditions that others imply are dropped, equal clauses become one rule, and a clause that can
+    never hold is left out. A refitted model's starting points come last, as the rule ``always``.
+
+    Parameters
+    ----------
+    model : fitted estimator, Machine or ClauseModel
+    X : data, optional
+        Gives each rule's support, which a refitted estimator otherwise has from training.
+    y : array-like, optional
+        Gives precision and recall, or the mean target. With ``output.partly_labelled`` it may
+        hold NaN, and only the rows where a rule's label is known count.
+    new_categories : bool
+        If every category has a bit, ``Sex != male`` is merged with ``Sex = female``, and a set may
+        be written with ``in``. Where the model does not record that, it is assumed unless ``X``
+        shows otherwise. True never assumes it.
+
+    Returns
+    -------
+    Rules
+
+    Notes
+    -----
+    After a refit, each next rule is the one that brings the sum closest to that of all the rules,
+    on ``X`` or on rows drawn like those of training. Without data, refitted rules on text or bits
+    go by weight and support, and a plain machine's go by weight, which favours rare cases. With
+    data, a plain machine's rules and those on text go by the covariance of their votes with ``y``,
+    or else with the predictions, and a near copy of a better rule moves down.
+
+    A convolution's rule holds if it does at any patch. Its ``x[...]`` and ``pixel[...]`` are
+    offsets in the window, and ``row`` and ``column`` say where the window is. Segmentation's
+    measures count pixels, without ``ignore_index``. A fuzzy rule casts its votes ``LF`` times, less
+    one for each condition that fails, so it keeps every literal and holds wherever it casts any.
+
+    Where a plugin's input lists *sites*, the places at which a clause may match, a rule names
+    positions in the row, as in ``x[i] and not x[i+3] for some i in 0..8``. Sites with no such
+    order are listed with ``or``, up to 8. A feature that is always on or off at a site narrows
+    the list, and in a fuzzy rule reads as ``a false constant``.
     """
     if X is None and y is not None:
         raise ConfigError("y needs the X that it belongs to.")

@@ -30,13 +30,13 @@ _WORDS = _CELL + "text-align:left;overflow-wrap:anywhere"
 class Scorecard:
     """Starting points, and points for each rule that holds. Their total gives the prediction.
 
-    It prints its most important rules, as a table in a notebook.
+    It prints its 25 most important rules, and a notebook shows it as a table.
 
     Attributes
     ----------
     labels : list
-        What there is a total for. Of two classes that is the second, and a regression's only
-        target is called None.
+        What there is a total for: each class, label or target. Of two classes it is only the
+        second, and a regression's only target is called None.
     start : dict
         The starting points, by label.
     rules : Rules
@@ -57,7 +57,7 @@ class Scorecard:
             self.rules = Rules(rule for rule in self.rules if self._totals.points(rule.votes))
 
     def to_frame(self) -> pd.DataFrame:
-        """The starting points and then every rule, with `points` or `points for` each label."""
+        """The starting points and every rule: ``rule``, the points of each label, ``support``."""
         places = {label: place for place, label in enumerate(self.labels)}
         points = np.zeros((1 + len(self.rules), len(places)), np.int64)
         for row, own in enumerate(self._points(self.rules)):
@@ -71,7 +71,7 @@ class Scorecard:
         return frame
 
     def text(self, top: int | None = None) -> str:
-        """With all the rules, or the `top` ones."""
+        """The card with all its rules, or with the first ``top``."""
         rules = self._top(top)
         heads, cells = self._cells(rules)
         # The mark keeps the padding of empty cells at the end of a line.

@@ -25,15 +25,26 @@ _SHOWN, _FIRST = 20, 10
 
 @dataclass(frozen=True, repr=False)
 class Stability:
-    """For each of the model's `rules`, in how many of the other seeds' models it is `found_in`.
+    """The result of `stability`.
 
-    `agreement` is the mean share of rows on which another seed predicts the same. Of a regression
-    it is the R² of one seed's predictions against another's.
+    Attributes
+    ----------
+    rules : Rules
+        The model's own.
+    found_in : tuple of int
+        For each, how many of the other seeds' models have it.
+    n_seeds : int
+        The number of seeds, with the model's own.
+    agreement : float
+        The mean share of rows on which another seed predicts the same. For a regression, the R²
+        of one seed's predictions against another's.
+    is_regression : bool
+        Which of the two that is.
     """
 
     rules: Rules
     found_in: tuple[int, ...]
-    n_seeds: int  # with the model's own
+    n_seeds: int
     agreement: float
     is_regression: bool
 
@@ -44,6 +55,7 @@ class Stability:
 
     @property
     def summary(self) -> str:
+        """How many rules came back, and how far the predictions agree, in words."""
         others, found = self.n_seeds - 1, np.array(self.found_in)
         every, none = int((found == others).sum()), int((found == 0).sum())
         lines = [
@@ -61,7 +73,7 @@ class Stability:
         return "\n".join(lines)
 
     def to_frame(self) -> pd.DataFrame:
-        """That of the rules, with `found_in`."""
+        """A row for each rule, as in `Rules.to_frame`, with ``found_in``."""
         return self.rules.to_frame().assign(found_in=np.array(self.found_in, np.int64))
 
     def text(self, top: int | None = None) -> str:
@@ -85,9 +97,22 @@ def stability(
 ) -> Stability:
     """Fit copies of the estimator with other seeds, and look for each of its rules in them.
 
-    A rule is found if one fires on nearly the same rows and points the same way, or on just the
-    other rows and points the other way. A fitted estimator stands for the first of the `n_seeds`,
-    so pass the rows that it learned from. It is not changed.
+    A rule is found if one there holds on nearly the same rows, with a correlation of at least 0.9,
+    and points the same way. One that holds on just the other rows and points the other way counts
+    too. Up to 20,000 rows are compared.
+
+    Parameters
+    ----------
+    estimator : TsetlinClassifier or TsetlinRegressor
+        It is not changed. A fitted one stands for the first seed.
+    X, y, sample_weight
+        What it learned from.
+    n_seeds : int
+        The number of seeds, with its own.
+
+    Returns
+    -------
+    Stability
     """
     from sklearn.base import clone
 

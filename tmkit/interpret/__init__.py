@@ -1,7 +1,7 @@
 """Reading a model: its points and rules, the reasons for a prediction, and what columns count for.
 
-Every function but `stability` takes a fitted estimator, a bare `Machine` or a `ClauseModel`.
-Only `explain` takes a composite.
+Each function takes a fitted estimator with raw data, or a `tmkit.Machine` or `tmkit.ClauseModel`
+with bits. `stability` takes only an estimator, and only `explain` takes a composite.
 """
 
 from tmkit.analysis.composites import CompositeExplanation, MemberPart, explain

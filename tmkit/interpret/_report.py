@@ -62,10 +62,26 @@ def report(
     history: Any = None,
     max_rules: int = 200,
 ) -> None:
-    """Write the model's scorecard, rules, importance and pictures to one HTML file. Needs [plot].
+    """Write the model to one HTML file that loads nothing else. Needs the extra ``plot``.
 
-    `X` adds support and explained rows, and `y` scores; pass rows that it has not learned from.
-    `history` is what `Machine.fit` returned; an estimator has its own.
+    It starts with the scorecard, unless the model reads images, graphs or sites. Then come the
+    rules, importance, the columns left out, learning curves, patches and the config. Names and
+    labels are always shown as text, never read as HTML.
+
+    Parameters
+    ----------
+    model : fitted estimator, Machine or ClauseModel
+    path : path
+    X : data, optional
+        Adds support, pictures of images, and a few explained rows, named by their index. Pass
+        rows that the model has not learned from.
+    y : array-like, optional
+        Adds scores beside a baseline.
+    title : str, optional
+    history : list, optional
+        What `tmkit.Machine.fit` returned. An estimator has its own.
+    max_rules : int
+        The most rules to list.
     """
     import_module("tmkit.plot")  # first, since it says what to install
     import jinja2

@@ -1,4 +1,7 @@
-"""Pictures of a model, drawn with matplotlib. Each function returns its figure."""
+"""Pictures of a model, drawn with matplotlib. They need the extra ``plot``.
+
+Each function returns its figure, which is pyplot's unless you pass ``ax`` or an empty ``figure``.
+"""
 
 from tmkit.base.extras import require_extra as _require_extra
 

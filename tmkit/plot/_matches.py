@@ -31,7 +31,8 @@ def clause_matches(
     """Where on one image the votes for `label`, by default its prediction, came from.
 
     Beside the image and a map of all the votes are the `top` rules that gave the most, each with
-    where it matched and what it looks for.
+    where it matched and what it looks for. The map spreads each rule's votes over the pixels where
+    it matched. After a refit they are its lead over the mean of the other classes.
     """
     require_whole(top, "top")
     subject = Subject(model)

@@ -39,8 +39,12 @@ def clause_patches(
     """What the `top` rules ask of each bit of their window, with the labels taking turns.
 
     `rules` are the model's, from `tmkit.interpret.rules`; given data, it ranks them better. A flat
-    machine on images needs their `shape`. An encoder's planes are drawn as one picture of tones
-    and edges; with `planes`, they lie side by side as other channels and slices do.
+    machine on images needs their `shape`, unless its config has ``input_shape``.
+
+    An encoder's planes are drawn as one picture. A cell has the middle of the tones and colours
+    that the rule allows, and is hatched if it allows any. An edge that must be there is a stroke,
+    white on its brighter side and thicker the stronger it is. A thin orange line bars an edge that
+    is brighter on that side. With `planes`, the exact bits lie side by side instead.
     """
     require_whole(top, "top")
     subject = Subject(model)

@@ -1,4 +1,4 @@
-"""Tsetlin machines as `torch.nn.Module`s, with the names and arguments of torchtsetlin's."""
+"""Tsetlin machines as PyTorch modules, with the names and arguments of torchtsetlin's."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any

@@ -32,9 +32,16 @@ class _OtherBank(TsetlinMachineBase):
 
 
 class SparseTsetlinMachine(_OtherBank, CoalescedTsetlinMachine):
-    """A coalesced machine that stores only the literals in use, for wide and sparse data.
+    """A `CoalescedTsetlinMachine` that stores only the literals in use, for wide and sparse data.
 
-    The option `active_literals` is the attribute `n_active_literals`, since a buffer has its name.
+    It takes the options of the sparse bank, and refuses those that only the standard bank has.
+
+    Attributes
+    ----------
+    n_active_literals : int
+        The option ``active_literals``, since a buffer has that name.
+    features, active_literals, active_cursors : Tensor
+        The buffers of the sparse bank, beside ``ta_state``.
     """
 
     _lacks = frozenset({"n_states", "init", "budget_mode", "state_dtype"})
@@ -86,7 +93,10 @@ class SparseTsetlinMachine(_OtherBank, CoalescedTsetlinMachine):
 
 
 class FuzzyTsetlinMachine(_OtherBank, TsetlinMachine):
-    """A class-owned machine whose clauses count `LF`, less 1 for each literal that fails."""
+    """A `TsetlinMachine` whose clauses count ``LF``, less 1 for each literal that fails.
+
+    It takes the options of the fuzzy bank, and refuses those that only the standard bank has.
+    """
 
     _lacks = frozenset(
         {"s", "n_states", "init", "boost_true_positive", "state_dtype"}

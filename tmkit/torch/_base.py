@@ -23,10 +23,51 @@ _PREDICTING = ContextVar("predicting", default=False)
 
 
 class TsetlinMachineBase(Clauses):
-    """The automata of `n_clauses_total` clauses. Its subclasses turn them into votes.
+    """What every model shares: its options, learning, and reading the clauses back.
 
-    With `n_features=None` the first batch settles that number. `seed` keys every draw, and is by
-    default itself drawn from PyTorch's generator.
+    By itself it has ``n_clauses_total`` clauses and no votes. Options are attributes, and
+    ``model.s = 5.0`` takes effect at once. Changing one that shapes the model is an error.
+
+    Parameters
+    ----------
+    n_features : int or None
+        With None the model is *lazy*: the first batch or a loaded state settles its sizes. A
+        batch that is refused settles nothing.
+    n_clauses_total : int
+    n_states, s, boost_true_positive, max_included_literals, budget_mode, init
+        The options of the standard bank.
+    drop_clause_p, drop_literal_p : float
+        The chance that a clause or a literal sits out in learning.
+    drop_granularity : str
+        "batch" draws new masks for each `update`. With "epoch", the trainer or your own call of
+        `resample_dropout` does, and the first masks are there from the start.
+    feedback_mode : str
+        "batch" applies the feedback of all an `update`'s rows at once, and "sequential" row by row.
+    state_dtype : torch.dtype, optional
+        The type in which ``ta_state`` appears, by default the smallest that fits.
+    compute_dtype : torch.dtype
+        The type of `include`, and nothing else.
+    max_chunk_elements : int
+        Accepted, with no effect.
+    clamp_prediction_votes : bool, optional
+        Clip the votes of `forward` to ±T. By default only a regression does.
+    seed : int, optional
+        Keys every draw that the model will make. By default it is drawn from PyTorch's generator.
+
+    Attributes
+    ----------
+    ta_state : Tensor
+        The automata, (clauses, 2 * features). Write to this or another buffer in any way, and the
+        next call sees it. A value out of range makes each call raise `tmkit.DataError` until it
+        is corrected. To silence a clause, set its row to 0.
+    feature_names : list of str, or None
+        The names that rules use.
+
+    Notes
+    -----
+    ``state_dict()`` gives copies, or with ``keep_vars=True`` the buffers. Its ``_metadata`` holds
+    the seed, the count of examples, the sizes and the names that came from the data. Loading a
+    state of another shape is an error. ``parameters()`` is empty.
     """
 
     ta_state: Tensor
@@ -167,7 +208,11 @@ class TsetlinMachineBase(Clauses):
     # Learning and prediction
 
     def forward(self, x: Any) -> Tensor:
-        """Vote sums, (examples, outputs). A classifier's empty clauses need `train()` mode."""
+        """The votes as float32, (examples, outputs).
+
+        In ``train()`` mode a classifier's empty clauses vote, as they do in learning. ``predict``,
+        ``predict_proba`` and ``confidence`` leave them out in either mode.
+        """
         self._require_votes()
         with self._evaluating(x) as (machine, rows):
             votes = machine.votes(rows, learning=self._empty_clauses_vote())
@@ -188,9 +233,9 @@ class TsetlinMachineBase(Clauses):
             _PREDICTING.reset(token)
 
     def update(self, x: Any, y: Any, sequential: bool | None = None) -> Tensor:
-        """Learn a batch. Returns each example's votes from before its commit, clipped to ±T.
+        """Learn a batch. Returns each example's votes from before its feedback, clipped to ±T.
 
-        `sequential` overrides `feedback_mode` for this call.
+        ``sequential`` overrides ``feedback_mode`` for this call.
         """
         self._require_votes()
         with self._undone_on_error():
@@ -227,9 +272,10 @@ class TsetlinMachineBase(Clauses):
             return self._outputs(machine.clause_outputs(rows))
 
     def clause_outputs(self, literals: Any, empty_value: bool | None = None) -> Tensor:
-        """The same for (examples, 2F) literals. Empty clauses are on in `train()` mode by default.
+        """The same for (examples, 2 * features) literals, whose second half negates the first.
 
-        With (examples, patches, 2F) literals, a clause is on if it matches any patch.
+        An empty clause gives ``empty_value``, by default True in ``train()`` mode. With (examples,
+        patches, literals), a clause is on if it matches any patch.
         """
         array, n_features = as_array(literals, "literals"), self._require_features()
         if array.ndim not in (2, 3) or array.shape[-1] != 2 * n_features:
@@ -263,7 +309,7 @@ class TsetlinMachineBase(Clauses):
         self._tensors.changed()
 
     def reset_parameters(self) -> None:
-        """Start again with the same sizes, as a model that was just built."""
+        """Start again with the same sizes, as a model that was just built. Weights reset too."""
         self._rebuild({"seed": self._new_seed()}, {})
 
     def to_machine(self) -> Machine:

@@ -19,20 +19,38 @@ from tmkit.torch._history import Logs, is_minimized
 
 
 class Callback:
-    """Override any hook. The hooks of one epoch share its `logs`, and may add to them."""
+    """Override any hook. The hooks of one epoch share its ``logs``, and may add to them.
+
+    Attributes
+    ----------
+    trainer, model
+        Those of the fit that is running.
+    """
 
     trainer: Any = None
     model: Any = None
 
     def set_trainer(self, trainer: Any) -> None:
+        """Called as each fit starts."""
         self.trainer, self.model = trainer, trainer.model
 
-    def on_train_begin(self, logs: Logs) -> None: ...
-    def on_train_end(self, logs: Logs) -> None: ...
-    def on_epoch_begin(self, epoch: int, logs: Logs) -> None: ...
-    def on_epoch_end(self, epoch: int, logs: Logs) -> None: ...
-    def on_batch_begin(self, batch: int, logs: Logs) -> None: ...
-    def on_batch_end(self, batch: int, logs: Logs) -> None: ...
+    def on_train_begin(self, logs: Logs) -> None:
+        """Before the first epoch of a fit."""
+
+    def on_train_end(self, logs: Logs) -> None:
+        """After its last epoch."""
+
+    def on_epoch_begin(self, epoch: int, logs: Logs) -> None:
+        """Before each epoch. They count from 0."""
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        """After each epoch, once it is scored."""
+
+    def on_batch_begin(self, batch: int, logs: Logs) -> None:
+        """Before each batch. They count from 0 in each epoch."""
+
+    def on_batch_end(self, batch: int, logs: Logs) -> None:
+        """After each batch."""
 
 
 class _Monitor(Callback):
@@ -70,7 +88,25 @@ class _Monitor(Callback):
 
 
 class EarlyStopping(_Monitor):
-    """Stop after `patience` epochs without a better `monitor`, and end on the best epoch."""
+    """Stop after ``patience`` epochs without a better score, and end on the best epoch.
+
+    Parameters
+    ----------
+    monitor : str
+        The entry of the logs to follow.
+    patience : int
+    mode : "max" or "min"
+        Which is better. "max" is refused for an error such as ``val_rmse``.
+    min_delta : float
+        The least change that counts as better.
+    restore_best : bool
+        With False, the model stays as the last epoch left it.
+
+    Attributes
+    ----------
+    best, best_epoch
+        The best score so far and its epoch. They last while the callback serves one model.
+    """
 
     def __init__(
         self,
@@ -110,7 +146,16 @@ class EarlyStopping(_Monitor):
 
 
 class ModelCheckpoint(_Monitor):
-    """Save `{"state_dict", "epoch", "logs"}` when `monitor` improves, or after every epoch."""
+    """Save ``{"state_dict", "epoch", "logs"}`` to ``path`` whenever the score improves.
+
+    ``monitor`` and ``mode`` are as in `EarlyStopping`. Without ``save_best_only``, or while no
+    score has been logged, it saves after every epoch.
+
+    Attributes
+    ----------
+    best : float or None
+        The best score so far.
+    """
 
     def __init__(
         self,

@@ -57,7 +57,34 @@ class Classifier(TsetlinMachineBase):
 
 
 class TsetlinMachine(Classifier):
-    """Each class has `n_clauses` clauses: the first half vote for it, and the rest against."""
+    """A classifier in which each class owns its clauses. Half vote for it, and half against.
+
+    Parameters
+    ----------
+    n_features : int or None
+    n_classes : int
+    n_clauses : int
+        For each class.
+    T : float
+        The votes at which an example gets no more feedback.
+    s : float
+        Higher values give longer clauses.
+    weighted : bool
+        Learn a whole-number weight for each clause.
+    max_weight : int, optional
+        The largest weight.
+    focused_negative_sampling : bool
+        Choose the class to vote against by its votes, and not uniformly.
+    **kwargs
+        Those of `TsetlinMachineBase`.
+
+    Attributes
+    ----------
+    weights : Tensor
+        A buffer. Each is at least 1, and exactly 1 unless ``weighted``.
+    class_names : list of str, or None
+        The names that rules use.
+    """
 
     def __init__(
         self,
@@ -93,6 +120,7 @@ class TsetlinMachine(Classifier):
 
     @property
     def n_outputs(self) -> int:
+        """The number of classes."""
         return int(self.n_classes)
 
     @property
@@ -139,7 +167,28 @@ class TsetlinMachine(Classifier):
 
 
 class CoalescedTsetlinMachine(Classifier):
-    """All outputs share `n_clauses` clauses, and `weights[j, k]` is clause j's vote for k."""
+    """A classifier whose outputs share all the clauses, each with a weight for every output.
+
+    Parameters
+    ----------
+    n_features, T, s, max_weight, focused_negative_sampling, **kwargs
+        As in `TsetlinMachine`.
+    n_outputs : int
+        The number of classes or labels.
+    n_clauses : int
+        In all.
+    multi_label : bool
+        Each example has any number of labels, and ``y`` is a matrix of 0 and 1.
+    negative_scale : float
+        For multi-label, scales the feedback for the labels that an example lacks.
+
+    Attributes
+    ----------
+    weights : Tensor
+        A buffer, (clauses, outputs).
+    class_names : list of str, or None
+        The names that rules use.
+    """
 
     def __init__(
         self,
@@ -181,6 +230,7 @@ class CoalescedTsetlinMachine(Classifier):
 
     @property
     def n_classes(self) -> int:
+        """The number of outputs."""
         return int(self.n_outputs)
 
     def _targets(self, y: Any, n_rows: int) -> Any:

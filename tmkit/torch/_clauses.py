@@ -20,10 +20,11 @@ class Clauses(MachineModule):
 
     @property
     def n_literals(self) -> int:
+        """Twice the number of features."""
         return 2 * self._require_features()
 
     def included_mask(self) -> Tensor:
-        """Booleans, (clauses, 2F): the plain literals, then the negated ones."""
+        """Booleans, (clauses, literals): the plain literals, then the negated ones."""
         self._require_features()
         mask = self._machine().included_mask()
         if isinstance(mask, np.ndarray):
@@ -34,7 +35,7 @@ class Clauses(MachineModule):
 
     @property
     def include(self) -> Tensor:
-        """`included_mask()` as `compute_dtype`."""
+        """`included_mask` as ``compute_dtype``. It is a copy, so writing to it has no effect."""
         return self.included_mask().to(self.compute_dtype)
 
     @property
@@ -70,6 +71,7 @@ class Clauses(MachineModule):
         return self._machine().clause_literals(self._clause_number(clause))
 
     def default_feature_names(self) -> list[str]:
+        """The names that rules use if ``feature_names`` is None."""
         return [f"x{feature}" for feature in range(self._require_features())]
 
     def literal_names(self, feature_names: Names = None) -> list[str]:

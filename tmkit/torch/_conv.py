@@ -15,6 +15,18 @@ from tmkit.torch._windows import Lengths, Shape, Windowed
 
 
 class _Conv(Windowed):
+    def _set_conv(
+        self,
+        patch_size: Lengths,
+        stride: Lengths,
+        dilation: Lengths,
+        position_encoding: bool,
+        input_shape: Sequence[int] | None,
+    ) -> int | None:
+        self.position_encoding = bool(position_encoding)
+        self.dilation = self._each_axis(dilation, "dilation")
+        return self._set_window(patch_size, stride, input_shape)
+
     def _dilation(self) -> Shape:
         return tuple(vars(self).get("dilation", super()._dilation()))  # an older pickle has none
 
@@ -27,7 +39,7 @@ class _Conv(Windowed):
         return self._window(input_shape).n_features
 
     def patch_clause_outputs(self, x: Any, empty_value: bool | None = None) -> Tensor:
-        """Where each clause matches, (examples, *grid, clauses)."""
+        """Where each clause matches, ``(examples, *grid, clauses)``."""
         with self._evaluating(x) as (_, rows):
             window, n_rows = self._window(), len(rows)
             if window.is_dilated:
@@ -52,7 +64,20 @@ class _Conv3d(_Conv):
 
 
 class ConvTsetlinMachine(_Conv, TsetlinMachine):
-    """Class-owned clauses on images, (examples, channels, height, width)."""
+    """A `TsetlinMachine` on images, (examples, channels, height, width).
+
+    A clause fires if it matches any *patch*: the bits under a window that slides over the image.
+
+    Parameters
+    ----------
+    patch_size, stride, dilation : int, or one for each axis
+        The window's size, the step between windows, and the step between the cells of one.
+    position_encoding : bool
+        Add bits that say where the patch lies.
+    input_shape : tuple, optional
+        Channels, then the size. By default the first batch or a loaded state settles it. It can
+        also be assigned after loading a state that lacks it.
+    """
 
     def __init__(
         self,
@@ -68,14 +93,12 @@ class ConvTsetlinMachine(_Conv, TsetlinMachine):
         input_shape: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
-        self.position_encoding = bool(position_encoding)
-        self.dilation = self._each_axis(dilation, "dilation")
-        n_features = self._set_window(patch_size, stride, input_shape)
+        n_features = self._set_conv(patch_size, stride, dilation, position_encoding, input_shape)
         super().__init__(n_features, n_classes, n_clauses, T, s, **kwargs)
 
 
 class ConvCoalescedTsetlinMachine(_Conv, CoalescedTsetlinMachine):
-    """Shared clauses on images."""
+    """A `CoalescedTsetlinMachine` on images, with the window of `ConvTsetlinMachine`."""
 
     def __init__(
         self,
@@ -91,14 +114,12 @@ class ConvCoalescedTsetlinMachine(_Conv, CoalescedTsetlinMachine):
         input_shape: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
-        self.position_encoding = bool(position_encoding)
-        self.dilation = self._each_axis(dilation, "dilation")
-        n_features = self._set_window(patch_size, stride, input_shape)
+        n_features = self._set_conv(patch_size, stride, dilation, position_encoding, input_shape)
         super().__init__(n_features, n_outputs, n_clauses, T, s, **kwargs)
 
 
 class ConvRegressionTsetlinMachine(_Conv, RegressionTsetlinMachine):
-    """Regression on images."""
+    """A `RegressionTsetlinMachine` on images, with the window of `ConvTsetlinMachine`."""
 
     def __init__(
         self,
@@ -113,16 +134,15 @@ class ConvRegressionTsetlinMachine(_Conv, RegressionTsetlinMachine):
         input_shape: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
-        self.position_encoding = bool(position_encoding)
-        self.dilation = self._each_axis(dilation, "dilation")
-        n_features = self._set_window(patch_size, stride, input_shape)
+        n_features = self._set_conv(patch_size, stride, dilation, position_encoding, input_shape)
         super().__init__(n_features, n_clauses, T, s, **kwargs)
 
 
 class Conv1dTsetlinMachine(ConvTsetlinMachine):
-    """Class-owned clauses on series, (examples, channels, length).
+    """A `ConvTsetlinMachine` on series, (examples, channels, length).
 
-    Its attributes and results speak of images with one row. Its machine takes series.
+    ``kernel_size`` is the window's length. Its attributes and results speak of images with one
+    row, while ``to_machine()`` takes series.
     """
 
     def __init__(
@@ -169,7 +189,10 @@ class Conv1dTsetlinMachine(ConvTsetlinMachine):
 
 
 class Conv3dTsetlinMachine(_Conv3d, TsetlinMachine):
-    """Class-owned clauses on volumes, (examples, channels, depth, height, width)."""
+    """A `ConvTsetlinMachine` on volumes, (examples, channels, depth, height, width).
+
+    ``patches_per_chunk`` is accepted, with no effect.
+    """
 
     def __init__(
         self,
@@ -186,15 +209,13 @@ class Conv3dTsetlinMachine(_Conv3d, TsetlinMachine):
         patches_per_chunk: int | None = None,
         **kwargs: Any,
     ) -> None:
-        self.position_encoding = bool(position_encoding)
         self.patches_per_chunk = patches_per_chunk
-        self.dilation = self._each_axis(dilation, "dilation")
-        n_features = self._set_window(patch_size, stride, input_shape)
+        n_features = self._set_conv(patch_size, stride, dilation, position_encoding, input_shape)
         super().__init__(n_features, n_classes, n_clauses, T, s, **kwargs)
 
 
 class Conv3dCoalescedTsetlinMachine(_Conv3d, CoalescedTsetlinMachine):
-    """Shared clauses on volumes."""
+    """A `CoalescedTsetlinMachine` on volumes, with the window of `Conv3dTsetlinMachine`."""
 
     def __init__(
         self,
@@ -211,15 +232,13 @@ class Conv3dCoalescedTsetlinMachine(_Conv3d, CoalescedTsetlinMachine):
         patches_per_chunk: int | None = None,
         **kwargs: Any,
     ) -> None:
-        self.position_encoding = bool(position_encoding)
         self.patches_per_chunk = patches_per_chunk
-        self.dilation = self._each_axis(dilation, "dilation")
-        n_features = self._set_window(patch_size, stride, input_shape)
+        n_features = self._set_conv(patch_size, stride, dilation, position_encoding, input_shape)
         super().__init__(n_features, n_outputs, n_clauses, T, s, **kwargs)
 
 
 class Conv3dRegressionTsetlinMachine(_Conv3d, RegressionTsetlinMachine):
-    """Regression on volumes."""
+    """A `RegressionTsetlinMachine` on volumes, with the window of `Conv3dTsetlinMachine`."""
 
     def __init__(
         self,
@@ -235,8 +254,6 @@ class Conv3dRegressionTsetlinMachine(_Conv3d, RegressionTsetlinMachine):
         patches_per_chunk: int | None = None,
         **kwargs: Any,
     ) -> None:
-        self.position_encoding = bool(position_encoding)
         self.patches_per_chunk = patches_per_chunk
-        self.dilation = self._each_axis(dilation, "dilation")
-        n_features = self._set_window(patch_size, stride, input_shape)
+        n_features = self._set_conv(patch_size, stride, dilation, position_encoding, input_shape)
         super().__init__(n_features, n_clauses, T, s, **kwargs)

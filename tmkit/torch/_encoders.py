@@ -60,19 +60,23 @@ def _one_of(value: str, name: str, *choices: str) -> str:
 
 
 class BooleanEncoder(torch.nn.Module):
-    """Subclasses define `forward`, and `fit` if they learn from data."""
+    """The base of the encoders. Subclasses define ``forward``, and `fit` if they learn."""
 
     def fit(self, x: Any, y: Any = None) -> Self:
+        """Learn from the data, if there is anything to learn. Returns the encoder."""
         return self
 
     def transform(self, x: Any) -> Any:
+        """The bits of ``x``, as from calling the encoder."""
         return self(x)
 
     def fit_transform(self, x: Any, y: Any = None) -> Any:
+        """`fit`, and then `transform`."""
         return self.fit(x, y)(x)
 
     @property
     def device(self) -> torch.device:
+        """Where its buffers are."""
         return next(self.buffers(), torch.empty(0)).device
 
     def output_size(self, n_inputs: int) -> int:
@@ -93,7 +97,11 @@ class BooleanEncoder(torch.nn.Module):
 def thermometer_thresholds(
     x: Any, n_bits: int, strategy: str = "quantile", value_range: Range | None = None
 ) -> Tensor:
-    """(columns, n_bits), at equal steps through the rows, the range or the distinct values."""
+    """(columns, n_bits) thresholds at equal steps.
+
+    The steps go through the rows ("quantile"), the range ("uniform", by default that of ``x``) or
+    the distinct values ("unique").
+    """
     require_whole(n_bits, "n_bits")
     values = _columns(x).double().numpy(force=True)
     if not (values.size and np.isfinite(values).all()):
@@ -116,7 +124,11 @@ def _among(distinct: Any, n_bits: int) -> Any:
 
 
 class ThermometerEncoder(BooleanEncoder):
-    """`n_bits` bits `value >= threshold` for each column."""
+    """``n_bits`` bits ``value >= threshold`` for each column.
+
+    `fit` finds the thresholds as `thermometer_thresholds` does, unless they are given. Without
+    ``flatten``, the result is (rows, columns, bits).
+    """
 
     thresholds: Tensor
 
@@ -140,6 +152,7 @@ class ThermometerEncoder(BooleanEncoder):
 
     @property
     def is_fitted(self) -> bool:
+        """Whether it has thresholds."""
         return bool(self.thresholds.numel())
 
     def fit(self, x: Any, y: Any = None) -> Self:
@@ -187,7 +200,10 @@ class Binarizer(BooleanEncoder):
 
 
 class OneHotEncoder(BooleanEncoder):
-    """A bit for each category of each column. Categories are numbered from 0."""
+    """A bit for each category of each column. Categories are numbered from 0.
+
+    `fit` counts each column's categories, unless ``n_categories`` is given.
+    """
 
     n_categories: Tensor
 

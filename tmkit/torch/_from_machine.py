@@ -20,10 +20,16 @@ _SLOTS = "input", "bank", "output", "feedback"
 
 
 def from_machine(machine: Machine) -> "AnyTsetlinMachine":
-    """A copy of a machine as a `torch.nn.Module` on the CPU, which goes on as the machine would.
+    """A copy of any `tmkit.Machine` as a module on the CPU, also one with plugin layers.
 
-    Every array of its state is a buffer, and every option an attribute. If the machine does not
-    know its sizes yet, the first `update` or a loaded state settles them.
+    It goes on learning exactly as the machine would, in the machine's own feedback mode. Every
+    array of the state but its counters is a buffer. Every option is an attribute, and
+    ``set_options`` also reaches one whose name a buffer has taken. If the machine does not know
+    its sizes yet, the first ``update`` or a loaded state settles them.
+
+    The module has the methods of `TsetlinMachineBase`, and the machine's ``predict``,
+    ``predict_proba``, ``confidence`` and ``rules``. The machine of a refitted estimator is refused,
+    since its predictions are not the estimator's.
     """
     if is_refitted(machine):
         raise ConfigError(

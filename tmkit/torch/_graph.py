@@ -15,11 +15,19 @@ from tmkit.torch._module import Settings
 
 
 class GraphTsetlinMachine(CoalescedTsetlinMachine):
-    """A coalesced machine over a `GraphBatch`. Each layer after the first sees one edge further.
+    """A `CoalescedTsetlinMachine` on a `tmkit.GraphBatch`, with the options of the graph input.
 
-    The argument `n_features` counts a node's own bits, and is kept as `n_node_features`. The
-    attribute `n_features` counts its inboxes too. The first batch supplies the names of symbols
-    and types that are not given.
+    Each layer after the first sees one edge further. The first batch supplies the names of symbols
+    and types that are not given. A state dict keeps them in its ``_metadata``; a model that is
+    loaded without them refuses graphs that use names.
+
+    Attributes
+    ----------
+    n_node_features : int
+        The argument ``n_features``, which counts a node's own bits. The attribute ``n_features``
+        counts the bits of its messages too.
+    msg_bits : Tensor
+        A buffer: the bits that each clause sets in a message.
     """
 
     _saved_sizes = ("n_features", "n_node_features")

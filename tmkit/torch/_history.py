@@ -17,15 +17,23 @@ def is_minimized(key: str, mode: str) -> bool:
 
 
 class History:
-    """`epochs` has each epoch's logs. `history[key]` is one entry's series, with None for gaps."""
+    """What a trainer logged. ``history[key]`` has a value for each epoch, or None if it had none.
+
+    Attributes
+    ----------
+    epochs : list of dict
+        Each epoch's logs.
+    """
 
     def __init__(self) -> None:
         self.epochs: list[Logs] = []
 
     def append(self, logs: Logs) -> None:
+        """Add an epoch's logs."""
         self.epochs.append(dict(logs))
 
     def keys(self) -> list[str]:
+        """The names of all that was logged."""
         return list(dict.fromkeys(key for logs in self.epochs for key in logs))
 
     def __len__(self) -> int:

@@ -63,6 +63,7 @@ class MachineModule(torch.nn.Module):
 
     @property
     def device(self) -> torch.device:
+        """Where the model is, and where its results are put."""
         return self._tensors.engine.device
 
     @property

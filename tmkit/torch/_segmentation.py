@@ -130,7 +130,36 @@ class _Segmentation(Windowed, Classifier):
 
 
 class SegmentationTsetlinMachine(_Segmentation, TsetlinMachine):
-    """Class-owned clauses that label every pixel. `forward` has a row for each."""
+    """A `TsetlinMachine` that labels every pixel from the window around it.
+
+    `predict` gives maps. ``forward`` and the other methods give a row for each pixel.
+
+    Parameters
+    ----------
+    patch_size, stride, input_shape
+        As in `ConvTsetlinMachine`.
+    padding : "same", int or pair
+        Zeros on both sides. "same" is ``patch_size // 2``, which for an even window gives one
+        more output than a `tmkit.Machine`'s "same".
+    position_encoding : bool or int
+        Show each pixel where it is: exactly, or with that many bits for each axis. The feature
+        ``y>k`` means a row past k.
+    patches_per_commit : int or None
+        How many pixels' feedback is applied at once, across the whole batch. None is all of them.
+    ignore_index : int, optional
+        The label of pixels that give no feedback and are not scored.
+    pixel_order : "raster" or "shuffle"
+        The order of a batch's pixels in learning.
+    class_feedback_p : array-like, optional
+        As in `set_class_feedback_p`.
+
+    Attributes
+    ----------
+    position_bits : int or None
+        The number that ``position_encoding`` gave.
+    is_segmentation : bool
+        True.
+    """
 
     def __init__(
         self,
@@ -160,6 +189,7 @@ class SegmentationTsetlinMachine(_Segmentation, TsetlinMachine):
 
     @property
     def class_feedback_p(self) -> Tensor | None:
+        """A copy of what `set_class_feedback_p` was given. Assigning to it calls that."""
         chances = self._class_chances
         return None if chances is None else torch.tensor(chances, device=self.device)
 
@@ -178,7 +208,10 @@ class SegmentationTsetlinMachine(_Segmentation, TsetlinMachine):
 
 
 class CoalescedSegmentationTsetlinMachine(_Segmentation, CoalescedTsetlinMachine):
-    """Shared clauses that label every pixel, or with `multi_label` give overlapping masks."""
+    """A `CoalescedTsetlinMachine` that labels every pixel, as `SegmentationTsetlinMachine` does.
+
+    With ``multi_label`` it gives overlapping masks.
+    """
 
     def __init__(
         self,

@@ -52,7 +52,7 @@ def make_xor(n: int, n_features: int = 2, seed: int | None = 0, device: Any = No
 def make_noisy_xor(
     n: int, n_features: int = 12, noise: float = 0.4, seed: int | None = 0, device: Any = None
 ) -> Pair:
-    """The same, with each label flipped by the chance `noise`."""
+    """`make_xor`, with each label flipped by the chance `noise`."""
     return _parity(n, 2, n_features, noise, seed, device)
 
 

@@ -24,7 +24,9 @@ _TASKS = {"multi_class": "classification", "multi_label": "multilabel", "regress
 
 
 class Trainer:
-    """Fits and scores a module on `(x, y)`, a `Dataset` or a `DataLoader`.
+    """Fits and scores a module on a pair ``(x, y)``, a ``Dataset`` or a ``DataLoader``.
+
+    After each epoch it calibrates a regression on up to 20,000 of the training rows.
 
     Parameters
     ----------
@@ -33,12 +35,23 @@ class Trainer:
         Where to move the model.
     callbacks : list of Callback, optional
     metrics : dict, optional
-        More scores, as `{name: f(output, y)}`. The output is the votes of a classifier, and
+        More scores, as ``{name: f(output, y)}``. The output is the votes of a classifier, and
         otherwise the predictions. For segmentation both have a row for each labelled pixel.
     batch_size, eval_batch_size : int
         Rows at a time in learning, and in scoring: by default four times as many.
     verbose : bool
         Print a line for each epoch.
+
+    Attributes
+    ----------
+    history : History
+        The logs of all fits so far.
+    epoch, global_step : int
+        The epoch of this fit, from 0, and the batches so far.
+    stop_training : bool
+        Set it to stop after this batch.
+    extra_metrics : dict
+        The argument ``metrics``.
     """
 
     def __init__(
@@ -74,6 +87,7 @@ class Trainer:
 
     @property
     def device(self) -> torch.device:
+        """The model's."""
         return torch.device(self.model.device)
 
     @property
@@ -165,7 +179,11 @@ class Trainer:
         return said, scoring._like(said, y)
 
     def evaluate(self, data: Any, batch_size: int | None = None, prefix: str = "") -> Logs:
-        """The task's usual scores and the extra `metrics`, in `eval()` mode."""
+        """The task's usual scores and the extra ``metrics``, in ``eval()`` mode.
+
+        The usual ones are accuracy, or else `metrics.regression_metrics`,
+        `metrics.multilabel_metrics` or `metrics.segmentation_metrics`.
+        """
         return self._scores(Batches(data, batch_size or self.eval_batch_size), prefix)
 
     def test(self, data: Any, batch_size: int | None = None) -> Logs:

@@ -159,7 +159,7 @@ class Windowed(TsetlinMachineBase):
         return names
 
     def clause_patch(self, clause: int) -> Tensor:
-        """(channels, *patch_size): 1 must be set, -1 clear, 0 either, and 2 both, so never."""
+        """A clause's window by channel: 1 must be set, -1 clear, 0 either, and 2 both, so never."""
         channels = self._known_shape()[0]
         patch = self._machine().clause_patch(self._clause_number(clause))
         return self._tensor(patch.reshape(channels, *self.patch_size))

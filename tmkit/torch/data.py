@@ -1,4 +1,8 @@
-"""Encoders, data sets and made-up data. `tmkit.encoders` reads raw tables and text."""
+"""Encoders, data sets and made-up data. `tmkit.encoders` reads raw tables and text.
+
+Each ``make_`` function returns ``(x, y)`` on ``device``. ``SCENE_CLASSES`` names the classes of
+`make_scenes`. Each encoder but `OneHotEncoder` gives every column the same number of bits.
+"""
 
 from tmkit.torch._datasets import (
     BooleanTensorDataset,

@@ -115,7 +115,7 @@ def aggregate_literal_importance(
 
 @dataclass
 class MatchedClause:
-    """A clause that fired, and the votes that it cast for an output."""
+    """A ``clause`` that fired, its ``expression``, and its ``weight`` for an ``output``."""
 
     clause: int
     output: int
@@ -141,7 +141,7 @@ class Explanation:
 
 @dataclass
 class PixelExplanation(Explanation):
-    """The same of one pixel."""
+    """The `Explanation` of the pixel at ``row`` and ``col``, whose label is ``target``."""
 
     row: int = 0
     col: int = 0

@@ -168,7 +168,7 @@ def iou_from_confusion(cm: Any) -> Tensor:
 
 
 def dice_from_confusion(cm: Any) -> Tensor:
-    """The Dice coefficient by class, likewise."""
+    """The Dice coefficient by class. NaN for one that is neither true nor predicted."""
     cm = torch.as_tensor(cm).double()
     return torch.div(2 * cm.diag(), cm.sum(0) + cm.sum(1))
 
@@ -190,7 +190,7 @@ def dice(
 def mean_iou(
     votes_or_pred: Any, target: Any, n_classes: int | None = None, ignore_index: int | None = None
 ) -> float:
-    """Over the classes that occur."""
+    """The mean `iou` of the classes that occur."""
     return float(iou(votes_or_pred, target, n_classes, ignore_index).nanmean())
 
 
