@@ -254,11 +254,7 @@ class TsetlinMachineBase(Clauses):
                 votes = machine.update(rows, targets, sequential=sequential)
             finally:  # Ctrl-C can come between two commits
                 self._tensors.changed()
-        self._learned_from(rows, targets)
         return self._tensor(votes.astype(np.float32))
-
-    def _learned_from(self, rows: Any, targets: Any) -> None:
-        """After each `update`."""
 
     def _require_votes(self) -> None:
         if not self._votes_at_all():

@@ -132,10 +132,13 @@ class RegressionTsetlinMachine(TsetlinMachineBase):
             self._calibrate(*recent.joined())
         return self._calibrated
 
-    def _learned_from(self, rows: Any, targets: Any) -> None:
+    def update(self, x: Any, y: Any, sequential: bool | None = None) -> Tensor:
+        """Learn a batch. Returns each example's votes from before its feedback, clipped to T."""
+        votes = super().update(x, y, sequential)
         if self._recent is None:
             self._recent = RecentRows()
-        self._recent.add(rows, as_array(targets, "y").reshape(-1))
+        self._recent.add(self._rows(x), as_array(y, "y").reshape(-1))
+        return votes
 
     def reset_parameters(self) -> None:
         """Start again with the same sizes and range, as a model that was just built."""
