@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -94,10 +95,49 @@ def test_loaded_parameters_fit_the_same_model(parameters, path):
     assert_same_state(load(path).fit(X, y).machine_, model.machine_)
 
 
+@BOTH
+def test_a_refitted_file_opens_as_a_machine_that_predicts_as_the_model(make, y, path):
+    model = make(max_rules=3).fit(X, y)
+    model.save(path)
+    bits, rules, machine = model.encode(X), model.clause_model(), tmkit.load(path)
+    assert not np.array_equal(model.machine_.votes(bits), rules.votes(bits))
+    machine.save(path)
+    moved = tmkit.load(path).to("reference")
+    for each in machine, moved, pickle.loads(pickle.dumps(machine)), machine.clause_model():
+        np.testing.assert_array_equal(each.votes(bits), rules.votes(bits))
+        np.testing.assert_array_equal(each.predict(bits), rules.predict(bits))
+    if hasattr(model, "classes_"):
+        np.testing.assert_array_equal(machine.predict_proba(bits), model.predict_proba(X))
+    assert_same_state(machine, model.machine_)
+
+
+@pytest.mark.parametrize("change", ["fit", "update", "load_state_dict"])
+def test_such_a_machine_predicts_by_itself_once_it_has_changed(change, path):
+    model, y = small_classifier(max_rules=3).fit(X, LEAVES), (LEAVES == "stays").to_numpy(int)
+    model.save(path)
+    bits, machine, plain = model.encode(X), tmkit.load(path), model.machine_
+    with pytest.raises(tmkit.DataError):
+        machine.fit(bits, y + 5)
+    np.testing.assert_array_equal(machine.votes(bits), model.clause_model().votes(bits))
+    for each in machine, plain:
+        getattr(each, change)(*([plain.state_dict()] if change == "load_state_dict" else [bits, y]))
+    machine.save(path)
+    for each in machine, tmkit.load(path), load(path).clause_model():
+        np.testing.assert_array_equal(each.votes(bits), plain.votes(bits))
+
+
+def test_every_kept_refitted_file_predicts_alike_as_a_machine():
+    paths = sorted(MODEL_FILES.glob("format_2/estimators/*.safetensors"))
+    refitted = [(path, model) for path in paths if (model := load(path))._refit]
+    assert len(refitted) >= 6
+    for path, model in refitted:
+        found, rules = tmkit.load(path).clause_model(), model.clause_model()
+        np.testing.assert_array_equal(found.clauses.literals, rules.clauses.literals)
+        np.testing.assert_array_equal(found.weights, rules.weights)
+        assert (found.readout, found.bias.tolist()) == (rules.readout, rules.bias.tolist())
+
+
 def test_the_file_is_also_a_machine(path):
-    small_regressor().fit(X, SPEND).save(path)
-    with pytest.warns(UserWarning, match="only supplied its clauses"):
-        tmkit.load(path)
     model = small_regressor(refit=False).fit(X, SPEND)
     model.save(path)
     machine = tmkit.load(path)

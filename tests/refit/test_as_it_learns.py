@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, root_mean_squared_error
 
+import tmkit
 from tests.support.estimators import noisy_table, quick
 from tmkit import ModelFileError
 from tmkit.callbacks import EarlyStopping
@@ -105,3 +106,6 @@ def test_damaged_rules_are_refused(change, tmp_path):
     machine.save(tmp_path / "m.tmk")
     with pytest.raises(ModelFileError):
         load(tmp_path / "m.tmk")
+    if "support" not in change:  # which a machine has no use for
+        with pytest.raises(ModelFileError, match="rules are damaged"):
+            tmkit.load(tmp_path / "m.tmk")

@@ -10,14 +10,11 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tmkit import Machine, ModelFileError
-from tmkit.base.limits import MAX_WEIGHT
 from tmkit.core import ClauseModel
-from tmkit.data.arrays import starts_of
-from tmkit.descriptions.clauses import Clauses
-from tmkit.descriptions.readout import Range, Readout, as_y_range
+from tmkit.descriptions.readout import Range, as_y_range
 from tmkit.encoders._formats import upgraded
+from tmkit.fitted.rules import SavedRules
 from tmkit.refit import Refit
-from tmkit.refit.points import as_clause_model
 
 KEY = "estimator"
 
@@ -65,19 +62,9 @@ class Scale(BaseModel):
         return list(zip(np.ravel(self.low).tolist(), np.ravel(self.high).tolist(), strict=True))
 
 
-_Whole = Annotated[int, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
+class SavedRefit(SavedRules):
+    """With what a later refit needs to know of the rows behind the rules."""
 
-
-class SavedRefit(BaseModel):
-    """The rest of its `ClauseModel` follows from the machine and the encoder."""
-
-    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
-
-    sizes: list[Annotated[int, Field(ge=0, le=MAX_WEIGHT)]]
-    literals: list[_Whole]
-    weights: list[list[_Whole]]
-    bias: list[_Whole]
-    readout: Readout
     support: list[Annotated[float, Field(ge=0, le=1)]]
     n_rows: Annotated[int, Field(ge=1, lt=1 << 63)]
     mean_weight: Annotated[float, Field(gt=0)]
@@ -97,17 +84,9 @@ class SavedRefit(BaseModel):
         )
 
     def restored(self, machine: ClauseModel) -> Refit:
-        starts, literals = starts_of(np.array(self.sizes, np.int64)), np.array(self.literals, "i8")
-        nodes = machine.layout.nodes  # whose inboxes follow the number of clauses
-        width = nodes.n_features(len(self.sizes)) if nodes else machine.clauses.n_features
-        clauses = Clauses(starts, literals, width).checked()
-        if len(self.support) != len(clauses) or self.readout.task != getattr(
-            machine.readout, "task", None
-        ):
+        model = self.clause_model(machine)
+        if len(self.support) != len(model.clauses):
             raise ModelFileError("Its estimator is damaged at refit.")
-        model = as_clause_model(
-            machine, clauses, np.array(self.weights), np.array(self.bias), self.readout
-        )
         return Refit(model, np.array(self.support), self.n_rows, self.mean_weight)
 
 

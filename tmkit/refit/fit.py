@@ -10,12 +10,13 @@ from tmkit.core import ClauseModel
 from tmkit.descriptions.clauses import Clauses
 from tmkit.descriptions.layout import Layout
 from tmkit.descriptions.readout import Readout
+from tmkit.fitted.rules import as_clause_model
 from tmkit.refit.examples import Examples
 from tmkit.refit.graphs import PatternTable
 from tmkit.refit.losses import Loss, loss_for
 from tmkit.refit.patches import Passes, refit_patches
 from tmkit.refit.planes import flattened
-from tmkit.refit.points import as_clause_model, largest_steps, readout_for, scale_of, widened
+from tmkit.refit.points import largest_steps, readout_for, scale_of, widened
 from tmkit.refit.results import Refit, nudges_for, standing
 from tmkit.refit.rule_set import RuleSet
 from tmkit.refit.solver import Solver, Wishes, rules_of

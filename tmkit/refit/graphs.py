@@ -15,6 +15,7 @@ from tmkit.descriptions.bit import Bit
 from tmkit.descriptions.clauses import Clauses
 from tmkit.descriptions.nodes import NodeLayout
 from tmkit.descriptions.readout import Readout
+from tmkit.fitted.rules import as_clause_model
 from tmkit.graphs.matching import Matcher
 from tmkit.graphs.patterns import Link, Pattern, Unfolder, as_clauses
 from tmkit.refit.budget import within_budget
@@ -23,7 +24,6 @@ from tmkit.refit.features import Features
 from tmkit.refit.graph_rows import GraphRows
 from tmkit.refit.losses import Loss
 from tmkit.refit.planes import Rule
-from tmkit.refit.points import as_clause_model
 from tmkit.refit.results import Refit
 from tmkit.refit.rule_set import RuleSet
 from tmkit.refit.solver import Solver, Wishes, _as_rule_set, rules_of

@@ -13,12 +13,13 @@ from tmkit.data.bits import PackedBits, pack_bits
 from tmkit.data.packed_rows import PackedRows
 from tmkit.descriptions.clauses import Clauses
 from tmkit.descriptions.readout import Readout
+from tmkit.fitted.rules import as_clause_model
 from tmkit.fitting.epochs import progress_bar
 from tmkit.refit.descent import Descent
 from tmkit.refit.examples import Examples, capped, lots
 from tmkit.refit.losses import exp, log
 from tmkit.refit.planes import Planes, Rule, counts, flattened
-from tmkit.refit.points import as_clause_model, largest_step, readout_for
+from tmkit.refit.points import largest_step, readout_for
 from tmkit.refit.results import Refit, nudges_for, standing
 from tmkit.refit.shares import Shares, fit_shares
 from tmkit.refit.solver import rules_of

@@ -1,22 +1,17 @@
-"""From real weights to whole points, in a `ClauseModel`."""
+"""From real weights to whole points."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tmkit.base.limits import MAX_WEIGHT
 from tmkit.base.types import Array, Task
-from tmkit.core import ClauseModel
-from tmkit.descriptions.clauses import ClauseForm, Clauses
 from tmkit.descriptions.readout import Readout
 from tmkit.refit.losses import Loss
 
 _ROUNDING_LOSS = 3e-4  # for each row, in log loss; a regression loses about as much R²
 _COARSEST = 0.2  # of a score
 _FINEST = 1e-8  # of a regression's range, whose points must fit in 32 bits
-_DENSE_CELLS = 1 << 24  # clauses by literals; past that, lists of literals match faster
 
 
 def largest_steps(loss: Loss, rules_per_row: Array) -> Array:
@@ -67,34 +62,3 @@ def scale_of(readout: Readout, n_outputs: int) -> tuple[Array, Array]:
     if readout.task == "regression":
         return readout.ranges[:, 0], readout.vote_values
     return np.zeros(n_outputs), np.full(n_outputs, 2 / readout.margin)
-
-
-def as_clause_model(
-    machine: ClauseModel, clauses: Clauses, points: Array, bias: Array, readout: Readout
-) -> ClauseModel:
-    """With the machine's input, labels and names. `points` is (outputs, clauses)."""
-    config = machine.config
-    as_lists = machine.layout.is_row and 2 * len(clauses) * clauses.n_features > _DENSE_CELLS
-    if as_lists:
-        bank = {
-            "type": "sparse",
-            "n_clauses": len(clauses),
-            "max_clause_size": max(1, int(clauses.sizes.max())),
-            "negated_literals": bool((clauses.literals >= clauses.n_features).any()),
-        }
-        config = config | {"bank": bank}
-    if nodes := machine.layout.nodes:
-        every_bit = {"n_features": nodes.n_own + nodes.n_unread, "n_unread": 0}
-        config = config | {"input": config["input"] | every_bit}
-    return replace(
-        machine,
-        clauses=clauses,
-        weights=points.clip(-MAX_WEIGHT, MAX_WEIGHT).astype(np.int32),
-        shared=True,
-        bias=bias.clip(-MAX_WEIGHT, MAX_WEIGHT).astype(np.int64),
-        form=ClauseForm(),
-        readout=readout,
-        config=config,
-        matched_by_bank=as_lists,
-        input_state={} if nodes else machine.input_state,  # codes are by clause
-    )

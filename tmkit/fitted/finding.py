@@ -1,23 +1,9 @@
 """Finds the machine or the clauses in whatever a user passes as a model."""
 
-import warnings
 from typing import Any
 
 from tmkit.base.errors import ConfigError, NotFittedError
-from tmkit.base.files import PathLike
-from tmkit.core import BackendRequest, ClauseModel, Machine, output_labels, task_of
-from tmkit.core import load as load_machine
-
-
-def load(path: PathLike, backend: BackendRequest = None) -> Machine:
-    """A saved machine, ready to predict or to go on learning where it stopped."""
-    if is_refitted(machine := load_machine(path, backend)):
-        warnings.warn(
-            f"{path} holds a refitted estimator, and this machine only supplied its clauses. For "
-            "the model's predictions, open it with tmkit.sklearn.load.",
-            stacklevel=2,
-        )
-    return machine
+from tmkit.core import ClauseModel, Machine, output_labels, task_of
 
 
 def machine_of(model: Any, accepted: str, of_a_pipeline: str) -> Machine:
