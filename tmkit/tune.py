@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import KFold, StratifiedKFold, check_cv, cross_validate
 
 from tmkit import ConfigError, DataError
@@ -22,6 +23,7 @@ from tmkit.core import task_of
 from tmkit.encoders import EncodingWarning, TableEncoder
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, TuningWarning
 from tmkit.sklearn._config import seed_of
+from tmkit.sklearn._targets import sample_weights
 
 require_extra("tune", "tmkit.tune")
 
@@ -72,6 +74,7 @@ def search(
     fitted = clone(estimator).fit(X, y, sample_weight)
     one_fit = _now() - began
     folds = _folds(fitted, X, y, cv, groups, random_state)
+    scorer, weights = check_scoring(fitted, scoring), sample_weights(sample_weight, len(y))
 
     def score(params: Mapping[str, Any], fold: Any, deadline: float) -> tuple[float, float]:
         """The fold's score, and about how long these settings would take on all the data."""
@@ -85,9 +88,9 @@ def search(
             clone(estimator).set_params(**params),
             X,
             y,
-            scoring=scoring,
+            scoring=_weighted(scorer, None if weights is None else weights[fold[1]]),
             cv=[fold],
-            params={"sample_weight": sample_weight, "callbacks": stop_in_time},
+            params={"sample_weight": weights, "callbacks": stop_in_time},
             error_score="raise",
         )
         whole_fit = (_now() - start) * (1 + len(fold[1]) / len(fold[0]))
@@ -115,6 +118,20 @@ def search(
         with warnings.catch_warnings(action="ignore", category=EncodingWarning):  # said once above
             fitted = clone(estimator).set_params(**best_params).fit(X, y, sample_weight)
     return SearchResult(fitted, best_params, best_score, tried[0][0], study)
+
+
+def _weighted(scorer: Callable[..., float], weights: Any) -> Callable[..., float]:
+    """Rows count in the score as they do in the fit, if the metric takes weights."""
+
+    def weighted(model: Any, X: Any, y: Any) -> float:
+        try:
+            return scorer(model, X, y, sample_weight=weights)
+        except TypeError as error:
+            if "sample_weight" not in str(error):
+                raise
+        return scorer(model, X, y)
+
+    return scorer if weights is None else weighted
 
 
 def _run_trials(

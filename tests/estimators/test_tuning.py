@@ -191,6 +191,14 @@ def test_a_search_is_repeatable_and_quiet(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_search_scores_rows_by_their_weight():
+    weights, options = X.index % 3 > 0, {"n_trials": 1, "cv": KFold(2)}
+    y = np.where(weights, LEAVES, np.where(LEAVES == "stays", "leaves", "stays"))
+    assert search(small_classifier(), X, y, sample_weight=weights, **options).best_score > 0.9
+    options["scoring"] = lambda model, x, y: model.score(x, y)  # which takes no weights
+    assert search(small_classifier(), X, y, sample_weight=weights, **options).best_score < 0.7
+
+
 def test_a_search_passes_over_settings_that_the_bank_refuses():
     start = TsetlinRegressor(refit=False, T=2001, epochs=1, config={"bank": "sparse"})
     trials = search(start, X[:20], SPEND[:20], n_trials=4, cv=2).study.trials
