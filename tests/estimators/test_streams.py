@@ -1,4 +1,6 @@
-"""`partial_fit` and columns that its first chunk shows nothing of."""
+"""`partial_fit` and what its first chunk shows nothing of: columns, classes and targets."""
+
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,7 @@ import pytest
 
 from tmkit import DataError
 from tmkit.encoders import EncodingWarning, TextEncoder
-from tmkit.sklearn import TsetlinClassifier, load
+from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, load
 
 RANDOM = np.random.default_rng(0)
 A, LATE = RANDOM.normal(size=3000), (np.arange(3000) >= 600) & (RANDOM.random(3000) < 0.5)
@@ -28,6 +30,39 @@ def test_a_column_that_varies_only_later_is_learned(usual, other, is_empty, tmp_
         model.partial_fit(x[start : start + 300], Y[start : start + 300])
     assert model.score(x[600:], Y[600:]) > 0.9
     assert model.machine_.feature_names == model.encoder_.get_feature_names_out().tolist()
+
+
+@pytest.mark.parametrize(("usual", "other"), [(5.0, 7.5), (None, 7.5), ("Oslo", "Rio")])
+def test_the_rows_so_far_stay_when_a_column_first_varies(usual, other):
+    y = np.arange(600) >= 300  # sorted, so that no chunk tells the classes apart by itself
+    x = pd.DataFrame({"a": A[:600], "late": np.where(y, other, usual)})
+    x.loc[[*range(20), 599], "late"] = None
+    model = TsetlinClassifier(n_clauses=20)
+    for rows in slice(300), slice(300, 600):
+        model.partial_fit(x[rows], y[rows], classes=[False, True])
+    np.testing.assert_array_equal(model._stream.sample.examples().bits.unpack(), model.encode(x))
+    assert model.score(x, y) > 0.99
+
+
+def test_a_class_that_comes_by_itself_is_refused_after_a_load():
+    x, y = np.sort(A[:600])[:, None], np.arange(600) // 300
+    model = TsetlinClassifier(n_clauses=20).partial_fit(x[:300], y[:300], classes=[0, 1])
+    loaded = pickle.loads(saved := pickle.dumps(model))
+    with pytest.raises(DataError, match=r"All 300 rows are of the class 1.*Mix the classes"):
+        loaded.partial_fit(x[300:], y[300:])
+    np.testing.assert_array_equal(loaded.predict_proba(x), model.predict_proba(x))
+    for rows in slice(300), slice(300, 302), slice(200, 400):  # known, by chance, and mixed
+        pickle.loads(saved).partial_fit(x[rows], y[rows])
+    assert model.partial_fit(x[300:], y[300:]).score(x, y) > 0.95
+
+
+def test_later_targets_widen_the_range_and_later_classes_are_refused():
+    x, y = A[:1200, None], A[:1200] + 10 * (np.arange(1200) >= 600) * (A[:1200] > 0)
+    model = TsetlinRegressor(n_clauses=20).partial_fit(x[:600], y[:600])
+    assert model.partial_fit(x[600:], y[600:]).predict([[1.0]])[0] > y[:600].max()
+    model = TsetlinClassifier(n_clauses=20).partial_fit(x, y > 0)
+    with pytest.raises(DataError, match="first partial_fit, as `classes`"):
+        model.partial_fit(x[:2], [1, 2])
 
 
 def test_a_column_that_differs_only_between_chunks():

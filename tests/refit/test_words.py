@@ -7,6 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from tests.support.estimators import noisy_table, quick
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, load
@@ -50,6 +51,17 @@ def test_a_bag_of_words_gives_one_model_dense_or_sparse():
         for x in (bag, bag.toarray())
     ]
     np.testing.assert_array_equal(*found)
+
+
+def test_a_wide_one_hot_table_is_not_taken_for_words():
+    rng = np.random.default_rng(0)
+    table = np.column_stack([np.arange(3000) % 1000, rng.integers(0, 6, (3000, 6))])
+    x, y = OneHotEncoder().fit_transform(table), 5.0 * (table[:, 1] == table[:, 2])
+    model = TsetlinRegressor(epochs=15).fit(x[:2000], y[:2000])
+    assert model.score(x[2000:], y[2000:]) > 0.95
+    bag = CountVectorizer(binary=True).fit_transform(TEXTS)
+    machine = TsetlinClassifier(epochs=1).fit(bag, LEANING > 0).machine_
+    assert machine.config["bank"]["type"] == "sparse"
 
 
 def test_a_budget_of_words():

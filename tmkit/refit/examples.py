@@ -1,5 +1,6 @@
 """The rows that a refit learns from, and the sample of them that a stream keeps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from tmkit.refit.graph_rows import GraphRows
 _FEW_HEAVY_ROWS = 20
 _FEWEST_TO_SPLIT, _ONE_IN, _ENOUGH_TO_JUDGE = 500, 5, 2000  # rows
 _STREAM_ROWS, _STREAM_BYTES = 50_000, 1 << 26
+_BITS_AT_A_TIME = 1 << 24
 _TOO_FEW_TO_TELL = 256  # distinct rows, to show that a stream repeats itself
 
 
@@ -140,6 +142,15 @@ class Sample:
     def examples(self) -> Examples:
         joined = self._join()
         return replace(joined, passes=_count_passes(joined))
+
+    def rewrite(self, change: Callable[[Array], None]) -> None:
+        """`change` alters the bits in place, and gets them as Booleans, some rows at a time."""
+        whole, parts = self._join(), []
+        step = max(1, _BITS_AT_A_TIME // whole.bits.n_bits)
+        for first in range(0, len(whole), step):
+            change(rows := whole.bits.take(slice(first, first + step)).unpack())
+            parts.append(list_bits(rows) if isinstance(whole.bits, SparseBits) else pack_bits(rows))
+        self._parts = [replace(whole, bits=join_bits(parts))]
 
     def _join(self) -> Examples:
         parts: list[Any] = [part.bits for part in self._parts]

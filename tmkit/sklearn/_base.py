@@ -23,6 +23,7 @@ from tmkit.sklearn import (
     _settling,
     _starting,
     _targets,
+    _wishing,
 )
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
@@ -136,7 +137,7 @@ class TsetlinEstimator(EstimatorState):
     def _machine_to_save(self) -> Machine:
         machine = self._fitted()
         if self._wishes:  # after `set_params`, the file might not open
-            _files.checked_wishes(self, self._wishes.all_words)
+            _wishing.wishes_for(self, self._wishes.all_words)
         _files.describe(self)
         return machine
 

@@ -23,20 +23,9 @@ _PARAMETER_SLOTS = {
 }
 
 
-BANK_FOR_WORDS = "sparse"  # its size does not follow the vocabulary's
-
-
 def has_settings(parameters: Mapping[str, Any]) -> bool:
     """Whether the user has chosen anything of the machine."""
     return any(parameters.get(name) is not None for name in ("config", *_PARAMETER_SLOTS))
-
-
-def leaves_the_bank_open(config: Config) -> bool:
-    """Whether `BANK_FOR_WORDS` takes all that the user has asked for."""
-    options = component_of("bank", BANK_FOR_WORDS).Options.model_fields
-    of_output = config["output"].keys() - {"type", "T", "y_range", "partly_labelled"}
-    set_by_targets = {"n_classes", "n_outputs", "multi_label"}
-    return set(config["bank"]) <= set(options) and set(of_output) <= set_by_targets
 
 
 def for_probing(config: Config) -> Config:

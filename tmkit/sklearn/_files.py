@@ -6,12 +6,7 @@ from sklearn.base import clone
 
 from tmkit import Machine, encoders
 from tmkit.predicting import _storage
-from tmkit.refit import Wishes
-from tmkit.sklearn import (
-    _parameters,
-    _refitting,
-    _starting,
-)
+from tmkit.sklearn import _parameters, _wishing
 from tmkit.sklearn._state import EstimatorState
 
 
@@ -52,11 +47,5 @@ def restore(estimator: EstimatorState, machine: Machine, saved: _storage.Saved) 
     if saved.bit_counts is not None:
         estimator._bit_counts = _storage.checked_counts(saved.bit_counts, estimator.encoder_)
     if saved.all_words is not None:
-        estimator._wishes = checked_wishes(estimator, saved.all_words)
+        estimator._wishes = _wishing.wishes_for(estimator, saved.all_words)
     estimator._restore_refit(saved, machine)
-
-
-def checked_wishes(estimator: EstimatorState, all_words: bool) -> Wishes:
-    """Those that its parameters now give, as they will after a load."""
-    _refitting.check_parameters(estimator.refit, estimator.max_rules)
-    return _starting.wishes_for(estimator, all_words)

@@ -22,11 +22,15 @@ _CLAUSES, _FEWEST_BY_OUTPUT = 160, 20
 _NODES_IN_ALL, _MOST_EPOCHS = 300_000, 60
 
 
-def will_be_encoded(X: Any, choice: Any) -> bool:
-    """A `GraphBatch` goes to the machine as it is, unless an encoder is asked for."""
+def choose_input(config: Config, X: Any, choice: Any) -> bool:
+    """Returns whether `X` is graphs to encode. Unless asked, a `GraphBatch` goes in as it is."""
     if choice is None:
-        return raw_graphs(X) is not None
-    return isinstance(getattr(choice, "estimator", choice), GraphEncoder)
+        encodes = raw_graphs(X) is not None
+    else:
+        encodes = isinstance(getattr(choice, "estimator", choice), GraphEncoder)
+    if encodes or isinstance(X, GraphBatch):
+        config["input"].setdefault("type", "graph")
+    return encodes
 
 
 def take_defaults(config: Config, n_outputs: int) -> None:

@@ -16,7 +16,7 @@ from tmkit.encoders._pixels import FEW_CHANNELS, as_images, sampled
 from tmkit.encoders._view import View
 from tmkit.plugin import PackedBits
 from tmkit.sklearn._config import Config, has_maps
-from tmkit.sklearn._targets import Array
+from tmkit.sklearn._targets import Array, Goal
 
 _SMALLEST_SIDE, _MOST_STRETCHED = 8, 8  # below, and beyond, the rows are more likely series
 _WINDOW = 3
@@ -37,7 +37,7 @@ def default_view() -> EdgeEncoder:
     return EdgeEncoder(levels=3, lines=2, brightness=5)
 
 
-def leaves_the_input_open(config: Config) -> bool:
+def _leaves_the_input_open(config: Config) -> bool:
     """The fuzzy and sparse banks do better on whole rows."""
     return not config["input"] and config["bank"].get("type", "standard") == "standard"
 
@@ -89,6 +89,24 @@ class Trial:
 
     is_easy: bool  # it gets nearly all of them right
     harmless: Augmentation
+
+
+def take_defaults(
+    config: Config,
+    view: Any,
+    X: Any,
+    goal: Goal,
+    asked: Augmentation | None,
+    backend: Config | None,
+    stream: bool,
+) -> Trial:
+    """Puts a convolution over pictures' edges, and runs a trial if it has anything to decide."""
+    if goal.task == "multi_class" and isinstance(view, EdgeEncoder):
+        if _leaves_the_input_open(config):
+            config["input"] = default_input(view)
+        if not stream and (asked is None or "n_clauses" not in config["bank"]):
+            return trial(view, X, goal.targets, goal.weights, config, backend)
+    return Trial(False, Augmentation())
 
 
 def does_no_harm(labels: Array, right: Array, still_right: Array) -> bool:

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,14 +21,11 @@ from tmkit.encoders import GraphEncoder, ImageEncoder, TableEncoder, TextEncoder
 from tmkit.encoders._pixels import as_images, listed_images
 from tmkit.graphs.attributes import raw_graphs
 from tmkit.image_files.finding import has_image_suffix
-from tmkit.plugin import GatherInput, PackedBits, pack_bits
-from tmkit.refit.planes import Planes, counts
+from tmkit.plugin import GatherInput, PackedBits
 from tmkit.sklearn._defaults import bits_per_column
 from tmkit.sklearn._images import are_pictures, default_view
 
 PASSTHROUGH = "passthrough"
-_A_VOCABULARY, _RARE = 1000, 0.05  # so many bits, so seldom set, are taken for words
-_ROWS_AT_A_TIME = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -176,51 +173,6 @@ def take_rows(X: Any, rows: Any) -> Any:
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     return X.tocsr()[rows] if sparse.issparse(X) else getattr(X, "iloc", X)[rows]
-
-
-def text_share(encoder: Any) -> Literal["none", "some", "all"]:
-    """Of its columns."""
-    kinds = set(getattr(encoder, "kinds_", {}).values()) - {"missing"}
-    return "none" if "text" not in kinds else "some" if len(kinds) > 1 else "all"
-
-
-def is_bag_of_words(encoder: Any, bits: Any) -> bool:
-    if text_share(encoder) != "none":
-        return text_share(encoder) == "all"
-    shape = np.shape(bits)
-    one_bit_each = encoder is None or len(getattr(encoder, "kinds_", ())) == shape[-1]
-    is_wide = len(shape) == 2 and shape[1] >= _A_VOCABULARY
-    return is_wide and one_bit_each and _share_set(bits) < _RARE
-
-
-def counted_bits(encoder: Any, bits: Any, before: Any) -> Any:
-    """Of a table: the rows so far that set each bit, and last the number of rows."""
-    if not getattr(encoder, "kinds_", None) or text_share(encoder) == "all":
-        return None
-    rows, found = pack_bits(bits), 0 if before is None else before
-    for start in range(0, len(rows), _ROWS_AT_A_TIME):
-        part = Planes(rows.take(slice(start, start + _ROWS_AT_A_TIME)))
-        found = found + np.append(counts(part.features), part.n_rows)
-    return found if len(rows) else before
-
-
-def density(encoder: Any, bits: Any, bit_counts: Any) -> float:
-    """The share of bits that are set. A text beside other columns does not count."""
-    if text_share(encoder) != "some":
-        return _share_set(bits)
-    of_table = [bit.kind != "contains" for bit in encoder.bits_]
-    return float(bit_counts[:-1][of_table].sum() / bit_counts[-1] / sum(of_table))
-
-
-def _share_set(bits: Any) -> float:
-    """It is exact, so that the container cannot change a model."""
-    if isinstance(bits, GraphBatch):
-        return 0.5
-    n_bits = math.prod(np.shape(bits))
-    if sparse.issparse(bits):
-        return float(np.count_nonzero(bits.tocoo().data) / max(1, n_bits))
-    words = bits.words if isinstance(bits, PackedBits) else pack_bits(bits, "X").words
-    return float(np.bitwise_count(words).sum(dtype=np.int64) / max(1, n_bits))
 
 
 def string_columns(X: Any) -> Any:

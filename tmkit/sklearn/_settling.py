@@ -7,10 +7,7 @@ from typing import Any
 from tmkit.core import model_of
 from tmkit.predicting._base import clauses_to_refit
 from tmkit.refit import Examples, Passes, Refit, held_out, refit
-from tmkit.sklearn import (
-    _files,
-    _starting,
-)
+from tmkit.sklearn import _files, _starting, _wishing
 from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
 
@@ -43,7 +40,7 @@ def refit_on(
     if estimator._wishes is None:
         return
     if (clauses := clauses_to_refit(estimator.machine_)) is None:
-        return _starting.do_without_refit(estimator)
+        return _wishing.do_without_refit(estimator)
     examples, ranges = estimator._ranges(examples, earlier)
     wishes = replace(estimator._wishes, ranges=ranges)
     estimator._refit = refit(

@@ -1,14 +1,17 @@
 """`partial_fit`: learning from one chunk after another."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tmkit.core import backend_request, is_fitted, model_of
+from tmkit import DataError
+from tmkit.core import backend_request, is_fitted, model_of, task_of
 from tmkit.refit import Examples
 from tmkit.sklearn import (
-    _config,
+    _counting,
     _files,
     _images,
     _inputs,
@@ -21,6 +24,9 @@ from tmkit.sklearn._state import EstimatorState
 from tmkit.sklearn._targets import Array
 from tmkit.sources.changing import changing
 
+# So many rows in a row, of a class that the model gives so small a chance, show a sorted stream.
+_NO_ACCIDENT, _UNKNOWN = 5, 0.05
+
 
 def partial_fit(
     estimator: EstimatorState, X: Any, y: Any, sample_weight: Any, classes: Any
@@ -30,12 +36,13 @@ def partial_fit(
         n_rows = _inputs.count_rows(X)
         targets = estimator._later_targets(y, n_rows)
         weights = estimator._weigh(targets, _targets.sample_weights(sample_weight, n_rows), config)
+        _refuse_sorted_classes(estimator, X, targets, weights)
         bits = _follow_stream(estimator, X, targets)
         backend = backend_request(estimator.machine_)
         changed = _images.changed_rows(
             estimator._augmentation, estimator.encoder_, X, config, backend
         )
-        estimator._bit_counts = _inputs.counted_bits(
+        estimator._bit_counts = _counting.counted_bits(
             estimator.encoder_, bits, estimator._bit_counts
         )
     else:
@@ -86,16 +93,53 @@ def _follow_stream(estimator: EstimatorState, X: Any, targets: Array) -> Any:
         return estimator.encode(X)
     if estimator._wishes:
         _refitting.require_order(estimator._wishes.directions, encoder)
-    bits, estimator.encoder_ = encoder.pack(X), encoder
-    estimator._stream = None  # the bits of its rows have the old meanings
+    bits = encoder.pack(X)
+    if estimator._stream:
+        estimator._stream.sample.rewrite(partial(_recode, estimator.encoder_, encoder))
+    estimator.encoder_ = encoder
     if estimator._refit:
         estimator._refit = replace(
             estimator._refit, model=estimator._in_own_terms(estimator._refit.model)
         )
-    if _config.reads_the_row(estimator.machine_.config, bits):
-        estimator.machine_.feature_names = encoder.get_feature_names_out()
+    _starting.name_features(estimator, bits)
     _files.describe(estimator)
     return bits
+
+
+def _recode(before: Any, after: Any, rows: Array) -> None:
+    """Gives `rows` the new bits of the columns that held one value, or none, until now."""
+    state, end = before._fitted(), 0
+    for old, new, width in zip(state.coders, after._fitted().coders, state.widths, strict=True):
+        end += width
+        if old != new:
+            absent = present = new.fill_one(None, width, {})
+            with suppress(DataError):  # a word, in what has turned out to be numbers
+                present = new.fill_one(old.seen[0], width, {}) if old.seen else absent
+            rows[:, end - width : end] = np.where(rows[:, end - 1 : end], absent, present)
+
+
+def _refuse_sorted_classes(
+    estimator: EstimatorState, X: Any, targets: Array, weights: Array | None
+) -> None:
+    """Rules tell rows from other rows, so they cannot learn a class that comes all by itself.
+
+    Within one run the sample has the other classes. After a load it is gone.
+    """
+    earlier = estimator._refit
+    if earlier is None or estimator._stream or estimator._rows_streamed < earlier.n_rows:
+        return
+    counted = np.ones(len(targets), np.bool_) if weights is None else weights > 0
+    labels = targets[counted]
+    if task_of(estimator.machine_) != "multi_class" or len(labels) < _NO_ACCIDENT or np.ptp(labels):
+        return
+    expected = float(estimator.predict_proba(X)[counted, labels[0]].mean())
+    if expected < min(_UNKNOWN, len(labels) / earlier.n_rows):
+        raise DataError(
+            f"All {len(labels)} rows are of the class {estimator.classes_.tolist()[labels[0]]!r}, "
+            "which this model has hardly seen. A saved or pickled model keeps no training rows, so "
+            "there are none to tell these from. Mix the classes in each chunk, or learn a sorted "
+            "stream in one run, without loading in between."
+        )
 
 
 def _draw_rows(estimator: EstimatorState, weights: Array | None, n_rows: int) -> Array | None:

@@ -1,7 +1,7 @@
 """Checks an estimator's targets and weights, and numbers its classes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from tmkit import ConfigError, DataError
+from tmkit.base.types import Task
 from tmkit.data.targets import row_weights
 from tmkit.refit import typical_top
 from tmkit.sklearn._config import Config, is_partly_labelled
@@ -17,6 +18,15 @@ from tmkit.sklearn._config import Config, is_partly_labelled
 Array = NDArray[Any]
 
 _HEAVIEST = 4  # times the usual largest weight
+
+
+class Goal(NamedTuple):
+    """What there is to learn, as the machine reads it."""
+
+    task: Task
+    n_outputs: int
+    targets: Array
+    weights: Array | None
 
 
 def target_array(y: Any, n_rows: int, estimator: object, config: Config) -> Array:
@@ -93,7 +103,10 @@ def number_labels(labels: Array, classes: Array) -> Array:
     positions, distinct = pd.factorize(labels.ravel())
     number = {label: k for k, label in enumerate(classes.tolist())}
     if unknown := [label for label in distinct.tolist() if label not in number]:
-        raise DataError(f"y holds {unknown[0]!r}, which is not among {classes.tolist()[:20]}.")
+        raise DataError(
+            f"y holds {unknown[0]!r}, which is not among {classes.tolist()[:20]}. A model cannot "
+            "gain a class, so a stream names them all in its first partial_fit, as `classes`."
+        )
     numbers = np.array([number[label] for label in distinct.tolist()], np.int32)
     return np.asarray(numbers[positions].reshape(labels.shape))
 
@@ -118,7 +131,8 @@ def numbers(y: Array) -> Array:
         values = y.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(
-            f"y must hold numbers ({error}). To predict labels, use TsetlinClassifier."
+            f"y must hold numbers ({error}). Convert amounts that are written as text, such as "
+            "'$12', to numbers first. To predict labels, use TsetlinClassifier."
         ) from None
     if len(spelled := y[~np.isfinite(values) & ~pd.isna(y)]):
         raise DataError(f"y holds {str(spelled[0])!r}, which is no number. Drop such rows first.")
