@@ -1,4 +1,4 @@
-"""A search for an estimator's settings within a time budget. Needs the extra `tune`."""
+"""A search for an estimator's settings within a time budget. Needs the extra ``tune``."""
 
 import math
 import numbers
@@ -22,7 +22,7 @@ from tmkit.base.extras import require_extra
 from tmkit.core import task_of
 from tmkit.encoders import EncodingWarning, TableEncoder
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, TuningWarning
-from tmkit.sklearn._config import seed_of
+from tmkit.sklearn._config import as_slot, seed_of
 from tmkit.sklearn._targets import sample_weights
 
 require_extra("tune", "tmkit.tune")
@@ -37,15 +37,18 @@ _ROWS_FOR_ONE_FOLD = 20_000  # from here on, one held-out quarter tells settings
 
 @dataclass(frozen=True)
 class SearchResult:
+    """What `search` has found. Its scores are NaN if there was no time for any trial."""
+
     best_estimator: Any
     """Fitted on all the data."""
     best_params: dict[str, Any]
-    """For `set_params`. Empty if nothing beat the estimator as it was given."""
+    """For ``set_params``. Empty if nothing beat the estimator as it was given."""
     best_score: float
     """The best of many scores on the same folds, and so somewhat too good."""
     initial_score: float
     """The score of the estimator as it was given."""
     study: optuna.Study
+    """Optuna's record of the trials."""
 
 
 def search(
@@ -61,10 +64,33 @@ def search(
     sample_weight: Any = None,
     random_state: Any = 0,
 ) -> SearchResult:
-    """Cross-validate settings around the defaults until `seconds` or `n_trials` are used up.
+    """Cross-validate settings around the defaults with Optuna, within a budget of time.
 
-    Settings that `estimator` or its config already has stay fixed. `scoring`, `cv` and `groups`
-    are scikit-learn's. The budget includes the last fit on all the data.
+    It tries the estimator as given first. It then varies whichever of ``n_clauses``, ``T``, ``s``,
+    ``epochs``, a classifier's dropout and the bits for a column are not set.
+
+    Parameters
+    ----------
+    estimator : TsetlinClassifier or TsetlinRegressor
+        It is cloned.
+    X, y
+        As for its ``fit``.
+    seconds : float
+        The budget, with the last fit on all the data. One plain fit always runs, however long.
+    n_trials : int, optional
+        Ends the search sooner. A search that it ends is repeatable.
+    scoring : str or callable, optional
+        One scikit-learn metric, by default the estimator's ``score``.
+    cv, groups : optional
+        As in scikit-learn. By default four shuffled folds, or one of them from 20,000 rows up.
+    sample_weight : array-like, optional
+        Weighs the rows in each fit, and in the scores if the metric takes weights.
+    random_state : int
+        Seeds the folds and the search.
+
+    Returns
+    -------
+    SearchResult
     """
     _check_arguments(estimator, seconds, n_trials, cv, groups)
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
@@ -182,8 +208,7 @@ def _suggest(trial: optuna.Trial, fitted: Any) -> dict[str, Any]:
     params: dict[str, Any] = {}
 
     def slot(name: str) -> dict[str, Any]:
-        value = given.get(name) or {}
-        return {"type": value} if isinstance(value, str) else dict(value)
+        return as_slot(name, given.get(name))
 
     def is_open(slot_name: str, option: str) -> bool:
         chosen = getattr(fitted, option, None) is not None or option in slot(slot_name)

@@ -73,7 +73,7 @@ class Predicting:
 
 class Regressing(Predicting):
     def predict(self, X: Any) -> Array:
-        """A value within `y_range` for each row, or a column of them for each target."""
+        """A value for each row, or a column of them for each target."""
         return self._predictor().predict(self.encode(X))
 
 
@@ -82,20 +82,26 @@ class Classifying(Predicting):
     _ignored_label: Any
 
     def predict(self, X: Any) -> Array:
-        """A label from `classes_` for each row, or a 0/1 matrix for multi-label targets."""
+        """A label from ``classes_`` for each row, or a 0/1 matrix for multi-label targets."""
         predicted = self._predictor().predict(self.encode(X))
         if self._is_multi_label:
             return predicted.astype(np.int64)
         return np.asarray(self.classes_[predicted])
 
     def decision_function(self, X: Any) -> Array:
-        """Half the log-odds of each class, or of the second of two. Unrefitted, votes over T."""
+        """Half the log-odds of each class, or of the second of two.
+
+        Without a refit, it is the votes as a share of ``T``.
+        """
         scores = self._from_votes(X, Readout.scores)
         two_classes = len(self.classes_) == 2 and not self._is_multi_label
         return np.asarray(scores[:, 1] - scores[:, 0]) if two_classes else scores
 
     def predict_proba(self, X: Any) -> Array:
-        """A probability for each class or label. Only the refit calibrates them."""
+        """A probability for each class or label. Only the refit calibrates them.
+
+        They are the softmax of twice the `decision_function`, or a sigmoid for each label.
+        """
         readout = model_of(self._fitted()).layers.readout
         if readout is None or not readout.gives_probabilities:  # the output layer has its own
             return self.machine_.predict_proba(self.encode(X))

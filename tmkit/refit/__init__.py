@@ -1,8 +1,8 @@
 """Chooses among a machine's clauses, and fits small integer weights and a bias to them.
 
 docs/internals/refit.md explains the method. One seed must give one model on every processor, so
-nothing here
-calls a BLAS, `exp` or `log`: sums over rules are integers, and floats are added in a fixed order.
+nothing here calls a BLAS, `exp` or `log`: sums over rules are integers, and floats are added in a
+fixed order.
 """
 
 from tmkit.refit.examples import Examples, Sample, held_out, typical_top

@@ -1,14 +1,15 @@
 """What the classifier and the regressor share: `fit`, `save` and `load`."""
 
 import copy
-import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 from tmkit import ConfigError, Machine, ModelFileError
 from tmkit.base.errors import located
-from tmkit.core import is_fitted, run_of
+from tmkit.base.files import PathLike
+from tmkit.base.types import Array
+from tmkit.core import BackendRequest, is_fitted, run_of
 from tmkit.core import load as load_machine
 from tmkit.descriptions.problem import Problem
 from tmkit.predicting import _storage
@@ -26,11 +27,7 @@ from tmkit.sklearn import (
     _wishing,
 )
 from tmkit.sklearn._state import EstimatorState
-from tmkit.sklearn._targets import Array
 from tmkit.sources.changing import changing
-
-Path = str | os.PathLike[str]
-BackendRequest = str | Mapping[str, Any] | None
 
 _CHECKED = 1000  # training examples on which a fitted machine is looked over
 
@@ -51,11 +48,32 @@ class TsetlinEstimator(EstimatorState):
         validation: tuple[Any, Any] | None = None,
         callbacks: Iterable[Any] = (),
     ) -> Self:
-        """Fit the encoder and train a new machine.
+        """Fit the encoder, train a new machine, and refit its clauses.
 
-        `validation=(X, y)` is raw data that is scored after each epoch, into `history_`.
-        `callbacks` are those of `Machine.fit`. After Ctrl-C, or an error such as a full disk at a
-        checkpoint, the estimator holds what was learned.
+        Refused data changes nothing. After Ctrl-C, or an error such as a full disk at a checkpoint,
+        the estimator holds what was learned. A second Ctrl-C skips the refit.
+
+        Parameters
+        ----------
+        X : table, texts, images or graphs
+            Raw data, with a row for each example.
+        y : array-like
+            The target of each row, or a column for each of several.
+        sample_weight : array-like or float, optional
+            How much each row counts. This equals repeating a row only roughly, so scikit-learn's
+            two ``check_sample_weight_equivalence`` checks fail.
+        validation : (X, y), optional
+            Raw data that is scored after each epoch, into ``history_``. The scores are those of
+            the estimator's own predictions, so each costs a refit.
+        callbacks : list of callable
+            Those of `tmkit.Machine.fit`. A checkpoint predicts as a fit that ended there.
+
+        Notes
+        -----
+        The refit weighs each row's loss, up to a million times a usual one's. For the machine, a
+        weight is the chance that a row takes part in an epoch, and the heaviest rows (1%, and at
+        most 20) count at most four times as much as the next. The refit of a convolution draws
+        a row at most four times as often as a usual one, or as is usual in its own class.
         """
         epochs = _config.checked_epochs(self.epochs)
         fresh = self._blank()
@@ -130,8 +148,8 @@ class TsetlinEstimator(EstimatorState):
             bits = self.encode(validation[0])
             return bits, self._later_targets(validation[1], _inputs.count_rows(bits))
 
-    def save(self, path: Path) -> None:
-        """Write the machine, the encoder, the labels and the parameters to one model file."""
+    def save(self, path: PathLike) -> None:
+        """Write the model, its encoder, labels and parameters to one file, with no pickle."""
         self._machine_to_save().save(path)
 
     def _machine_to_save(self) -> Machine:
@@ -142,8 +160,8 @@ class TsetlinEstimator(EstimatorState):
         return machine
 
     @classmethod
-    def load(cls, path: Path, backend: BackendRequest = None) -> Self:
-        """A saved estimator, ready to predict or to go on with `partial_fit`."""
+    def load(cls, path: PathLike, backend: BackendRequest = None) -> Self:
+        """Open a saved estimator on any backend, to predict or to go on with `partial_fit`."""
         machine = load_machine(path, backend)
         try:
             return cls._around(machine, backend)

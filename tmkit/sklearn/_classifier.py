@@ -8,17 +8,16 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from tmkit import ConfigError, DataError
-from tmkit.base.types import Task
-from tmkit.core import component_of, output_task, parse_config
+from tmkit.base.types import Array, Task
+from tmkit.core import BackendRequest, component_of, output_task, parse_config
 from tmkit.data.names import named_columns
 from tmkit.data.targets import refuse_identifiers
 from tmkit.encoders import Augmentation
 from tmkit.predicting import _storage
 from tmkit.predicting._base import Classifying
 from tmkit.sklearn import _streams, _targets
-from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
+from tmkit.sklearn._base import TsetlinEstimator
 from tmkit.sklearn._config import Config, has_maps, is_partly_labelled
-from tmkit.sklearn._targets import Array
 
 _CLASS_COUNTS = "n_classes", "n_outputs"  # what an output layer may call the option
 _IGNORED = -1  # the machine's number for a pixel without a label
@@ -27,45 +26,49 @@ _IGNORED = -1  # the machine's number for a pixel without a label
 class TsetlinClassifier(ClassifierMixin, Classifying, TsetlinEstimator):  # type: ignore[misc]
     """Learns classes, or several labels a row, from raw data, as rules that add up points.
 
-    A Tsetlin machine learns clauses, and a refit chooses among them and gives them their points.
-    A setting left at None comes from `config` if it is there, and otherwise from the data.
+    An encoder makes bits, a Tsetlin machine learns clauses over them, and a refit chooses among
+    the clauses and gives them their points. A setting left at None comes from ``config`` if it is
+    there, and otherwise from the data.
 
     Parameters
     ----------
-    refit : bool, default=True
-        False predicts with the machine's own votes.
+    refit : bool
+        False predicts with the machine's own votes. So do layers that cannot be refitted, such as
+        the fuzzy bank.
     max_rules : int, optional
-        A budget of rules. They have at most three times as many conditions in all.
+        A budget of rules. They have at most three times as many conditions in all, unless they are
+        a convolution's.
     monotonic_cst : dict or list, optional
-        By column name, or for each column: 1 if the prediction may only rise with it, -1 if it may
-        only fall, and 0 for neither. A classifier's prediction is the second of two classes.
+        By column name (or number, if they have no names), or for each column: 1 if the prediction
+        may only rise with it, -1 if it may only fall, and 0 for neither. It holds for every input.
+        A classifier needs multi-label targets or two classes, and its prediction is the second.
     n_clauses : int, optional
-        Clauses for each class; in all, for multi-label targets.
+        Clauses for each class; in all, where the classes or labels share them.
     s : float, optional
         Specificity, at least 1. Larger values give longer clauses.
     T : float, optional
-        The vote margin at which an example stops teaching.
+        The vote margin at which an example stops giving feedback.
     epochs : int, optional
         Passes over the data in `fit`.
     max_included_literals : int, optional
         A budget of literals for each clause, for shorter rules.
     encoder : encoder or "passthrough", optional
         One of `tmkit.encoders`, which is cloned and fitted; a fitted one inside a
-        `FrozenEstimator`; or "passthrough" if X is bits already. By default it suits X.
+        ``FrozenEstimator``; or "passthrough" if X is bits already. By default it suits X.
     augment : dict or False, optional
-        How images are changed for each epoch, such as `{"mirror": True, "shift": 2}`; see
+        How images are changed for each epoch, such as ``{"mirror": True, "shift": 2}``; see
         `tmkit.encoders.Augmentation`. By default a short trial finds the changes that do no harm.
     class_weight : "balanced" or dict, optional
-        Multiplies the weight of each class's rows.
+        Multiplies the weight of each class's rows. Use it where a rare class matters.
     config : dict, optional
-        A machine config, for any other layer or option.
+        A machine config for any other layer or option, such as ``{"bank": "sparse"}``.
     backend : str or dict, optional
-        As for `tmkit.build`.
+        As for `tmkit.build`. It never changes the model, and is not saved.
     random_state : int or NumPy generator, optional
         The seed. None means the config's, or 0: a fit is always repeatable.
     n_jobs : int, optional
-        The most threads to use, by default all. It never changes the model.
-    progress : bool or None, default=False
+        The most threads to use, by default all. It never changes the model, and is not saved.
+    progress : bool or None
         Show a progress bar. None shows one on a terminal.
 
     Attributes
@@ -73,13 +76,23 @@ class TsetlinClassifier(ClassifierMixin, Classifying, TsetlinEstimator):  # type
     classes_ : ndarray
         The labels, sorted. For multi-label targets, the numbers of their columns.
     machine_ : tmkit.Machine
-        The machine that learned the clauses. Its `config` shows every setting that was used.
+        The machine that learned the clauses. Its ``config`` shows every setting that was used.
+        After a refit, its own predictions are not the estimator's; those of `clause_model` are.
     encoder_ : encoder or None
         The fitted encoder.
-    augment_ : Augmentation
-        The changes that the images got.
     history_ : list of dict
         A record for each epoch.
+    n_features_in_ : int
+        The number of columns of a table.
+    feature_names_in_ : ndarray
+        Their names, if they are all strings. Later tables are matched to them by name.
+
+    Notes
+    -----
+    Labels are strings, whole numbers or Booleans, and a y with a 0/1 column for each label is
+    multi-label. A missing target is an error, and so is a target that looks like identifiers. With
+    ``config={"output": {"partly_labelled": True}}``, a multi-label or regression y may have missing
+    values; a row then teaches the values that it has, and scores count only those.
     """
 
     _kind = "classifier"
@@ -128,13 +141,28 @@ class TsetlinClassifier(ClassifierMixin, Classifying, TsetlinEstimator):  # type
 
     @property
     def augment_(self) -> Augmentation:
+        """The changes that the images got in training."""
         self._fitted()
         return self._augmentation
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from one chunk, once. The first chunk settles the encoder and the defaults.
+        """Learn from one chunk of a stream, in one pass.
 
-        The first call needs `classes` if its chunk lacks some.
+        The first chunk settles the encoder, the settings and the classes. The rules are refitted
+        whenever the rows have grown by an eighth, and the predictions stay in between.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes : array-like, optional
+            Every label of the stream. The first call needs it if its chunk lacks some.
+
+        Raises
+        ------
+        DataError
+            After a load, if the chunk is all of one class that the stream has hardly had. The
+            earlier rows are not saved, so there are none to tell it from.
         """
         if isinstance(self.class_weight, str):
             raise ConfigError(

@@ -14,11 +14,12 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from tmkit import ConfigError, DataError, TmkitError
+from tmkit.base.files import PathLike
 from tmkit.base.types import Array
+from tmkit.core import BackendRequest
 from tmkit.fitted import is_refitted, members_of
 from tmkit.refit.shares import Shares, equal_shares, fit_shares, rows_to_judge
 from tmkit.sklearn import _composite_file, _config, _inputs, _members, _targets
-from tmkit.sklearn._base import BackendRequest, Path
 from tmkit.sklearn._checking import check_parameters
 from tmkit.sklearn._classifier import TsetlinClassifier
 from tmkit.sklearn._composite_file import Team
@@ -32,16 +33,18 @@ _WHERE_IT_RUNS = "backend", "n_jobs"
 class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Adds up the scores of several classifiers, each of which has its own view of the data.
 
-    A member's view is its `encoder`. Its share is fitted on rows that it did not learn from.
+    A member's view is its ``encoder``. A class's log-odds are the sum of each member's, times its
+    share, plus a bias. It predicts one label a row.
 
     Parameters
     ----------
     members : list of (str, TsetlinClassifier)
         They are cloned, and trained one after another. `set_params` reaches them by name, as in
-        `edges__n_clauses=500`, and `edges="drop"` leaves one out.
+        ``edges__n_clauses=500``, and ``edges="drop"`` leaves one out.
     relearn : bool, optional
-        Whether the members are trained again, on all the rows, once the shares are known.
-        By default the refitted ones are, if there are fewer than 10,000 rows.
+        Whether the members are trained again, on all the rows, once the shares are known. By
+        default the refitted ones are, under 10,000 rows; a plain machine's votes shift from fit to
+        fit.
     backend : str or dict, optional
         For every member, in place of its own.
     random_state : int or NumPy generator, optional
@@ -49,21 +52,16 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         None means 0.
     n_jobs : int, optional
         The most threads for every member. It never changes the model.
-    progress : bool or None, default=False
+    progress : bool or None
         Show each member's progress. None shows it on a terminal.
 
-    Attributes
-    ----------
-    classes_ : ndarray
-        The labels, sorted.
-    members_ : dict
-        The fitted members, by name.
-    shares_ : dict
-        By name, what a member's log-odds are multiplied by. They need not add up to 1.
-    bias_ : ndarray
-        What is added to each class's log-odds.
-    history_ : list of dict
-        For each `member`, its `accuracy` on the rows for the shares, and its `seconds`.
+    Notes
+    -----
+    The shares are the non-negative ones with the least log loss, held near an even mix, on rows
+    that are kept from all members: a fifth of each class, a tenth from 10,000 rows, and at most
+    2,000. Under 100 rows, none are kept back and the shares are equal. Sample weights count, and so
+    does the mean of the members' ``class_weight``. The bias keeps the sum from counting the
+    classes' frequencies once for each member.
     """
 
     def __init__(
@@ -94,7 +92,7 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "_team")
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """With `deep`, also each member by its name, and its parameters as `name__parameter`."""
+        """With ``deep``, also each member by name, and its parameters as ``name__parameter``."""
         params: dict[str, Any] = super().get_params(deep=False)
         for name, member in self.members if deep and _members.are_pairs(self.members) else ():
             params.setdefault(name, member)
@@ -103,7 +101,7 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """`backend` and `n_jobs` move fitted members at once. The others wait for `fit`."""
+        """``backend`` and ``n_jobs`` move fitted members at once. The others wait for `fit`."""
         moves = {key: params[key] for key in _WHERE_IT_RUNS if key in params}
         for member in self.members_.values() if moves and self.__sklearn_is_fitted__() else ():
             member.set_params(**moves)
@@ -183,9 +181,15 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def join(
         cls, members: Sequence[tuple[str, Any]], X: Any, y: Any, sample_weight: Any = None
     ) -> Self:
-        """A fitted composite of copies of fitted classifiers, or of those saved at these paths.
+        """A fitted composite of copies of classifiers that were trained apart.
 
-        The shares are fitted on `X` and `y`, which must be rows that no member has learned from.
+        Parameters
+        ----------
+        members : list of (str, TsetlinClassifier or path)
+            Fitted classifiers or their files. They must have the same classes.
+        X, y, sample_weight
+            The rows on which the shares are fitted. No member may have learned from them, or the
+            one that has learned them by heart gets the largest share.
         """
         fitted = {}
         for name, member in _members.by_name(members).items():
@@ -218,19 +222,23 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def members_(self) -> Members:
+        """The fitted members, by name."""
         return dict(self._fitted_members().members)
 
     @property
     def shares_(self) -> dict[str, float]:
+        """By name, what a member's log-odds are multiplied by. They need not add up to 1."""
         team = self._fitted_members()
         return dict(zip(team.members, team.shares.of_members.tolist(), strict=True))
 
     @property
     def bias_(self) -> Array:
+        """What is added to each class's log-odds."""
         return self._fitted_members().shares.bias
 
     @property
     def history_(self) -> list[dict[str, Any]]:
+        """For each ``member``, its ``accuracy`` on the rows for the shares, and its ``seconds``."""
         return self._fitted_members().history
 
     @property
@@ -239,14 +247,17 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def classes_(self) -> Array:
+        """The labels, sorted."""
         return self._first.classes_
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns of a table."""
         return self._first.n_features_in_
 
     @property
     def feature_names_in_(self) -> Array:
+        """Their names, if they are all strings."""
         return self._first.feature_names_in_
 
     # Prediction
@@ -282,12 +293,12 @@ class TsetlinComposite(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     # Files
 
-    def save(self, path: Path) -> None:
+    def save(self, path: PathLike) -> None:
         """Write every member and the shares to one model file."""
         _composite_file.write(path, self._fitted_members())
 
     @classmethod
-    def load(cls, path: Path, backend: BackendRequest = None) -> Self:
+    def load(cls, path: PathLike, backend: BackendRequest = None) -> Self:
         """A saved composite, ready to predict."""
         team = _composite_file.read(path, backend)
         members = [

@@ -10,11 +10,18 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tmkit import ModelFileError
+from tmkit.base.files import PathLike
 from tmkit.base.types import State
-from tmkit.core import merge_requests, read_model, restored, snapshot_of, write_model
+from tmkit.core import (
+    BackendRequest,
+    merge_requests,
+    read_model,
+    restored,
+    snapshot_of,
+    write_model,
+)
 from tmkit.refit.shares import Shares
 from tmkit.sklearn import _members
-from tmkit.sklearn._base import BackendRequest, Path
 from tmkit.sklearn._classifier import TsetlinClassifier
 
 _FORMAT = 1
@@ -53,7 +60,7 @@ class _Saved(_Plain):
     relearn: bool | None
 
 
-def write(path: Path, team: Team) -> None:
+def write(path: PathLike, team: Team) -> None:
     members, arrays = [], State()
     for number, (name, member) in enumerate(team.members.items()):
         header, own = snapshot_of(member._machine_to_save())
@@ -68,7 +75,7 @@ def write(path: Path, team: Team) -> None:
     write_model(path, {"composite": saved}, arrays)
 
 
-def read(path: Path, backend: BackendRequest) -> Team:
+def read(path: PathLike, backend: BackendRequest) -> Team:
     header, arrays = read_model(path)
     if "composite" not in header:
         raise ModelFileError(f"{path} holds no composite; open it with tmkit.sklearn.load.")

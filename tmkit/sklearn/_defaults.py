@@ -1,6 +1,17 @@
-"""The settings that an estimator derives from its data.
+"""The settings that an estimator derives from its data, apart from those that its bank suggests.
 
-docs/guides/estimators.md states the rule.
+With a refit:
+
+=========================  ===========  =============  =======  ==========  ==========
+Setting                    Two classes  More classes   Labels   Regression  Text alone
+=========================  ===========  =============  =======  ==========  ==========
+T, in `n_clauses`          2            2              1        3           Likewise
+Rows, over all the epochs  150,000      Up to 750,000  150,000  600,000     30,000
+Most epochs                40           40             40       120         20
+=========================  ===========  =============  =======  ==========  ==========
+
+`Problem.usual_options` has the number of clauses, and each bank's `starting_options` its `s` and
+budget of literals. `_text`, `_images` and `_graphs` have what is particular to that data.
 """
 
 import math

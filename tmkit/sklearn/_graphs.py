@@ -1,4 +1,4 @@
-"""What an estimator does of its own accord with graphs. docs/guides/graphs.md states the rule."""
+"""What an estimator does of its own accord with graphs."""
 
 import math
 from dataclasses import replace

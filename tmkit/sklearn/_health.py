@@ -19,7 +19,14 @@ _CELLS = 1 << 23
 
 
 class TuningWarning(UserWarning):
-    """The fitted machine shows that a setting does not suit the data."""
+    """The fitted machine shows that a setting does not suit the data. It says what to change.
+
+    ``fit`` looks for the signs below if there is no refit, or if you chose settings of the machine.
+
+    - Saturated votes: their median is over four times ``T``, or a regressor's ``T`` is under 10.
+    - Dead clauses: over three quarters are empty, or match none of 1,000 training rows.
+    - A regressor's clauses cannot reach ``T``, or its targets fill under half of ``y_range``.
+    """
 
 
 def advice(machine: Machine, sample: Any, n_seen: int) -> list[str]:

@@ -10,13 +10,14 @@ import numpy as np
 import tmkit
 from tmkit import ConfigError
 from tmkit.base.options import suggestion
+from tmkit.base.types import Array
 from tmkit.descriptions.bit import Places
 from tmkit.encoders import Augmentation, EdgeEncoder
 from tmkit.encoders._pixels import FEW_CHANNELS, as_images, sampled
 from tmkit.encoders._view import View
 from tmkit.plugin import PackedBits
 from tmkit.sklearn._config import Config, has_maps
-from tmkit.sklearn._targets import Array, Goal
+from tmkit.sklearn._targets import Goal
 
 _SMALLEST_SIDE, _MOST_STRETCHED = 8, 8  # below, and beyond, the rows are more likely series
 _WINDOW = 3

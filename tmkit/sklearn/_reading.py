@@ -10,11 +10,12 @@ from sklearn.base import TransformerMixin
 
 from tmkit import DataError, Machine
 from tmkit.analysis.stand_ins import StandIns
+from tmkit.base.types import Array
 from tmkit.descriptions.bit import Bit
 from tmkit.encoders._categories import CategoryCoder
 from tmkit.encoders._columns import ColumnEncoder
 from tmkit.encoders._text import TextCoder
-from tmkit.sklearn._targets import Array, class_weights
+from tmkit.sklearn._targets import class_weights
 
 if TYPE_CHECKING:
     from tmkit.analysis.scorecard import Scorecard
@@ -30,13 +31,13 @@ class Readable(TransformerMixin):  # type: ignore[misc]
         raise NotImplementedError
 
     def rules(self, X: Any = None, y: Any = None) -> Any:
-        """The rules in the data's own units. With data, they have support and precision."""
+        """The rules in the data's own units, as `tmkit.interpret.rules` gives them."""
         from tmkit.analysis.rules import rules
 
         return rules(self, X, y)
 
     def scorecard(self, X: Any = None) -> "Scorecard":
-        """The model as a table of points to add up, with each rule's support in `X` or training."""
+        """The model as a table of points to add up, with each rule's support in X or training."""
         from tmkit.analysis.scorecard import scorecard
 
         return scorecard(self, X)
@@ -63,7 +64,7 @@ class Readable(TransformerMixin):  # type: ignore[misc]
         return found
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The text of each rule in `transform`. `input_features` names columns that had no name."""
+        """Each rule of `transform` as text. ``input_features`` names columns that had no name."""
         from tmkit.analysis.activations import activation_names
 
         self._fitted()

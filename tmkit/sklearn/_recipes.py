@@ -26,10 +26,29 @@ Table = dict[str, Any]
 def recipe(name_or_path: str | os.PathLike[str]) -> Any:
     """The unfitted estimator or composite that a recipe describes.
 
+    A recipe runs no code, and can name no class beyond those below. Unknown names and wrong
+    settings raise `tmkit.ConfigError`.
+
     Parameters
     ----------
     name_or_path : str or path
         "mnist", "fashion_mnist", "cifar10" or "imdb", or a file that ends in .toml or .json.
+
+    Notes
+    -----
+    Each key of the file is a parameter of the model, apart from these.
+
+    ``type``
+        ``TsetlinClassifier``, ``TsetlinRegressor`` or ``TsetlinComposite``. By default it is the
+        first, or with ``members`` the last.
+    ``encoder``
+        The name of one of `tmkit.encoders`, a table of that ``type`` and its parameters, or
+        "passthrough".
+    ``members``
+        A table for each member of a composite, in order.
+    ``every_member``
+        What the members have in common. A member's own tables are merged into it key by key, unless
+        their ``type`` differs.
     """
     path = _found(name_or_path)
     table = read_config(path, "A recipe needs at least a type.")

@@ -9,17 +9,16 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from tmkit import ConfigError, DataError, Machine, ModelFileError
-from tmkit.base.types import Task
-from tmkit.core import component_of, model_of, output_task, task_of
+from tmkit.base.types import Array, Task
+from tmkit.core import BackendRequest, component_of, model_of, output_task, task_of
 from tmkit.data.names import column_names, named_columns
 from tmkit.descriptions.readout import Range, as_y_range
 from tmkit.predicting import _storage
 from tmkit.predicting._base import Regressing
 from tmkit.refit import Examples, Refit
 from tmkit.sklearn import _health, _scale, _streams, _targets
-from tmkit.sklearn._base import BackendRequest, TsetlinEstimator
+from tmkit.sklearn._base import TsetlinEstimator
 from tmkit.sklearn._config import Config, has_maps, requested_config
-from tmkit.sklearn._targets import Array
 
 _CLASSIFYING = ("multi_class", "multi_label")
 _FEWEST_ROWS = 32  # from which a new correction replaces an old one
@@ -28,15 +27,30 @@ _FEWEST_ROWS = 32  # from which a new correction replaces an old one
 class TsetlinRegressor(RegressorMixin, Regressing, TsetlinEstimator):  # type: ignore[misc]
     """Learns a quantity, or several, from raw data, as rules that add up.
 
-    A prediction is a base value plus what each rule that holds adds to it. The parameters and
-    attributes are those of `TsetlinClassifier`, without `class_weight` and `classes_`.
+    A prediction is a base value plus what each rule that holds adds to it. The other parameters and
+    the attributes are those of `TsetlinClassifier`, without ``augment``, ``class_weight`` and
+    ``classes_``.
 
     Parameters
     ----------
     y_range : (float, float) or a list of them, optional
         The lowest and highest value that can be learned or predicted; by default those of the
-        targets, a few far outliers aside.
-        Several targets take a pair each, in the order of their columns, or one pair for all.
+        targets. Several targets take a pair each, in the order of their columns, or one for all.
+
+    Notes
+    -----
+    Without ``y_range``, up to four targets at each end (and at most 1% of them) count as that end,
+    with a warning, if they lie further from the others than twice the others' whole range. So few
+    rows cannot support a rule, and a typing error among them would spoil every prediction.
+
+    A y with several columns gives several targets, each with its own range, rules and
+    ``max_rules``. If it is a DataFrame, later ones are matched to its columns by name. Validation
+    then adds ``val_scaled_rmse``, in which each error is a share of its target's range. Early
+    stopping follows that, so that no target's unit decides.
+
+    Without a refit, the range is fixed by the first targets, and up to 1% at each end may be left
+    out as far outliers. Its ends are then moved inwards to the least squared error on the training
+    rows, so ``machine_.config`` shows a slightly different ``y_range`` than it learned with.
     """
 
     _kind = "regressor"
@@ -85,7 +99,12 @@ class TsetlinRegressor(RegressorMixin, Regressing, TsetlinEstimator):  # type: i
         return tags
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from one chunk, once. The first chunk settles the encoder and the defaults."""
+        """Learn from one chunk of a stream, in one pass.
+
+        The first chunk settles the encoder and the settings. The rules are refitted whenever the
+        rows have grown by an eighth, and their range widens with the targets unless ``y_range`` is
+        set. The arguments are as for `fit`.
+        """
         _streams.partial_fit(self, X, y, sample_weight, None)
         return self
 

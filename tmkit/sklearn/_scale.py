@@ -12,11 +12,11 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from tmkit import Machine
+from tmkit.base.types import Array
 from tmkit.base.wording import counted
 from tmkit.core import model_of, rebuilt
 from tmkit.descriptions.readout import Range, as_y_range
 from tmkit.predicting._storage import Scale
-from tmkit.sklearn._targets import Array
 
 # What is added to the lowest and the highest prediction, as shares of the range: two numbers for
 # one target after another.

@@ -4,12 +4,12 @@ import copy
 from dataclasses import replace
 from typing import Any
 
+from tmkit.base.types import Array
 from tmkit.core import model_of
 from tmkit.predicting._base import clauses_to_refit
 from tmkit.refit import Examples, Passes, Refit, held_out, refit
 from tmkit.sklearn import _files, _starting, _wishing
 from tmkit.sklearn._state import EstimatorState
-from tmkit.sklearn._targets import Array
 
 
 def settle(estimator: EstimatorState, data: _starting.Start) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 import tmkit
 from tmkit import DataError
+from tmkit.base.types import Array
 from tmkit.core import parse_config
 from tmkit.descriptions.problem import Problem
 from tmkit.refit import suits_refit
@@ -24,7 +25,7 @@ from tmkit.sklearn import (
 )
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._state import EstimatorState
-from tmkit.sklearn._targets import Array, Goal
+from tmkit.sklearn._targets import Goal
 
 
 class Start(NamedTuple):

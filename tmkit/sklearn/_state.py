@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 import tmkit
 from tmkit import Machine
-from tmkit.base.types import Task
+from tmkit.base.types import Array, Task
 from tmkit.core import ClauseModel
 from tmkit.encoders import Augmentation
 from tmkit.fitted import labels_of
@@ -25,7 +25,6 @@ from tmkit.sklearn import (
 )
 from tmkit.sklearn._config import Config
 from tmkit.sklearn._reading import Readable
-from tmkit.sklearn._targets import Array
 
 _OF_ONE_FIT = "_refit", "_wishes", "_stream", "_bit_counts", "_correction", "_learning_scale"
 
@@ -55,7 +54,7 @@ class EstimatorState(Readable, Predicting, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def set_params(self, **params: Any) -> Self:
-        """`backend` and `n_jobs` move a fitted machine at once. The others wait for `fit`."""
+        """``backend`` and ``n_jobs`` move a fitted model at once. The others wait for `fit`."""
         if self.__sklearn_is_fitted__() and params.keys() & {"backend", "n_jobs"}:
             backend, n_jobs = (params.get(key, getattr(self, key)) for key in ("backend", "n_jobs"))
             request = _config.requested_backend(backend, n_jobs) or {}
@@ -161,7 +160,7 @@ class EstimatorState(Readable, Predicting, BaseEstimator):  # type: ignore[misc]
         return self.machine_
 
     def encode(self, X: Any) -> Any:
-        """Raw data as the bits that `machine_` reads. `np.asarray` unpacks an encoder's."""
+        """Raw data as the bits that the machine and the rules read. ``np.asarray`` unpacks them."""
         self._fitted()
         X = _inputs.as_rows(X)
         if self.encoder_ is not None:
@@ -171,7 +170,7 @@ class EstimatorState(Readable, Predicting, BaseEstimator):  # type: ignore[misc]
         return _inputs.bits_by_name(X, getattr(self, "feature_names_in_", None))
 
     def clause_model(self) -> ClauseModel:
-        """The rules that predict, with the labels, and with what each bit of `encode` means."""
+        """The rules that predict, as a `tmkit.ClauseModel` over the bits of `encode`."""
         found = self._predictor()
         return found if isinstance(found, ClauseModel) else self._in_own_terms(found.clause_model())
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tmkit import DataError
+from tmkit.base.types import Array
 from tmkit.core import backend_request, is_fitted, model_of, task_of
 from tmkit.refit import Examples
 from tmkit.sklearn import (
@@ -21,7 +22,6 @@ from tmkit.sklearn import (
     _targets,
 )
 from tmkit.sklearn._state import EstimatorState
-from tmkit.sklearn._targets import Array
 from tmkit.sources.changing import changing
 
 # So many rows in a row, of a class that the model gives so small a chance, show a sorted stream.

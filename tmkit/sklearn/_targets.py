@@ -5,17 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from tmkit import ConfigError, DataError
-from tmkit.base.types import Task
+from tmkit.base.types import Array, Task
 from tmkit.data.targets import row_weights
 from tmkit.refit import typical_top
 from tmkit.sklearn._config import Config, is_partly_labelled
-
-Array = NDArray[Any]
 
 _HEAVIEST = 4  # times the usual largest weight
 
