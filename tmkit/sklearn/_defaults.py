@@ -32,6 +32,11 @@ def bits_per_column(n_columns: int, n_rows: int, regression: bool, refit: bool) 
     )
 
 
+def words_in_all(n_outputs: int) -> int:
+    """Of a text that is refitted, whose every word has a weight for each output."""
+    return min(100_000, max(5_000, 1_000_000 // n_outputs))
+
+
 def with_defaults(requested: Config, problem: Problem) -> Config:
     """`requested`, with what its bank suggests for the options that are open and that exist."""
     known = parse_config(requested)

@@ -132,7 +132,7 @@ def _encoder_needs(
     estimator: EstimatorState, config: Config, n_rows: int, n_outputs: int, edges: bool = False
 ) -> _inputs.Needs:
     refits = bool(estimator.refit) and _refitting.suits(config)
-    n_words = _text.words_in_all(config, n_outputs) if refits else None
+    n_words = _text.most_words(config, n_outputs) if refits else None
     return _inputs.Needs(n_rows, estimator._kind == "regressor", refits, n_words, edges)
 
 

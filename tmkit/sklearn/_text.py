@@ -1,16 +1,15 @@
 """What an estimator does of its own accord with a text, or a bag of words, that it will refit."""
 
 from tmkit.core import component_of, parse_config
+from tmkit.sklearn import _defaults
 from tmkit.sklearn._config import Config
 
 _BANK = "sparse"  # its size does not follow the vocabulary's
 
 
-def words_in_all(config: Config, n_outputs: int) -> int | None:
-    """Every word has a weight for each output. None if the user's bank cannot take so many."""
-    if not _leaves_the_bank_open(config):
-        return None
-    return min(100_000, max(5_000, 1_000_000 // n_outputs))
+def most_words(config: Config, n_outputs: int) -> int | None:
+    """None if the user's bank cannot take a large vocabulary."""
+    return _defaults.words_in_all(n_outputs) if _leaves_the_bank_open(config) else None
 
 
 def take_defaults(config: Config) -> None:
