@@ -14,8 +14,8 @@ from tmkit import ConfigError
 from tmkit.descriptions.clauses import Clauses
 from tmkit.encoders import TableEncoder
 from tmkit.export import to_c, to_onnx, to_sql
+from tmkit.fitted.rules import as_clause_model
 from tmkit.opening import open_model
-from tmkit.refit.points import as_clause_model
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor
 
 pytestmark = [QUICKLY_TRAINED, pytest.mark.filterwarnings("ignore::tmkit.encoders.EncodingWarning")]

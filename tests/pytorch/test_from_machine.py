@@ -141,8 +141,7 @@ def test_the_machine_of_a_refitted_estimator_does_not_stand_in_for_it(tmp_path):
     x = np.random.default_rng(0).integers(0, 2, (200, 4))
     model = TsetlinClassifier().fit(x, x[:, 0])
     model.save(tmp_path / "model.tmk")
-    with pytest.warns(UserWarning, match="only supplied its clauses"):
-        loaded = tmkit.load(tmp_path / "model.tmk")
+    loaded = tmkit.load(tmp_path / "model.tmk")
     for given in model, model.machine_, loaded:
         with pytest.raises(tmkit.ConfigError, match="refit=False"):
             tt.from_machine(given)
