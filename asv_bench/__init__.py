@@ -3,7 +3,9 @@
 | Package | Holds |
 |---|---|
 | `protocol` | The comparison with other libraries |
-| `studies` | One-off measurements of tmkit alone |
+| `studies` | The other measurements |
+| `records` | What the protocol and the studies measured, as JSON |
+| `report` | The manual's tables and pictures, made from the records |
 | `ptx` | Runs the compiled GPU kernels on the CPU, for a study and for the tests |
 | `data` | The data sets of the protocol and the studies |
 | `benchmarks` | The suite that asv tracks from commit to commit |

@@ -13,10 +13,10 @@ from .workloads import VERSION
 
 # The checkout comes last on the path, so that it supplies the study and not the tmkit to measure.
 _STUDY = f"""
-import sys
+import json, sys
 sys.path.append({str(Path(__file__).resolve().parents[2])!r})
-from asv_bench import studies
-studies.main(["instructions", "--json"])
+from asv_bench.studies import instructions
+print(json.dumps(instructions.measure(smoke=False)["workloads"]))
 """
 
 
@@ -39,6 +39,6 @@ class GpuCommit:
             raise NotImplementedError("the GPU kernels need Triton, and a run at full size")
 
     def track_warp_instructions(self, costs: dict[str, Any], workload: str) -> float:
-        return costs[workload]["total"]["instructions"]
+        return costs[workload]["kernels"]["total"]["instructions"]
 
     track_warp_instructions.unit = "instructions"

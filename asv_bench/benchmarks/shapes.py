@@ -6,6 +6,7 @@ import tmkit
 
 from . import data
 from .common import QUICK, Benchmark
+from .workloads import SPARSE_BANK
 
 # The shape of a row, the classes, the rows, the epochs and the config.
 _SHAPES = {
@@ -70,8 +71,8 @@ class SparseByClass(Benchmark):
 
     def setup(self) -> None:
         self.x, self.y = data.documents(np.random.default_rng(0), 20 if QUICK else 4000)
-        bank = {"type": "sparse", "n_clauses": 1000, "active_literals": 80, "max_clause_size": 75}
-        config = {"bank": bank, "output": {"T": 2000}}
+        bank = SPARSE_BANK | {"n_clauses": 1000, "active_literals": 80, "max_clause_size": 75}
+        config = {"bank": bank, "output": {"type": "class_owned", "T": 2000}}
         self.machine = tmkit.build(config, {"type": "cpu", "threads": 1})
 
     def time_fit(self) -> None:

@@ -12,7 +12,16 @@ from tmkit import plugin
 from . import data
 
 # Raise it after any change to what is measured: asv then sets the older results aside.
-VERSION = "1"
+VERSION = "2"
+
+# Written out, so that the figures do not move with the sparse bank's defaults.
+SPARSE_BANK = {
+    "type": "sparse",
+    "s": 2.0,
+    "active_literals": 100,
+    "lower_threshold": 40,
+    "max_clause_size": 100,
+}
 
 
 class Size(NamedTuple):
@@ -138,7 +147,7 @@ WORKLOADS = {
         n_test=20_000,
         n_clauses=200,
         T=3200,
-        bank={"type": "sparse", "s": 1.5},
+        bank=SPARSE_BANK | {"s": 1.5},
         output=_coalesced(data.N_TOPICS),
     ),
     "fuzzy": Workload(

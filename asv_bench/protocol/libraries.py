@@ -40,6 +40,7 @@ LIBRARIES = {
     # tmu 0.8.3 fails on NumPy 2. Its "CPU_sparse" platform has no active literals.
     TMU: Library("tmu", ("tmu==0.8.3", "numpy==1.26.4", "scipy==1.17.1"), f"{_CLASSIC} coalesced"),
     # Its convolutional class is unfinished: it is not exported, and its trainer raises an error.
+    # On class-owned benchmarks it shares one pool of clauses, so it is no peer there.
     GREEN: Library(
         "green_tsetlin",
         ("green-tsetlin==1.1.0", "numpy==2.4.6"),

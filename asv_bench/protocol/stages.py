@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from filelock import FileLock, Timeout
 
-from .. import BENCH_DIR, CHECKOUT, BenchmarkError
+from .. import BENCH_DIR, CHECKOUT, PROGRAM, BenchmarkError
 from ..data import datasets, manifest
-from . import chart, installs, markdown, runner
+from . import installs, markdown, runner
 from . import report as reports
 from .cells import Cell
 from .libraries import LIBRARIES
@@ -59,15 +59,12 @@ def report(options: Namespace) -> int:
         return 0
     if _changes(options) != Changes():
         raise BenchmarkError("the docs hold the plans as they are, so --write takes no changes")
-    records = committed_records()
-    page = reports.filled(PAGE.read_text(encoding="utf-8"), committed_sections(records))
-    PAGE.write_text(page, encoding="utf-8")
-    if svg := chart.draw(records["peers"]):
-        PAGE.with_suffix(".svg").write_text(svg, encoding="utf-8")
-    print(f"wrote {PAGE}{' and its chart' if svg else ''}")
-    lacking = [c.name for plan in records for c in PLANS[plan].cells if not records[plan].get(c)]
-    if lacking:
-        print(f"{len(lacking)} cells have no record, such as {lacking[0]}")
+    from ..report import page  # late, since it imports the studies' data and settings
+
+    lacking = page.write(COMMITTED, PAGE)
+    print(f"wrote {PAGE} and its pictures")
+    for command in lacking:
+        print(f"a record is missing: run `{PROGRAM} {command}`")
     return int(bool(lacking))
 
 
@@ -77,15 +74,6 @@ def list_cells(options: Namespace) -> int:
     for cell in _chosen(options, PLANS[options.plan].cells):
         print(f"  {records.changes.applied(cell).name}  {'done' if records.get(cell) else 'to do'}")
     return 0
-
-
-def committed_records() -> dict[str, Records]:
-    return {name: Records(COMMITTED / f"{name}.json") for name in PLANS if PLANS[name].committed}
-
-
-def committed_sections(records: dict[str, Records]) -> dict[str, str]:
-    by_plan = (reports.sections(*item) for item in records.items())
-    return {name: text for texts in by_plan for name, text in texts.items()}
 
 
 def _run(options: Namespace, cells: list[Cell], exclusive: bool) -> int:

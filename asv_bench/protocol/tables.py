@@ -13,7 +13,7 @@ from .plans import BENCHMARKS, Comparison, Series
 from .records import Record, Records
 
 TIMES = {"Training": "train_s", "Prediction": "predict_s", "One row": "one_row_s"}
-_BUDGET = "Epochs × rows / test rows"
+_WORK, _BUDGET = "Data, model", "Epochs×rows"
 
 
 class Side(NamedTuple):
@@ -23,17 +23,19 @@ class Side(NamedTuple):
     def seconds(self, what: str) -> float:
         return float(median(record[TIMES[what]] for record in self.runs))
 
+    def scores(self) -> list[float]:
+        return [record["scores"][self.cell.work.metric] for record in self.runs]
+
     def score(self) -> str:
         """The mean, with the standard deviation if there are several runs."""
-        metric = self.cell.work.metric
-        scores = [record["scores"][metric] for record in self.runs]
+        metric, scores = self.cell.work.metric, self.scores()
         text = markdown.score(metric, mean(scores))
         if len(scores) == 1:
             return text
-        return f"{text} ± {markdown.score(metric, stdev(scores)).split()[-1].rstrip('%')}"
+        return f"{text} ±{markdown.score(metric, stdev(scores)).split()[-1].rstrip('%')}"
 
     def budget(self) -> str:
-        return "{:,} × {:,} / {:,}".format(self.cell.epochs, *self.runs[0]["rows"])
+        return f"{self.cell.epochs:,}×{self.runs[0]['rows'][0]:,}"
 
 
 class Contest(NamedTuple):
@@ -47,9 +49,13 @@ class Contest(NamedTuple):
     def ratio(self) -> float:
         return self.theirs.seconds(self.what) / self.ours.seconds(self.what)
 
+    def text(self) -> str:
+        ours, theirs = (markdown.seconds(s.seconds(self.what)) for s in (self.ours, self.theirs))
+        return f"{markdown.ratio(self.ratio)} ({ours}; {theirs})"
+
 
 def title(cell: Cell) -> str:
-    return f"{BENCHMARKS[cell.bench].title} ({cell.bench})"
+    return BENCHMARKS[cell.bench].title
 
 
 def contests(comparison: Comparison, records: Records) -> list[Contest]:
@@ -66,26 +72,34 @@ def contests(comparison: Comparison, records: Records) -> list[Contest]:
 
 
 def against_peers(comparisons: Iterable[Comparison], records: Records) -> list[Row]:
+    """Where two peers are named, the second is the faster at prediction. The better one scores."""
     rows = []
     for comparison in comparisons:
-        scored = set()  # a side's score is shown once
-        for number, contest in enumerate(contests(comparison, records)):
-            what, ours, theirs = contest
-            rows.append(
-                {
-                    "Work": "" if number else title(ours.cell),
-                    _BUDGET: "" if number else ours.budget(),
-                    "Timed": what,
-                    "tmkit": markdown.seconds(ours.seconds(what)),
-                    "Peer": theirs.cell.library,
-                    "Its time": markdown.seconds(theirs.seconds(what)),
-                    "Ratio": markdown.ratio(contest.ratio),
-                    "tmkit's score": "" if number else ours.score(),
-                    "Its score": "" if theirs.cell in scored else theirs.score(),
-                }
-            )
-            scored.add(theirs.cell)
+        if not (found := contests(comparison, records)[:2]):
+            continue
+        ours, metric = found[0].ours, comparison.cell.work.metric
+        best = min if metric == "rmse" else max
+        theirs = best(mean(side.scores()) for side in _timed(comparison.theirs, records))
+        scores = markdown.score(metric, mean(ours.scores())), markdown.score(metric, theirs)
+        rows.append(
+            {
+                _WORK: title(ours.cell),
+                f"{_BUDGET}; test rows": f"{ours.budget()}; {ours.runs[0]['rows'][1]:,}",
+                "Peer": ", ".join(dict.fromkeys(each.theirs.cell.library for each in found)),
+                **{each.what: each.text() for each in found},
+                "Scores": f"{scores[0]}; {scores[1].split()[-1]}",
+            }
+        )
     return rows
+
+
+def one_row(comparisons: Iterable[Comparison], records: Records) -> list[str]:
+    return [
+        f"Predicting a single row ({title(each.ours.cell)}), beside {each.theirs.cell.library}: "
+        f"{each.text()}."
+        for comparison in comparisons
+        for each in contests(comparison, records)[2:]
+    ]
 
 
 def by_threads(pairs: Iterable[tuple[Series, Series]], records: Records) -> list[Row]:
@@ -94,14 +108,12 @@ def by_threads(pairs: Iterable[tuple[Series, Series]], records: Records) -> list
         same = [run["model"] for run in one.runs] == [run["model"] for run in two.runs]
         rows.append(
             {
-                "Work": title(one.cell),
+                _WORK: title(one.cell),
                 _BUDGET: one.budget(),
-                "Training": markdown.seconds(one.seconds("Training")),
-                "On two threads": markdown.seconds(two.seconds("Training")),
-                "Ratio": markdown.ratio(one.seconds("Training") / two.seconds("Training")),
-                "Same model": "Yes" if same else "**No**",
-                "Prediction": markdown.seconds(one.seconds("Prediction")),
-                "Score": one.score(),
+                "One thread": markdown.seconds(one.seconds("Training")),
+                "Two": markdown.seconds(two.seconds("Training")),
+                "Score": markdown.score(one.cell.work.metric, mean(one.scores())),
+                "Fault": "" if same else "**The models differ**",
             }
         )
     return rows
@@ -110,9 +122,8 @@ def by_threads(pairs: Iterable[tuple[Series, Series]], records: Records) -> list
 def accuracy(series: Iterable[Series], records: Records) -> list[Row]:
     return [
         {
-            "Work": title(side.cell),
-            "Epochs": f"{side.cell.epochs:,}",
-            "Runs": str(len(side.runs)),
+            _WORK: title(side.cell),
+            "Epochs×runs": f"{side.cell.epochs:,}×{len(side.runs)}",
             "tmkit": side.score(),
             "Published": _published(side.cell),
         }
@@ -130,8 +141,9 @@ def every_figure(series: Iterable[Series], records: Records) -> list[Row]:
         peak = first["gpu"]["peak_mb"] if "gpu" in first else first.get("peak_host_mb")
         rows.append(
             {
-                "Work": title(cell),
+                _WORK: title(cell),
                 _BUDGET: side.budget(),
+                "Test rows": f"{first['rows'][1]:,}",
                 "Library": _label(cell),
                 "Runs": str(len(side.runs)),
                 "Score": side.score(),

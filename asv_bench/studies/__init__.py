@@ -1,4 +1,8 @@
-"""One-off measurements of tmkit."""
+"""Measurements beside the comparison of speed. Run those that take times on an idle computer.
+
+Each keeps its record in asv_bench/records, and `report --write` puts that in the manual. There are
+two exceptions: `gpu` checks and times a card, and `busy_cores` only passes or fails.
+"""
 
 import argparse
 import sys
@@ -8,9 +12,11 @@ from .. import PROGRAM
 
 # The module with each one's `main`. Only the chosen one is imported, since their needs differ.
 STUDIES = {
+    "batch_size": "batch_size",
     "busy_cores": "busy_cores",
     "cluster": "cluster",
     "defaults": "defaults.command",
+    "documents": "documents",
     "embeddings": "embeddings.command",
     "export": "export",
     "gpu": "gpu.command",
@@ -18,11 +24,8 @@ STUDIES = {
     "graphs": "graphs",
     "images": "images.command",
     "instructions": "instructions",
-    "interpret": "interpret",
-    "learning_limit": "learning_limit",
     "memory": "memory",
     "plugins": "plugins",
-    "prediction_limit": "prediction_limit",
     "sparse": "sparse.command",
     "streaming": "streaming",
     "threads": "threads",

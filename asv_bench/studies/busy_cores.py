@@ -16,6 +16,8 @@ import numpy as np
 
 import tmkit
 
+from ..benchmarks.workloads import SPARSE_BANK
+
 TARGET = 2.0
 SPIN = """
 import os, sys
@@ -52,7 +54,7 @@ MODELS: dict[str, tuple[dict[str, Any], tuple[int, ...], dict[str, list[int]]]] 
     "graph": ({"input": {"type": "graph", "depth": 2}}, (12,), {"predict": [100, 2000]}),
     "graph team": ({"input": {"type": "graph", "depth": 2}, "bank": BANK}, (12,), {"fit": [300]}),
     "sparse": (
-        {"bank": {"type": "sparse", "n_clauses": 1000}},
+        {"bank": SPARSE_BANK | {"n_clauses": 1000}, "output": {"T": 15}},
         (128,),
         {"predict": [8000], "fit": [2000]},
     ),

@@ -1,13 +1,11 @@
-"""Training on one and two Dask workers of this computer, beside one and two threads.
+"""A first epoch on one and two Dask workers of this computer, beside one thread.
 
-`python -m asv_bench study cluster` fails unless all four end in the same model.
+The times include checking and packing the rows. It fails unless the three end in the same model.
 """
 
-import argparse
 import hashlib
 import time
 from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -17,10 +15,15 @@ from scipy import sparse
 
 import tmkit
 import tmkit.dask
-from asv_bench.data import datasets
-from asv_bench.protocol.workloads import Split
 
-N_PARTITIONS = 6
+from .. import BenchmarkError
+from ..benchmarks.workloads import SPARSE_BANK
+from ..data import datasets
+from ..protocol.workloads import Split
+from .records import Record
+from .runner import run
+
+N_ROWS, N_PARTITIONS = 60_000, 6
 VOCABULARY, WORDS, N_RATINGS = 5_000_000, 60, 5
 
 
@@ -47,71 +50,51 @@ def coalesced(batch_size: int) -> dict[str, Any]:
     }
 
 
-WEIGHTED = {"T": 5000, "weighted": True}
-MNIST = partial(datasets.load, "mnist", 0)
-DOCUMENTS = partial(documents, 60_000)
-WORKLOADS: dict[str, tuple[dict[str, Any], Callable[[], Split]]] = {
-    "B5": ({"bank": {"n_clauses": 2000, "s": 10.0}, "output": WEIGHTED}, MNIST),
-    "B7": (
-        {
-            "input": {"type": "conv", "patch_size": 10},
-            "bank": {"n_clauses": 2000, "s": 5.0},
-            "output": WEIGHTED,
-        },
-        partial(datasets.load, "mnist_images", 0),
+def mnist(n_rows: int) -> Split:
+    return datasets.load("mnist", 0, n_rows)
+
+
+WORKLOADS: dict[str, tuple[dict[str, Any], Callable[[int], Split]]] = {
+    "MNIST, weighted": (
+        {"bank": {"n_clauses": 2000, "s": 10.0}, "output": {"T": 5000, "weighted": True}},
+        mnist,
     ),
-    **{f"coalesced-{size}": (coalesced(size), MNIST) for size in (32, 256, 1024)},
-    "documents": (
+    **{f"MNIST, coalesced, batches of {size}": (coalesced(size), mnist) for size in (256, 32)},
+    "Generated documents, sparse": (
         {
-            "bank": {"type": "sparse", "n_clauses": 400},
+            "bank": SPARSE_BANK | {"n_clauses": 400},
             "output": {"type": "class_owned", "T": 1000, "weighted": True},
             "feedback": {"focused_negative_sampling": False},
         },
-        DOCUMENTS,
-    ),
-    "documents-coalesced": (
-        {"bank": {"type": "sparse", "n_clauses": 2000}, "output": {"T": 5000}},
-        DOCUMENTS,
+        documents,
     ),
 }
 
 
-def timed(config: dict[str, Any], threads: int, fit: Callable[..., Any]) -> tuple[float, Any]:
-    machine = tmkit.build(config, {"type": "cpu", "threads": threads})
-    began = time.perf_counter()
-    fit(machine)
-    return time.perf_counter() - began, machine
-
-
-def compare(client: Client, name: str, share: float) -> bool:
+def compare(client: Client, name: str, n_rows: int) -> Record:
     config, load = WORKLOADS[name]
-    data = load()
-    n_rows = int(len(data.y_train) * share)
+    data = load(n_rows)
     edges = np.linspace(0, n_rows, N_PARTITIONS + 1, dtype=int)
     chunks = [(data.x_train[a:b], data.y_train[a:b]) for a, b in pairwise(edges)]
-    futures = client.scatter(chunks, hash=False)
-
-    def on_workers(shards: int) -> Callable[..., Any]:
-        return lambda machine: tmkit.dask.fit(client, machine, futures, shards=shards)
-
-    runs = [timed(config, threads, lambda machine: machine.fit(chunks)) for threads in (1, 2)]
-    splittable = name != "documents-coalesced"
-    runs += [timed(config, 1, on_workers(shards)) for shards in (1, 2)[: 1 + splittable]]
-    states = [machine.state_dict() for _, machine in runs]
-    models = {
-        hashlib.sha256(b"".join(map(np.ndarray.tobytes, s.values()))).digest() for s in states
-    }
-    times = [f"{seconds:.2f} s" for seconds, _ in runs] + ["Refused"] * (not splittable)
-    gain = f"{runs[2][0] / runs[3][0]:.2f}x" if splittable else ""
-    size = sum(array.nbytes for array in states[0].values())
-    accuracy = (runs[0][1].predict(data.x_test) == data.y_test).mean()
-    print(f"| {name} | {size / 1e6:.1f} MB | {' | '.join(times)} | {gain} | {accuracy:.1%} |")
-    return len(models) == 1
+    futures, seconds, models = client.scatter(chunks, hash=False), [], set()
+    for workers in range(3):
+        machine, began = tmkit.build(config, {"type": "cpu", "threads": 1}), time.perf_counter()
+        if workers:
+            tmkit.dask.fit(client, machine, futures, shards=workers, progress=False)
+        else:
+            machine.fit(chunks, progress=False)
+        seconds.append(round(time.perf_counter() - began, 4))
+        state = b"".join(map(np.ndarray.tobytes, machine.state_dict().values()))
+        models.add(hashlib.sha256(state).digest())
+    if len(models) > 1:
+        raise BenchmarkError(f"{name}: the workers and the one thread learned different models")
+    accuracy = float((machine.predict(data.x_test) == data.y_test).mean())
+    return {"seconds_by_workers": seconds, "accuracy": accuracy}
 
 
-def fixed_costs(client: Client) -> None:
+def fixed_costs(client: Client, n_rows: int) -> Record:
     """With a model so small that learning is free, as the slope against the count of each."""
-    x = np.random.default_rng(0).integers(0, 2, (2000, 8))
+    x = np.random.default_rng(0).integers(0, 2, (n_rows, 8))
     futures = client.scatter([(part, part[:, 0]) for part in np.split(x, 20)], hash=False)
 
     def seconds(output: str, batch_size: int, every: int | None) -> float:
@@ -121,28 +104,28 @@ def fixed_costs(client: Client) -> None:
             "feedback": {"mode": "batch", "batch_size": batch_size},
         }
         machine = tmkit.build(config, "cpu")
-        history = tmkit.dask.fit(client, machine, futures, checkpoint_every=every, epochs=3)
+        history = tmkit.dask.fit(
+            client, machine, futures, checkpoint_every=every, epochs=3, progress=False
+        )
         return float(np.median([record["seconds"] for record in history]))
 
-    commit = (seconds("coalesced", 1, None) - seconds("coalesced", 100, None)) / (2000 - 20)
+    commit = (seconds("coalesced", 1, None) - seconds("coalesced", 100, None)) / (n_rows - 20)
     a_round = (seconds("class_owned", 100, 1) - seconds("class_owned", 100, None)) / (20 - 1)
-    print(f"A commit: {1e3 * commit:.2f} ms. A round: {1e3 * a_round:.0f} ms.")
+    return {"commit_seconds": commit, "checkpoint_seconds": a_round}
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workload", choices=WORKLOADS, action="append")
-    parser.add_argument("--share", type=float, default=1.0, help="of the training rows")
-    options = parser.parse_args()
+def measure(smoke: bool) -> Record:
+    n_rows = 300 if smoke else N_ROWS
     with (
         LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         ) as cluster,
         Client(cluster) as client,
     ):
-        fixed_costs(client)  # which also has the workers import everything
-        print("| Work | Model | 1 thread | 2 threads | 1 worker | 2 workers | Gain | Accuracy |")
-        print("|---" * 8 + "|")
-        equal = [compare(client, name, options.share) for name in options.workload or WORKLOADS]
-    print("Each row's models are equal." if all(equal) else "Some models differ.")
-    return int(not all(equal))
+        costs = fixed_costs(client, 200 if smoke else 2000)  # also has the workers import it all
+        runs = {name: compare(client, name, n_rows) for name in WORKLOADS}
+    return costs | {"rows": n_rows, "workloads": runs}
+
+
+def main() -> None:
+    run("cluster", __doc__, measure)

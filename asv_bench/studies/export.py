@@ -1,13 +1,11 @@
-"""The size of exports on a Cortex-M4, and a check of their votes on real data.
+"""The size of exports on a Cortex-M4. It needs arm-none-eabi-gcc, and the tests' dependencies.
 
-python -m asv_bench study export
-
-It needs arm-none-eabi-gcc. The votes are checked on the host.
+It fails unless the C and the ONNX, run on this computer, give the model's own votes on real data.
 """
 
-import argparse
 import contextlib
 import io
+import shutil
 import subprocess
 import tempfile
 import warnings
@@ -22,22 +20,26 @@ from tmkit import cli
 from tmkit.export import to_c, to_onnx
 from tmkit.sklearn import load
 
+from .. import BenchmarkError
 from ..data.files import data_path
+from .records import Record
+from .runner import run
 
+COMPILER = "arm-none-eabi-gcc"
 CORTEX_M4 = "-std=c99 -Os -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -ffreestanding -nostdlib"
 IMAGES_CHECKED = 1000
 
 
-def titanic(data):
-    """With the command line's defaults. Returns the model and the rows to check."""
+def titanic(path, smoke):
+    """With the command line's defaults. Returns the model, the rows to check, and no accuracy."""
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        status = cli.main(["train", str(data["titanic.csv"]), "--target", "Survived"])
+        status = cli.main(["train", str(path), "--target", "Survived"])
     assert status == 0
-    return load("model.tmk"), pd.read_csv(data["titanic.csv"])
+    return load("model.tmk"), pd.read_csv(path), None
 
 
-def mnist(data):
-    arrays = np.load(data["mnist_binary.npz"])
+def mnist(path, smoke):
+    arrays = np.load(path)
     machine = tmkit.build(
         {
             "input": {"type": "conv", "patch_size": 10},
@@ -45,35 +47,47 @@ def mnist(data):
             "output": {"T": 250, "weighted": True},
         }
     )
-    machine.fit(arrays["x_train"], arrays["y_train"], epochs=3)
+    rows = slice(500 if smoke else None)
+    machine.fit(arrays["x_train"][rows], arrays["y_train"][rows], epochs=3, progress=False)
     x = arrays["x_test"]
-    print(f"MNIST test accuracy: {np.mean(machine.predict(x) == arrays['y_test']):.2%}")
-    return machine, x[:IMAGES_CHECKED]
+    accuracy = float(np.mean(machine.predict(x) == arrays["y_test"]))
+    return machine, x[: 10 if smoke else IMAGES_CHECKED], accuracy
 
 
 def flash_and_stack():
     """Flash counts the compiler's arithmetic routines. Stack is the sum of the file's frames."""
     link = ["-fstack-usage", "-Wl,--entry=model_predict", "model.c", "-lgcc", "-o", "model.elf"]
-    subprocess.run(["arm-none-eabi-gcc", *CORTEX_M4.split(), *link], check=True)
+    subprocess.run([COMPILER, *CORTEX_M4.split(), *link], check=True)
     sizes = subprocess.check_output(["arm-none-eabi-size", "model.elf"], text=True)
     flash = sum(map(int, sizes.splitlines()[1].split()[:2]))  # text and data
     (frames,) = Path().glob("*.su")
     return flash, sum(int(line.split("\t")[1]) for line in frames.read_text().splitlines())
 
 
-def main():
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    data = {name: data_path(name) for name in ("titanic.csv", "mnist_binary.npz")}
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for train in titanic, mnist:
-            model, x = train(data)
+MODELS = {
+    "Titanic, default": (titanic, "titanic.csv"),
+    "MNIST, convolution": (mnist, "mnist_binary.npz"),
+}
+
+
+def measure(smoke: bool) -> Record:
+    if not shutil.which(COMPILER):
+        raise BenchmarkError(f"this study needs {COMPILER}; Debian calls it gcc-arm-none-eabi")
+    models = {}
+    for name, (train, file) in MODELS.items():
+        path = data_path(file)
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            model, x, accuracy = train(path, smoke)
             assert_exact(model, x)
             model.save("model.tmk")
             to_c(model, "model.c")
             to_onnx(model, "model.onnx")
-            flash, stack = flash_and_stack()
-            tmk, onnx = (Path(f"model.{end}").stat().st_size for end in ("tmk", "onnx"))
-            print(
-                f"{train.__name__}: exact on {len(x):,} rows. In bytes: model file {tmk:,}, "
-                f"flash {flash:,}, stack {stack}, ONNX {onnx:,}"
-            )
+            sizes = dict(zip(("flash", "stack"), flash_and_stack(), strict=True))
+            sizes |= {end: Path(f"model.{end}").stat().st_size for end in ("tmk", "onnx")}
+        models[name] = {"bytes": sizes, "rows_checked": len(x), "test_accuracy": accuracy}
+    version = subprocess.check_output([COMPILER, "-dumpversion"], text=True).strip()
+    return {"compiler": f"{COMPILER} {version}", "flags": CORTEX_M4, "models": models}
+
+
+def main() -> None:
+    run("export", __doc__, measure)

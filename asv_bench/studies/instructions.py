@@ -1,12 +1,14 @@
 """Counts the work of a training commit on an H100, by running the compiled kernels on the CPU.
 
 It needs Triton and a C compiler, but no GPU. The figures are estimates: they count PTX, which
-NVIDIA's assembler still rewrites, and say nothing certain about time.
+NVIDIA's assembler still rewrites, and say nothing certain about time. A machine trains on
+cpu for three epochs, and the figures are the mean of eight more commits, whose bits are checked.
+The record has each kernel's warp instructions, the 32-byte sectors of memory that it asks for, and
+how often its longest program waits for a load. Without TMKIT_DATA, the data is generated.
 """
 
-import argparse
-import json
 from collections import defaultdict
+from importlib.metadata import version
 
 import numpy as np
 
@@ -14,11 +16,13 @@ import tmkit
 
 from .. import BenchmarkError
 from ..protocol.adapters.tmkit import config_of
-from ..protocol.workloads import WORKLOADS, Array, Split
+from ..protocol.workloads import WORKLOADS, Array
 from ..ptx.device import PtxDevice
 from ..ptx.runner import Cost
 from .gpu import data
 from .gpu.trials import TRIALS
+from .records import Record
+from .runner import run
 
 
 def commit_costs(
@@ -42,38 +46,18 @@ def commit_costs(
     return {name: Cost(*each / n_commits)._asdict() for name, each in sums.items()}
 
 
-def measure(
-    workload: str, split: Split, epochs: int, commits: int, device: PtxDevice
-) -> dict[str, dict[str, float]]:
-    batch_size = TRIALS[workload].batch_size
-    machine = tmkit.build(config_of(WORKLOADS[workload], batch_size), "cpu")
-    machine.fit(split.x_train, split.y_train, epochs=epochs, progress=False)
-    rows = slice(commits * batch_size)
-    return commit_costs(machine, split.x_train[rows], split.y_train[rows], device)
+def measure(smoke: bool) -> Record:
+    learned, epochs, commits = (slice(100), 1, 1) if smoke else (slice(None), 3, 8)
+    runs = {}
+    for name, trial in TRIALS.items():
+        (x, y, *_), source = data.load(WORKLOADS[name], smoke=False)
+        machine = tmkit.build(config_of(WORKLOADS[name], trial.batch_size), "cpu")
+        machine.fit(x[learned], y[learned], epochs=epochs, progress=False)
+        rows = slice(commits * trial.batch_size)
+        costs = commit_costs(machine, x[rows], y[rows], PtxDevice(finds_races=False))
+        runs[name] = {"batch_size": trial.batch_size, "data": source, "kernels": costs}
+    return {"triton": version("triton"), "epochs": epochs, "commits": commits, "workloads": runs}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workload", choices=TRIALS, help="B7 is convolution (default: both)")
-    parser.add_argument("--epochs", type=int, default=3, help="on cpu beforehand (default 3)")
-    parser.add_argument("--commits", type=int, default=8, help="that are counted (default 8)")
-    parser.add_argument("--json", action="store_true", help="print the figures as one line")
-    options = parser.parse_args()
-    if options.epochs < 1 or options.commits < 1:
-        parser.error("--epochs and --commits must be at least 1")
-
-    costs = {}
-    for name in [options.workload] if options.workload else TRIALS:
-        split, source = data.load(WORKLOADS[name], smoke=False)
-        device = PtxDevice(finds_races=False)
-        costs[name] = measure(name, split, options.epochs, options.commits, device)
-        if not options.json:
-            print(
-                f"\n{name}, a commit of {TRIALS[name].batch_size} examples. The data is {source}\n"
-            )
-            print("| Kernel | Warp instructions | Sectors of 32 bytes | Waits for memory |")
-            print("|---|---|---|---|")
-            for kernel, cost in costs[name].items():
-                print(f"| {kernel} |", *(f"{value:,.0f} |" for value in cost.values()))
-    if options.json:
-        print(json.dumps(costs))
+    run("instructions", __doc__, measure)

@@ -1,15 +1,11 @@
-"""Peak memory of encoding and training on a large table, as a multiple of the table's own.
+"""Peak memory of a classifier that encodes a generated table, trains for an epoch, and predicts.
 
-It runs each kind of table in a new process, and fails past the target.
+Each kind of table has a new process, and the peak is that of the whole process.
 """
 
-import argparse
-import multiprocessing
 import resource
 import sys
-import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -18,8 +14,11 @@ import pandas as pd
 from tmkit.encoders import EncodingWarning
 from tmkit.sklearn import TsetlinClassifier
 
-TARGET = 3.0
+from .records import Record
+from .runner import in_new_process, run
+
 TABLES = ("float64", "float32", "mixed")
+N_COLUMNS = 50
 
 
 def make_table(kind: str, n_rows: int, n_columns: int) -> tuple[Any, Any]:
@@ -48,42 +47,25 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def measure(kind: str, n_rows: int, n_columns: int, epochs: int) -> dict[str, float]:
+def peaks(kind: str, n_rows: int) -> Record:
     warnings.simplefilter("ignore", EncodingWarning)  # the identifier is there to be left out
-    table, y = make_table(kind, n_rows, n_columns)
-    before, began = peak_bytes(), time.process_time()
-    model = TsetlinClassifier(epochs=epochs, n_jobs=1, random_state=0).fit(table, y)
-    seconds = time.process_time() - began
+    table, y = make_table(kind, n_rows, N_COLUMNS)
+    before = peak_bytes()
+    model = TsetlinClassifier(epochs=1, n_jobs=1, random_state=0).fit(table, y)
     return {
-        "table": table.memory_usage(deep=True).sum(),
+        "table_bytes": int(table.memory_usage(deep=True).sum()),
         "bits": len(model.encoder_.bits_),
-        "accuracy": (model.predict(table) == y).mean(),
-        "before": before,
-        "peak": peak_bytes(),
-        "seconds": seconds,
+        "accuracy": float((model.predict(table) == y).mean()),
+        "peak_bytes_before": before,
+        "peak_bytes": peak_bytes(),
     }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", choices=TABLES, action="append")
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--columns", type=int, default=50)
-    parser.add_argument("--epochs", type=int, default=1)
-    options = parser.parse_args()
-    print(
-        "| Table | Its size | Bits a row | Peak before `fit` | Peak | Multiple | `fit` | Accuracy |"
-    )
-    print("|---" * 8 + "|")
-    multiples = []
-    for kind in options.table or TABLES:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            run = pool.submit(measure, kind, options.rows, options.columns, options.epochs).result()
-        multiples.append(run["peak"] / run["table"])
-        table, before, peak = (f"{run[key] / 1e6:,.0f} MB" for key in ("table", "before", "peak"))
-        print(
-            f"| {kind} | {table} | {run['bits']:,} | {before} | {peak} | {multiples[-1]:.2f}x "
-            f"| {run['seconds']:.0f} s | {run['accuracy']:.1%} |",
-            flush=True,
-        )
-    return int(max(multiples) > TARGET)
+def measure(smoke: bool) -> Record:
+    n_rows = 500 if smoke else 1_000_000
+    tables = {kind: in_new_process(peaks, kind, n_rows) for kind in TABLES}
+    return {"rows": n_rows, "columns": N_COLUMNS, "tables": tables}
+
+
+def main() -> None:
+    run("memory", __doc__, measure)

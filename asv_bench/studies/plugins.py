@@ -1,10 +1,8 @@
 """Ideas written as plugins or options, each beside its built-in relative, on MNIST and one thread.
 
-It fails if one misses its target.
+Times are the best of three, in processor time. It fails if an idea is not in the fused kernels.
 """
 
-import argparse
-import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -13,8 +11,12 @@ import numpy as np
 
 import tmkit
 
+from .. import BenchmarkError
 from ..benchmarks import ideas
 from ..data import datasets
+from ..protocol.workloads import Split
+from .records import Record
+from .runner import run
 
 BANK = {"n_clauses": 500, "s": 10.0}
 FLAT = {"bank": BANK, "output": {"T": 1000, "weighted": True}}
@@ -43,68 +45,49 @@ def one_hot(images: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return labels[:, None] == np.arange(10)
 
 
-def with_bank(config: dict[str, Any], **options: Any) -> Side:
-    return Side(config | {"bank": config["bank"] | options})
-
-
-def comparisons() -> Iterator[tuple[str, Side, Side, float, float]]:
-    """A name, the idea, its relative, and the most times longer that it may train and predict."""
-    none = math.inf
-    yield "policy: Gaussian curve", Side(FLAT | {"feedback": "gaussian"}), Side(FLAT), 1.3, none
+def comparisons() -> Iterator[tuple[str, Side, Side]]:
+    """A name, the idea and its relative."""
+    yield "Gaussian chance curve / standard", Side(FLAT | {"feedback": "gaussian"}), Side(FLAT)
     # A 5 x 5 window has as many sites on the middle 24 x 24 as the dilated one on the whole.
     window = {"type": "conv", "patch_size": 5}
     plain = Side(CONV | {"input": window}, lambda images: images[:, 2:26, 2:26].copy())
-    yield "input: dilated 5 x 5", Side(CONV | {"input": "dilated"}), plain, 3, 5
+    yield "Dilated 5×5 window / convolution", Side(CONV | {"input": "dilated"}), plain
     ten = Side(CONV | {"input": {"type": "conv", "patch_size": 10}})
     gathered = {"type": "dilated", "size": 10, "gap": 1}
-    yield "input: 10 x 10 as a table", Side(CONV | {"input": gathered}), ten, 3, 5
+    yield "Plain 10×10 window / convolution", Side(CONV | {"input": gathered}), ten
     first = Side(VALUES, y=lambda *data: ink(*data)[:, 0])
-    yield "output: four targets, against one", Side(VALUES, y=ink), first, none, none
+    yield "Four regression targets / one", Side(VALUES, y=ink), first
     masked = Side(LABELS | {"feedback": "one_label"}, y=one_hot)
-    yield "masks: one label, against ten", masked, Side(LABELS, y=one_hot), none, none
-    yield "bank: absorbing", with_bank(LARGE, absorbing_exclude=100), Side(LARGE), none, none
-    sampled = with_bank(LARGE, absorbing_exclude=100, literal_sampling=0.1)
-    yield "bank: absorbing, a tenth of the literals", sampled, Side(LARGE), none, none
+    yield "One label taught / ten", masked, Side(LABELS, y=one_hot)
+    absorbing = LARGE | {"bank": LARGE["bank"] | {"absorbing_exclude": 100}}
+    yield "Absorbing automata / standard", Side(absorbing), Side(LARGE)
 
 
-def measure(side: Side, data: Any, rows: int, epochs: int) -> np.ndarray:
-    """Seconds to train and to predict, and the accuracy if it is a classifier's."""
-    train, test = (x.reshape(-1, 28, 28) for x in (data.x_train[:rows], data.x_test))
-    x, y, new = side.x(train), side.y(train, data.y_train[:rows]), side.x(test)
+def seconds(side: Side, data: Split, epochs: int) -> tuple[float, float]:
+    """To train and to predict."""
+    train, test = (x.reshape(-1, 28, 28) for x in (data.x_train, data.x_test))
+    x, y, new = side.x(train), side.y(train, data.y_train), side.x(test)
     machine = tmkit.build(side.config, {"type": "cpu", "threads": 1})
     began = time.process_time()
     machine.fit(x, y, epochs=epochs, progress=False)
     trained = time.process_time()
-    predicted = machine.predict(new)
+    machine.predict(new)
     ended = time.process_time()
     if not (machine.execution.learning and machine.execution.prediction):
-        raise SystemExit(f"{side.config} is not fused. {machine.execution}")
-    is_class = predicted.ndim == 1 and predicted.dtype.kind == "i"
-    accuracy = np.mean(predicted == data.y_test) if is_class else np.nan
-    return np.array([trained - began, ended - trained, accuracy])
+        raise BenchmarkError(f"{side.config} is not fused. {machine.execution}")
+    return trained - began, ended - trained
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=5000)
-    parser.add_argument("--epochs", type=int, default=3)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", default="", help="a part of the names to run")
-    options, data, missed = parser.parse_args(), datasets.load("mnist", 0), False
+def measure(smoke: bool) -> Record:
+    rows, epochs, repeats = ((50, 50), 1, 1) if smoke else ((5000, None), 3, 3)
+    data, runs = datasets.load("mnist", 0, *rows), {}
     ideas.register()
-    print("| Idea | Training | Against its relative | Prediction | Against it | Accuracy | Its |")
-    print("|---" * 7 + "|")
-    for name, *sides, to_train, to_predict in comparisons():
-        if options.only not in name:
-            continue
-        runs = [
-            [measure(side, data, options.rows, options.epochs) for side in sides]
-            for _ in range(options.repeats)
-        ]
-        idea, relative = np.min(runs, axis=0)
-        ratios = idea[:2] / relative[:2]
-        missed |= bool((ratios > (to_train, to_predict)).any())
-        times = [f"{idea[i]:.3f} s | {ratios[i]:.2f}×" for i in range(2)]
-        scores = ["" if np.isnan(each[2]) else f"{each[2]:.2%}" for each in (idea, relative)]
-        print(f"| {' | '.join([name, *times, *scores])} |", flush=True)
-    return int(missed)
+    for name, *sides in comparisons():
+        turns = [[seconds(side, data, epochs) for side in sides] for _ in range(repeats)]
+        train, predict = np.min(turns, axis=0).round(6).T.tolist()
+        runs[name] = {"train_seconds": train, "predict_seconds": predict}  # the idea's come first
+    return {"rows": [len(data.y_train), len(data.y_test)], "epochs": epochs, "ideas": runs}
+
+
+def main() -> None:
+    run("plugins", __doc__, measure)

@@ -1,18 +1,16 @@
 """Trains and predicts on a file ten times the size of a memory cap that the system enforces.
 
-It needs Linux. It fails unless every streamed run stays under the
-cap, also in resident memory, and runs that take the rows in one order end in one model.
+It needs Linux, 2.5 GB in the temporary folder and 5 GB of memory. The cap is RLIMIT_DATA, which
+does not count a mapped file. So it fails unless every streamed run stays under the cap in resident
+memory too, and unless runs that take the rows in one order end in one model.
 """
 
-import argparse
 import hashlib
-import multiprocessing
 import os
 import resource
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +18,20 @@ import numpy as np
 
 import tmkit
 
+from .. import BenchmarkError
 from ..protocol import host
+from .records import Record
+from .runner import in_new_process, run
 
-N_FEATURES, CHUNK_ROWS = 784, 20_000
+N_FEATURES, CHUNK_ROWS, CAP = 784, 20_000, 250_000_000
 CONFIG = {"bank": {"n_clauses": 20, "s": 5.0}, "backend": {"type": "cpu", "threads": 1}}
+# How the rows are given, whether they are shuffled, and the cap.
+RUNS = {
+    "Copied into memory, shuffled": ("in memory", True, None),
+    "Memory map, shuffled": ("memory map", True, CAP),
+    "Memory map": ("memory map", False, CAP),
+    "Chunks": ("chunks", False, CAP),
+}
 
 
 def write_data(folder: Path, n_rows: int) -> None:
@@ -45,70 +53,42 @@ def chunks(x: Any, y: Any) -> Iterator[tuple[Any, Any]]:
         yield rows.reshape(-1, N_FEATURES), labels
 
 
-def measure(folder: Path, n_rows: int, way: str, shuffle: bool, cap: int | None) -> dict[str, Any]:
+def stream(folder: Path, way: str, shuffle: bool, cap: int | None) -> Record:
     if cap:
         resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-    x, y = (np.load(folder / f"{name}.npy", mmap_mode="r")[:n_rows] for name in "xy")
+    x, y = (np.load(folder / f"{name}.npy", mmap_mode="r") for name in "xy")
     if way == "in memory":
         x, y = np.array(x), np.array(y)
     machine, began = tmkit.build(CONFIG), time.perf_counter()
-    machine.fit(*([chunks(x, y)] if way == "chunks" else [x, y]), shuffle=shuffle)
+    machine.fit(*([chunks(x, y)] if way == "chunks" else [x, y]), shuffle=shuffle, progress=False)
     learned = time.perf_counter()
     parts = chunks(x, y) if way == "chunks" else [(x, y)]
     right = sum(int((machine.predict(rows) == labels).sum()) for rows, labels in parts)
     peak = host.peak_rss_mb()
     assert peak
     return {
-        "fit": learned - began,
-        "predict": time.perf_counter() - learned,
-        "peak": 1e6 * peak,
-        "accuracy": right / n_rows,
-        "model": hashlib.sha256(machine.state_dict()["ta_state"]).hexdigest(),
+        "fit_seconds": learned - began,
+        "predict_seconds": time.perf_counter() - learned,
+        "peak_bytes": round(1e6 * peak),
+        "accuracy": right / len(y),
+        "model": hashlib.sha256(machine.state_dict()["ta_state"]).hexdigest()[:12],
     }
 
 
-def in_new_process(function: Any, *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cap", type=int, default=250, help="in MB")
-    parser.add_argument("--times", type=float, default=10, help="the file's size over the cap")
-    options = parser.parse_args()
-    cap = options.cap * 10**6
-    n_rows = int(-(-options.times * cap // N_FEATURES))
+def measure(smoke: bool) -> Record:
+    n_rows = 2 * CHUNK_ROWS if smoke else -(-10 * CAP // N_FEATURES)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each of its idle threads reserves tens of MB
-    print("| Data | Source | `shuffle` | Cap | Peak resident | `fit` | `predict` | Accuracy |")
-    print("|---" * 8 + "|")
-    passed, models = True, {}
-    with tempfile.TemporaryDirectory() as name:
-        in_new_process(write_data, folder := Path(name), n_rows)
-        for rows, way, shuffle, limit in [
-            (n_rows, "in memory", True, cap),
-            (n_rows, "in memory", True, None),
-            (n_rows // 4, "memory map", True, cap),
-            (n_rows, "memory map", True, cap),
-            (n_rows, "memory map", False, cap),
-            (n_rows // 4, "chunks", False, cap),
-            (n_rows, "chunks", False, cap),
-        ]:
-            shown_cap = f"{options.cap} MB" if limit else "None"
-            line = f"| {rows * N_FEATURES / 1e6:,.0f} MB | {way} | {shuffle} | {shown_cap} |"
-            try:
-                run = in_new_process(measure, folder, rows, way, shuffle, limit)
-            except MemoryError:
-                passed &= way == "in memory" and limit is not None
-                print(line, "`MemoryError` | | | |", flush=True)
-                continue
-            passed &= limit is None or run["peak"] < limit
-            passed &= models.setdefault((rows, shuffle), run["model"]) == run["model"]
-            print(
-                line,
-                f"{run['peak'] / 1e6:,.0f} MB | {run['fit']:.1f} s | {run['predict']:.1f} s "
-                f"| {run['accuracy']:.1%} |",
-                flush=True,
-            )
-    print("Under the cap, with equal models." if passed else "Past the cap, or unequal models.")
-    return int(not passed)
+    runs, models = {}, {}
+    with tempfile.TemporaryDirectory() as temporary:
+        in_new_process(write_data, folder := Path(temporary), n_rows)
+        for name, (way, shuffle, cap) in RUNS.items():
+            runs[name] = found = in_new_process(stream, folder, way, shuffle, cap)
+            if cap and found["peak_bytes"] >= cap:
+                raise BenchmarkError(f"{name}: {found['peak_bytes']:,} bytes is past the cap")
+            if models.setdefault(shuffle, found["model"]) != found["model"]:
+                raise BenchmarkError(f"{name}: the same rows in the same order gave another model")
+    return {"file_bytes": n_rows * N_FEATURES, "cap_bytes": CAP, "config": CONFIG, "sources": runs}
+
+
+def main() -> None:
+    run("streaming", __doc__, measure)

@@ -3,24 +3,19 @@
 It fails if the two learn different bits. Run it on an idle computer.
 """
 
-import argparse
-import json
 import time
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import tmkit
 
-from .. import BENCH_DIR
+from .. import BenchmarkError
 from ..benchmarks import workloads
-from ..data.files import write_whole
-from ..protocol import host
 from .graphs import random_graphs
+from .records import Record
+from .runner import run
 
-RECORD = BENCH_DIR / "records" / "threads.json"
 _GRAPH = workloads.WORKLOADS["graph"]
 WORKLOADS = workloads.WORKLOADS | {
     "graph_many_clauses": replace(
@@ -36,7 +31,7 @@ USUAL = [
 ]
 
 
-def measure(name: str, size: workloads.Size, seconds: float, repeats: int) -> dict[str, Any]:
+def compare(name: str, size: workloads.Size, seconds: float, repeats: int) -> Record:
     """The best times of `fit` from an empty model. The thread counts take turns."""
     workloads.register_plugins()
     workload = WORKLOADS[name]
@@ -66,29 +61,13 @@ def measure(name: str, size: workloads.Size, seconds: float, repeats: int) -> di
     }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", nargs="+", default=USUAL, choices=WORKLOADS)
-    parser.add_argument("--seconds", type=float, default=1.2, help="of training on one thread")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--smoke", action="store_true", help="tiny models, and no record")
-    parser.add_argument("--out", type=Path, help=f"by default, records/{RECORD.name}")
-    options = parser.parse_args()
-    if options.repeats < 1:
-        parser.error("--repeats must be at least 1")
-    size, seconds = (workloads.TINY, 0) if options.smoke else (workloads.FULL, options.seconds)
-    conditions = {"commit": host.commit(), "hardware": host.hardware(), "load": host.load()}
-    print("| Workload | Epochs | One thread | Two | Gain | Same bits |\n" + "|---" * 6 + "|")
-    results = {}
-    for name in options.workloads:
-        it = results[name] = measure(name, size, seconds, options.repeats)
-        print(
-            f"| {name} | {it['epochs']} | {it['one_thread_seconds']:.2f} s "
-            f"| {it['two_threads_seconds']:.2f} s | {it['gain']:.2f} "
-            f"| {'yes' if it['same_bits'] else 'NO'} |",
-            flush=True,
-        )
-    if options.out or not options.smoke:
-        record = conditions | {"repeats": options.repeats, "workloads": results}
-        write_whole(options.out or RECORD, (json.dumps(record, indent=1) + "\n").encode())
-    return int(not all(it["same_bits"] for it in results.values()))
+def measure(smoke: bool) -> Record:
+    size, seconds, repeats = (workloads.TINY, 0, 1) if smoke else (workloads.FULL, 1.2, 3)
+    runs = {name: compare(name, size, seconds, repeats) for name in USUAL}
+    if wrong := [name for name, found in runs.items() if not found["same_bits"]]:
+        raise BenchmarkError(f"two threads learned other bits than one: {', '.join(wrong)}")
+    return {"repeats": repeats, "workloads": runs}
+
+
+def main() -> None:
+    run("threads", __doc__, measure)

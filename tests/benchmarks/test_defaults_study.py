@@ -1,16 +1,10 @@
-"""The comparison of the defaults, and the page that shows its records."""
+"""The comparison of the defaults."""
 
 import numpy as np
 import pytest
 
-from asv_bench.studies.defaults import command, measure, report
-from tests.support.paths import ROOT
-
-
-def test_the_page_shows_the_records():
-    page = (ROOT / "docs/reference/benchmarks.md").read_text()
-    for name, table in report.tables(command.read(command.RECORDS)).items():
-        assert f"<!-- defaults {name} -->\n{table}\n<!-- end -->" in page
+from asv_bench.studies import records
+from asv_bench.studies.defaults import command, measure
 
 
 def test_calibration_error_by_hand():
@@ -20,4 +14,4 @@ def test_calibration_error_by_hand():
 
 def test_a_generated_table_gives_its_recorded_score():
     found = measure.measure("tiny", "tmkit")
-    assert found["score"] == pytest.approx(command.read(command.RECORDS)["tmkit"]["tiny"]["score"])
+    assert found["score"] == pytest.approx(records.read(command.RECORDS)["tmkit"]["tiny"]["score"])

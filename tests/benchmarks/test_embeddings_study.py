@@ -1,14 +1,12 @@
-"""The comparison of word embeddings, and the page that shows its record."""
+"""The comparison of word embeddings."""
 
-from asv_bench.studies.embeddings import command, data, report
-from tests.support.paths import ROOT
+from asv_bench.studies import records
+from asv_bench.studies.embeddings import command, data
 from tmkit_autoencoder import AutoencoderEmbedding, OmniEmbedding
 
 
-def test_the_page_shows_the_record_of_the_defaults():
-    record = command.read(command.RECORDS / "scores.json")
-    for table in report.scores(record):
-        assert f"\n{table}\n\n" in (ROOT / "docs/guides/embeddings.md").read_text(encoding="utf-8")
+def test_the_record_is_of_the_defaults():
+    record = records.read(command.RECORDS / "scores.json")
     for embedding in AutoencoderEmbedding(), OmniEmbedding():
         assert record[embedding.kind]["settings"] == embedding.settings.model_dump()
 

@@ -1,15 +1,8 @@
-"""The comparison with a Weisfeiler-Lehman kernel, and the page that shows its record."""
-
-import json
+"""The comparison with a Weisfeiler-Lehman kernel."""
 
 import networkx as nx
 
-from asv_bench.studies.graph_kernel import command, kernel
-
-
-def test_the_page_shows_the_record():
-    record = json.loads(command.RECORD.read_text("utf-8"))
-    assert command.BLOCK.search(command.PAGE.read_text("utf-8"))[0] == command.table(record)
+from asv_bench.studies.graph_kernel import kernel
 
 
 def test_the_kernel_counts_subtrees():

@@ -1,18 +1,13 @@
-"""The study of the recipes, and the page that shows its records."""
+"""The study of the recipes."""
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from asv_bench.studies.images import command, data, measure, report
+from asv_bench.report import pictures, scores
+from asv_bench.studies.images import data, measure
 from tmkit.encoders import TableEncoder
 from tmkit.sklearn import TsetlinClassifier, TsetlinComposite
-
-
-def test_the_page_shows_the_records():
-    (page,) = report.pages_with_the_table(command.DOCS)
-    shown = report.BLOCK.search(page.read_text("utf-8"))[0]
-    assert shown == report.table(command.read(command.RECORDS))
 
 
 def test_validation_keeps_neighbours_together_and_leaves_the_test_set_alone(monkeypatch):
@@ -24,7 +19,7 @@ def test_validation_keeps_neighbours_together_and_leaves_the_test_set_alone(monk
 
 
 @pytest.mark.filterwarnings("ignore::tmkit.sklearn.TuningWarning")
-def test_a_composites_record_has_its_own_scores_and_reaches_the_report(tmp_path):
+def test_a_composites_record_has_its_own_scores_and_reaches_the_report():
     X, y = load_digits(n_class=3, return_X_y=True)
     train, test = (X[:400], y[:400]), (X[400:], y[400:])
     members = [
@@ -38,10 +33,9 @@ def test_a_composites_record_has_its_own_scores_and_reaches_the_report(tmp_path)
         plain = member.machine_.predict(member.encode(test[0])) == test[1]
         assert found["accuracy_without_refit"] == pytest.approx(plain.mean(), abs=0.01)
 
-    record |= {"data": "mnist", "model": "recipe", "scored_on": "test", "seconds": 12}
+    record |= {"data": "mnist", "model": "recipe", "scored_on": "test", "seconds": 12, "cpu": "A"}
     tuning = record | {"scored_on": "validation", "accuracy": 0.12345}
-    (page := tmp_path / "page.md").write_text("<!-- images results -->\nold\n<!-- end -->\n")
-    report.write([record, tuning], tmp_path)
-    assert f"| Recipe | {record['accuracy']:.2%}" in page.read_text()
-    assert "12.3" not in page.read_text()
-    assert "Drop Clause" in (tmp_path / report.PLOT).read_text()
+    both = {"mnist-recipe-test": record, "mnist-recipe-validation": tuning}
+    assert f"| MNIST, recipe | {record['accuracy']:.2%}" in scores.images(both)
+    assert "12.3" not in scores.images(both)
+    assert "Drop Clause" in pictures.images(both).svg()

@@ -12,7 +12,7 @@ from filelock import FileLock
 from asv_bench import BenchmarkError
 from asv_bench.__main__ import main
 from asv_bench.data import datasets, files
-from asv_bench.protocol import chart, host, installs, metrics, plans, report, runner, stages, tables
+from asv_bench.protocol import host, installs, metrics, plans, report, runner, stages, tables
 from asv_bench.protocol.adapters import tmkit as tmkit_adapter
 from asv_bench.protocol.adapters import tsetlin_jl
 from asv_bench.protocol.cells import Cell
@@ -20,6 +20,7 @@ from asv_bench.protocol.libraries import JULIA, LIBRARIES, PYTM, TMU
 from asv_bench.protocol.plans import PLANS, Comparison, Series
 from asv_bench.protocol.records import Records
 from asv_bench.protocol.workloads import WORKLOADS
+from asv_bench.report import page
 
 OURS = Cell("B5", epochs=5)
 
@@ -76,18 +77,6 @@ def measured(monkeypatch):
     return cells
 
 
-def test_the_docs_show_the_committed_records():
-    records = stages.committed_records()
-    lacking = [c.name for plan in records for c in PLANS[plan].cells if not records[plan].get(c)]
-    assert not lacking, "run `timing` and `seeds`, and then `report --write`"
-    page, texts = stages.PAGE.read_text(encoding="utf-8"), stages.committed_sections(records)
-    assert all(f"<!-- report {name} -->" in page for name in texts)
-    assert report.filled(page, texts) == page
-    labels = set(ElementTree.parse(stages.PAGE.with_suffix(".svg")).getroot().itertext())
-    rows = tables.against_peers(plans.AGAINST_PIP + plans.AGAINST_JULIA, records["peers"])
-    assert {row["Ratio"].strip("*") for row in rows if row["Timed"] != "One row"} <= labels
-
-
 @pytest.mark.parametrize(
     ("metric", "y", "predicted", "expected"),
     [
@@ -111,7 +100,7 @@ def test_a_real_cell(run, tmp_path, capsys):
     assert record["train_s"] > 0 < record["predict_s"]
     assert record["state_bytes"] > 2 * 800 * 600
     assert "/" not in text.replace(record["cpu"], "")  # no path
-    assert "| 2 × 455 / 114 " in capsys.readouterr().out
+    assert "| 2×455 | 114 |" in " ".join(capsys.readouterr().out.split())
 
 
 def test_a_stage_runs_only_what_it_lacks(run, measured, monkeypatch):
@@ -147,7 +136,7 @@ def test_a_failed_cell_has_no_record_and_the_others_go_on(run, measured, monkeyp
     monkeypatch.setattr(runner, "_measure", measure)
     assert run("timing --bench B3") == 1
     assert "it broke" in capsys.readouterr().err
-    records = stages.committed_records()["peers"]
+    records = Records(stages.COMMITTED / "peers.json")
     cells = [cell for cell in PLANS["peers"].cells if cell.bench == "B3"]
     assert all(bool(records.get(cell)) == (cell.library != TMU) for cell in cells)
 
@@ -181,20 +170,22 @@ def test_each_ratio_is_against_the_peer_that_is_fastest_at_it(records):
     put(records, replace(OURS, library=TMU), exclusive=False)
     assert tables.against_peers([comparison], records) == []
     put(records, replace(OURS, library=TMU), train=90, predict=1, score=0.7)
-    rows = tables.against_peers([comparison], records)
-    assert [[row[key] for key in ("Peer", "Ratio", "Its score")] for row in rows] == [
-        [PYTM, "30.0×", "80.00%"],
-        [TMU, "**0.500×**", "70.00%"],
+    (row,) = tables.against_peers([comparison], records)
+    assert [row[key] for key in ("Peer", "Training", "Prediction", "Scores")] == [
+        f"{PYTM}, {TMU}",
+        "30.0× (2.00 s; 60.0 s)",
+        "**0.500×** (2.00 s; 1.00 s)",
+        "90.00%; 80.00%",  # the better peer's
     ]
 
 
-@pytest.mark.parametrize(("model", "same"), [("0", "Yes"), ("1", "**No**")])
-def test_two_threads_against_one(records, model, same):
+@pytest.mark.parametrize(("model", "fault"), [("0", ""), ("1", "**The models differ**")])
+def test_two_threads_against_one(records, model, fault):
     pair = Series(OURS, 1), Series(replace(OURS, threads=2), 1)
     put(records, pair[0].cell, train=3)
     put(records, pair[1].cell, train=2, model=model)
     (row,) = tables.by_threads([pair], records)
-    assert (row["Ratio"], row["Same model"]) == ("1.50×", same)
+    assert (row["One thread"], row["Two"], row["Fault"]) == ("3.00 s", "2.00 s", fault)
 
 
 def test_scores_over_seeds(records):
@@ -202,22 +193,25 @@ def test_scores_over_seeds(records):
     for seed, rmse in (0, 0.6), (1, 0.62), (3, 0.1):  # the last follows a gap
         put(records, replace(cell, seed=seed), score=rmse)
     (row,) = tables.accuracy([Series(cell, 5)], records)
-    assert (row["tmkit"], row["Runs"]) == ("RMSE 0.610 ± 0.014", "2")
+    assert (row["tmkit"], row["Epochs×runs"]) == ("RMSE 0.610 ±0.014", "1×2")
 
 
-def test_the_report_fills_the_docs_and_draws_the_chart(run, records):
-    block = "<!-- report {} -->\n{}<!-- end of report -->\n"
-    stages.PAGE.write_text("A\n" + block.format("pip", "old\n") + block.format("julia", "old\n"))
-    assert chart.draw(records) is None
+def test_the_report_fills_the_docs_and_draws_the_chart(run, records, capsys):
+    block = "<!-- {} -->\n{}<!-- end -->\n"
+    names = page.blocks(stages.COMMITTED)
+    stages.PAGE.write_text("A\n" + "".join(block.format(name, "old\n") for name in names))
+    assert not page.drawings(stages.COMMITTED)
     for cell in PLANS["peers"].cells:
-        if cell.bench == "B4":
+        if cell.bench == "B3":
             put(records, cell, train=1 if cell.library == "tmkit" else 37)
-    assert run("report --write") == 1  # the other cells have no record
+    assert run("report --write") == 1  # the other cells and the studies have no record
+    printed = capsys.readouterr().out
+    assert all(command in printed for command in ("timing --plan peers", "study memory"))
     text = stages.PAGE.read_text(encoding="utf-8")
-    assert text.startswith("A\n<!-- report pip -->\n\n| Work")
-    assert text.endswith(block.format("julia", f"\n{report.NOT_RUN}\n\n"))
-    assert "37.0×" in text
-    assert "37.0×" in ElementTree.parse(stages.PAGE.with_suffix(".svg")).getroot().itertext()
+    assert text.startswith("A\n<!-- peers -->\n\n| Data, model")
+    assert block.format("memory", f"\n{report.NOT_RUN}\n\n") in text
+    assert "37.0× (1.00 s; 37.0 s)" in text
+    assert "37×" in ElementTree.parse(stages.PAGE.with_name("benchmarks.svg")).getroot().itertext()
 
 
 def test_tsetlin_jl_is_fetched_at_its_commit_or_taken_from_a_named_checkout(tmp_path, monkeypatch):

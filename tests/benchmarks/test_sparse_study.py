@@ -1,20 +1,13 @@
-"""The sparse paper's table, and the page that shows its records."""
+"""The sparse paper's table."""
 
 from dataclasses import asdict
 
-from asv_bench.protocol import markdown
-from asv_bench.studies.sparse import report, settings
-from tests.support.paths import ROOT
-
-
-def test_the_page_shows_the_records():
-    page = (ROOT / "docs/guides/sparse.md").read_text()
-    for rows in report.scores(report.read("table")), report.beside_green(report.read("green")):
-        assert f"\n\n{markdown.table(rows)}\n\n" in page
+from asv_bench.studies import records
+from asv_bench.studies.sparse import settings
 
 
 def test_the_records_have_the_settings_that_a_rerun_would():
-    table, green = report.read("table"), report.read("green")
+    table, green = map(records.read(records.FOLDER / "sparse").get, ("table", "green"))
     assert {name: (run["work"], run["grams"], run["epochs"]) for name, run in table.items()} == {
         name: (asdict(entry.work), entry.grams and asdict(entry.grams), settings.EPOCHS)
         for name, entry in settings.TABLE.items()

@@ -1,4 +1,7 @@
-"""Tsetlin.jl, whose model is the fuzzy machine. `tsetlin_jl.jl` runs and times it in Julia."""
+"""Tsetlin.jl, whose model is the fuzzy machine. `tsetlin_jl.jl` runs and times it in Julia.
+
+It runs with the library's `index` option and without, and gets the better time.
+"""
 
 import hashlib
 import subprocess

@@ -1,15 +1,14 @@
 """Scores the estimator with no arguments, and a Weisfeiler-Lehman kernel, on the same graphs.
 
-python -m asv_bench study graph_kernel [--develop]
+The kernel counts subtrees for an SVM. Its depth (0 to 5), C and normalisation are chosen by five
+folds inside each training set. MUTAG has the same ten folds for all, from each of three seeds. The
+other graphs are generated, 400 to train and 400 to test.
 """
 
 import argparse
-import json
-import re
 import time
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,10 @@ from tmkit.encoders import EncodingWarning
 from tmkit.sklearn import TsetlinClassifier
 
 from ...data.files import data_path
-from ...protocol import host, markdown
+from ...report import page
+from .. import records
 from . import data, kernel
 from .data import Array
-
-ROOT = Path(__file__).parents[3]
-RECORD, PAGE = ROOT / "asv_bench/records/graph_kernel.json", ROOT / "docs/guides/graphs.md"
-BLOCK = re.compile(r"<!-- graph_kernel results -->\n.*?<!-- end -->", re.DOTALL)
 
 # Defaults are chosen on the second seeds alone.
 REPORTED, DEVELOPMENT = (0, 1, 2), (100, 101, 102)
@@ -70,25 +66,12 @@ def measure(X: Any, y: Array, splits: list[Split]) -> dict[str, Any]:
     }
 
 
-def table(record: dict[str, Any]) -> str:
-    heads, rows = ["Data", "tmkit", "Kernel", "Kernel with edge labels", "Rules", "Seconds"], []
-    for name, found in record["tasks"].items():
-        shares = [
-            sum(found["right"][model]) / sum(found["tested"]) for model in ("tmkit", *KERNELS)
-        ]
-        cells = [f"{share:.1%}" for share in shares]
-        cells += [f"{found['rules']:.0f}", f"{found['fit_seconds']:.1f}"]
-        rows.append(dict(zip(heads, [name, *cells], strict=True)))
-    return f"<!-- graph_kernel results -->\n{markdown.table(rows)}\n<!-- end -->"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--develop", action="store_true", help="use other seeds, and write nothing")
     seeds = DEVELOPMENT if parser.parse_args().develop else REPORTED
-    record = {"commit": host.commit(), "hardware": host.hardware(), "seeds": seeds}
+    record = records.conditions() | {"seeds": seeds}
     record["tasks"] = {name: measure(*task) for name, *task in tasks(seeds)}
-    print(shown := table(record))
     if seeds == REPORTED:
-        RECORD.write_text(json.dumps(record) + "\n", "utf-8")
-        PAGE.write_text(BLOCK.sub(lambda _: shown, PAGE.read_text("utf-8")), "utf-8")
+        records.write(records.FOLDER / "graph_kernel.json", record)
+    print(page.shown("graph_kernel", record))

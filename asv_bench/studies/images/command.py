@@ -1,7 +1,6 @@
 """Fits a model on raw data, scores it once, and keeps the record.
 
     python -m asv_bench study images [--data cifar10] [--model default|recipe|PATH] [--validation]
-    python -m asv_bench study images --report
 
 cifar10 needs Pillow, and cifar10_jpeg.npz in TMKIT_DATA. The other data is downloaded.
 """
@@ -17,17 +16,12 @@ from typing import Any
 from tmkit import TmkitError
 
 from ... import BENCH_DIR, BenchmarkError
-from ...data.files import write_whole
-from . import measure, report
+from .. import records
+from . import measure
 from .data import LOADERS
 
-RECORDS = BENCH_DIR / "records" / "images"
-DOCS = BENCH_DIR.parent / "docs"
+RECORDS = records.FOLDER / "images"
 _OWN_MODELS = "default", "recipe"
-
-
-def read(folder: Path) -> list[dict[str, Any]]:
-    return [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
 
 
 def _run(data: str, model: str, scored_on: str) -> dict[str, Any]:
@@ -59,19 +53,14 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("--data", nargs="+", default=list(LOADERS), choices=LOADERS)
+    add("--data", nargs="+", default=list(LOADERS), choices=LOADERS, help="only these")
     add("--model", default="recipe", help="default, recipe (the data's own) or a recipe's path")
     add("--validation", action="store_true", help="score a fifth of the training set instead")
-    add("--report", action="store_true", help="only rewrite the docs' table and plot")
     add("--records", type=Path, default=RECORDS, help="a folder")
-    add("--docs", type=Path, default=DOCS, help="a folder")
     arguments = parser.parse_args()
-    if arguments.report:
-        print(report.write(read(arguments.records), arguments.docs))
-        return
     scored_on = "validation" if arguments.validation else "test"
     for data in arguments.data:
         record = _run(data, arguments.model, scored_on)
-        print(text := json.dumps(record, indent=1))
+        print(json.dumps(record, indent=1))
         name = f"{data}-{record['model']}-{scored_on}.json"
-        write_whole(arguments.records / name, f"{text}\n".encode())
+        records.write(arguments.records / name, record)

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import asdict
@@ -19,31 +18,32 @@ from ...data import corpora
 from ...protocol import host, installs
 from ...protocol.adapters.tmkit import config_of
 from ...protocol.libraries import GREEN
-from ...protocol.markdown import Row
 from ...protocol.workloads import Sparse, Split
-from . import report
-from .report import Record
+from .. import records
+from ..records import Record
 from .settings import EPOCHS, SMALL, SMALL_EPOCHS, TABLE
+
+RECORDS = records.FOLDER / "sparse"
 
 
 def machine_for(work: Sparse, seed: int = 0) -> tmkit.Machine:
     return tmkit.build(config_of(work) | {"seed": seed}, {"type": "cpu", "threads": 1})
 
 
-def table(data: list[str], validate: bool, jobs: int) -> list[Row]:
+def table(data: list[str], validate: bool, jobs: int) -> None:
     """Test accuracy, beside the paper's and logistic regression's on the same bits."""
-    records, context = {} if validate else report.read("table"), _context()
+    kept, context = records.read(RECORDS / "table.json"), _context()
     with ProcessPoolExecutor(jobs) as pool:
         names = {pool.submit(_measure, name, validate): name for name in data}
         for done in as_completed(names):
-            records[names[done]] = done.result() | context
-            print(f"{names[done]} is done", file=sys.stderr)
+            kept[names[done]] = found = done.result() | context
+            ours, linear = np.mean(found["last_scores"]), found["linear"]
+            print(f"{names[done]}: {ours:.2%}, logistic regression {linear:.2%}", flush=True)
             if not validate:
-                report.write("table", records)
-    return report.scores(records)
+                records.write(RECORDS / "table.json", kept)
 
 
-def green() -> list[Row]:
+def green() -> None:
     """tmkit and green-tsetlin on the same bits of MR's validation rows, with few clauses."""
     data, context, runs = _bits("mr", validate=True), _context(), []
     for work in SMALL:
@@ -53,11 +53,9 @@ def green() -> list[Row]:
         # It searches its active literals for each feature and clause, so thousands are too slow.
         if work.active_literals == SMALL[0].active_literals:
             run[GREEN] = _green_accuracy(work, data)
-        print(run, file=sys.stderr)
+        print(json.dumps(run), flush=True)
         runs.append(run)
-    record = {"epochs": SMALL_EPOCHS, "runs": runs} | context
-    report.write("green", record)
-    return report.beside_green(record)
+    records.write(RECORDS / "green.json", {"epochs": SMALL_EPOCHS, "runs": runs} | context)
 
 
 def _context() -> Record:

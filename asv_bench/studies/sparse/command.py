@@ -1,26 +1,19 @@
-"""Repeats the sparse paper's experiments. `table` and `green` write to asv_bench/records/sparse."""
+"""Repeats the sparse paper's experiments, and keeps the records in asv_bench/records/sparse."""
 
 import argparse
-from collections.abc import Callable
 
-from ...protocol import markdown
-from . import accuracy, scaling
+from . import accuracy
 from .settings import TABLE
-
-STAGES: dict[str, Callable[..., list[markdown.Row]]] = {
-    "table": accuracy.table,
-    "green": accuracy.green,
-    "vocabulary": scaling.vocabulary,
-    "million": scaling.million,
-}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     stages = parser.add_subparsers(dest="stage", required=True)
-    parsers = {name: stages.add_parser(name, help=run.__doc__) for name, run in STAGES.items()}
-    table = parsers["table"]
-    table.add_argument("--data", nargs="+", choices=list(TABLE), default=list(TABLE))
+    table = stages.add_parser("table", help=accuracy.table.__doc__)
+    stages.add_parser("green", help=accuracy.green.__doc__)
+    table.add_argument(
+        "--data", nargs="+", choices=list(TABLE), default=list(TABLE), help="only these"
+    )
     table.add_argument(
         "--validate",
         action="store_true",
@@ -28,4 +21,4 @@ def main() -> None:
     )
     table.add_argument("--jobs", type=int, default=1, help="data sets to run at once")
     options = vars(parser.parse_args())
-    print(markdown.table(STAGES[options.pop("stage")](**options)))
+    getattr(accuracy, options.pop("stage"))(**options)

@@ -26,7 +26,9 @@ def _work(data: str, n_clauses: int, a: int, t: int, p: int, margin: int = 16) -
 _WORDS = Grams(longest=1, most=5000)
 
 # The numbers of clauses are the paper's, and so are TUNADROMD's a, t and p. The rest was chosen on
-# a fifth of the training rows, mostly with 500 clauses.
+# a fifth of the training rows, mostly with 500 clauses. The paper gives no T, s, features or
+# splits. It has a from 80 to 200, p from 75 to 150 and t from 30 to 80, with which tmkit underfits
+# MR, CR and SST-2. SST-2 and IMDb have their official splits, and the others are split 80/20.
 TABLE = {
     "subj": Entry("SUBJ", 0.8940, _WORDS, _work("subj", 1000, 5000, 34, 320)),
     "mr": Entry("MR", 0.7718, _WORDS, _work("mr", 1500, 5000, 40, 448)),
