@@ -48,7 +48,7 @@ def learn(model: Any, some: list[Batch]) -> float:
 
 def measure(smoke: bool) -> Record:
     torch.set_num_threads(1)
-    rows, epochs, parts, sample = (256, 1, 1, 1) if smoke else (None, 2, 5, 4)
+    rows, epochs, parts, sample = (256, 1, 1, 1) if smoke else (None, 2, 4, 3)
     data = datasets.load(WORK.dataset, 0, rows)
     train = torch.from_numpy(data.x_train).bool(), torch.from_numpy(data.y_train).long()
     # torchtsetlin compiles kernels in its first updates. A spare model does that off the clock.
