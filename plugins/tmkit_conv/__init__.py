@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from tmkit.plugin import (
     InputLayer,
     Length,
@@ -17,9 +19,19 @@ TMKIT_ABI_VERSION = 1
 
 
 class ConvOptions(WindowOptions):
-    patch_size: Length | Lengths = 10
-    position_encoding: bool = True
-    dilation: Length | Lengths = 1
+    patch_size: Length | Lengths = Field(
+        10, description="The window: one length for all axes, or a list with one for each."
+    )
+    position_encoding: bool = Field(
+        True,
+        description="Show each patch where it is, so that a clause can keep to a region. Turn it "
+        "off if a pattern means the same everywhere.",
+    )
+    dilation: Length | Lengths = Field(
+        1,
+        description="The step between the cells of one window. With 2, a window of 3 reads the "
+        "offsets 0, 2 and 4.",
+    )
 
     fixed = frozenset({"patch_size", "stride", "input_shape", "position_encoding", "dilation"})
 
@@ -31,6 +43,8 @@ class ConvOptions(WindowOptions):
 
 
 class ConvInput(WindowInput):
+    """Slides a window over a series, an image or a volume. A clause fires if any patch fits it."""
+
     name = "conv"
     Options = ConvOptions
 

@@ -37,12 +37,39 @@ _BOOKKEEPING_BYTES = 2000  # per clause: its included literals, and outputs on c
 _WORKING_BYTES = 150  # per literal: the planes on which two threads match
 
 
+# Saved models hold None where a default was taken, so these numbers are part of the file format.
+_USUAL_LF, _USUAL_L = 4, 16
+_FEW_FEATURES = 128  # below which clauses of the usual width settle for good on a blank patch
+
+
 class FuzzyOptions(BankOptions):
-    LF: int = Field(4, ge=1, lt=1 << 15)
-    L: int = Field(16, ge=1, lt=1 << 31)
-    S: float | None = Field(None, ge=1)
-    include_limit: int = Field(128, ge=1)
-    states_num: int = Field(256, ge=2, le=256)
+    LF: int | None = Field(
+        None,
+        ge=1,
+        lt=1 << 15,
+        description="A clause's votes if none of its literals is false; each that is costs one. "
+        "By default 4, or half the number of features if that is less.",
+    )
+    L: int | None = Field(
+        None,
+        ge=1,
+        lt=1 << 31,
+        description="A clause on this many features or more is not reinforced, though Type II "
+        "feedback can still add to it. By default 16, or 8 with fewer than 128 features.",
+    )
+    S: float | None = Field(
+        None,
+        ge=1,
+        description="With F features, a silent clause forgets F/`S` literals of each sign, "
+        "rounded half to even. By default it forgets 4.",
+    )
+    include_limit: int = Field(
+        128,
+        ge=1,
+        description="The state from which a literal is included. With a higher one, included "
+        "literals leave sooner.",
+    )
+    states_num: int = Field(256, ge=2, le=256, description="How many states an automaton has.")
 
     fixed = frozenset({"n_clauses", "LF", "include_limit", "states_num"})
 
@@ -54,6 +81,8 @@ class FuzzyOptions(BankOptions):
 
 
 class FuzzyKind(BankKind):
+    """Clauses that still vote, but less, when a few of their literals are false."""
+
     name = "fuzzy"
     Options = FuzzyOptions
 
@@ -62,7 +91,9 @@ class FuzzyKind(BankKind):
     ) -> None:
         self.options = options
         self.shape = n_clauses, 2 * n_features
-        settings = {name: getattr(options, name) for name in ("LF", "include_limit", "states_num")}
+        # A clause is silent only if LF literals fail, and it cannot learn without that.
+        self._worth = options.LF or max(1, min(_USUAL_LF, n_features // 2))
+        settings = {"LF": self._worth} | options.model_dump(include={"include_limit", "states_num"})
         states = ArraySpec(self.shape, np.uint8, (0, options.states_num - 1))
         self.spec = KindSpec(self.name, n_clauses, n_features, settings, {"ta_state": states})
 
@@ -76,15 +107,16 @@ class FuzzyKind(BankKind):
 
     @classmethod
     def starting_options(cls, options: FuzzyOptions, problem: Problem) -> dict[str, Any]:
+        worth = options.LF or _USUAL_LF
         if problem.task == "regression":
             # Clauses as wide as a classifier's learn the noise by heart.
-            return {"bank": {"n_clauses": _REGRESSION_CLAUSES, "L": options.LF}, "output": {}}
+            return {"bank": {"n_clauses": _REGRESSION_CLAUSES, "L": worth}, "output": {}}
         n_clauses = problem.given["bank"].get("n_clauses", problem.usual_clauses(0.25))
         given = problem.given["output"]
         if given.get("weighted", problem.shared) and given.get("max_weight") != 1:
-            margin = n_clauses * options.LF
+            margin = n_clauses * worth
         else:
-            margin = round(math.sqrt(n_clauses / 2 * options.LF))
+            margin = round(math.sqrt(n_clauses / 2 * worth))
         return {"bank": {"n_clauses": n_clauses}, "output": {"T": float(margin)}}
 
     @classmethod
@@ -135,13 +167,14 @@ class FuzzyKind(BankKind):
                 "clauses never forget. Lower it, or leave it out.",
                 stacklevel=1,
             )
-        return {"L": self.options.L, "forget_count": count}
+        width = self.options.L or _USUAL_L // (2 if n_features < _FEW_FEATURES else 1)
+        return {"L": width, "forget_count": count}
 
     def included_mask(self, state: State) -> Array:
         return np.asarray(state["ta_state"] >= self.options.include_limit)
 
     def clause_form(self) -> ClauseForm:
-        return ClauseForm(self.options.LF, empty_clauses_vote=True)
+        return ClauseForm(self._worth, empty_clauses_vote=True)
 
     def holding(self, clauses: Clauses) -> State:
         return {"ta_state": clauses.mask() * np.uint8(self.options.include_limit)}
@@ -149,16 +182,16 @@ class FuzzyKind(BankKind):
     def silenced(self, state: State, dropped: Flags) -> State:
         """An empty clause votes in full. LF features included both ways always miss LF times."""
         n_features, automata = self.spec.n_features, state["ta_state"].copy()
-        if n_features < self.options.LF:
+        if n_features < self._worth:
             raise ConfigError(
-                f"With LF {self.options.LF} and only {n_features:,} feature{'s' * (n_features > 1)}"
+                f"With LF {self._worth} and only {n_features:,} feature{'s' * (n_features > 1)}"
                 ", a fuzzy clause cannot be made to miss often enough to be silent."
             )
-        both_ways = np.arange(2 * n_features) % n_features < self.options.LF
+        both_ways = np.arange(2 * n_features) % n_features < self._worth
         automata[dropped] = np.where(both_ways, self.options.states_num - 1, 0)
         return {"ta_state": automata}
 
     def qualify(self, expression: str) -> str:
-        if self.options.LF == 1:
+        if self._worth == 1:
             return expression
-        return f"{expression} (worth {self.options.LF}, less 1 for each that fails)"
+        return f"{expression} (worth {self._worth}, less 1 for each that fails)"

@@ -35,6 +35,8 @@ from tmkit_graph.tables import (
 
 
 class GraphInput(InputLayer):
+    """Graphs in a `GraphBatch`. A clause is matched at every node, and fires if any node fits."""
+
     name = "graph"
     Options = GraphOptions
     site = "node"

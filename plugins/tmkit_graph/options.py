@@ -17,22 +17,64 @@ TypeNames = Annotated[tuple[Label, ...], Field(min_length=1)]
 
 
 class GraphOptions(Options):
-    depth: int = Field(1, ge=1, le=1024)
-    n_features: Size | None = None  # of a node itself
-    n_unread: int = Field(0, ge=0, le=MAX_SIZE)  # further features, which follow those
-    symbols: tuple[Label, ...] | None = None  # None: nodes bring their own features
-    symbol_encoding: Encoding = "one_hot"
-    symbol_size: Size = 128
-    symbol_bits: CodeBits = 2
-    message_encoding: Encoding = "random"
-    message_size: Size = 256
-    message_bits: CodeBits = 2
-    n_edge_types: Size | None = None
-    edge_type_names: TypeNames | None = None  # None: the integers from 0
-    n_node_types: Size | None = None
-    node_type_names: TypeNames | None = None
-    types_by_number: bool | None = None  # None: yes, unless a table of names is inferred
-    shared_node_draw: bool = False
+    depth: int = Field(
+        1,
+        ge=1,
+        le=1024,
+        description="Layers. In each after the first, a clause reads which clauses matched at the "
+        "node's neighbours, and so reaches one edge further.",
+    )
+    n_features: Size | None = Field(
+        None,
+        description="Bits of a node itself. Given without `symbols`, it means that nodes bring "
+        "features.",
+    )
+    n_unread: int = Field(
+        0,
+        ge=0,
+        le=MAX_SIZE,
+        description="Further features of each node, after those, which clauses do not see.",
+    )
+    symbols: tuple[Label, ...] | None = Field(
+        None, description="Every symbol that a node may have. By default those of the first data."
+    )
+    symbol_encoding: Encoding = Field(
+        "one_hot", description="Whether each symbol has a bit of its own, or a hashed code."
+    )
+    symbol_size: Size = Field(128, description="Bits of a node, if symbols are hashed.")
+    symbol_bits: CodeBits = Field(2, description="Bits that a symbol's `random` code sets.")
+    message_encoding: Encoding | None = Field(
+        None,
+        description="`one_hot` gives each clause and edge type a bit of the inbox. The others hash "
+        "them, and collide once clauses × edge types × bits nears `message_size`. By default "
+        "`one_hot`, but `random` at depth 1 or if `message_size` or `message_bits` is given.",
+    )
+    message_size: Size = Field(256, description="Bits of an inbox, if messages are hashed.")
+    message_bits: CodeBits = Field(2, description="Bits that a message's `random` code sets.")
+    n_edge_types: Size | None = Field(
+        None, description="How many types of edge there are. With one, edges may come without."
+    )
+    edge_type_names: TypeNames | None = Field(
+        None,
+        description="Their names. By default those of the first data or, if `n_edge_types` is "
+        "given, the integers from 0.",
+    )
+    n_node_types: Size | None = Field(
+        None,
+        description="How many types of node there are. Clause j matches only nodes of type j mod "
+        "this number, so there must be as many clauses.",
+    )
+    node_type_names: TypeNames | None = Field(
+        None, description="Their names, with the same default as for edges."
+    )
+    types_by_number: bool | None = Field(
+        None,
+        description="Integer types count through a table of names, which so names them in rules. "
+        "By default they do, unless the names came from the data.",
+    )
+    shared_node_draw: bool = Field(
+        False, description="All of a graph's feedback to one clause comes from the same node."
+    )
 
     fixed = frozenset(
         {
@@ -51,8 +93,11 @@ class GraphOptions(Options):
 
     @model_validator(mode="after")
     def _fit_together(self) -> "GraphOptions":
+        hashes = self.depth == 1 or {"message_size", "message_bits"} & self.model_fields_set
+        encoding: Encoding = self.message_encoding or ("random" if hashes else "one_hot")
+        object.__setattr__(self, "message_encoding", encoding)
         _check_code("symbol", self.symbol_encoding, self.symbol_size, self.symbol_bits)
-        _check_code("message", self.message_encoding, self.message_size, self.message_bits)
+        _check_code("message", encoding, self.message_size, self.message_bits)
         for key in ("symbols", "edge_type_names", "node_type_names"):
             for name, count in Counter(getattr(self, key) or ()).most_common(1):
                 if count > 1:

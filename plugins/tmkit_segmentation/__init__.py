@@ -49,6 +49,8 @@ class PixelExamples(Examples):
 
 
 class SegmentationInput(WindowInput):
+    """Labels every pixel from the window around it. Each output pixel is one example."""
+
     name = "segmentation"
     Options = SegmentationOptions
 

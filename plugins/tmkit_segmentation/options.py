@@ -15,12 +15,38 @@ class SegmentationOptions(WindowOptions):
         Literal["same"]
         | Padding
         | Annotated[tuple[Padding, ...], Field(min_length=1, max_length=3)]
-    ) = "same"
-    position_encoding: bool | NonNegativeInt = False  # or how many bits each axis gets
-    patches_per_commit: PositiveInt | None = 128
-    pixel_order: Literal["raster", "shuffle"] = "raster"
-    ignore_index: int | None = Field(None, gt=-(1 << 63), lt=1 << 63)
-    class_feedback_p: tuple[Probability, ...] | None = None
+    ) = Field(
+        "same",
+        description='Zeros around the input. `"same"` keeps its size at stride 1, and a number or '
+        "a list pads both sides.",
+    )
+    position_encoding: bool | NonNegativeInt = Field(
+        False,
+        description="Show each pixel where it is: exactly, or by so many bits for each axis. It "
+        "helps where scenes share a layout.",
+    )
+    patches_per_commit: PositiveInt | None = Field(
+        128,
+        description="In batch mode, the pixels whose feedback is applied together, across the "
+        "borders of images. With `null` it is those of `batch_size` images.",
+    )
+    pixel_order: Literal["raster", "shuffle"] = Field(
+        "raster",
+        description='`"shuffle"` mixes the pixels of `batch_size` images, so that neighbours are '
+        "not learned in a run.",
+    )
+    ignore_index: int | None = Field(
+        None,
+        gt=-(1 << 63),
+        lt=1 << 63,
+        description="The label of pixels that give no feedback and are not scored. They are still "
+        "predicted. Not for multi-label masks.",
+    )
+    class_feedback_p: tuple[Probability, ...] | None = Field(
+        None,
+        description="For each class, the chance that its pixels take part in learning. Only with "
+        "one class for each pixel.",
+    )
 
     fixed = frozenset({"patch_size", "stride", "input_shape", "padding", "position_encoding"})
 

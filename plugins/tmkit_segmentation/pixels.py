@@ -19,6 +19,19 @@ from tmkit.plugin import (
 )
 from tmkit_segmentation.options import SegmentationOptions
 
+_USUAL_VOIDS = 255, 65535
+
+
+def _refuse_a_void(labels: Array) -> None:
+    """The first labels settle the number of classes, and a void would make hundreds."""
+    top = float(labels.max(initial=0))
+    if top in _USUAL_VOIDS and not (labels == top - 1).any():
+        raise DataError(
+            f"y has the label {top:.0f}, which would make {top + 1:,.0f} classes. If it marks "
+            f"unlabelled pixels, set input.ignore_index to {top:.0f}. If it is a class, number the "
+            "classes from 0, or set input.ignore_index to a label that y lacks."
+        )
+
 
 class Pixels(Unfolding):
     def __init__(self, options: SegmentationOptions, window: Window, n_outputs: int | None) -> None:
@@ -54,6 +67,8 @@ class Pixels(Unfolding):
             counted &= values != np.int64(self.options.ignore_index)
         if task == "multi_class":
             self._check_labels(values, counted)
+            if self.n_outputs is None and self.options.ignore_index is None:
+                _refuse_a_void(values[counted])
         if counted.all():
             return values, None
         # The output layer checks every target, so those that do not count borrow a valid one.

@@ -1,5 +1,6 @@
 """The sparse bank's options and state."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -36,16 +37,56 @@ from tmkit_sparse.portable import (
     stored_literals,
 )
 
+# Saved models hold None where a default was taken, so these numbers are part of the file format.
+_FEWEST_ACTIVE, _MOST_ACTIVE, _ACTIVE_IN_ALL = 100, 5000, 1 << 22
+_VOCABULARY = 1000  # so many active literals are taken for words
+
 
 class SparseOptions(BankOptions):
-    s: float = Field(2.0, ge=1)
-    active_literals: int = Field(100, ge=1, le=MOST_SLOTS)
-    lower_threshold: int = Field(40, ge=6, le=126)
-    max_clause_size: int = Field(100, ge=1, le=MOST_SLOTS)
-    dynamic: bool = True
-    negated_literals: bool = True
-    boost_true_positive: bool = True
-    max_included_literals: int | None = Field(None, ge=1, lt=1 << 31)
+    s: float | None = Field(
+        None,
+        ge=1,
+        description="Specificity: a literal is forgotten with chance 1/`s`. By default 2, or 1.15 "
+        "with 1,000 active literals or more.",
+    )
+    active_literals: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_SLOTS,
+        description="How many features each output keeps at hand for its clauses to take in. By "
+        "default the number of features, from 100 to 5,000, and fewer past 800 outputs.",
+    )
+    lower_threshold: int = Field(
+        40,
+        ge=6,
+        le=126,
+        description="A literal that sinks this many states below inclusion leaves its clause. "
+        "Below about 20, good literals are lost too.",
+    )
+    max_clause_size: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_SLOTS,
+        description="How many plain literals a clause can store, included or not, and as many "
+        "negated ones. By default 100, or 256 with 1,000 active literals or more.",
+    )
+    dynamic: bool = Field(
+        True,
+        description="New active literals replace the oldest. Otherwise the first ones stay for "
+        "good, which fails on a wide vocabulary.",
+    )
+    negated_literals: bool = Field(
+        True, description="Clauses may ask that a feature is absent. Text needs that."
+    )
+    boost_true_positive: bool = Field(
+        True, description="Type I feedback always rewards a true literal of a clause that fired."
+    )
+    max_included_literals: int | None = Field(
+        None,
+        ge=1,
+        lt=1 << 31,
+        description="A soft budget: a clause with more included literals is not reinforced.",
+    )
 
     fixed = frozenset(
         {"n_clauses", "active_literals", "lower_threshold", "max_clause_size", "negated_literals"}
@@ -53,6 +94,8 @@ class SparseOptions(BankOptions):
 
 
 class SparseKind(BankKind):
+    """Clauses that store only the literals in use, for rows with a few of very many features."""
+
     name = "sparse"
     Options = SparseOptions
     default_output = "coalesced"
@@ -62,13 +105,19 @@ class SparseKind(BankKind):
     def __init__(
         self, options: SparseOptions, n_clauses: int, n_features: int, n_outputs: int
     ) -> None:
-        self.options = options
-        n_lists, a = 1 + options.negated_literals, options.active_literals
-        slots, features = (n_clauses, n_lists, options.max_clause_size), (FREE, n_features - 1)
+        room = min(n_features, _MOST_ACTIVE, _ACTIVE_IN_ALL // n_outputs)
+        a = options.active_literals or max(_FEWEST_ACTIVE, room)
+        # A clause learns text as a long list of negated words, so rare ones must get in and stay.
+        usual_s, usual_size = (1.15, 256) if a >= _VOCABULARY else (2.0, 100)
+        self._s, size = options.s or usual_s, options.max_clause_size or usual_size
+        # A shard has fewer outputs, and must not choose again.
+        self.options = options.model_copy(update={"active_literals": a})
+        n_lists = 1 + options.negated_literals
+        slots, features = (n_clauses, n_lists, size), (FREE, n_features - 1)
         settings = {
             "n_outputs": n_outputs,
             "n_lists": n_lists,
-            "max_clause_size": options.max_clause_size,
+            "max_clause_size": size,
             "active_literals": a,
             "lower_threshold": options.lower_threshold,
         }
@@ -120,11 +169,11 @@ class SparseKind(BankKind):
         return Ability(0) if input.site == "row" else Ability.MANY_SITES
 
     def automata_per_clause(self) -> int:
-        return self.options.max_clause_size * self.spec.settings["n_lists"]
+        return self.spec.settings["max_clause_size"] * self.spec.settings["n_lists"]
 
     def memory_needed(self) -> int:
         slots = self.spec.n_clauses * (self.automata_per_clause() + 128)  # rows are padded
-        return 24 * (slots + self.spec.settings["n_outputs"] * self.options.active_literals)
+        return 24 * (slots + math.prod(self.spec.arrays["active_literals"].shape))
 
     def create(self, backend: Backend) -> ClauseBank:
         return PortableSparseBank(self.spec)
@@ -164,7 +213,7 @@ class SparseKind(BankKind):
     def rule(self, part_ends: tuple[int, ...]) -> Settings:
         options = self.options
         return {
-            "forget_chance": int(to_chance(1 / options.s)),
+            "forget_chance": int(to_chance(1 / self._s)),
             "boost": options.boost_true_positive,
             "budget": options.max_included_literals or -1,
             "dynamic": options.dynamic,

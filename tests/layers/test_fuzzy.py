@@ -7,6 +7,7 @@ import tmkit
 from tests.support import oracle
 from tests.support.machines import accuracy, median_score, xor_data
 from tmkit.plugin import Feedback, Kind, Sites, pack_bits
+from tmkit_fuzzy.kind import FuzzyKind
 
 IA, IB, II = Kind.TYPE_IA, Kind.TYPE_IB, Kind.TYPE_II
 EMPTY = [3] * 6
@@ -107,3 +108,28 @@ def test_an_s_that_turns_forgetting_off_warns():
 def test_configs_that_make_no_sense(slots, message):
     with pytest.raises(tmkit.ConfigError, match=message):
         tmkit.build({"bank": "fuzzy"} | slots)
+
+
+def test_the_defaults_learn_from_few_features():
+    x, y = xor_data(1000, 3)
+    machine = tmkit.build({"bank": "fuzzy"})
+    machine.fit(x, y, epochs=5)
+    assert accuracy(machine.predict(x), y) == 1
+
+
+def test_the_defaults_do_not_settle_on_a_blank_patch():
+    rng = np.random.default_rng(0)
+    x, y = np.zeros((600, 8, 8), bool), rng.integers(2, size=600)
+    for image, is_rising, (row, column) in zip(x, y, rng.integers(7, size=(600, 2)), strict=True):
+        image[row : row + 2, column : column + 2] = np.eye(2)[:: 1 - 2 * is_rising]
+    machine = tmkit.build({"input": {"type": "conv", "patch_size": 2}, "bank": "fuzzy"})
+    machine.fit(x, y, epochs=3)
+    assert accuracy(machine.predict(x), y) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("n_features", "LF", "L"), [(1, 1, 8), (7, 3, 8), (127, 4, 8), (128, 4, 16)]
+)
+def test_what_saved_defaults_stand_for(n_features, LF, L):
+    kind = FuzzyKind(FuzzyKind.Options(), 2, n_features, 2)
+    assert (kind.spec.settings["LF"], kind.rule((n_features,))["L"]) == (LF, L)

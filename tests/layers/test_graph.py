@@ -394,3 +394,11 @@ def test_known_tasks(task, depth, low, high):
         machine.fit(x, y, epochs=epochs)
         scores.append((machine.predict(x_test) == y_test).mean())
     assert low <= np.median(scores) <= high
+
+
+@pytest.mark.parametrize(("layer", "size"), [({}, 400), ({"message_size": 64}, 64)])
+def test_messages_are_hashed_only_on_request(layer, size):
+    machine, x = tmkit.build(graph_config(200, depth=2, **layer)), GraphBatch.from_symbols(["AB"])
+    machine.fit(GraphBatch.from_symbols(["AB", "BA"]), [0, 1])
+    assert machine.node_messages(x, 1).shape[1] == size
+    assert (len(np.unique(machine.state_dict()["msg_bits"])) == 200) == (not layer)

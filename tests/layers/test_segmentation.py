@@ -344,8 +344,12 @@ def test_a_void_that_was_not_declared():
     y = np.where(Y == 2, 255, Y)
     with pytest.raises(tmkit.DataError, match=r"255 in image 0.* 0 to 2\. Set input\.ignore_index"):
         fitted().fit(X, y)
-    with pytest.warns(UserWarning, match="256 classes.* input.ignore_index"):
+    with pytest.raises(tmkit.DataError, match=r"256 classes.* input\.ignore_index to 255"):
         fitted(y=y)
+    layer, output = {"type": "segmentation", "ignore_index": -1}, {"n_classes": 256}
+    machine = tmkit.build({"input": layer, "bank": {"n_clauses": 2}, "output": output})
+    machine.fit(X[:1], y[:1])
+    assert machine.vote_map(X[:1]).shape[1] == 256
 
 
 def test_nothing_but_void():

@@ -9,7 +9,8 @@ from scipy import sparse
 
 import tmkit
 from tests.support.machines import accuracy, assert_same_state, median_score, xor_data
-from tmkit.plugin import Feedback, Kind, Sites, pack_bits
+from tmkit.plugin import Feedback, Kind, Sites, pack_bits, to_chance
+from tmkit_sparse.kind import SparseKind
 
 IA, IB, II = Kind.TYPE_IA, Kind.TYPE_IB, Kind.TYPE_II
 
@@ -264,6 +265,37 @@ def test_defaults_follow_the_task():
     assert config["feedback"]["focused_negative_sampling"]
     config = tmkit.build({"bank": "sparse", "output": {"multi_label": True}}).config
     assert not config["feedback"]["focused_negative_sampling"]
+
+
+@pytest.mark.parametrize(
+    ("n_features", "n_outputs", "a", "p", "s"),
+    [
+        (12, 2, 100, 100, 2),
+        (999, 2, 999, 100, 2),
+        (1000, 2, 1000, 256, 1.15),
+        (10**6, 2, 5000, 256, 1.15),
+        (10**6, 8192, 512, 100, 2),
+    ],
+)
+def test_what_saved_defaults_stand_for(n_features, n_outputs, a, p, s):
+    whole = SparseKind(SparseKind.Options(), 4, n_features, n_outputs)
+    for kind in whole, whole.shard(range(2), range(1)):
+        assert [kind.spec.settings[key] for key in ("active_literals", "max_clause_size")] == [a, p]
+        assert kind.rule((n_features,))["forget_chance"] == to_chance(1 / s)
+
+
+def test_the_defaults_learn_from_rare_words():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=2500)
+    telling = 2 * rng.integers(200, size=(2500, 3)) + y[:, None]
+    words = np.hstack([telling, rng.integers(400, 1200, (2500, 5))])
+    x = sparse.csr_array((np.ones(words.size, bool), (np.arange(words.size) // 8, words.ravel())))
+    scores = []
+    for bank in {}, {"active_literals": 100}:
+        machine = tmkit.build({"bank": {"type": "sparse", **bank}})
+        machine.fit(x[:2000], y[:2000], epochs=6)
+        scores.append(accuracy(machine.predict(x[2000:]), y[2000:]))
+    assert scores[0] > 0.8 > 0.76 > scores[1]
 
 
 def test_labels_and_values_are_learned_too():
