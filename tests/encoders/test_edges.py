@@ -8,7 +8,7 @@ import pytest
 from scipy import ndimage
 
 import tmkit
-from tmkit.encoders import EdgeEncoder, EncodingWarning, _pixels, from_dict
+from tmkit.encoders import EdgeEncoder, _pixels, from_dict
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (20, 10, 13, 3), np.uint8)
 GREY = IMAGES[..., 0]
@@ -136,11 +136,6 @@ def test_chunks_threads_and_saving_change_nothing(monkeypatch):
         np.testing.assert_array_equal(restored.pack(IMAGES, threads=threads).words, words)
     with pytest.raises(tmkit.DataError, match="Image 13 has a pixel that is inf"):
         encoder.pack(np.where(np.arange(20)[:, None, None, None] > 12, np.inf, IMAGES), threads=3)
-
-
-def test_bytes_after_sixteen_bits_draw_a_notice():
-    with pytest.warns(EncodingWarning, match="Scale images"):
-        EdgeEncoder().fit(GREY * np.uint16(257)).transform(GREY)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`GraphEncoder`."""
 
 import json
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,7 @@ from tests.support.raw_graphs import as_data, molecule, molecules
 from tmkit import ConfigError, DataError, GraphBatch, ModelFileError
 from tmkit.encoders import EncodingWarning, GraphEncoder, from_dict
 from tmkit.graphs import arrays_of
+from tmkit.graphs.attributes import read_attributes
 
 
 def bits_of(encoder, graphs):
@@ -129,3 +131,17 @@ def test_mistakes(options, graphs, error, message):
 def test_an_attribute_that_was_learned_from_must_be_there():
     with pytest.raises(DataError, match="No node has the attribute 'atom'"):
         GraphEncoder().fit([molecule("CN")]).pack([nx.path_graph(2)])
+
+
+@pytest.mark.parametrize("labels", [np.array, lambda k: np.c_[k, [5, 5, 5]]], ids=["one", "vector"])
+def test_a_label_after_0_and_1_is_neither(labels):
+    def path(*own):
+        return replace(
+            read_attributes([nx.path_graph(3)], None, None), node_attributes={"k": labels(own)}
+        )
+
+    encoder = GraphEncoder(neighbours=False, totals=False).fit(path(0, 1, 1))
+    with pytest.warns(EncodingWarning, match="no such symbol"):
+        zero, one, two = bits_of(encoder, path(0, 1, 2))
+    assert two == zero & one
+    assert two not in (zero, one)

@@ -12,6 +12,7 @@ import tmkit
 from asv_bench.data.encodings import adaptive_threshold
 from tmkit.encoders import (
     CannyEncoder,
+    EdgeEncoder,
     EncodingWarning,
     HogEncoder,
     ImageEncoder,
@@ -166,20 +167,82 @@ def test_images_that_are_refused(call, message):
 CENTRED = (GREY / 255 - 0.3) / 0.35
 
 
+FORMATS = GREY, GREY / 255, GREY / np.float32(255), GREY * np.uint16(257)
+
+
+@pytest.mark.parametrize(("learned", "given"), [(0, 1), (0, 2), (1, 0), (3, 0), (3, 2)])
+def test_eight_bit_pictures_are_brought_to_the_scale_of_training(learned, given):
+    for encoder in ImageEncoder("thermometer"), EdgeEncoder():
+        wanted = encoder.fit_transform(FORMATS[learned])
+        np.testing.assert_array_equal(encoder.transform(FORMATS[given]), wanted)
+        np.testing.assert_array_equal(encoder.transform(FORMATS[given][:1]), wanted[:1])
+
+
 @pytest.mark.parametrize(
     ("training", "new"),
     [
-        (GREY, GREY / 255),
-        (GREY / 255, GREY),
+        (GREY, GREY / 256),
+        (GREY / 255, GREY * 1.0),
+        (GREY, GREY * np.uint16(16)),
+        (GREY * np.uint16(16), GREY),
         (GREY, CENTRED),
         (GREY / 255, GREY / 127.5 - 1),
         (CENTRED, GREY / 255),
         (CENTRED, np.tile(GREY, (2, 1, 1)) / 300 + 0.1),
+        (GREY[:, :2], np.tile(GREY[:, :2], (2, 1, 1)) / 255),
     ],
 )
-def test_images_on_another_scale_draw_a_notice(training, new):
-    with pytest.warns(EncodingWarning, match="Scale images"):
+def test_images_on_another_scale_are_refused(training, new):
+    with pytest.raises(tmkit.DataError, match="Scale images"):
         ImageEncoder().fit(training).transform(new)
+
+
+def test_a_hot_pixel_or_a_quiet_series_draws_only_a_notice():
+    hot = GREY[:1] * 1.0
+    hot[0, 0, 0] = 1e6
+    with pytest.warns(EncodingWarning, match="Scale images"):
+        assert ImageEncoder().fit(GREY).transform(hot)[0, 0, 0, 0]
+    with pytest.warns(EncodingWarning, match="Scale images"):
+        assert not ImageEncoder().fit(GREY[:, :2]).transform(GREY[:1, :2] / 255).any()
+
+
+@pytest.mark.parametrize("plain", [IMAGES, GREY], ids=["colour", "grey"])
+def test_alpha_is_read_as_in_a_file(plain, tmp_path):
+    def with_alpha(alpha):
+        return np.concatenate([plain.reshape(*GREY.shape, -1), alpha[..., None]], axis=3)
+
+    encoder, opaque = EdgeEncoder().fit(plain), with_alpha(GREY | 255)
+    for given in opaque, list(map(Image.fromarray, opaque)):
+        assert EdgeEncoder().fit(given).bits_ == encoder.bits_
+        np.testing.assert_array_equal(EdgeEncoder().fit_transform(given), encoder.transform(plain))
+    veiled = with_alpha(GREY[::-1])[:2]
+    veiled[1, ..., :-1] = 255  # chalk, which goes on black
+    pictures, paths = list(map(Image.fromarray, veiled)), [tmp_path / "a.png", tmp_path / "b.png"]
+    for picture, path in zip(pictures, paths, strict=True):
+        picture.save(path)
+    wanted = encoder.transform(tmkit.read_images(paths, colour=plain is IMAGES).images)
+    for given in veiled, pictures:
+        np.testing.assert_array_equal(encoder.transform(given), wanted)
+
+
+def test_a_fourth_channel_that_varies_is_a_band():
+    bands = np.concatenate([IMAGES, GREY[::-1, ..., None]], axis=3)
+    encoder = ImageEncoder(threshold=99).fit(bands)
+    for given in bands, list(map(Image.fromarray, bands)):
+        np.testing.assert_array_equal(encoder.transform(given), np.moveaxis(bands, 3, 1) > 99)
+    assert ImageEncoder(channels="last").fit(bands | np.uint8([0, 0, 0, 255])).shape_[0] == 4
+
+
+def test_each_channel_of_a_series_keeps_its_own_scale():
+    series = np.tile(np.arange(40) % 4 * 1.0, (5, 3, 1))
+    wanted = series[:, None] > np.arange(3)[:, None, None]
+    series = series * [[1000], [0.001], [1]] + [[0], [0], [-50]]
+    saved = ImageEncoder("thermometer", n_bits=3).fit(series).to_dict()
+    encoder = from_dict(json.loads(json.dumps(saved)))
+    np.testing.assert_array_equal(encoder.transform(series), wanted)
+    assert str(encoder.bits_[120 + 42]) == "level(pixel[1, 2]) > 1"
+    with pytest.raises(tmkit.ModelFileError, match="damaged"):
+        from_dict(saved | {"state": saved["state"] | {"height": 4}})
 
 
 def test_a_bright_image_or_a_slight_overshoot_draws_no_notice():

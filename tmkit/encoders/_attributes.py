@@ -97,7 +97,13 @@ def _are_symbols(values: Array) -> bool:
     if all(isinstance(value, str) for value in distinct):
         return len(distinct) <= _MOST_SYMBOLS and not all(map(as_amount, distinct))
     whole = all(isinstance(value, int | np.integer | str) for value in distinct)
-    return whole and len(distinct) <= _FEW_INTEGERS and not set(distinct) <= {0, 1}
+    are_truths = all(isinstance(value, bool) for value in distinct)
+    return whole and len(distinct) <= _FEW_INTEGERS and not are_truths
+
+
+def _are_bit_vectors(rows: Array) -> bool:
+    """Such as one-hot ones. Elsewhere 0 and 1 are two labels, and a third may come."""
+    return rows.ndim == 2 and rows.shape[1] > 1 and bool(np.isin(rows, (0, 1)).all())
 
 
 def _for_any_symbol(coder: Any) -> Any:
@@ -148,11 +154,12 @@ class AttributeTable(Record):
         attributes = [Attribute.of(n, rows) for n, rows in usable.items() if kinds.get(n) != "drop"]
         columns, chosen, owners = {}, dict[str, Any](), {}
         for each in attributes:
+            are_bits = _are_bit_vectors(given[each.name])
             for name, values in each.columns(given[each.name]).items():
                 if name in columns:
                     raise DataError(f"Two {item} attributes both give a column {name!r}.")
                 columns[name], owners[name] = values, each.name
-                are_symbols = each.name in labels or _are_symbols(values)
+                are_symbols = each.name in labels or (not are_bits and _are_symbols(values))
                 if kind := kinds.get(each.name, "category" if are_symbols else None):
                     chosen[name] = kind
         if not columns:

@@ -38,7 +38,7 @@ class Augmentation:
     Parameters
     ----------
     mirror : bool
-        Swap left and right in half of the images.
+        Swap left and right in half of the images. Leave it off for digits and letters.
     shift : int
         Move by up to so many whole pixels along each axis.
     zoom : float
@@ -78,11 +78,12 @@ class Augmentation:
     ) -> Images:
         """A changed copy of the images, with their shape and type.
 
-        `rows` numbers the images, where they are a part of a larger set.
+        ``rows`` numbers them, if they are part of a larger set. ``channels`` says where that axis
+        is, if the shape leaves it open.
         """
         if channels not in (None, "first", "last"):
             raise ConfigError(f"channels must be 'first', 'last' or None, not {channels!r}.")
-        given = as_images(X)
+        given = as_images(X, keep_bands=True)
         layout, copy = find_layout(given.shape, channels), np.empty_like(given)
         images, changed = channels_first(given, layout), channels_first(copy, layout)
         changes = self._changes(images.shape, seed, epoch, rows)
@@ -102,7 +103,7 @@ class Augmentation:
         rows: ArrayLike | None = None,
         threads: int | None = None,
     ) -> Any:
-        """Changes images that are already bits, packed or not, with any channels first."""
+        """Like `apply`, for images that are bits with any channels first. The result is packed."""
         shape = tuple(np.shape(bits))
         require_image_shape(shape)
         packed, layout = pack_bits(bits, "X"), find_layout(shape, "first")

@@ -33,17 +33,24 @@ class Outlines(Scaled, _Settings):
 
 
 class CannyEncoder(View):
-    """Turns each channel of an image into a plane of thin outlines. Needs the extra `images`.
+    """Turns each channel of an image into a plane of thin outlines. Needs the extra ``images``.
 
     Parameters
     ----------
     weak, strong : float
-        An outline starts where the gradient is above `strong`, and goes on while it is above
-        `weak`. They are OpenCV's thresholds, for the image as it would be in 8 bits.
+        An outline starts where the gradient is above ``strong``, and goes on while it is above
+        ``weak``. They are OpenCV's thresholds, for the image as it would be in 8 bits.
     blur : 1, 3, 5 or 7
         The side of the Gaussian blur that comes first. 1 is none.
     channels : "first" or "last", optional
-        Needed only where the shape leaves it open.
+        Needed only where the shape leaves it open. If it is given, no channel is taken for alpha.
+
+    Attributes
+    ----------
+    planes_ : tuple of Bit
+        The condition behind each plane.
+    shape_ : tuple of int
+        The planes, rows and columns of an encoded image.
     """
 
     _State = Outlines

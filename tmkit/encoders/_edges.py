@@ -121,6 +121,7 @@ class EdgeEncoder(View):
     ----------
     directions : 4 or 8
         Sobel edges that are brighter to the right, left, top and bottom; with 8, the diagonals too.
+        Each is less twice what it lacks of the strongest direction at its pixel.
     levels : int
         Planes for each direction, from faint edges to strong ones.
     lines : int
@@ -131,9 +132,17 @@ class EdgeEncoder(View):
         Planes for red less green, and as many for blue less yellow.
     pool : int, optional
         The side of a cell in pixels. A cell has the mean of each measure, which for edges and lines
-        takes in the next row and column. By default, the least that leaves at most 16 cells a side.
+        takes in the next row and column. By default, the least that leaves at most 16 cells a side,
+        unless the shorter side would get fewer than 8.
     channels : "first" or "last", optional
-        Needed only where the shape leaves it open.
+        Needed only where the shape leaves it open. If it is given, no channel is taken for alpha.
+
+    Attributes
+    ----------
+    planes_ : tuple of Bit
+        The condition behind each plane.
+    shape_ : tuple of int
+        The planes, rows and columns of an encoded image.
     """
 
     _State = Edges

@@ -142,23 +142,27 @@ class GraphEncoder(Encoder):
     """Gives each node of a graph its bits, and each edge a type.
 
     It takes a list of NetworkX or PyTorch Geometric graphs, what `tmkit.read_tu` gives, or a
-    `GraphBatch`, and makes a `GraphBatch`. Attributes are read as the columns of a table are.
+    `tmkit.GraphBatch`, whose attributes are ``x``, ``symbol`` and ``type``. It makes a batch.
+
+    An attribute is a value, a vector of numbers or a set of symbols. It is read as a table's column
+    is, but up to 20 distinct integers count as categories.
 
     Parameters
     ----------
-    n_bits : int, default=8
-        The most thresholds for a number on a node.
+    n_bits : int
+        The most thresholds for a number on a node. One on an edge gets three.
     node_attributes, edge_attributes : list of str, optional
-        Those to read. By default all of a NetworkX graph's. Of a `Data`, they are `x`, `z` and
-        `node_type`, and `edge_attr`, `edge_type` and `edge_weight`.
+        Those to read. By default all of a NetworkX graph's. Of a ``Data``, they are ``x``, ``z``
+        and ``node_type``, and ``edge_attr``, ``edge_type`` and ``edge_weight``.
     kinds : dict, optional
         By attribute, a kind of `TableEncoder` such as "number", "category" or "drop".
-    max_edge_types : int, default=8
+    max_edge_types : int
         Edges with the same bits have one type. Past so many, the rarest share another.
-    neighbours : bool, default=True
-        Add counts of each node's neighbours: in all, by their attributes and by edge type.
-    totals : bool, default=True
-        Add counts of the whole graph's nodes, edges and cycles, in all and by kind.
+    neighbours : bool
+        Add counts of each node's neighbours: in all, by edge type and by up to 32 of their bits.
+    totals : bool
+        Add counts of the whole graph's nodes, edges and independent cycles, in all and by kind.
+        An edge and its reverse count once.
 
     Attributes
     ----------
@@ -247,7 +251,7 @@ class GraphEncoder(Encoder):
         return state.bits
 
     def pack(self, X: Any) -> GraphBatch:
-        """The graphs as a machine with the `graph` input takes them."""
+        """The graphs as a machine with the ``graph`` input takes them."""
         state: _Graphs = self._fitted()
         graphs = read_attributes(X, state.nodes.names, state.edges.names)
         types = state.types_of(state.edges.pack(graphs.edge_attributes, graphs.edge_starts, "edge"))

@@ -51,7 +51,14 @@ class HogEncoder(View):
     thresholds : sequence of float
         Each direction has a plane for each of these shares.
     channels : "first" or "last", optional
-        Needed only where the shape leaves it open.
+        Needed only where the shape leaves it open. If it is given, no channel is taken for alpha.
+
+    Attributes
+    ----------
+    planes_ : tuple of Bit
+        The condition behind each plane.
+    shape_ : tuple of int
+        The planes, rows and columns of an encoded image.
     """
 
     _State = Histograms

@@ -11,7 +11,14 @@ from tmkit import DataError
 from tmkit.descriptions.bit import Bit, plane_column
 from tmkit.encoders._coder import Rising
 from tmkit.encoders._own_levels import N_THERMOMETER_LEVELS, otsu_levels, thermometer_levels
-from tmkit.encoders._pixels import Images, are_whole, black_and_white, in_chunks, on_scale
+from tmkit.encoders._pixels import (
+    Images,
+    are_whole,
+    black_and_white,
+    in_chunks,
+    is_picture,
+    on_scale,
+)
 from tmkit.encoders._reading import Record
 from tmkit.encoders._thresholds import find_thresholds
 from tmkit.encoders._view import Channels, Seen, View
@@ -20,6 +27,7 @@ Method = Literal[
     "fixed", "thermometer", "adaptive", "adaptive_mean", "otsu", "adaptive_thermometer"
 ]
 
+_NARROW = 4  # a row with less than this part of the whole range has a scale of its own
 _LOCAL = "adaptive", "adaptive_mean"
 _OWN_LEVELS = {  # the function, its number of thresholds, and what rules call it
     "otsu": (otsu_levels, 1, "Otsu level"),
@@ -41,12 +49,19 @@ class _OwnLevels(Record):
     scale: Annotated[Rising[float], Field(min_length=2, max_length=2)]  # black and white
 
 
+class _RowLevels(Record):
+    """Of a series, whose rows are channels with scales of their own."""
+
+    method: Literal["thermometer"]
+    cuts: list[Rising[float]]  # by row
+
+
 class Planes(Seen):
     thresholds: Annotated[list[Rising[float]], Field(min_length=1)]  # by channel
     block_size: _BlockSize | None  # if given, thresholds apply to a pixel less its local mean
     whole_means: bool
     plain_means: bool = False  # and not Gaussian ones
-    own_levels: _OwnLevels | None = None  # if given, thresholds apply to a pixel's level
+    own_levels: _OwnLevels | _RowLevels | None = None  # then thresholds apply to a pixel's level
 
     @model_serializer(mode="wrap")
     def _without_defaults(self, dump: Any) -> Any:
@@ -63,6 +78,8 @@ class Planes(Seen):
             raise ValueError("images without a channel axis have one channel")
         if not all(self.thresholds):
             raise ValueError("each channel needs a threshold")
+        if isinstance(self.own_levels, _RowLevels) and len(self.own_levels.cuts) != self.height:
+            raise ValueError("it needs a list of cuts for each row")
         return self
 
 
@@ -72,19 +89,33 @@ class ImageEncoder(View):
     Parameters
     ----------
     method : str
-        "fixed" asks whether a pixel is above `threshold`, and "thermometer" has `n_bits` planes at
-        equal steps. "adaptive" and "adaptive_mean" ask whether it is above the Gaussian or plain
-        mean of its block, less `offset`. "otsu" and "adaptive_thermometer" take 1 and 8 thresholds
-        from each image's own histogram; "otsu" needs the extra `images`.
+        What a pixel must be above to set a bit:
+
+        - ``"fixed"``: ``threshold``.
+        - ``"thermometer"``: each of ``n_bits`` equal steps through its channel's training range.
+          The rows of a series get steps of their own if their ranges differ more than fourfold.
+        - ``"adaptive"``, ``"adaptive_mean"``: the Gaussian or plain mean of its block, less
+          ``offset``.
+        - ``"otsu"``: Otsu's threshold for that image and channel. It needs the extra ``images``.
+        - ``"adaptive_thermometer"``: each of 8 means of ever narrower parts of that image's
+          histogram. Here it is enough to equal them.
     threshold : float, optional
-        By default the middle of the training range.
+        By default the middle of the channel's training range.
     n_bits : int
+        Planes for each channel of a thermometer.
     block_size : int
         The side of a block, which is odd.
     offset : float, optional
-        By default 2 in 255.
+        By default 2 for 8-bit images, and otherwise 2/255 of the training range.
     channels : "first" or "last", optional
-        Needed only where the shape leaves it open.
+        Needed only where the shape leaves it open. If it is given, no channel is taken for alpha.
+
+    Attributes
+    ----------
+    planes_ : tuple of Bit
+        The condition behind each plane.
+    shape_ : tuple of int
+        The planes, rows and columns of an encoded image.
     """
 
     _State = Planes
@@ -127,7 +158,8 @@ class ImageEncoder(View):
         ranges = np.array([images.min(axis=(0, 2, 3)), images.max(axis=(0, 2, 3))], np.float64).T
         low, high = seen.low, seen.high
         eight_bit = whole and low >= 0 and 32 < high <= 255
-        adaptive, own_levels = parameters.method in _LOCAL, None
+        adaptive = parameters.method in _LOCAL
+        own_levels: _OwnLevels | _RowLevels | None = None
         if parameters.method in _OWN_LEVELS:
             scale = list(black_and_white(images, low, high))
             own_levels = _OwnLevels(method=parameters.method, scale=scale)
@@ -144,6 +176,10 @@ class ImageEncoder(View):
                     f"The pixels range from {low:g} to {high:g}, so a threshold of "
                     f"{parameters.threshold:g} would make them all the same."
                 )
+        elif parameters.method == "thermometer" and (
+            own_levels := _row_levels(images, seen, parameters.n_bits)
+        ):
+            thresholds = [list(map(float, range(parameters.n_bits)))]
         else:
             n_bits = parameters.n_bits if parameters.method == "thermometer" else 1
             thresholds = [find_thresholds(ends, n_bits, "uniform") or [high] for ends in ranges]
@@ -158,8 +194,8 @@ class ImageEncoder(View):
 
     def _name_planes(self, state: Planes) -> list[Bit]:
         part = "contrast" if state.block_size else None
-        if state.own_levels:
-            part = _OWN_LEVELS[state.own_levels.method][2]
+        if own := state.own_levels:
+            part = "level" if isinstance(own, _RowLevels) else _OWN_LEVELS[own.method][2]
         return [
             Bit(plane_column(channel if state.n_channels > 1 else None), "above", t, part)
             for channel, thresholds in enumerate(state.thresholds)
@@ -174,9 +210,24 @@ class ImageEncoder(View):
                 np.greater(values[:, channel], threshold, out=next(unused))
 
 
+def _row_levels(images: Images, seen: Seen, n_bits: int) -> _RowLevels | None:
+    """None unless thresholds that all rows share would lose a channel of a series."""
+    if seen.layout != "none" or is_picture(seen.height, seen.width):
+        return None
+    ranges = np.array([images.min(axis=(0, 1, 3)), images.max(axis=(0, 1, 3))], np.float64).T
+    spans = ranges[:, 1] - ranges[:, 0]
+    if not ((spans > 0) & (spans < (seen.high - seen.low) / _NARROW)).any():
+        return None
+    cuts = [find_thresholds(ends, n_bits, "uniform") for ends in ranges]
+    return _RowLevels(method="thermometer", cuts=cuts)
+
+
 def _measured(images: Images, state: Planes) -> Images:
     """What the thresholds apply to."""
-    if own := state.own_levels:
+    if isinstance(own := state.own_levels, _RowLevels):
+        rows = np.moveaxis(images, 2, 0)
+        return np.stack(list(map(np.searchsorted, own.cuts, rows)), axis=2)
+    if own:
         pixels = on_scale(images, own.scale[0], own.scale[1], 255).astype(np.uint8)
         return _OWN_LEVELS[own.method][0](pixels)
     values = images.astype(np.float64, order="C")

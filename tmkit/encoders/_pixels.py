@@ -19,14 +19,16 @@ Images = NDArray[Any]
 T = TypeVar("T")
 
 FEW_CHANNELS = 4
+USUAL_WHITES = (1, 255, 65535)
 _VALUES_AT_A_TIME = 1 << 18  # few enough for the cache, and enough that threads seldom meet
 _VALUES_FOR_A_SCALE = 1 << 18
-_USUAL_WHITES = (1, 255, 65535)
+_SMALLEST_SIDE, _MOST_STRETCHED = 8, 8
 
 
-def as_images(X: Any) -> Images:
+def as_images(X: Any, keep_bands: bool = False) -> Images:
+    """Pillow's images become grey or RGB as files do, unless `keep_bands`."""
     if isinstance(X := listed_images(X), list | tuple) and X and all(map(_is_image, X)):
-        X = [_pixels_of(image) for image in X]
+        X = [_pixels_of(image, keep_bands) for image in X]
         for number, image in enumerate(X):
             if image.shape != X[0].shape:
                 raise DataError(
@@ -52,13 +54,42 @@ def _is_from_pillow(row: Any) -> bool:
     return isinstance(row, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 
-def _pixels_of(image: Any) -> Images:
-    # NumPy would give the numbers of the colours in the image's own palette.
-    if _is_from_pillow(image) and image.mode in ("P", "PA"):
+def _pixels_of(image: Any, keep_bands: bool) -> Images:
+    # Of a palette, NumPy would give the numbers of the colours.
+    modes = ("P", "PA") if keep_bands else ("P", "PA", "LA", "RGBA", "CMYK")
+    if _is_from_pillow(image) and image.mode in modes:
         from tmkit.image_files.decoding import in_colour
 
-        image = in_colour(image)
+        image = in_colour(image).convert("L") if image.mode == "LA" else in_colour(image)
     return as_array(image, "X")
+
+
+def is_opaque(images: Images) -> bool:
+    """Whether the last of 2 or 4 last channels is white all over, and so can only be alpha."""
+    if images.ndim < 4 or images.shape[3] not in (2, 4):
+        return False
+    first = images[0, 0, 0, -1]
+    return first in USUAL_WHITES and bool((images[..., -1] == first).all())
+
+
+def flattened(images: Images) -> Images:
+    """Without their last channel, which is alpha: on white unless all else is, as files are."""
+    if not len(images) or is_opaque(images):
+        return images[..., :-1]
+    top = np.iinfo(images.dtype).max if images.dtype in (np.uint8, np.uint16) else images.max()
+    white = next((each for each in USUAL_WHITES if top <= each), top)
+    flat = np.empty((*images.shape[:3], images.shape[3] - 1), images.dtype)
+    for image, result in zip(images, flat, strict=True):
+        colours, alpha = image[..., :-1], image[..., -1:] / white
+        is_chalk = alpha.any() and ((colours == white) | (alpha == 0)).all()
+        mixed = colours * alpha + (0 if is_chalk else white * (1 - alpha))
+        result[:] = mixed if images.dtype.kind == "f" else np.rint(mixed)
+    return flat
+
+
+def is_picture(height: int, width: int) -> bool:
+    """Anything smaller or longer is more likely a series, with a row for each channel."""
+    return max(_SMALLEST_SIDE, max(height, width) / _MOST_STRETCHED) <= min(height, width)
 
 
 def require_image_shape(shape: tuple[int, ...]) -> None:
@@ -141,7 +172,7 @@ def black_and_white(images: Images, low: float, high: float) -> tuple[float, flo
     first, last = float(values[wild]), float(values[-1 - wild])
     if (reach := 4 * (last - first)) and images.itemsize > 1:  # bytes all fit as they are
         low, high = max(low, first - reach), min(high, last + reach)
-    for white in _USUAL_WHITES:
+    for white in USUAL_WHITES:
         if low >= 0 and high <= white < 8 * (high - low):
             return 0.0, float(white)
     if not math.isfinite(high - low):

@@ -16,24 +16,24 @@ from tmkit.encoders._base import Encoder
 from tmkit.encoders._pixels import (
     Images,
     Layout,
-    are_whole,
     as_images,
     black_and_white,
     channels_first,
     find_layout,
     finite,
+    flattened,
     in_chunks,
+    is_opaque,
     on_scale,
 )
-from tmkit.encoders._problems import EncodingWarning, announce
 from tmkit.encoders._reading import Record
+from tmkit.encoders._rescaling import as_in_training
 from tmkit.encoders._rows import blank_words
 from tmkit.plugin import pack_bits, require_memory
 
 Channels = Literal["first", "last"] | None
 
 MOST_CHANNELS = 4096
-_MANY_IMAGES = 32
 
 
 class Seen(Record):
@@ -90,10 +90,12 @@ class View(Encoder):
         raise NotImplementedError
 
     def _learn(self, X: Any, y: Any, parameters: Any) -> Seen:
-        given = as_images(X)
+        given = as_images(X, keep_bands=parameters.channels is not None)
         if not given.size:
             raise DataError(f"X has shape {given.shape}, and so no pixels.")
         layout = find_layout(given.shape, parameters.channels)
+        if layout == "last" and not parameters.channels and is_opaque(given):
+            given = flattened(given)
         images = channels_first(given, layout)
         low, high = float(given.min()), float(given.max())
         if not (math.isfinite(low) and math.isfinite(high)):
@@ -127,9 +129,15 @@ class View(Encoder):
         return tuple(places.bit(plane, cell) for plane, *cell in np.ndindex(self.shape_))
 
     def pack(self, X: Any, *, threads: int | None = None) -> Any:
-        """The bits of `transform` in an eighth of the memory, for any method of a `Machine`.
+        """The bits of `transform` in an eighth of the memory, for any method of a machine.
 
-        `threads` is by default what threadpoolctl and OMP_NUM_THREADS allow.
+        Parameters
+        ----------
+        X : array or list of images
+            With the size and channels of training. Pixels on a clearly different scale are
+            converted if both scales are usual ones, and otherwise refused.
+        threads : int, optional
+            By default as many as threadpoolctl and ``OMP_NUM_THREADS`` allow.
         """
         return self._pack(self._images(X), None, threads)
 
@@ -143,17 +151,20 @@ class View(Encoder):
         rows: ArrayLike | None = None,
         threads: int | None = None,
     ) -> Any:
-        """Like `pack`, of the images as `augmentation` changes them in that epoch.
+        """Like `pack`, of the images as an `Augmentation` changes them in that epoch.
 
-        `rows` numbers the images, where they are a part of a larger set.
+        No changed copy of them is held. ``rows`` numbers them, if they are part of a larger set.
         """
         images = self._images(X)
         return self._pack(images, augmentation._changes(images.shape, seed, epoch, rows), threads)
 
     def _images(self, X: Any) -> Images:
-        """With their channels first."""
-        state, images = self._fitted(), as_images(X)
+        """With their channels first, and with the channels and the scale of training."""
+        state = self._fitted()
         size, n_channels = (state.height, state.width), state.n_channels
+        images = as_images(X, keep_bands=n_channels in (2, 4))
+        if n_channels in (1, 3) and images.shape[1:] == (*size, n_channels + 1):
+            images = flattened(images)
         learned = {"none": size, "first": (n_channels, *size), "last": (*size, n_channels)}
         layouts = [state.layout, *(learned if n_channels == 1 else ())]
         layout = next((each for each in layouts if learned[each] == images.shape[1:]), None)
@@ -162,45 +173,21 @@ class View(Encoder):
                 f"X has shape {images.shape}, and each image had shape {learned[state.layout]} "
                 "in training. Use `[X]` for a single image."
             )
-        return channels_first(images, layout)
+        return as_in_training(channels_first(images, layout), (state.low, state.high))
 
     def _pack(self, images: Images, changes: Changes | None, threads: int | None) -> PackedRows:
         state, words = self._state, blank_words(len(images), self._count_bits())
 
-        def pack_chunk(rows: slice) -> tuple[float, float, bool]:
+        def pack_chunk(rows: slice) -> None:
             chunk = finite(images, rows)
             planes = np.empty((len(chunk), *self.shape_), np.bool_)
             self._make_planes(changes.made(chunk, rows) if changes else chunk, state, planes)
             words[rows] = pack_bits(planes).words
-            high = float(chunk.max())
-            return float(chunk.min()), high, high <= 1 and not are_whole(chunk)
 
-        if found := in_chunks(pack_chunk, images.shape, threads):
-            lows, highs, fractions = zip(*found, strict=True)
-            _check_scale(state, images, min(lows), max(highs), any(fractions))
+        in_chunks(pack_chunk, images.shape, threads)
         return PackedRows(words, self.shape_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
-
-
-def _check_scale(seen: Seen, images: Images, low: float, high: float, has_fractions: bool) -> None:
-    shrunk = seen.high > 8 and 0 < high <= 1 and has_fractions
-    shrunk |= seen.high > 8 * 255 and high > 0 and images.dtype == np.uint8
-    if shrunk or high > seen.high + 8 * (seen.high - seen.low) > seen.high:
-        problem = f"These pixels reach {high:g}, and those in training {seen.high:g}."
-    elif _only_one_is_centred(seen, low, high, len(images)):
-        problem = f"These pixels start at {low:g}, and those in training at {seen.low:g}."
-    else:
-        return
-    announce([EncodingWarning(f"{problem} Scale images in the same way for both.")])
-
-
-def _only_one_is_centred(seen: Seen, low: float, high: float, n_images: int) -> bool:
-    """A few bright images may have no negative pixel, but then none that is exactly 0 either."""
-    if seen.low >= 0:
-        return low < -max(high, 0) / 8
-    is_telling = high > 0 and (low == 0 or n_images >= _MANY_IMAGES)
-    return seen.low < -max(seen.high, 0) / 8 and low >= 0 and is_telling

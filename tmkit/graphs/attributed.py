@@ -16,6 +16,15 @@ class AttributedGraphs(Selectable):
 
     An attribute has a row for each node or edge of all the graphs: a value, a set of strings or
     a vector of numbers. Indexing by an integer, a slice, a list or a mask selects graphs.
+
+    Attributes
+    ----------
+    node_attributes, edge_attributes : dict of ndarray
+        By name.
+    node_names : ndarray
+        Each node's number in the files.
+    shape : tuple of int
+        Holds the number of graphs.
     """
 
     _structure: GraphArrays
@@ -31,7 +40,7 @@ class AttributedGraphs(Selectable):
 
     @property
     def edge_starts(self) -> Integers:
-        """Likewise."""
+        """Graph i has the edges from entry i up to entry i + 1."""
         return self._structure.edge_starts
 
     @property

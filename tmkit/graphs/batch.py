@@ -13,11 +13,17 @@ from tmkit.graphs.selecting import Selectable
 
 
 class GraphBatch(Selectable):
-    """An immutable sequence of directed graphs. Make one with a `from_` method.
+    """An immutable sequence of directed graphs. Make one with a ``from_`` method.
 
     A node has Boolean features or a set of symbols. Symbols, edge types and node types are
     strings or integers, and stay as given: it is the machine that numbers them. Indexing by an
-    integer, a slice, a list or a mask gives another batch.
+    integer, a slice, a list or a mask gives another batch, so scikit-learn's splitters work.
+    Isolated nodes, self-loops, repeated edges and graphs with no nodes are all allowed.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        Holds the number of graphs.
     """
 
     __slots__ = ("_arrays",)
@@ -43,11 +49,22 @@ class GraphBatch(Selectable):
         n_nodes: Any = None,
         directed: bool = True,
     ) -> "GraphBatch":
-        """Every argument but `directed` has an entry per graph.
+        """Graphs from lists that have an entry for each graph.
 
-        A graph's `edges` are (source, destination) pairs of node numbers, and run both ways
-        unless `directed`. Its `features` are (nodes, F) bits. Its `symbols` give each node one
-        symbol, a collection of them, or None.
+        Parameters
+        ----------
+        edges : list
+            A graph's (source, destination) pairs of node numbers, which count from 0.
+        features : list, optional
+            A graph's bits, with a row for each node.
+        symbols : list, optional
+            For each of a graph's nodes one symbol, a collection of them, or None.
+        edge_types, node_types : list, optional
+            The type of each of a graph's edges, or nodes.
+        n_nodes : list, optional
+            A graph's number of nodes, if nothing else shows it.
+        directed : bool
+            If false, every edge runs both ways.
         """
         return cls(
             join_edge_lists(edges, n_nodes, features, symbols, edge_types, node_types, directed)
@@ -59,7 +76,8 @@ class GraphBatch(Selectable):
     ) -> "GraphBatch":
         """Graphs from their nodes' symbols alone. A string is a graph with a node per letter.
 
-        A chain links neighbours by `right` and `left` edges, and a complete graph all pairs.
+        A chain links neighbours by ``right`` and ``left`` edges, a complete graph links all pairs,
+        and None links nothing.
         """
         return cls(read_symbols(symbols, connect))
 
@@ -73,7 +91,10 @@ class GraphBatch(Selectable):
         edge_types: str | None = None,
         node_types: str | None = None,
     ) -> "GraphBatch":
-        """One NetworkX graph or many. The keywords name attributes; undirected is both ways."""
+        """One NetworkX graph or many, of which only the attributes that the keywords name are read.
+
+        Undirected edges run both ways, and nodes keep their order.
+        """
         return cls(read_networkx(graphs, _attributes(features, symbols, edge_types, node_types)))
 
     @classmethod
@@ -86,10 +107,10 @@ class GraphBatch(Selectable):
         edge_types: str | None = None,
         node_types: str | None = None,
     ) -> "GraphBatch":
-        """PyTorch Geometric `Data`, a `Batch`, or a list, data set or loader of them.
+        """PyTorch Geometric ``Data``, a ``Batch``, or a list, data set or loader of them.
 
         The keywords name attributes. Symbols and types are a column of integers or one-hot rows,
-        and `symbols` takes the place of `x`.
+        and ``symbols`` takes the place of ``x``.
         """
         features = None if symbols is not None and features == "x" else features
         return cls(read_pyg(data, _attributes(features, symbols, edge_types, node_types)))
@@ -103,7 +124,11 @@ class GraphBatch(Selectable):
         stride: int | Sequence[int] = 1,
         position_encoding: bool = True,
     ) -> "GraphBatch":
-        """A node for each patch that the conv input would see, linked to its grid neighbours."""
+        """A node for each patch that the ``conv`` input would see with these options.
+
+        Neighbours are linked by ``right``, ``left``, ``down``, ``up``, ``back`` and ``front``
+        edges. At depth 1, a machine learns the same model from them as with ``conv``.
+        """
         return cls(
             read_images(
                 x, patch_size=patch_size, stride=stride, position_encoding=position_encoding
@@ -117,10 +142,12 @@ class GraphBatch(Selectable):
 
     @property
     def n_nodes(self) -> int:
+        """The nodes of all the graphs."""
         return self._arrays.n_nodes
 
     @property
     def n_edges(self) -> int:
+        """The edges of all the graphs. One that runs both ways counts twice."""
         return len(self._arrays.edges)
 
     def _take(self, graphs: Integers) -> Self:

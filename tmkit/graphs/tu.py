@@ -37,7 +37,7 @@ def read_tu(
 ) -> tuple[AttributedGraphs, Array | None]:
     """The graphs of a TU data set, from its folder or zip file, and their targets if it has any.
 
-    Nodes and edges get the attributes `label` and `attribute`, where the files have them.
+    Nodes and edges get the attributes ``label`` and ``attribute``, where the files have them.
 
     Parameters
     ----------
@@ -47,6 +47,11 @@ def read_tu(
         Which of the graphs' files holds the targets. By default the labels, if it has any.
     node_labels, edge_labels : list of str, optional
         Names for the labels 0, 1, 2 and so on, such as chemical elements, for the rules to use.
+
+    Returns
+    -------
+    graphs : AttributedGraphs
+    y : ndarray or None
     """
     if target not in (None, "labels", "attributes"):
         raise ConfigError(f"target must be 'labels' or 'attributes', not {target!r}.")
