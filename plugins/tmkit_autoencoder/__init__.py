@@ -1,4 +1,4 @@
-"""Word embeddings from the Tsetlin machine autoencoder. docs/guides/embeddings.md is the guide."""
+"""Word embeddings from the Tsetlin machine autoencoder."""
 
 from tmkit.plugin import FeedbackPolicy, hookimpl
 from tmkit_autoencoder.base import Embedding, WordClause

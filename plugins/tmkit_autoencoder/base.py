@@ -34,7 +34,14 @@ class Settings(Options):
 
 
 class WordClause(NamedTuple):
-    """A clause that votes for a word where all of `present` occur, and none of `absent`."""
+    """A clause that votes for a word where all of `present` occur, and none of `absent`.
+
+    Attributes
+    ----------
+    weight : int
+        The votes that it casts.
+    present, absent : tuple of str
+    """
 
     weight: int
     present: tuple[str, ...]
@@ -46,7 +53,20 @@ class WordClause(NamedTuple):
 
 
 class Embedding(ABC):
-    """Vectors for words, from machines that learn to tell each word from the words around it."""
+    """Vectors for words, from machines that learn to tell each word from the words around it.
+
+    ``word in embedding`` says whether a word has a vector. Asking about any other word raises
+    `tmkit.DataError`.
+
+    Attributes
+    ----------
+    kind : str
+        ``"omni"`` or ``"autoencoder"``.
+    settings
+        The constructor's parameters, as attributes.
+    backend : str, dict or None
+        Where `fit` runs.
+    """
 
     kind: ClassVar[str]  # as its file names it
 
@@ -97,7 +117,7 @@ class Embedding(ABC):
 
     @property
     def vocabulary_(self) -> list[str]:
-        """The words that clauses may use."""
+        """The words that clauses may use. The entries of an Omni vector are in this order."""
         return list(self._learned.vocabulary)
 
     @property
@@ -119,7 +139,7 @@ class Embedding(ABC):
         return float(self._similarities(self._place(word), np.array([self._place(other)]))[0])
 
     def nearest(self, word: str, n: int = 10) -> list[tuple[str, float]]:
-        """The `n` other words that are most like it, each with its similarity."""
+        """The ``n`` other words that are most like it, each with its similarity."""
         place, words = self._place(word), self._learned.words
         others = np.delete(np.arange(len(words)), place)
         scores = self._similarities(place, others)
@@ -127,7 +147,7 @@ class Embedding(ABC):
         return [(words[others[at]], float(scores[at])) for at in best]
 
     def clauses(self, word: str, n: int = 10) -> list[WordClause]:
-        """The `n` heaviest clauses that vote for the word. Equal ones are added up.
+        """The ``n`` heaviest clauses that vote for the word. Equal ones are added up.
 
         The word itself was hidden in the examples that have it, so it is left out.
         """
@@ -144,7 +164,7 @@ class Embedding(ABC):
         return sorted(found, key=lambda clause: -clause.weight)[: positive(n, "n")]
 
     def save(self, path: PathLike) -> None:
-        """Write it to one file, replacing any old one only once the new one is whole."""
+        """Write an ``.npz`` file for `load`. An old one is replaced only once this one is whole."""
         write(path, {"kind": self.kind, "settings": self.settings.model_dump()}, self._learned)
 
     @property

@@ -53,7 +53,8 @@ class Corpus:
     min_count : int
         Leave out words that are in fewer documents.
     stop_words : iterable of str
-        Leave out these too. Nearly every example has words such as "the", so they only cost time.
+        Leave out these too. On real text pass a list such as scikit-learn's
+        ``ENGLISH_STOP_WORDS``: words such as "the" cost time and clutter the clauses.
 
     Attributes
     ----------

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from tmkit.plugin import (
     ConfigError,
@@ -28,13 +28,19 @@ def taught_words(seed: int, counters: Integers, n_words: int) -> Integers:
 
 
 class AutoencoderOptions(PolicyOptions):
-    features: tuple[NonNegativeInt, ...] | None = None
+    features: tuple[NonNegativeInt, ...] | None = Field(
+        None,
+        description="For each class but the last, the feature that is its word. By default the "
+        "class's own number.",
+    )
 
     fixed = frozenset({"features"})
 
 
 class AutoencoderPolicy(StandardPolicy):
-    """Class k is the word at `features[k]`, and one more class stands for "absent".
+    """Teaches each word from the words around it. The word embeddings train with it.
+
+    Class k is the word at `features[k]`, and one more class stands for "absent".
 
     An example's label is its `taught_words` if it has that word, and otherwise the last class.
     Only the word's output learns. The word's own literals are hidden, but for the plain one of an

@@ -101,7 +101,7 @@ def test_examples_equal_plain_ones(words_per_entry, monkeypatch):
 
 
 def plain_machine(rows, features, settings, seed):
-    """The states and weights that the rule in docs/guides/embeddings.md gives."""
+    """The states and weights that the rule in docs/internals/variants.md gives."""
     n, clauses = rows.shape[1], np.arange(settings.n_clauses)
     states = np.full((len(clauses), 2 * n), 127)
     states[:, n:] *= settings.negated_literals
