@@ -33,6 +33,7 @@ from tmkit_fuzzy.portable import PortableFuzzyBank
 
 _DEFAULT_FORGET_COUNT = 4
 _REGRESSION_CLAUSES = 1000
+_SMALL_PATCH = 4  # cells a side
 _BOOKKEEPING_BYTES = 2000  # per clause: its included literals, and outputs on coming examples
 _WORKING_BYTES = 150  # per literal: the planes on which two threads match
 
@@ -117,7 +118,10 @@ class FuzzyKind(BankKind):
             margin = n_clauses * worth
         else:
             margin = round(math.sqrt(n_clauses / 2 * worth))
-        return {"bank": {"n_clauses": n_clauses}, "output": {"T": float(margin)}}
+        # With this many clauses, narrow ones gain only where a whole patch can be blank.
+        is_small = np.max(problem.given["input"].get("patch_size", math.inf)) <= _SMALL_PATCH
+        bank = {"n_clauses": n_clauses, "L": None if is_small else _USUAL_L}
+        return {"bank": bank, "output": {"T": float(margin)}}
 
     @classmethod
     def check_neighbours(
