@@ -31,6 +31,7 @@ while os.getppid() == parent:
 BANK = {"n_clauses": 400, "s": 4.0}
 SHARED = {"bank": {"n_clauses": 4000, "s": 4.0}, "output": {"type": "coalesced", "T": 500}}
 # For each model: its config, the shape of an example, and the rows that each method gets.
+GRAPH = {"type": "graph", "depth": 2, "message_size": 256}
 MODELS: dict[str, tuple[dict[str, Any], tuple[int, ...], dict[str, list[int]]]] = {
     "flat": (
         {"bank": BANK},
@@ -51,8 +52,8 @@ MODELS: dict[str, tuple[dict[str, Any], tuple[int, ...], dict[str, list[int]]]] 
         {"predict": [12, 2000], "fit": [2000]},
     ),
     "segmentation": ({"input": "segmentation", "bank": BANK}, (32, 32), {"predict": [4, 50]}),
-    "graph": ({"input": {"type": "graph", "depth": 2}}, (12,), {"predict": [100, 2000]}),
-    "graph team": ({"input": {"type": "graph", "depth": 2}, "bank": BANK}, (12,), {"fit": [300]}),
+    "graph": ({"input": GRAPH}, (12,), {"predict": [100, 2000]}),
+    "graph team": ({"input": GRAPH, "bank": BANK}, (12,), {"fit": [300]}),
     "sparse": (
         {"bank": SPARSE_BANK | {"n_clauses": 1000}, "output": {"T": 15}},
         (128,),

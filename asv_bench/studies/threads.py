@@ -19,7 +19,11 @@ from .runner import run
 _GRAPH = workloads.WORKLOADS["graph"]
 WORKLOADS = workloads.WORKLOADS | {
     "graph_many_clauses": replace(
-        _GRAPH, n_train=1000, n_clauses=1000, T=2000, input={"type": "graph", "depth": 2}
+        _GRAPH,
+        n_train=1000,
+        n_clauses=1000,
+        T=2000,
+        input={"type": "graph", "depth": 2, "message_size": 256},
     ),
     "large_graphs": replace(
         _GRAPH, examples=lambda _, n: random_graphs(max(2, n), 1000), n_train=200

@@ -134,6 +134,12 @@ class SparseKind(BankKind):
         return {"weighted": True} if task == "regression" else {}
 
     @classmethod
+    def margin_factor(cls, options: SparseOptions, task: Task) -> int:
+        """Text gains from yet more, but narrow tables lose, and so do short lists."""
+        is_sized = options.active_literals or options.max_clause_size
+        return 4 if task == "multi_class" and not is_sized else 1
+
+    @classmethod
     def feedback_defaults(cls, task: Task) -> dict[str, Any]:
         return {"focused_negative_sampling": task == "multi_class"}
 

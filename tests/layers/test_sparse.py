@@ -261,7 +261,7 @@ def test_configs_that_make_no_sense(slots, message):
 
 def test_defaults_follow_the_task():
     config = tmkit.build({"bank": "sparse"}).config
-    assert config["output"]["type"] == "coalesced"
+    assert (config["output"]["type"], config["output"]["T"]) == ("coalesced", 400)
     assert config["feedback"]["focused_negative_sampling"]
     config = tmkit.build({"bank": "sparse", "output": {"multi_label": True}}).config
     assert not config["feedback"]["focused_negative_sampling"]

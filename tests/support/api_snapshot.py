@@ -1,6 +1,6 @@
 """Describes what users are promised, a fact per line.
 
-`python -m tests.support.api_snapshot` records it. docs/guides/machines.md says what a promise
+`python -m tests.support.api_snapshot` records it. docs/reference/stability.md says what a promise
 covers, and
 `abi_snapshot` does the same for plugins.
 """

@@ -31,7 +31,8 @@ def missing(site):
         if " " not in (name := re.sub("^(config|command|variable|extra) ", "", key)):
             wanted.setdefault((page_of(key),), []).append(name)
     plugins = abi_snapshot.parse(abi_snapshot.SNAPSHOT.read_text())
-    wanted["python/plugin", "abi"] = [key for key in plugins if " " not in key]
+    pages = "python/plugin", "python/testing", "python/tmkit", "abi"
+    wanted[pages] = [key for key in plugins if " " not in key]
 
     lacking = []
     for pages, keys in wanted.items():

@@ -128,8 +128,10 @@ def _parse_output(value: object, bank: Slot[BankKind]) -> Slot[OutputLayer]:
         return parse_slot("output", value, bank.component.default_output, defaults)
 
     plain = parsed({})
-    of_bank = bank.component.output_defaults(plain.component.task(plain.options))
-    derived = plain.component.derived_options(parsed(of_bank).options, bank.options.n_clauses)
+    task = plain.component.task(plain.options)
+    of_bank = bank.component.output_defaults(task)
+    n_clauses = bank.options.n_clauses * bank.component.margin_factor(bank.options, task)
+    derived = plain.component.derived_options(parsed(of_bank).options, n_clauses)
     return parsed({**derived, **of_bank})
 
 

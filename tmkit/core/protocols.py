@@ -226,6 +226,11 @@ class BankKind(Component, Protocol):
         return {}
 
     @classmethod
+    def margin_factor(cls, options: Any, task: Task) -> int:
+        """For the default `T` of weighted clauses, each clause counts as so many."""
+        return 1
+
+    @classmethod
     def feedback_defaults(cls, task: Task) -> Mapping[str, Any]:
         """Defaults for those options that the feedback policy has."""
         return {}

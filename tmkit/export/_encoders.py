@@ -105,6 +105,8 @@ def _pixels(encoder: Any, dtype: Any) -> Pixels:
     state = encoder.to_dict()["state"]
     if "block_size" not in state or "own_levels" in state:
         view = f"method {encoder.method!r}" if "own_levels" in state else type(encoder).__name__
+        if state.get("own_levels", {}).get("method") == "thermometer":
+            view = "encoder of a series whose channels differ in scale"
         raise ConfigError(
             f"The {view} cannot be exported: of images, only fixed thresholds and thermometers "
             f"can. {WITHOUT_ENCODER}"

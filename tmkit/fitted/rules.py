@@ -52,6 +52,8 @@ def as_clause_model(
         bank = {
             "type": "sparse",
             "n_clauses": len(clauses),
+            "s": 2.0,  # it never learns, so it needs none of the defaults for text
+            "active_literals": 100,
             "max_clause_size": max(1, int(clauses.sizes.max())),
             "negated_literals": bool((clauses.literals >= clauses.n_features).any()),
         }

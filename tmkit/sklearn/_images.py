@@ -13,13 +13,12 @@ from tmkit.base.options import suggestion
 from tmkit.base.types import Array
 from tmkit.descriptions.bit import Places
 from tmkit.encoders import Augmentation, EdgeEncoder
-from tmkit.encoders._pixels import FEW_CHANNELS, as_images, sampled
+from tmkit.encoders._pixels import FEW_CHANNELS, as_images, is_picture, sampled
 from tmkit.encoders._view import View
 from tmkit.plugin import PackedBits
 from tmkit.sklearn._config import Config, has_maps
 from tmkit.sklearn._targets import Goal
 
-_SMALLEST_SIDE, _MOST_STRETCHED = 8, 8  # below, and beyond, the rows are more likely series
 _WINDOW = 3
 _TRIAL_ROWS, _TRIAL_EXAMPLES, _TRIAL_CLAUSES = 9000, 27_000, 2000
 _ONE_IN, _FEWEST_JUDGES = 3, 5  # rows that judge the trial, and how many a class needs
@@ -31,7 +30,7 @@ def are_pictures(row: tuple[int, ...]) -> bool:
     """Whether rows of this shape are grey or colour images."""
     if len(row) == 3 and (row[0] <= FEW_CHANNELS) != (row[2] <= FEW_CHANNELS):
         row = row[1:] if row[0] <= FEW_CHANNELS else row[:2]
-    return len(row) == 2 and max(_SMALLEST_SIDE, max(row) / _MOST_STRETCHED) <= min(row)
+    return len(row) == 2 and is_picture(*row)
 
 
 def default_view() -> EdgeEncoder:

@@ -36,7 +36,8 @@ WIDE_STATES = HARD_BUDGET | {"n_states": 200, "boost_true_positive": False}
 LONG_LISTS = SPARSE | {"max_clause_size": 1000, "active_literals": 1000}
 ONE_SLOT = {"max_clause_size": 1, "active_literals": 1}
 EVERY_MASK = {"type": "hiding", "frozen_clauses": [1]}
-GRAPHS = [20] * 32, 272, {"depth": 3}, "coalesced"  # as many features as FLAT
+# As many features as FLAT.
+GRAPHS = [20] * 32, 272, {"depth": 3, "message_size": 256}, "coalesced"
 
 
 def sparse(**options):
