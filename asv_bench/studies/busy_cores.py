@@ -30,8 +30,8 @@ while os.getppid() == parent:
 """
 BANK = {"n_clauses": 400, "s": 4.0}
 SHARED = {"bank": {"n_clauses": 4000, "s": 4.0}, "output": {"type": "coalesced", "T": 500}}
-# For each model: its config, the shape of an example, and the rows that each method gets.
 GRAPH = {"type": "graph", "depth": 2, "message_size": 256}
+# For each model: its config, the shape of an example, and the rows that each method gets.
 MODELS: dict[str, tuple[dict[str, Any], tuple[int, ...], dict[str, list[int]]]] = {
     "flat": (
         {"bank": BANK},
