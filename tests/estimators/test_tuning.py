@@ -9,6 +9,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score, train_test_split
 from threadpoolctl import threadpool_limits
 
@@ -74,6 +75,7 @@ def test_a_wide_table_gets_fewer_bits_a_column():
 
 def test_a_stream_predicts_with_the_votes_of_its_empty_clauses():
     model, learned = small_regressor(refit=False, T=150, s=1.5, y_range=(-100, 110), epochs=20), []
+    model.set_params(encoder=FrozenEstimator(TableEncoder().fit(X)))  # with no spare bits
     with pytest.warns(TuningWarning, match="too wide"):
         clone(model).fit(X, SPEND, callbacks=lambda machine, _: learned.append(machine))
     for _ in range(20):

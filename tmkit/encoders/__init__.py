@@ -1,8 +1,11 @@
 """scikit-learn transformers that turn tables, text, images and graphs into named bits.
 
-The transformers load on first use. The modules that hold and apply a fitted state, from `_state`
-down, need no scikit-learn.
+The estimators choose and fit one themselves. Use one with a bare `~tmkit.Machine`, or pass it as an
+estimator's ``encoder`` to change how data is read.
 """
+
+# The transformers load on first use. The modules that hold and apply a fitted state, from `_state`
+# down, need no scikit-learn.
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -25,32 +25,35 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     _State: ClassVar[type[Record]]
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the bits from the training data."""
+        """Choose the bits from the training data, and return the encoder."""
         self._adopt(self._learn(X, y, self._checked_parameters()))
         return self
 
     def pack(self, X: Any) -> Any:
-        """The bits of `transform` in an eighth of the memory, for any method of a `Machine`."""
+        """The bits of `transform` in an eighth of the memory, for a `~tmkit.Machine`."""
         raise NotImplementedError
 
     def transform(self, X: Any) -> Any:
-        """Zeros and ones as uint8, with a row for each row of `X`."""
+        """Zeros and ones as uint8, with a row for each row of ``X``."""
         return np.asarray(self.pack(X))
 
     @property
     def bits_(self) -> tuple[Bit, ...]:
-        """The condition behind each output bit."""
+        """The condition behind each output bit, as a `Bit`."""
         raise NotImplementedError
 
     def _count_bits(self) -> int:
         return len(self.bits_)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Each bit's condition as text, such as `Age > 30`."""
+        """Each bit's condition as text, such as ``Age > 30``."""
         return np.array([str(bit) for bit in self.bits_], object)
 
     def to_dict(self) -> dict[str, Any]:
-        """The parameters and what was fitted, as plain JSON data for `from_dict`."""
+        """The parameters and what was fitted, as plain JSON data for `from_dict`.
+
+        It holds thresholds, categories and words of the training data, for anyone to read.
+        """
         return {
             **self._describe(),
             "state": self._state.model_dump() if self.__sklearn_is_fitted__() else None,

@@ -206,6 +206,15 @@ class CategoryCoder(Coder):
                 raise Unreadable(f", but training had only words there. {OR_BLANK}")
         return _NO_BIT if self.others or isinstance(value, bool) else _UNSEEN
 
+    def lacking(self, column: Column) -> list[Value]:
+        """The column's values that are none of the categories, the commonest first."""
+        rows = Counter[Any]()
+        for cell, place in zip(column.counts, read_distinct(column, self.place), strict=True):
+            if place in (_NO_BIT, _UNSEEN):
+                rows[self.reading.read(cell)] += column.counts[cell]
+        are_strings = self.reading.holds != "numbers"  # among those, "inf" can have no bit
+        return [value for value, _ in rows.most_common() if isinstance(value, str) == are_strings]
+
     def mask(self, cell: Any) -> int | None:
         place = self.place(cell)
         if isinstance(cell, str) or self.reading.holds != "codes":

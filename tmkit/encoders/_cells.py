@@ -170,7 +170,7 @@ def as_bare_amount(cell: object) -> Amount | None:
 
 # Hours go past 24 in timetables, and in the time that something took.
 _CLOCK = re.compile(
-    r"(?:(-?\d+) days?,? \+?)?(-?)(\d{1,6})(?::([0-5]\d)(?::([0-5]\d))?([.,]\d+)?|(?=\s?[ap]))"
+    r"(?:(-?\d{1,12}) days?,? \+?)?(-?)(\d{1,6})(?::([0-5]\d)(?::([0-5]\d))?([.,]\d+)?|(?=\s?[ap]))"
     r"(?:\s?([ap])\.?m\.?)?",
     re.I | re.A,
 )

@@ -19,6 +19,7 @@ from tmkit.encoders._target_cuts import target_columns
 
 Flags = NDArray[np.bool_]
 T = TypeVar("T")
+MOST_MISSING_BITS = 1 << 16
 
 
 def _rising(values: Sequence[Any]) -> Sequence[Any]:
@@ -62,7 +63,7 @@ class Coder(Record):
     column: str
     reading: Reading
     # One if training had missing values. A stream fills the room that it keeps with more.
-    missing_bits: Annotated[int, Field(ge=0, le=1 << 16)]
+    missing_bits: Annotated[int, Field(ge=0, le=MOST_MISSING_BITS)]
 
     def value_bits(self) -> list[Bit]:
         raise NotImplementedError

@@ -16,7 +16,7 @@ from tmkit.descriptions.bit import Bit
 from tmkit.encoders import _streams
 from tmkit.encoders._base import Encoder
 from tmkit.encoders._coder import Coder, Fitting
-from tmkit.encoders._problems import announce
+from tmkit.encoders._problems import Notices, announce
 from tmkit.encoders._reading import Mark, spelling_of
 from tmkit.encoders._source import Column, Source
 from tmkit.encoders._state import NO_BITS, Columns, options_in
@@ -86,16 +86,19 @@ class ColumnEncoder(Encoder):
         """The encoder after a chunk of a stream. Only the first changes its number of bits."""
         state, parameters = self._fitted(), self._checked_parameters()
         source, positions = state.locate(X, self._flat_is_column, type(self).__name__)
+        notices: Notices = {}
+        n_bits, most = getattr(self, "n_bits", 16), getattr(self, "max_categories", 100)
         if not is_first:
             announce(_streams.passed_over(state, source))
+            state = _streams.with_new_categories(state, source, positions, notices, most)
         if is_first or any(map(_streams.is_waiting, state.coders)):
-            fitting = Fitting(y, spelling_of(source, **options_in(parameters)), {})
+            fitting = Fitting(y, spelling_of(source, **options_in(parameters)), notices)
             if is_first:
-                state = _streams.with_room(state, source, fitting, getattr(self, "n_bits", 16))
+                state = _streams.with_room(state, source, fitting, n_bits, most)
             else:
                 fit = partial(self._fit_column, parameters=parameters)
                 state = _streams.settled(state, source, positions, fitting, fit)
-            announce(fitting.notices.values())
+        announce(notices.values())
         if state is self._state:
             return self
         follower = copy.copy(self)
@@ -109,18 +112,22 @@ class ColumnEncoder(Encoder):
         decimal: Mark | None = None,
         date_format: str | None = None,
     ) -> Self:
-        """From now on read data that is written otherwise than in training. The bits stay."""
+        """From now on read data that is written otherwise than in training, and return the encoder.
+
+        The parameters are as in `TableEncoder`, but ``missing`` adds to the spellings of training.
+        The bits keep their meanings.
+        """
         self._adopt(self._fitted().read_as(missing, decimal, date_format))
         return self
 
     @property
     def bits_(self) -> tuple[Bit, ...]:
-        """The condition behind each output bit."""
+        """The condition behind each output bit, as a `Bit`."""
         self._fitted()
         return self._bits
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Each bit's condition as text. `input_features` names the columns of an array."""
+        """Each bit's condition as text. ``input_features`` names the columns of an array."""
         state = self._fitted()
         if input_features is None:
             return super().get_feature_names_out()
@@ -136,13 +143,17 @@ class ColumnEncoder(Encoder):
         return np.array([str(replace(bit, column=new[bit.column])) for bit in self.bits_], object)
 
     def pack(self, X: Any) -> Any:
-        """The bits of `transform` in the least memory, for any method of a `Machine`."""
+        """The bits of `transform` at eight to a byte, for any method of a `~tmkit.Machine`.
+
+        The result has ``shape`` and ``len``, gives rows by slice, numbers or mask, and unpacks with
+        ``np.asarray``. Where `transform` gives a CSR matrix, so does this.
+        """
         state = self._fitted()
         pack = state.matrix if self._is_sparse() else state.pack
         return pack(X, self._flat_is_column, type(self).__name__)
 
     def transform(self, X: Any) -> Any:
-        """Zeros and ones as uint8, with a row for each row of `X`. Many words give a CSR matrix."""
+        """Zeros and ones as uint8, a row for each row of ``X``. Many words give a CSR matrix."""
         bits = self.pack(X)
         return bits if self._is_sparse() else np.asarray(bits)
 

@@ -26,11 +26,26 @@ BitCount = Annotated[int, Field(ge=1, le=4096)]
 
 
 class ThermometerEncoder(ColumnEncoder):
-    """Up to `n_bits` bits for each column of numbers, each saying that a threshold is passed.
+    """Rising thresholds for each column of numbers, with a bit for each that a value passes.
 
-    `strategy` is "quantile" (round numbers near the quantiles), "target" (some of them where `y`
-    changes), "uniform" (equal steps) or "distinct" (pyTsetlinMachine's rule). A column with missing
-    values gets a bit for them, and with `always_missing_bit` every column does.
+    It takes the containers of `TableEncoder`, and has its attributes. Values are compared as
+    float64, and an infinity counts as a value just past the others.
+
+    Parameters
+    ----------
+    n_bits : int
+        The most thresholds for a column, up to 4,096.
+    strategy : {"quantile", "target", "uniform", "distinct"}
+        ``"quantile"`` makes bins of equal row counts, and moves a threshold by up to 15% of a bin
+        to reach a round number. A very common value takes one bin. ``"target"`` puts up to a
+        quarter of the thresholds where ``y`` clearly changes, as a decision tree would, and so
+        finds a rare extreme that matters; the rest, or all without ``y``, are quantiles.
+        ``"uniform"`` takes equal steps from the least value to the greatest. ``"distinct"`` is
+        pyTsetlinMachine's rule: equal steps through the sorted distinct values, with ``>=``.
+    always_missing_bit : bool
+        Give every column a bit for a missing value, not only those that have one in training.
+    decimal : {".", ","}, optional
+        As in `TableEncoder`.
     """
 
     class _Parameters(Record):
@@ -58,7 +73,20 @@ class ThermometerEncoder(ColumnEncoder):
 
 
 class CategoryEncoder(ColumnEncoder):
-    """A bit for each of a column's commonest values. `missing` lists the words for none."""
+    """A bit for each of a column's commonest values.
+
+    It takes the containers of `TableEncoder`, and has its attributes. A Boolean column has one bit,
+    for true. ``3``, ``3.0`` and ``"3"`` are one category, and so are ``True`` and ``"true"``.
+
+    Parameters
+    ----------
+    max_categories : int
+        The most bits for a column. Rarer values set none, with a warning.
+    min_count : int
+        The fewest rows that a value needs for a bit.
+    missing : list of str, optional
+        As in `TableEncoder`.
+    """
 
     class _Parameters(Record):
         max_categories: PositiveInt
@@ -77,7 +105,10 @@ class CategoryEncoder(ColumnEncoder):
 
 
 class MissingEncoder(ColumnEncoder):
-    """One bit for each column, set where the value is missing or blank."""
+    """One bit for each column, set where the value is missing or blank.
+
+    It takes the containers of `TableEncoder`, and has its attributes.
+    """
 
     class _Parameters(Record):
         pass
@@ -87,9 +118,26 @@ class MissingEncoder(ColumnEncoder):
 
 
 class DateEncoder(ColumnEncoder):
-    """A thermometer on each column of dates, and bits for those of its `parts` that vary.
+    """Thresholds on each column of dates, and bits for the parts of them that vary.
 
-    `date_format` is in `strptime`'s notation, and is needed only where the dates leave it open.
+    It takes a list of dates or the containers of `TableEncoder`, and has its attributes.
+
+    Parameters
+    ----------
+    n_bits : int
+        The most thresholds on the date itself, and on each part.
+    parts : tuple of {"month", "day", "weekday", "hour"}
+        Each weekday gets a bit, and the others get thresholds.
+    date_format : str, optional
+        As in `TableEncoder`.
+
+    Notes
+    -----
+    Times are read to the second, and in UTC if they have a time zone. Times with and without a zone
+    cannot be mixed, also between training and prediction.
+
+    A year of two digits comes last. Its century keeps the column's years closest together, so
+    ``50`` to ``94`` are 1950 to 1994. If that goes beyond 1969 to 2035, a warning names the years.
     """
 
     _flat_is_column = True
@@ -111,11 +159,26 @@ class DateEncoder(ColumnEncoder):
 
 
 class TextEncoder(ColumnEncoder):
-    """A bit for each n-gram of words or characters, in a sparse matrix.
+    """A bit for each n-gram, or run of words or characters, in a SciPy CSR matrix.
 
-    Of the n-grams in at least `min_count` texts, it keeps the `max_features` commonest, or with
-    `select="chi2"` those that depend most on the labels. `analyzer` is "word", "char", or "char_wb"
-    for the characters within each word and the spaces around it.
+    It takes a list of strings or the containers of `TableEncoder`, and has its attributes.
+
+    Parameters
+    ----------
+    max_features : int or None
+        The most n-grams for a column. None keeps all.
+    ngram_range : (int, int)
+        The shortest and the longest run.
+    analyzer : {"word", "char", "char_wb"}
+        ``"char"`` suits scripts without spaces between words. ``"char_wb"`` takes the characters
+        within each word, with a space at either end, so that ``" un"`` begins a word.
+    min_count : int
+        The fewest texts that an n-gram must be in.
+    select : {"frequency", "chi2"}
+        Keep the commonest n-grams, or those that depend most on the class labels ``y``. Rows with
+        no label, or with no weight in an estimator's fit, have no say in that.
+    lowercase : bool
+        Ignore letter case.
     """
 
     _flat_is_column = True

@@ -48,7 +48,11 @@ class _Saved(Record):
 
 
 def from_dict(d: dict[str, Any]) -> Encoder:
-    """The encoder that `to_dict` described. It gives the same bits, and runs no stored code."""
+    """The encoder that ``to_dict`` described, in this release or an earlier one.
+
+    It gives the same bits, and no stored code is run. A damaged or newer description raises
+    `~tmkit.ModelFileError`.
+    """
     try:
         return _restore(d)
     except ValidationError as error:

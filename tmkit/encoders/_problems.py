@@ -48,6 +48,7 @@ class Remark(Exception):
 
     @property
     def advice(self) -> str:
+        """A sentence that says what to pass, or an empty string."""
         verb = "Call the encoder's read_as with" if self._is_fitted else "Pass"
         return self._worded(
             verb, lambda name, value: name if value is None else f"{name}={value!r}"
@@ -58,15 +59,30 @@ class Remark(Exception):
 
 
 class EncodingWarning(Remark, UserWarning):
-    """A column was left out, or values were read in a way that their owner should know of."""
+    """A column was left out, or values were read in a way that their owner should know of.
+
+    It has the attributes of `ColumnError`.
+    """
 
 
 class ColumnError(Remark, DataError):
-    """A table cannot be read. `column`, `row` and `cell` say where, as far as that is known."""
+    """A table cannot be read. It is a `~tmkit.DataError`.
+
+    Attributes
+    ----------
+    column, row, cell
+        The column's name, the row's index label and the cell's value, or None where not known.
+    problem : str
+        What is wrong.
+    fixes : tuple
+        The advice as data. Each has a ``setting``, ``values`` to choose from, and an ``effect``.
+    setting : str or None
+        The parameter of the first fix.
+    """
 
 
 class AmbiguousColumnError(ColumnError):
-    """A column has more than one reading, and the parameter named by `setting` chooses one."""
+    """A column has more than one reading, and the parameter named by ``setting`` chooses one."""
 
 
 class CellTypeError(ColumnError, TypeError):

@@ -193,7 +193,13 @@ def _two_dimensional(x: Any, flat_is_column: bool) -> Any:
             return pd.DataFrame(x, dtype=None if isinstance(x, Mapping) else object)
         except (ValueError, TypeError, AttributeError) as error:
             raise DataError(f"X is not a list of records or a dict of columns: {error}") from None
-    array = _as_array(x)
+    try:
+        array = _as_array(x)
+    except ValueError:
+        raise DataError(
+            f"X must be a table with a row per example, and this {type(x).__name__} is not one. "
+            "For graphs, use GraphEncoder."
+        ) from None
     if array.dtype.names:
         return pd.DataFrame(array)
     if array.ndim == 1 and flat_is_column:

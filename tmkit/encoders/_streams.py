@@ -1,22 +1,25 @@
-"""Columns that are constant or empty in a stream's first chunk.
+"""What a stream's first chunk does not show: columns that do not vary yet, and later categories.
 
-A machine cannot gain bits. So such a column gets room, filled with copies of its bit for a missing
-value, and is fitted into that room by the first chunk in which it varies.
+A machine cannot gain bits. So a column gets room, filled with copies of its bit for a missing
+value. A constant one is fitted into it by the first chunk in which it varies, and each new category
+takes one of the copies.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from tmkit.encoders._categories import CategoryCoder, storable
-from tmkit.encoders._coder import Coder, Fitting, MissingCoder
-from tmkit.encoders._problems import ColumnError, EncodingWarning
+from tmkit.encoders._coder import MOST_MISSING_BITS, Coder, Fitting, MissingCoder
+from tmkit.encoders._problems import ColumnError, EncodingWarning, Notices
 from tmkit.encoders._reading import Reading
 from tmkit.encoders._source import Column, Source
 from tmkit.encoders._state import NO_BITS, Columns
+
+_SPARE_CATEGORIES = 16  # or as many again as the first chunk has
 
 
 def is_waiting(coder: Coder) -> bool:
@@ -28,7 +31,21 @@ def _open(coder: Coder) -> Coder:
     return coder.changed(others=True) if isinstance(coder, CategoryCoder) else coder
 
 
-def with_room(state: Columns, source: Source, fitting: Fitting, n_bits: int) -> Columns:
+def _takes_categories(coder: Coder) -> TypeGuard[CategoryCoder]:
+    return isinstance(coder, CategoryCoder) and coder.reading.holds != "truths"
+
+
+def _with_spare_bits(coder: Coder, max_categories: int) -> Coder:
+    if _takes_categories(coder) and not coder.others:
+        count = len(coder.categories)
+        if (room := min(max(_SPARE_CATEGORIES, count), max_categories - count)) > 0:
+            coder = coder.changed(missing_bits=min(room + 1, MOST_MISSING_BITS))
+    return _open(coder)
+
+
+def with_room(
+    state: Columns, source: Source, fitting: Fitting, n_bits: int, max_categories: int
+) -> Columns:
     """Unless no column varies: thresholds from a row or two would be of no use."""
     fitted = {c.column: c for c in state.coders if c.value_bits() or isinstance(c, MissingCoder)}
     if not fitted:
@@ -36,7 +53,7 @@ def with_room(state: Columns, source: Source, fitting: Fitting, n_bits: int) -> 
     coders, left_out = [], {}
     for position, name in enumerate(state.names):
         if name in fitted:
-            coders.append(_open(fitted[name]))
+            coders.append(_with_spare_bits(fitted[name], max_categories))
         elif (reason := state.left_out.get(name, NO_BITS)) != NO_BITS:
             left_out[name] = reason
         else:
@@ -78,6 +95,31 @@ def _settle(
         if 0 < (width := len(new.value_bits())) < coder.missing_bits:
             return _open(new).changed(missing_bits=coder.missing_bits - width)
     return coder
+
+
+def with_new_categories(
+    state: Columns, source: Source, positions: list[int], notices: Notices, max_categories: int
+) -> Columns:
+    coders: list[Any] = list(state.coders)
+    for at, coder in enumerate(coders):
+        if not _takes_categories(coder) or (
+            coder.others and len(coder.categories) >= max_categories
+        ):
+            continue
+        new = coder.lacking(source.column(positions[at], coder.column))
+        taken = new[: max(0, coder.missing_bits - 1)]
+        if taken or (new and not coder.others):
+            spare = coder.missing_bits - len(taken)
+            coders[at] = _open(coder).changed(
+                categories=coder.categories + taken, missing_bits=spare
+            )
+        if len(taken) < len(new):
+            notices[coder.column, "no room"] = EncodingWarning(
+                f"Column {coder.column!r} has new categories and no spare bit for them, so they "
+                "set none. To tell them apart, fit anew on rows that have them all.",
+                column=coder.column,
+            )
+    return state if coders == state.coders else state.changed(coders=coders)
 
 
 def passed_over(state: Columns, source: Source) -> Iterator[EncodingWarning]:

@@ -1,6 +1,6 @@
 """The encoder that picks a kind for each column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, get_args
 
@@ -16,7 +16,7 @@ from tmkit.encoders._kinds import Guess, Kind, guess_kind
 from tmkit.encoders._names import find_columns
 from tmkit.encoders._numbers import NumberCoder
 from tmkit.encoders._problems import AmbiguousColumnError, ColumnError, EncodingWarning, Fix
-from tmkit.encoders._reading import Mark
+from tmkit.encoders._reading import Mark, spelling_of
 from tmkit.encoders._source import Column, Source
 from tmkit.encoders._state import WORDS_PER_COLUMN, SpellingOptions, options_in
 from tmkit.encoders._thresholds import Strategy
@@ -40,10 +40,56 @@ _Choice = Annotated[
 class TableEncoder(ColumnEncoder):
     """Reads each column as numbers, categories, dates, times or text, and leaves out identifiers.
 
-    `kinds` overrules that for the columns it names, with "number", "category", "date", "time",
-    "text", "missing", "drop" or an encoder. After `fit`, `kinds_` and `left_out_` show the choice.
-    `date_format`, `decimal` and `missing` say how cells are written, where that is in doubt.
-    A text column keeps 1,000 words and pairs of words, or `max_words` if there is only text.
+    It takes a DataFrame, a 2-D array, nested lists, a list of dicts, an Arrow table or a SciPy
+    sparse matrix.
+
+    Parameters
+    ----------
+    n_bits, strategy
+        As in `ThermometerEncoder`. Dates and times take ``n_bits`` too.
+    max_categories : int
+        As in `CategoryEncoder`.
+    max_words : int
+        Up to 1,000, the most words and pairs of words for a text column, of those that occur twice.
+        A larger number counts only if all the columns are text. They then share that many, however
+        rare, and the bits come as a CSR matrix.
+    kinds : dict, optional
+        Overrules the choice for the columns that it names, with ``"number"``, ``"category"``,
+        ``"date"``, ``"time"``, ``"text"``, ``"missing"`` (only whether there is a value),
+        ``"drop"`` or an encoder of one kind. In a ``"number"`` column, words count as missing.
+    date_format : str, optional
+        In the notation of ``strptime``, where day and month could be swapped or dates are written
+        in an unusual way. Columns in other formats take its order of day and month.
+    decimal : {".", ","}, optional
+        The decimal mark, where a number such as ``1,250`` fits both and no other settles it.
+    missing : list of str, optional
+        Spellings of a missing value, such as ``"-999"``. Among words, they replace the usual ones.
+
+    Attributes
+    ----------
+    columns_ : list of str
+        All the columns. Those of an array are ``x0``, ``x1`` and so on.
+    kinds_ : dict
+        The kind of each column that is used.
+    left_out_ : dict
+        The reason for each of the others.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Notes
+    -----
+    From 20 rows up, these count as identifiers, unless no other column gives a bit:
+
+    - Strings other than phrases, with more distinct values than half their rows.
+    - Whole numbers, at least 90% distinct, under a name such as ``CustomerID`` or ``Unnamed: 0``.
+    - From 100 rows up, distinct whole numbers from 0 to twice the row count, in a named column.
+
+    Integers that differ only past 15 digits, and a few names such as ``2XL``, are categories. So
+    are, with a warning, ``2``, ``4`` and ``5more``, the grades ``2`` and ``2-``, and ``14-Mar``
+    without a year. Versions such as ``1.2.21`` are not taken for dates.
+
+    A category's spelling that differs only in letter case, spacing or a full stop joins the usual
+    one if it is at most a tenth as common, with a warning. The kind ``"category"`` keeps it apart.
     """
 
     class _Parameters(SpellingOptions):
@@ -123,6 +169,22 @@ class TableEncoder(ColumnEncoder):
                 choice = "text"
             fits[at] = _fit(source.column(at, names[at]), choice, parameters, fitting)
         return fits
+
+    def _category_columns(self, X: Any) -> Iterator[Column]:
+        """Those of strings that `fit` would read as categories, for far less work than a fit.
+
+        It also refuses the numbers, dates and times that `fit` would.
+        """
+        source, parameters = Source(X), self._checked_parameters()
+        chosen = _chosen(parameters, source.headers)
+        fitting = Fitting(None, spelling_of(source, **options_in(parameters)), {})
+        for at in source.untyped():
+            column = source.column(at, name := source.headers[at])
+            choice = chosen.get(name) or guess_kind(column, source.named, fitting.spelling)
+            if (kind := getattr(choice, "kind", choice)) == "category":
+                yield column
+            elif kind != "text":
+                _fit(column, choice, parameters, fitting)
 
     def _is_sparse(self) -> bool:
         return bool(self._state.has_many_words(self.max_words))
