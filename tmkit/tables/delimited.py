@@ -26,7 +26,7 @@ from tmkit.encoders._problems import ColumnError, Fix
 from tmkit.encoders._source import IN_DOUBT, MARK_OF_FILE
 from tmkit.plugin import Array
 from tmkit.tables import headers
-from tmkit.tables.table import Request, Table, with_data_only
+from tmkit.tables.table import Request, Table, require_room, with_data_only
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _LONGEST_CELL = 1 << 24
@@ -112,6 +112,7 @@ def _read(text: _Text, request: Request) -> Table:
     if not is_data.any():
         return Table(text.name, pd.DataFrame(None, index[:0], [n for n in names if n], object))
 
+    require_room(text.name, len(lines), width)
     # Text is many times larger and slower than numbers. So pandas types the columns that can mean
     # nothing else: whole numbers, and those that prove a decimal point.
     verbatim = None if request.verbatim is None else set(map(folded, request.verbatim))

@@ -17,6 +17,7 @@ _READABLE = (
     ".xlsx, .npz and .npy."
 )
 _GZIP = b"\x1f\x8b"
+_BAD_ZIP = zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError, OSError
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _KIND_OF_SUFFIX = {".npz": "numpy", ".npy": "numpy", ".xlsx": "excel", ".parquet": "parquet"}
 _FOREIGN_SUFFIXES = (".toml", ".tmk", ".pkl", ".feather", ".bz2", ".xz", ".zst")
@@ -73,7 +74,7 @@ class DataFile:
                 f"{self.name} is an old .xls workbook, or has a password. Save it as .xlsx or CSV."
             )
         if self._start.startswith(b"PK\x03\x04"):
-            with self.open_raw() as file, suppress(zipfile.BadZipFile):
+            with self.open_raw() as file, suppress(*_BAD_ZIP):
                 members = zipfile.ZipFile(file).namelist()
                 if "xl/workbook.xml" in members:
                     return "excel"

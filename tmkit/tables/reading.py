@@ -8,23 +8,24 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
 from tmkit import DataError, TmkitError
 from tmkit.base.extras import require_extra
-from tmkit.base.wording import listed
-from tmkit.encoders._cells import as_amount, cell_text
+from tmkit.encoders._cells import as_amount
 from tmkit.encoders._problems import ColumnError, Fix
 from tmkit.encoders._source import plain
 from tmkit.tables import headers
 from tmkit.tables.delimited import read_delimited
 from tmkit.tables.files import DataFile
-from tmkit.tables.table import Request, Table, with_data_only
+from tmkit.tables.table import Request, Table, require_room
+from tmkit.tables.workbooks import read_workbook
 
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|somme):?", re.I)
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udfff]")
 
 
 def read_table(file: DataFile, request: Request) -> Table:
@@ -53,13 +54,23 @@ def _json_lines(file: DataFile, request: Request) -> Table:
         for number, line in enumerate(lines, 1):
             try:
                 if line.strip():
-                    records[number] = {**json.loads(line)}
+                    records[number] = {**_decoded(line)}
             except (json.JSONDecodeError, TypeError):
                 raise DataError(
                     f"{file.name} is read as JSON Lines, but line {number} is not one whole object."
                 ) from None
+    require_room(file.name, len(records), len(set().union(*records.values())))
     cells = pd.DataFrame(list(records.values()), pd.Index(records, name="line"), dtype=object)
     return Table(file.name, cells.rename(columns=headers.tidy))
+
+
+def _decoded(line: str) -> Any:
+    """A text that was cut within an emoji has half of it, which no encoding can write."""
+    value = json.loads(line)
+    if "\\ud" in line or "\\uD" in line:
+        text = json.dumps(value, ensure_ascii=False)
+        return json.loads(_HALF_A_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text))
+    return value
 
 
 def _arff(file: DataFile, request: Request) -> Table:
@@ -86,7 +97,10 @@ def _parquet(file: DataFile, request: Request) -> Table:
 
     with _damage_reported(file, "Parquet"), file.open() as stream:
         # Not pandas.read_parquet, whose buffers and copies would stay with the process.
-        columns = pyarrow.parquet.ParquetFile(stream, pre_buffer=False).read(use_threads=False)
+        parquet = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
+        # Repeated values take next to no room in the file.
+        require_room(file.name, parquet.metadata.num_rows, parquet.metadata.num_columns, 1)
+        columns = parquet.read(use_threads=False)
         cells = columns.to_pandas(split_blocks=True, self_destruct=True, integer_object_nulls=True)
     pyarrow.default_memory_pool().release_unused()
     if named := [name for name in cells.index.names if name is not None and name not in cells]:
@@ -101,50 +115,7 @@ def _excel(file: DataFile, request: Request) -> Table:
     with _damage_reported(file, ".xlsx"), file.open() as stream, warnings.catch_warnings():
         # Its remarks are about styles and extensions, which hold no data.
         warnings.filterwarnings("ignore", module="openpyxl")
-        with pd.ExcelFile(stream, engine="openpyxl") as book:
-            grid = _grid(book, _choose_sheet(file.name, book, request))
-    head = _head(grid, request)
-    header, at = headers.settle_header(file.name, "row", head, request)
-    body = grid.loc[head[at - 1][0] + 1 :] if at else grid
-    has_data = body.map(lambda cell: bool(str(cell).strip())).any(axis=1)
-    has_data &= (body.to_numpy() != np.array(header, object)).any(axis=1)
-    return with_data_only(
-        file.name, body.set_axis(list(map(headers.tidy, header)), axis=1), has_data
-    )
-
-
-def _choose_sheet(name: str, book: pd.ExcelFile, request: Request) -> str:
-    sheets = list(map(str, book.sheet_names))
-    if request.sheet is not None:
-        for sheet in sheets:
-            if sheet.casefold() == request.sheet.casefold():
-                return sheet
-        raise DataError(f"{name} has no sheet {request.sheet!r}. It has {listed(sheets, 20)}.")
-    if len(sheets) == 1:
-        return sheets[0]
-    merits = {}
-    for sheet in sheets:
-        head = _head(_grid(book, sheet, headers.HEAD_ROWS + (request.header_line or 0)), request)
-        matches = (headers.count_matches(cells, request.wanted) for _, cells in head)
-        merits[sheet] = max(matches, default=-1)
-    best = [sheet for sheet in sheets if merits[sheet] == max(merits.values())]
-    if len(best) > 1:
-        raise ColumnError(
-            f"{name} has the sheets {listed(best, 20)}.", Fix("sheet", (), "to choose")
-        )
-    request.tell(f"{name}: reading the sheet {best[0]!r}.")
-    return best[0]
-
-
-def _grid(book: pd.ExcelFile, sheet: str, n_rows: int | None = None) -> pd.DataFrame:
-    grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False, nrows=n_rows)
-    # Errors such as #N/A arrive as NaN. Not fillna, with which pandas 2 changes the columns' types.
-    return _numbered(grid.where(grid.notna(), ""))
-
-
-def _head(grid: pd.DataFrame, request: Request) -> headers.Head:
-    rows = grid.loc[request.header_line or 1 :].head(headers.HEAD_ROWS)
-    return [(row[0], list(map(cell_text, row[1:]))) for row in rows.itertuples(name=None)]
+        return read_workbook(file.name, stream, request)
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tmkit.base.limits import require_memory
+
 
 @dataclass(frozen=True)
 class Request:
@@ -42,6 +44,13 @@ class Table:
 
     def place(self, number: object) -> str:
         return f"{self.cells.index.name} {number}"
+
+
+def require_room(name: str, n_rows: int, n_columns: int, bytes_per_cell: int = 16) -> None:
+    """A few stray cells, or a key of its own in each record, make a vast table of a small file."""
+    what = f"{name}, as a table of {n_rows:,} rows and {n_columns:,} columns,"
+    advice = "Remove any stray cells far from the data, or split it."
+    require_memory(bytes_per_cell * n_rows * n_columns, what, advice)
 
 
 def with_data_only(name: str, cells: pd.DataFrame, is_data: Any) -> Table:
