@@ -24,6 +24,8 @@ def test_train_predict_rules_and_explain(capsys, tmp_path, monkeypatch):
     assert "<svg" in Path("why.svg").read_text()
 
     assert "nothing to predict" in refusal("train new -o other.tmk", capsys)
+    assert "has only class labels" in refusal("train set --task regression -o other.tmk", capsys)
+    assert "tables or text, and set holds graphs" in refusal("train set --recipe imdb", capsys)
     assert "holds graphs" in refusal("train set --target y -o other.tmk", capsys)
     assert "Give its folder" in refusal("train set/DS_A.txt -o other.tmk", capsys)
     write_tu("new", {"A": "1, 2\n1, 999\n"})

@@ -72,3 +72,10 @@ def test_a_recipe_of_one_estimator_sets_the_task(run, refuse):
     assert "regression" in run("train d.npz --recipe r.json --max-rules 3")[0]
     assert (load("model.tmk").n_clauses, load("model.tmk").max_rules) == (8, 3)
     assert "is not a composite" in refuse("info model.tmk --member a")
+
+
+def test_a_recipe_for_another_kind_of_data(refuse):
+    write_classes("d", *bars(4))
+    Path("t.csv").write_text("a,y\n1,p\n2,q\n")
+    assert "imdb is for tables or text, and d holds images" in refuse("train d --recipe imdb")
+    assert "for images, and t.csv holds a table" in refuse("train t.csv --target y --recipe mnist")

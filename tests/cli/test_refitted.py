@@ -277,10 +277,11 @@ def test_a_model_stopped_in_its_refit_always_says_so(run, monkeypatch, capsys):
 
     monkeypatch.setattr(_settling, "refit", interrupted)
     assert main(f"{TRAIN} --max-rules 1".split()) == 130
-    assert "model.tmk was saved before its refit" in capsys.readouterr().err
+    assert "model.partial1.tmk was saved before its refit" in capsys.readouterr().err
+    assert not Path("model.tmk").exists()  # which would not keep to --max-rules
     warning = "stopped before the refit, so it predicts with the plain machine"
     for line in "predict {} t.csv", "explain {} t.csv --row 1", "rules {}", "info {}":
-        assert run(line.format("model.tmk"))
+        assert run(line.format("model.partial1.tmk"))
         assert warning in run.stderr
 
 

@@ -16,6 +16,11 @@ from tmkit.cli.streams import drop_unwritable_output, note
 __all__ = ["main"]
 
 _SIGNALLED = 128  # plus the signal, as a shell reports a process that one ended
+_STATUSES = (
+    "The exit status is 0 when done; 1 for bad data, a bad config, model or output, or a backend "
+    "that cannot run; 2 for a bad command line; 130, 143 or 129 after Ctrl-C, SIGTERM or SIGHUP; "
+    "and 141 if the reader of standard output has gone."
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -55,7 +60,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     # No abbreviations: a script that used one would break when a similar flag arrives.
     parser = argparse.ArgumentParser(
-        prog="tmkit", description="Train and use Tsetlin machines.", allow_abbrev=False
+        prog="tmkit",
+        description="Train and use Tsetlin machines. Results go to standard output, and progress, "
+        "warnings and errors to standard error.",
+        epilog=_STATUSES,
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"tmkit {tmkit.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -28,7 +28,7 @@ def check_destination(name: str, inputs: Iterable[Path]) -> Path:
     return path
 
 
-def unused_name(path: Path) -> Path:
-    """`path` if it is free, or else a name beside it."""
-    others = (path.with_stem(f"{path.stem}.partial{n}") for n in itertools.count(1))
-    return next(name for name in itertools.chain([path], others) if not name.exists())
+def name_beside(path: Path) -> Path:
+    """One that is free."""
+    names = (path.with_stem(f"{path.stem}.partial{n}") for n in itertools.count(1))
+    return next(name for name in names if not name.exists())

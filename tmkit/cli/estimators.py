@@ -8,9 +8,12 @@ from typing import Any
 
 from sklearn.base import clone
 
-from tmkit import ConfigError, TooLargeError
+from tmkit import AttributedGraphs, ConfigError, TooLargeError
 from tmkit.cli import flags
 from tmkit.cli.examples import Examples
+from tmkit.encoders import GraphEncoder
+from tmkit.encoders._columns import ColumnEncoder
+from tmkit.encoders._view import View
 from tmkit.fitted import is_composite
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, recipe
 from tmkit.sklearn._config import requested_config
@@ -69,10 +72,25 @@ def estimator_for(arguments: argparse.Namespace, config: dict[str, Any], example
         class_weight=arguments.class_weight,
     )
     for _, member in model.members if is_composite(model) else [("", model)]:
+        _require_suitable(member.encoder, train.x, arguments)
         member.set_params(**options)
         if examples.reading:
             _read_as_asked(member, arguments, examples)
     return model
+
+
+def _require_suitable(encoder: Any, x: Any, arguments: argparse.Namespace) -> None:
+    held = "graphs" if isinstance(x, AttributedGraphs) else "images" if x.ndim > 2 else "a table"
+    for kind, reads, suits in (
+        (ColumnEncoder, "tables or text", "a table"),
+        (View, "images", "images"),
+        (GraphEncoder, "graphs", "graphs"),
+    ):
+        if isinstance(encoder, kind) and held != suits:
+            raise ConfigError(
+                f"The recipe {arguments.recipe} is for {reads}, and {arguments.data} holds {held}. "
+                "Choose another recipe, or leave out --recipe."
+            )
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from tmkit import ConfigError, DataError, read_tu
 from tmkit.base.wording import counted, listed
 from tmkit.cli import flags, holding_out
 from tmkit.cli.data_files import Split
-from tmkit.cli.labels import MOST_NUMBERED_CLASSES, distinct_labels, printable_names
+from tmkit.cli.labels import LARGEST_AMOUNT, MOST_NUMBERED_CLASSES, distinct_labels, printable_names
 from tmkit.cli.streams import note
 from tmkit.cli.table_files import open_table
 from tmkit.cli.targets import Target, read_targets
@@ -135,6 +135,11 @@ def from_graphs(arguments: argparse.Namespace, config: dict[str, Any]) -> Exampl
             f"{arguments.data} has nothing to predict: it needs NAME_graph_labels.txt or "
             "NAME_graph_attributes.txt."
         )
+    if task == "regression" and target == "labels" and _task_of_array(y * 1.0) != task:
+        raise DataError(
+            f"{arguments.data} has only class labels, and a regression needs amounts in "
+            "NAME_graph_attributes.txt. If those labels are amounts, give their file that name."
+        )
     task = task or ("regression" if target == "attributes" else _task_of_array(y))
     whole = Split(graphs, y) if y.ndim > 1 else _with_plain_targets(Split(graphs, y), task)
     name = "label" if target == "labels" else "attribute"
@@ -173,6 +178,8 @@ def _with_plain_targets(split: Split, task: str) -> Split:
     if task == "regression":
         if split.y.dtype.kind not in "biuf" or not np.isfinite(split.y).all():
             raise DataError("The targets of a regression must all be finite numbers.")
+        if float(np.abs(split.y).max()) > LARGEST_AMOUNT:
+            raise DataError(f"The targets of a regression must be within ±{LARGEST_AMOUNT:g}.")
         return Split(split.x, split.y.astype(np.float64).reshape(len(split.y), -1).squeeze(1))
     labels, places = distinct_labels(split.y, "y")
     printable_names(labels)

@@ -19,18 +19,43 @@ from tmkit.fitted import is_composite
 
 SUMMARY = "Show the rules behind one prediction, with votes that add up to it."
 
+_EPILOG = (
+    "It does not take segmentation models. The keys of --json are row, line, an image's file, "
+    "prediction, label, against, votes, all the reasons, and their total. A regression predicts "
+    "base plus total times vote_value, within its range."
+)
 _TOP_REASONS = 10
 _PICTURES = ".png", ".svg", ".pdf"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
     models.add_arguments(parser)
     add = parser.add_argument
-    add("--row", type=_row, metavar="N", help="which row of data; the first is 1")
+    add(
+        "--row",
+        type=_row,
+        metavar="N",
+        help="which row of data, counted from 1 like the lines of predict (default: the only one)",
+    )
     add("--label", help="the label to explain (default: the predicted one, or the first target)")
-    add("--against", metavar="LABEL", help="explain the lead over this label")
-    add("--top", type=flags.at_least(0), metavar="N", help="rules to list (default: 10)")
-    add("--picture", metavar="FILE", help="draw where on an image or a graph the rules matched")
+    add(
+        "--against",
+        metavar="LABEL",
+        help="explain the lead over this label (default: the other of a refitted model's two)",
+    )
+    add(
+        "--top",
+        type=flags.at_least(0),
+        metavar="N",
+        help=f"rules to list; one more line sums the rest (default: {_TOP_REASONS})",
+    )
+    add(
+        "--picture",
+        metavar="FILE",
+        help="draw where on an image or a graph the rules matched, as .png, .svg or .pdf; of a "
+        "composite, for the member that counts most; needs the extra [plot]",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -20,21 +20,40 @@ _HOLDS = _FORMATS | {".tmk": "a model"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, help="a saved model")
-    add("--to", choices=["c", "onnx", "sql"], help="the format (default: as the output ends)")
-    add("-o", "--output", metavar="FILE", help="default: the model's name, with .c, .onnx or .sql")
+    add(
+        "--to",
+        choices=["c", "onnx", "sql"],
+        help="the format; ONNX needs the extra [onnx] (default: as the output's name ends)",
+    )
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="the file to write or replace (default: the model's name with .c, .onnx or .sql, "
+        "where only an earlier export is replaced)",
+    )
     add("--prefix", metavar="NAME", help="starts every name in the C file (default: model)")
-    add("--dtype", choices=["float64", "float32", "uint8"], help="the type of numbers or pixels")
+    add(
+        "--dtype",
+        choices=["float64", "float32", "uint8"],
+        help="the type of raw numbers or pixels (default: float64, or uint8 for 8-bit images)",
+    )
     add("--no-encoder", action="store_true", help="take the encoder's bits, not raw values")
     add("--dialect", choices=["duckdb", "sqlite"], help="of the SQL (default: duckdb)")
     add("--table", metavar="NAME", help="the table that the SQL reads (default: data)")
     add("--schema", metavar="NAME", help="the schema of that table")
-    add("--keep", action="append", metavar="COLUMN", help="a column that the SQL gives too")
+    add(
+        "--keep",
+        action="append",
+        metavar="COLUMN",
+        help="a column, such as a key, that the SQL gives beside the predictions; may be repeated",
+    )
     add(
         "--column",
         action="append",
         nargs=2,
         metavar=("NAME", "IN_TABLE"),
-        help="a column of the model, and what the table calls it",
+        help="a column of the model, and what the table calls it; may be repeated",
     )
     models.add_member_flag(parser)
     parser.set_defaults(backend=None)

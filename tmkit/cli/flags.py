@@ -18,21 +18,53 @@ _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
-        "reading a table", "Needed only if a message asks."
+        "reading a table",
+        "Needed only if a message asks. A model remembers the decimal mark, the date format and "
+        "the missing values of its training, which hold for the target too.",
     ).add_argument
-    add("--encoding", type=_encoding, metavar="NAME", help="such as cp1252 (default: utf-8)")
-    add("--separator", type=_separator, metavar="CHAR", help="a character, tab or space")
-    add("--decimal", type=_decimal, metavar="MARK", help="point or comma")
-    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
-    add("--header-line", type=at_least(1), metavar="N", help="the line with the column names")
-    add("--no-header", action="store_true", help="call the columns x0, x1 and so on")
-    add("--short-rows", action="store_true", help="rows may leave out empty last cells")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add(
+        "--encoding",
+        type=_encoding,
+        metavar="NAME",
+        help="such as utf-16 for Excel's Unicode text, or cp1252 for its CSV (default: utf-8)",
+    )
+    add(
+        "--separator",
+        type=_separator,
+        metavar="CHAR",
+        help="a character, tab or space (default: a comma, semicolon, tab, bar or space, as found)",
+    )
+    add(
+        "--decimal",
+        type=_decimal,
+        metavar="MARK",
+        help="point or comma, where a number such as 1,250 could be read both ways",
+    )
+    add(
+        "--date-format",
+        metavar="FORMAT",
+        help="in strptime's notation, such as %%d/%%m/%%Y, where day and month could be swapped",
+    )
+    add(
+        "--header-line",
+        type=at_least(1),
+        metavar="N",
+        help="the line with the column names (default: found among the first 200)",
+    )
+    add(
+        "--no-header",
+        action="store_true",
+        help="call the columns x0, x1 and so on; in prediction, a file with just the model's "
+        "columns goes by position",
+    )
+    add("--short-rows", action="store_true", help="rows may leave out last cells that are empty")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the one with the wanted columns)")
     add(
         "--missing",
         action="append",
         metavar="TEXT",
-        help="a spelling of a missing value, in place of NA, null and so on; may be repeated",
+        help="a spelling of a missing value, such as -999; may be repeated. Among words it "
+        "replaces NA, null and the others, so an empty TEXT leaves only the empty cell",
     )
 
 

@@ -1,6 +1,5 @@
 """Which rows are kept from training, to score a model on: one share, or each fold in turn."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,6 @@ from tmkit import ConfigError, DataError
 from tmkit.base.wording import counted
 from tmkit.encoders import TableEncoder
 from tmkit.encoders._categories import type_of_cell
-from tmkit.encoders._source import Source
 from tmkit.plugin import Array
 
 _TEST_SHARE = 0.2
@@ -51,19 +49,7 @@ def folds(y: Any, task: str, count: int, config: dict[str, Any]) -> list[Array]:
 
 def cell_types(x: pd.DataFrame, reading: dict[str, Any]) -> list[Array]:
     """For each column of categories, the type of each cell, or 0 if it has none."""
-    kinds = reading.get("kinds", {})
-    if not (untyped := [n for n in x if x[n].dtype.kind == "O" and kinds.get(n) != "text"]):
-        return []
-    given: dict[str, Any] = reading | {
-        "kinds": {name: kinds[name] for name in untyped if name in kinds}
-    }
-    with warnings.catch_warnings(action="ignore"):
-        found = TableEncoder(1, **given).fit(source := x[untyped]).kinds_
-    columns = (
-        Source(source).column(position, name).distinct
-        for position, name in enumerate(untyped)
-        if found.get(name) == "category"
-    )
+    columns = (column.distinct for column in TableEncoder(1, **reading)._category_columns(x))
     return [np.array([*map(type_of_cell, cells), 0])[codes] for codes, cells in columns]
 
 

@@ -19,7 +19,9 @@ SUMMARY = "Show the version, the plugins and what can run here, or what a saved 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, nargs="?", help="a saved model to describe")
+    parser.add_argument(
+        "model", type=Path, nargs="?", help="a saved model (default: describe the installation)"
+    )
     models.add_member_flag(parser)
     parser.set_defaults(backend=None)
 

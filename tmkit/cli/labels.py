@@ -11,6 +11,7 @@ from tmkit.plugin import Array, Integers
 
 # Raw targets with more distinct whole numbers than this are taken for amounts.
 MOST_NUMBERED_CLASSES = 20
+LARGEST_AMOUNT = 1e150  # of a regression, whose errors are squared
 
 
 def predicts_classes(machine: Machine) -> bool:

@@ -20,13 +20,18 @@ METADATA_KEY = "command_line"
 def add_arguments(parser: argparse.ArgumentParser, needs_data: bool = True) -> None:
     add = parser.add_argument
     add("model", type=Path, help="a saved model")
-    data = "a table such as a CSV file, an .npy, an .npz, images, or TU graphs"
+    data = (
+        "a table (- is standard input), an .npy or .npz, an image or a folder of them, or TU graphs"
+    )
     if needs_data:
         add("data", type=Path, help=data)
     else:
-        add("data", type=Path, nargs="?", help=f"rows to measure support on: {data}")
-    add("--json", action="store_true", help="print the results as JSON")
-    add("--backend", metavar="NAME", help="overrides TMKIT_BACKEND")
+        purpose = (
+            "rows to measure support on (default: those of training, if the model is refitted)"
+        )
+        add("data", type=Path, nargs="?", help=f"{purpose}: {data}")
+    add("--json", action="store_true", help="print the results as one JSON object")
+    add("--backend", metavar="NAME", help="overrides TMKIT_BACKEND (default: auto)")
     add_member_flag(parser)
     flags.add_reading_flags(parser)
     parser.set_defaults(more=())

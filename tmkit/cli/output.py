@@ -13,9 +13,10 @@ from tmkit import ConfigError, DataError, TooLargeError
 from tmkit.base.extras import require_extra
 from tmkit.base.files import replacing
 from tmkit.cli.formulas import defused
+from tmkit.tables.workbooks import SHEET_ROWS
 
 _FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
+_SHEET_COLUMNS, _CELL_LENGTH = 16_384, 32_767
 
 
 def check_format(path: Path) -> str:
@@ -57,9 +58,9 @@ def _write_workbook(frame: pd.DataFrame, file: IO[bytes]) -> None:
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
-    if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+    if len(frame) >= SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
         raise TooLargeError(
-            f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV or Parquet."
+            f"A sheet holds {SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write CSV or Parquet."
         )
     rows = list(_rows(frame))
     for text in (cell for row in rows for cell in row if isinstance(cell, str)):

@@ -24,15 +24,39 @@ from tmkit.tables.files import DataFile
 
 SUMMARY = "Print a model's prediction for each example, one to a line."
 
+_EPILOG = (
+    "A line has a label, a number for each target, 0 or 1 for each label of a multi-label model, "
+    "or a segmentation's map in C order, with commas between. With --keep, --probabilities or "
+    "images, the output is CSV with a header. The keys of --json are predictions; lines, where "
+    "each row is in a table; files, of images; kept, probabilities and thresholds, on request; and "
+    "classes or targets, which name the columns of probabilities or predictions. An estimator's "
+    "labels keep their types, and a bare machine's names are strings."
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
     models.add_arguments(parser)
     add = parser.add_argument
     add("more", type=Path, nargs="*", default=(), metavar="image", help="more images or folders")
-    add("-o", "--output", metavar="FILE", help="write a .csv, .tsv, .xlsx or .parquet table")
-    add("--probabilities", action="store_true", help="add a column for each class")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="write a table: .csv or .tsv, also with .gz, .xlsx or .parquet (default: print them)",
+    )
+    add(
+        "--probabilities",
+        action="store_true",
+        help="add a column P(label) for each class; only a refitted model's are calibrated",
+    )
     thresholds.add_argument(parser, "predict")
-    add("--keep", action="append", metavar="COLUMN", help="copy it, such as an id; may be repeated")
+    add(
+        "--keep",
+        action="append",
+        metavar="COLUMN",
+        help="copy a column of the input, such as an id, as text; may be repeated",
+    )
 
 
 def reads_and_writes_text(arguments: argparse.Namespace) -> bool:

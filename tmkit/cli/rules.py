@@ -9,10 +9,15 @@ from tmkit.cli.streams import note, print_json
 
 SUMMARY = "List a model's rules, or print it as a table of points to add up."
 
+_EPILOG = (
+    "The best rules come first. Support is the share of rows on which a rule holds. The one key of "
+    "--json is rules: each has its text, conditions, votes for each label, and support."
+)
 _TOP_RULES = 50
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
     models.add_arguments(parser, needs_data=False)
     add = parser.add_argument
     add("--scorecard", action="store_true", help="print points that add up to the prediction")

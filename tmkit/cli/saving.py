@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tmkit.base.interruptions import uninterrupted
-from tmkit.cli.destination import unused_name
+from tmkit.cli.destination import name_beside
 from tmkit.cli.streams import note
 
 STOPPED = KeyboardInterrupt, OSError, MemoryError
@@ -20,16 +20,20 @@ def save(model: Any, path: Path, what: str = "the model") -> None:
 
 
 def save_partial(model: Any, path: Path) -> None:
-    """Half a training run must not replace a finished model."""
-    name, usual = unused_name(path), os.umask(0o077)
+    """Half a training run must not replace a finished model.
+
+    Without its refit it ignores --max-rules and --monotonic, and so never takes the wanted name.
+    """
+    lacks_refit = bool(getattr(model, "_wishes", None) and not model._refit)
+    name, usual = name_beside(path) if lacks_refit or path.exists() else path, os.umask(0o077)
     try:
         # It stands in for that model, so it is private unless all may read that one.
-        if name == path or path.stat().st_mode & stat.S_IROTH:
+        if not path.exists() or path.stat().st_mode & stat.S_IROTH:
             os.umask(usual)
         save(model, name, "the partly trained model")
     finally:
         os.umask(usual)
-    if getattr(model, "_wishes", None) and not model._refit:
+    if lacks_refit:
         warnings.warn(f"{name} was saved before its refit. Train it again.", stacklevel=1)
 
 

@@ -1,6 +1,7 @@
 """Opens a table as the flags say."""
 
 import argparse
+import zlib
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -41,7 +42,7 @@ def _libsvm(file: DataFile, wanted: Sequence[str]) -> Table:
     try:
         with file.open() as stream:
             x, y = load_svmlight_file(stream, zero_based=True)
-    except (ValueError, OverflowError, OSError, EOFError) as error:
+    except (ValueError, OverflowError, OSError, EOFError, zlib.error) as error:
         raise DataError(
             f"{file.name} is a libsvm file, but is damaged or has several labels a row ({error})."
         ) from None

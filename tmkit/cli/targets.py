@@ -14,7 +14,7 @@ import pandas as pd
 
 from tmkit import DataError
 from tmkit.base.wording import counted
-from tmkit.cli.labels import MOST_NUMBERED_CLASSES, printable_names
+from tmkit.cli.labels import LARGEST_AMOUNT, MOST_NUMBERED_CLASSES, printable_names
 from tmkit.encoders import ColumnError
 from tmkit.encoders._categories import as_truth, by_gist
 from tmkit.encoders._cells import cell_text, is_missing_word
@@ -65,6 +65,9 @@ class Target:
         """With NaN for a missing value."""
         if (infinite := np.isinf(amounts := self.numbers())).any():
             raise self.column.remark_at(ColumnError, infinite, ", which is not a finite number.")
+        if (vast := np.abs(amounts) > LARGEST_AMOUNT).any():
+            fix = Fix("missing", (), "if it stands for a missing value")
+            raise self.column.remark_at(ColumnError, vast, ", which is too large to learn.", fix)
         return amounts
 
     def truths(self) -> Array:
@@ -136,7 +139,9 @@ def _rows_with_targets(targets: Sequence[Target], lacking: Array) -> Array:
         codes, cells = first.distinct
         words = [cells[at] for at in np.unique(codes[lacking]) if at >= 0]
         shown = ", ".join(map(repr, sorted(filter(is_missing_word, words))))
-        hint = f" To keep {shown} as a label, list only the true gaps with --missing." * bool(shown)
+        hint = f" To keep {shown} as a label, list only the missing values with --missing." * bool(
+            shown
+        )
         warnings.warn(
             f"Left out {counted(int(lacking.sum()), 'row')} with no {what}, starting in "
             f"{first.labels.name} {first.labels[lacking.argmax()]}.{hint}",

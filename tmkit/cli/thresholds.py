@@ -21,8 +21,8 @@ def add_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
         action="append",
         type=_threshold,
         metavar="[LABEL=]P",
-        help=f"{purpose} the label from this probability on (default label: the second of two "
-        "classes, or each of several labels)",
+        help=f"{purpose} the label from this probability on; repeat it for the labels of a "
+        "multi-label model (default label: the second of two classes in sorted order, or all)",
     )
 
 

@@ -16,23 +16,61 @@ from tmkit.tables.files import DataFile
 
 SUMMARY = "Train a model, score it, and save it."
 
+_EPILOG = (
+    "The keys of --json are task, targets and classes; rows, with the counts train, test and "
+    "without_target; columns, with each one's kind, and left_out, with reasons; scored_on (test, "
+    "train or cv), scores, and baseline, with its prediction and scores; epochs, with a record for "
+    "each; refitted, n_rules and the top rules; a composite's members; thresholds, on request; and "
+    "model. With --cv, scores has the means, spread the standard deviations, and folds each fold's "
+    "scores."
+)
 _KINDS = ("number", "category", "date", "time", "text", "missing")
 _DIRECTIONS = {"up": 1, "down": -1}
 _DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".arff", ".npz", ".npy")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
     add = parser.add_argument
     add(
         "data",
         type=Path,
-        help="a table such as a CSV file, an .npz, a folder of images, or TU graphs",
+        help="a table such as a CSV file (- is standard input), an .npz, a folder with a folder of "
+        "images for each class, or graphs in the TU format",
     )
-    add("--target", action="append", metavar="COLUMN", help="what to predict; may be repeated")
-    add("-o", "--output", default="model.tmk", metavar="FILE", help="(default: model.tmk)")
-    add("--task", choices=("classification", "regression"), help="(default: from the target)")
-    add("--test-size", type=_share, metavar="SHARE", help="rows to hold out (default: 0.2)")
-    add("--cv", type=flags.at_least(2), metavar="K", help="score on K folds, and train on all rows")
+    add(
+        "--target",
+        action="append",
+        metavar="COLUMN",
+        help="what to predict; repeat it for multi-label targets, or for several amounts",
+    )
+    add(
+        "-o",
+        "--output",
+        default="model.tmk",
+        metavar="FILE",
+        help="where to save the model; an old file is replaced once training is over "
+        "(default: model.tmk)",
+    )
+    add(
+        "--task",
+        choices=("classification", "regression"),
+        help="whether the targets are classes or amounts (default: judged from their values)",
+    )
+    add(
+        "--test-size",
+        type=_share,
+        metavar="SHARE",
+        help="the share of each class to hold out, drawn by the seed, but never a class's last "
+        "row; with 0, the scores are of the training rows (default: 0.2)",
+    )
+    add(
+        "--cv",
+        type=flags.at_least(2),
+        metavar="K",
+        help="save a model of all rows, and then score on K folds, which are scikit-learn's "
+        "StratifiedKFold for classes or else KFold, shuffled by the seed",
+    )
     add("--drop", action="append", metavar="COLUMN", help="leave it out; may be repeated")
     add(
         "--kind",
@@ -40,34 +78,77 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=_kind,
         metavar="COLUMN=KIND",
-        help=f"read it as one of {', '.join(_KINDS)}; may be repeated",
+        help=f"read it as {', '.join(_KINDS[:-1])}, or missing to use only whether it has a value, "
+        "even if it looks like an identifier; for a target, number or category sets the task; may "
+        "be repeated (default: judged from its values)",
     )
-    add("--size", type=_size, metavar="WIDTH[xHEIGHT]", help="of images (default: from the data)")
+    add(
+        "--size",
+        type=_size,
+        metavar="WIDTH[xHEIGHT]",
+        help="stretch images to this (default: their median size, reduced to about 64x64 pixels)",
+    )
     add("--grey", action="store_true", help="read images without their colour")
-    add("--class-weight", choices=("balanced",), help="make up for rare classes")
-    add("--max-rules", type=flags.at_least(1), metavar="N", help="a budget of short rules")
+    add(
+        "--class-weight",
+        choices=("balanced",),
+        help="make up for rare classes; it shifts the probabilities, and so raises the log loss",
+    )
+    add(
+        "--max-rules",
+        type=flags.at_least(1),
+        metavar="N",
+        help="keep at most N short rules (default: no limit)",
+    )
     add(
         "--monotonic",
         action="append",
         type=_direction,
         metavar="COLUMN=up|down",
-        help="the only way in which the prediction may go as the column grows; may be repeated",
+        help="as the column grows, the prediction never falls, or never rises; of two classes that "
+        "is the probability of the second in sorted order; not for more classes; may be repeated",
     )
-    add("--no-refit", action="store_true", help="predict with the machine's own votes")
-    thresholds.add_argument(parser, "also score as if predicting")
+    add(
+        "--no-refit",
+        action="store_true",
+        help="predict with the machine's own votes, not with refitted weights; it rules out "
+        "--max-rules and --monotonic",
+    )
+    thresholds.add_argument(parser, "also score, with precision and recall, as if predicting")
     add(
         "--top",
         type=flags.at_least(0),
         metavar="N",
-        help="rules to print (default: a short model's scorecard, or else 5)",
+        help="rules to print, measured on up to 50,000 training rows (default: a model of up to 20 "
+        "rules as a table of points, or else 5, or none past 100 classes)",
     )
-    add("--report", metavar="FILE", help="also write an HTML report")
-    add("--json", action="store_true", help="print the results as JSON")
-    add("--config", type=Path, metavar="FILE", help="a .json or .toml config")
-    add("--recipe", metavar="NAME", help="a shipped recipe, such as cifar10, or a file of one")
-    add("--epochs", type=flags.at_least(1), metavar="N", help="passes over the data")
-    add("--backend", metavar="NAME", help="overrides TMKIT_BACKEND and the config")
-    add("--seed", type=int, metavar="N", help="overrides the config")
+    add(
+        "--report",
+        metavar="FILE",
+        help="also write an HTML report on the held-out rows, or else on the training rows; needs "
+        "the extra [plot]",
+    )
+    add("--json", action="store_true", help="print the results as one JSON object")
+    add(
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="a machine's config, as .json or .toml (default: chosen from the data)",
+    )
+    add(
+        "--recipe",
+        metavar="NAME",
+        help="train what a recipe describes, in place of --config: a shipped one, such as cifar10, "
+        "or a file; other flags override it",
+    )
+    add(
+        "--epochs",
+        type=flags.at_least(1),
+        metavar="N",
+        help="passes over the data (default: chosen from the data)",
+    )
+    add("--backend", metavar="NAME", help="overrides TMKIT_BACKEND and the config (default: auto)")
+    add("--seed", type=int, metavar="N", help="overrides the config (default: 0)")
     flags.add_reading_flags(parser)
 
 

@@ -37,10 +37,11 @@ class ImageFiles:
     Attributes
     ----------
     images : ndarray
-        One for each file, as `fit` and `predict` take them.
+        One for each file, as ``fit`` and ``predict`` take them.
     labels : ndarray of str, or None
         The name of each file's class folder, if all lie in one.
     paths : list of Path
+        Where each image came from.
     """
 
     images: Array
@@ -60,12 +61,13 @@ def read_images(
     colour: bool | None = None,
     progress: bool | None = None,
 ) -> ImageFiles:
-    """Read image files into one array, as the `tmkit` command does. Needs the extra `images`.
+    """Read image files into one array, as the ``tmkit`` command does. Needs the extra ``images``.
 
     Parameters
     ----------
     source : path or list of paths
         Image files, and folders to search. To train, give one folder with a folder for each class.
+        Folders within a class belong to it.
     model : fitted model, optional
         Give it to predict. The images then get the size, channels and scale that it learned from.
     size : int or (height, width), optional
@@ -74,6 +76,24 @@ def read_images(
         By default there are three channels if any image has colour, and else there is no such axis.
     progress : bool, optional
         Show a progress bar. By default a long read shows one on a terminal.
+
+    Returns
+    -------
+    ImageFiles
+
+    Notes
+    -----
+    It reads PNG, JPEG, GIF, BMP, TIFF, WebP, AVIF, PNM, JPEG 2000 and ICO. EXIF rotation is
+    applied, and colour profiles are not. An animation gives its first frame, with a warning. What
+    is transparent is white, or black if all else is white.
+
+    Pixels of 16 bits and floats become 8 bits. White is the first of 1 (for floats), 255 and 65,535
+    that the image stays within. A set that fills none of those, such as 12-bit scans, keeps its own
+    values.
+
+    Hidden files and the likes of ``Thumbs.db`` are passed over. Other files, empty classes and
+    images beside the classes are left out with a warning. A damaged image, one of over 120 million
+    pixels, or another format, such as HEIC or a TIFF of colour floats, is an error that names it.
     """
     sources = _paths(source)
     if model is not None:
