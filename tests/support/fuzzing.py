@@ -12,6 +12,7 @@ import signal
 import traceback
 import warnings
 from collections import Counter
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -58,32 +59,48 @@ class Hang(BaseException):
 
 def fuzz(case, n_cases):
     """Run `case(random, steps)`, which notes what it does and returns how it ended."""
+    endings, faults = Counter(), {}
+    for number in range(n_examples(n_cases)):
+        ending = attempt(case, random.Random(number))
+        if isinstance(ending, Fault):
+            faults.setdefault(ending.kind, f"Case {number}: {ending.report}")
+        else:
+            endings[ending] += 1
+    print(dict(endings))
+    assert not faults, "\n".join(["", *faults.values()])
+    return endings
+
+
+class Fault(NamedTuple):
+    kind: str  # the same for every input that meets one fault
+    report: str
+
+
+def attempt(case, given):
+    """How `case(given, steps)` ended, or a Fault if it raised, hung or took much memory."""
 
     def stop(*_):
         raise Hang
 
-    endings, faults = Counter(), {}
+    steps, peak = [], _peak_kib()
     before = signal.signal(signal.SIGPROF, stop)
     little = mock.patch.multiple(limits, _ALWAYS_FITS=0, _free_memory=lambda: _FREE_BYTES)
     with little, warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # tmkit's advice; NumPy's warnings still fail
-        for number in range(n_examples(n_cases)):
-            steps, peak = [], _peak_kib()
-            signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
-            try:
-                endings[case(random.Random(number), steps)] += 1
-                assert _peak_kib() - peak < _MOST_GROWTH_KIB, "a huge allocation"
-            except (Exception, Hang) as error:
-                frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_ours(f)]
-                where = " < ".join(f"{f.name}:{f.lineno}" for f in frames[:-4:-1])
-                report = f"Case {number}: {'; '.join(steps)}\n  {error!r:.250}\n  in {where}"
-                faults.setdefault((type(error), where), report)
-            finally:
-                signal.setitimer(signal.ITIMER_PROF, 0)
-    signal.signal(signal.SIGPROF, before)
-    print(dict(endings))
-    assert not faults, "\n".join(["", *faults.values()])
-    return endings
+        warnings.simplefilter("error", RuntimeWarning)  # NumPy's, of an overflow for one
+        warnings.simplefilter("ignore", UserWarning)  # tmkit's advice
+        signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
+        try:
+            ending = case(given, steps)
+            assert _peak_kib() - peak < _MOST_GROWTH_KIB, "a huge allocation"
+        except (Exception, Hang) as error:
+            frames = [f for f in traceback.extract_tb(error.__traceback__) if _is_ours(f)]
+            where = " < ".join(f"{f.name}:{f.lineno}" for f in frames[:-4:-1])
+            report = f"{'; '.join(steps)}\n  {error!r:.250}\n  in {where}"
+            ending = Fault(f"{type(error).__name__} in {where}", report)
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            signal.signal(signal.SIGPROF, before)
+    return ending
 
 
 def _peak_kib():
@@ -92,7 +109,7 @@ def _peak_kib():
 
 
 def _is_ours(frame):
-    return "site-packages" not in frame.filename and frame.name != "fuzz"
+    return "site-packages" not in frame.filename and frame.name != "attempt"
 
 
 # Damage
