@@ -1,9 +1,9 @@
 """The feedback policy: each example teaches one word from the others."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 
 from tmkit.plugin import (
     ConfigError,
@@ -28,7 +28,7 @@ def taught_words(seed: int, counters: Integers, n_words: int) -> Integers:
 
 
 class AutoencoderOptions(PolicyOptions):
-    features: tuple[NonNegativeInt, ...] | None = Field(
+    features: tuple[Annotated[int, Field(ge=0, lt=1 << 31)], ...] | None = Field(
         None,
         description="For each class but the last, the feature that is its word. By default the "
         "class's own number.",

@@ -44,6 +44,15 @@ def test_the_rows_so_far_stay_when_a_column_first_varies(usual, other):
     assert model.score(x, y) > 0.99
 
 
+@pytest.mark.parametrize(("first", "later"), [(5.0, [7.5, 9.0]), ("Oslo", ["Rio", "Lima"])])
+def test_the_first_chunks_constant_stays_apart_from_later_values(first, later):
+    x = pd.DataFrame({"a": A[:600], "late": [first] * 300 + later * 150})
+    model = TsetlinClassifier(n_clauses=20)
+    for rows in slice(300), slice(300, 600):
+        model.partial_fit(x[rows], Y[rows])
+    assert len(np.unique(model.encode(x.assign(a=A[0])), axis=0)) == 3
+
+
 def test_a_class_that_comes_by_itself_is_refused_after_a_load():
     x, y = np.sort(A[:600])[:, None], np.arange(600) // 300
     model = TsetlinClassifier(n_clauses=20).partial_fit(x[:300], y[:300], classes=[0, 1])

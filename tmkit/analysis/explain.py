@@ -306,7 +306,7 @@ def explanation(
     reasons = []
     for group in merger.groups(np.flatnonzero(example.outputs)):
         weight = group.votes.get(output, 0) - (0 if rival is None else group.votes.get(rival, 0))
-        if votes := int(weight * example.outputs[group.clauses[0]]):
+        if votes := int(weight) * int(example.outputs[group.clauses[0]]):
             reasons.append(Reason(merger.text(group, empty, example.x), votes, group.clauses))
     bias = subject.clause_model.bias
     if votes := int(bias[output] - (0 if rival is None else bias[rival])):

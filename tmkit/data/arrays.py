@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tmkit.base.errors import ConfigError, DataError
-from tmkit.base.limits import require_memory
+from tmkit.base.limits import MAX_CLAUSES, require_at_most, require_memory
 from tmkit.base.types import Array, Flags, Integers
 
 # Small enough to stay in cache between the check and the packing.
@@ -130,7 +130,12 @@ def marked(frozen_clauses: Sequence[int], n_clauses: int) -> NDArray[np.bool_] |
             f"feedback.frozen_clauses names clause {max(frozen_clauses)}, and the clauses run from "
             f"0 to {n_clauses - 1}."
         )
-    return np.isin(np.arange(n_clauses), frozen_clauses) if frozen_clauses else None
+    if not frozen_clauses:
+        return None
+    require_at_most(n_clauses, MAX_CLAUSES, "clauses")
+    frozen = np.zeros(n_clauses, np.bool_)  # which takes no memory until it is written
+    frozen[list(frozen_clauses)] = True
+    return frozen
 
 
 def whole_numbers(values: Any, what: str) -> NDArray[Any]:

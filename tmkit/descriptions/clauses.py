@@ -49,6 +49,8 @@ class Clauses:
 
     def checked(self) -> "Clauses":
         """A copy, or a `DataError` if its arrays, perhaps from a file, do not fit together."""
+        if np.asarray(self.starts).dtype.kind not in "iu":
+            raise DataError("The clauses' starts must be whole numbers.")
         starts, literals = np.array(self.starts, np.int64), np.asarray(self.literals)
         sizes = np.diff(starts)
         fits = literals.dtype.kind in "iu" and literals.shape == (starts[-1],) and not starts[0]

@@ -51,6 +51,7 @@ class Readout:
     def __post_init__(self) -> None:
         if not self.margin > 0:
             raise ConfigError(f"A readout's margin must be above 0, not {self.margin!r}.")
+        object.__setattr__(self, "margin", max(self.margin, 1e-100))  # votes are divided by it
         object.__setattr__(self, "y_range", as_y_range(self.y_range))
 
     @property
@@ -122,7 +123,7 @@ def as_y_range(ranges: Any) -> Any:
     """A pair of floats for one target, and a tuple of such pairs for several."""
     try:
         ends = np.asarray(ranges, np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         ends = np.empty(0)
     if ends.ndim > 2 or ends.shape[-1:] != (2,) or not ends.size:
         raise ConfigError(

@@ -72,9 +72,13 @@ def check_meanings(model: Any) -> None:
     n_features = model.clauses.n_features
     if len(model.meanings) not in (0, count_meanings(model.layout, n_features)):
         raise DataError("Its meanings are not one for each bit.")
-    for bit in model.meanings:
-        if bit.kind in ("above", "at_least") and bit.value is None:
+    are_text: dict[object, bool] = {}
+    for bit in (bit for bit in model.meanings if bit.kind in ("above", "at_least")):
+        if bit.value is None:
             raise DataError(f"A threshold of {bit.column!r} has no value.")
+        is_text = isinstance(bit.value, str)
+        if are_text.setdefault((bit.column, bit.part, bit.kind), is_text) != is_text:
+            raise DataError(f"The thresholds of {bit.column!r} mix text and numbers.")
     if model.names.features is not None:
         checked_names(model.names.features, n_features, "feature_names")
 

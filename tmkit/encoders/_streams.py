@@ -85,7 +85,7 @@ def _settle(
     cells = [storable(cell) for cell in coder.reading.present(column)]
     if len({*cells, *(coder.seen or ())}) < 2:
         return coder.changed(seen=cells) if cells and not coder.seen else coder
-    if len(cells) == 1:  # it differs only from the earlier chunks, so one of their rows joins it
+    if not {*(coder.seen or ())} <= {*cells}:  # the earlier chunks' value needs its own bits too
         values = np.array([*column.values, *(coder.seen or ())], object)
         column = replace(column, values=values, labels=[*column.labels, "of an earlier chunk"])
         fitting = replace(fitting, y=np.concatenate([fitting.y, fitting.y[:1]]))

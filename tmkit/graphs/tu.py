@@ -105,7 +105,7 @@ def _opened(path: Path) -> Iterator[dict[str, dict[str, tuple[Any, int]]]]:
         with zipfile.ZipFile(path) as archive:
             members = [(each.filename, each.file_size) for each in archive.infolist()]
             yield grouped([(name, zipfile.Path(archive, name), size) for name, size in members])
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError) as error:
         raise DataError(
             f"{path} is neither a folder nor a zip file that can be read ({error})."
         ) from None

@@ -57,7 +57,8 @@ def conjunctions(const uint64_t[:, ::1] features, const uint64_t[::1] every_row,
                  const int64_t[::1] starts, const int64_t[::1] literals):
     """The plane of each clause."""
     cdef int64_t j, place
-    found = np.tile(every_row, (starts.shape[0] - 1, 1))
+    # Not np.tile, which for a single clause gives a view of `every_row` itself.
+    found = np.repeat(np.asarray(every_row)[None], starts.shape[0] - 1, axis=0)
     cdef uint64_t[:, ::1] planes = found
     with nogil:
         for j in range(planes.shape[0]):

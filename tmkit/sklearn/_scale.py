@@ -43,7 +43,7 @@ def usual_range(values: Array, most_outliers: float = math.inf) -> Range:
     """The range without far outliers, beside which other errors would be too small to teach."""
     ordered = np.sort(values[~np.isnan(values)], axis=None)
     outer = int(min(len(ordered) // 100, most_outliers))
-    low, high = ordered[outer], ordered[-1 - outer]
+    low, high = float(ordered[outer]), float(ordered[-1 - outer])  # which overflow quietly
     if reach := 2 * (high - low):
         ordered = ordered[(low - reach <= ordered) & (ordered <= high + reach)]
     return float(ordered[0]), float(ordered[-1])
