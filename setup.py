@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -63,15 +62,12 @@ cpu_kernels = Extension(
 
 
 class BuildWithOpenMP(build_ext):
-    """Adds OpenMP if the compiler can link with it, and otherwise builds serially."""
+    """Adds OpenMP if the compiler can link with it, unless TMKIT_NO_OPENMP is set."""
 
     def build_extension(self, ext: Extension) -> None:
-        if ext.name == cpu_kernels.name:
-            if not os.getenv("TMKIT_NO_OPENMP") and self.has_openmp():
-                ext.extra_compile_args.append("-fopenmp")
-                ext.extra_link_args.append("-fopenmp")
-            else:
-                warnings.warn("No OpenMP: the cpu backend will use one thread.", stacklevel=1)
+        if ext.name == cpu_kernels.name and not os.getenv("TMKIT_NO_OPENMP") and self.has_openmp():
+            ext.extra_compile_args.append("-fopenmp")
+            ext.extra_link_args.append("-fopenmp")
         super().build_extension(ext)
 
     def build_extensions(self) -> None:

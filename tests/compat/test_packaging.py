@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.support import floors
+from tests.support import requirements
 from tests.support.machines import assert_same_state, xor_data
 from tests.support.paths import ROOT
 
@@ -154,10 +154,9 @@ def test_sdist_with_a_compiler_that_lacks_openmp(source, tmp_path, shared_folder
     assert "threads: 1\n" in info
 
 
-def test_each_library_of_a_user_has_a_minimum_that_development_repeats():
-    extras = [each for name, extra in floors.EXTRAS.items() if name != "dev" for each in extra]
-    development = floors.by_name(each.partition(";")[0] for each in floors.EXTRAS["dev"])
-    del development["torch"]  # pinned
-    for name, requirement in floors.by_name(floors.ALWAYS + extras).items():
-        assert ">=" in requirement
-        assert development.get(name, requirement) == requirement
+def test_each_library_of_a_user_has_a_minimum_and_is_installed_for_development():
+    for_users = requirements.to_run(*requirements.EXTRAS.keys() - {"dev", "docs", "test"})
+    assert [each for each in requirements.TO_BUILD + for_users if ">=" not in each] == []
+    # Development pins its own torch, and has Triton only on Linux.
+    others = {each for each in for_users if not each.startswith(("torch", "triton"))}
+    assert others <= set(requirements.to_run("dev"))

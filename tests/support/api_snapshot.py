@@ -31,7 +31,7 @@ RESULTS = "AmbiguousColumnError Condition Explanation GraphBatch Machine Pruned 
 MADE_BY_TMKIT = {*RESULTS.split(), "ClauseModel", "ColumnError", "EncodingWarning", "SearchResult"}
 MADE_BY_TMKIT |= {"ImageFiles", "Scorecard", "Stability"}
 MADE_BY_TMKIT |= {"AttributedGraphs", "GraphExplanation", "GraphReason"}
-FOR_DEVELOPERS = {"bench", "demo", "dev"}
+FOR_DEVELOPERS = {"bench", "demo", "dev", "docs", "test"}
 
 
 def describe_python():
