@@ -44,9 +44,9 @@ docs: $(VENV)/tmkit $(VENV)/libraries-docs
 dist: $(TOOLS)/tools
 	$(TOOLS)/bin/python -m tests.release.dist
 
-# The stages are in the noxfile. ARGS=--list names them, and ARGS="-s oldest" runs one.
+# The stages are in noxfile.py. ARGS=--list names them, and ARGS="-s oldest" runs one.
 release-check: $(TOOLS)/tools
-	$(TOOLS)/bin/nox --noxfile tests/release/noxfile.py $(ARGS)
+	$(TOOLS)/bin/nox $(ARGS)
 
 # Imports what the tests import while mypy runs, or each test worker would compile it all.
 $(VENV)/bytecode: $(VENV)/tmkit $(VENV)/libraries-dev

@@ -159,8 +159,12 @@ def report():
     from tmkit.sklearn import TsetlinClassifier
 
     X, y = wines()
-    interpret.report(TsetlinClassifier(max_rules=5).fit(X, y), "wines.html", X, y)
-    assert "proline" in Path("wines.html").read_text(encoding="utf-8")
+    model = TsetlinClassifier(max_rules=5).fit(X, y)
+    interpret.report(model, "wines.html", X, y)
+    page, scorecard = Path("wines.html").read_text(encoding="utf-8"), str(model.scorecard())
+    used = [column for column in X if column in scorecard]
+    assert used
+    assert all(column in page for column in used)
 
 
 def trainer():

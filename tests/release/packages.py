@@ -28,7 +28,8 @@ SOURCES = "tmkit", "backends", "plugins", "MANIFEST.in", "README.md", "pyproject
 
 def run(*command, cwd=ROOT, env=None):
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    if done.returncode:  # with no traceback, which would show the variables
+        pytest.fail(f"{command}\n{done.stdout}{done.stderr}", pytrace=False)
     return done.stdout
 
 

@@ -14,11 +14,8 @@ from pathlib import Path
 
 import nox
 
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT))
-os.chdir(ROOT)
-
-from tests.support import requirements  # noqa: E402
+sys.path.insert(0, str(Path(__file__).parent))
+from tests.support import requirements
 
 PYTHONS = [
     classifier.rpartition(" ")[2]
@@ -31,7 +28,6 @@ OLDEST_PYTHON, *PYTHONS_BETWEEN, NEWEST_PYTHON = PYTHONS
 PEER = [each for each in requirements.EXTRAS["dev"] if each.startswith("torchtsetlin")]
 GPU_TESTS = ["tests/backends/triton", "tests/benchmarks/test_gpu_study.py"]
 
-nox.options.envdir = str(ROOT / ".nox")
 nox.options.default_venv_backend = "uv"  # its environments share their files
 nox.options.reuse_venv = "yes"
 nox.options.download_python = "never"
@@ -61,11 +57,10 @@ def install_oldest(session, extra, *others):
 
 
 def run_tests(session, *options, tests=()):
-    """`make test` builds the site, which no library's version but Sphinx's changes."""
-    options += ("-n", "auto", "--maxprocesses", "4", "--dist", "worksteal", "--quiet")
-    session.run(
-        "pytest", "--ignore", "tests/docs/test_site.py", *options, *session.posargs or tests
-    )
+    workers = "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal"
+    skipped = "--ignore", "tests/docs/test_site.py"  # `make test` builds the site
+    tests = session.posargs or tests
+    session.run("python", "-m", "pytest", "--quiet", *workers, *skipped, *options, *tests)
 
 
 @nox.session(python=False)
@@ -111,7 +106,7 @@ def run_script(session, name, *libraries):
     folder = ".nox/dev"
     goals = f"{folder}/libraries-dev", f"{folder}/tmkit"
     make(session, f"PYTHON=python{OLDEST_PYTHON}", f"VENV={folder}", *goals)
-    python = str(ROOT / folder / "bin" / "python")
+    python = f"{folder}/bin/python"
     if libraries:
         session.run_install(python, "-m", "pip", "install", "--quiet", *libraries)
     session.run(python, "-m", f"tests.release.{name}", *session.posargs)
