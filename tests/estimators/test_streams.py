@@ -53,6 +53,15 @@ def test_the_first_chunks_constant_stays_apart_from_later_values(first, later):
     assert len(np.unique(model.encode(x.assign(a=A[0])), axis=0)) == 3
 
 
+def test_the_rows_so_far_stay_when_a_new_category_takes_a_spare_bit():
+    x = pd.DataFrame({"shop": ["Oslo", "Rio", None] * 100 + ["Oslo", "Lima", None] * 100})
+    model = TsetlinClassifier(n_clauses=20)
+    for rows in slice(300), slice(300, 600):
+        model.partial_fit(x[rows].assign(a=A[rows]), Y[rows])
+    sample = model._stream.sample.examples().bits.unpack()
+    np.testing.assert_array_equal(sample, model.encode(x.assign(a=A[:600])))
+
+
 def test_a_class_that_comes_by_itself_is_refused_after_a_load():
     x, y = np.sort(A[:600])[:, None], np.arange(600) // 300
     model = TsetlinClassifier(n_clauses=20).partial_fit(x[:300], y[:300], classes=[0, 1])

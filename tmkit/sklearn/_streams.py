@@ -10,6 +10,7 @@ import numpy as np
 from tmkit import DataError
 from tmkit.base.types import Array
 from tmkit.core import backend_request, is_fitted, model_of, task_of
+from tmkit.encoders._streams import is_waiting
 from tmkit.refit import Examples
 from tmkit.sklearn import (
     _counting,
@@ -107,14 +108,16 @@ def _follow_stream(estimator: EstimatorState, X: Any, targets: Array) -> Any:
 
 
 def _recode(before: Any, after: Any, rows: Array) -> None:
-    """Gives `rows` the new bits of the columns that held one value, or none, until now."""
+    """Gives `rows` the new bits of the columns that have taken up spare ones."""
     state, end = before._fitted(), 0
     for old, new, width in zip(state.coders, after._fitted().coders, state.widths, strict=True):
         end += width
-        if old != new:
-            absent = present = new.fill_one(None, width, {})
-            with suppress(DataError):  # a word, in what has turned out to be numbers
-                present = new.fill_one(old.seen[0], width, {}) if old.seen else absent
+        if old != new and old.missing_bits:
+            absent, present = new.fill_one(None, width, {}), rows[:, end - width : end]
+            if is_waiting(old):  # it held one value, or none
+                present = absent
+                with suppress(DataError):  # a word, in what has turned out to be numbers
+                    present = new.fill_one(old.seen[0], width, {}) if old.seen else absent
             rows[:, end - width : end] = np.where(rows[:, end - 1 : end], absent, present)
 
 
