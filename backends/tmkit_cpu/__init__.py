@@ -47,6 +47,12 @@ _kernels.init_threads(_container_quota())
 
 
 class CpuBackend(Backend):
+    """C kernels on this computer's processor, with the widest vector instructions that it offers.
+
+    It uses several threads where the work repays them. The model is the same for any number of
+    threads and any instruction set.
+    """
+
     name = "cpu"
 
     def __init__(self, options: BackendOptions) -> None:
@@ -75,7 +81,7 @@ class CpuBackend(Backend):
         openmp = _kernels.openmp_version()
         return {
             "SIMD": _chosen_level() + note,
-            "OpenMP": str(openmp or "missing (the compiler had none, so kernels use one thread)"),
+            "OpenMP": str(openmp or "missing (threads still work, but ignore threadpoolctl)"),
             "threads": str(_kernels.default_threads()),
         }
 

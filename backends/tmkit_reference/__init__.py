@@ -14,6 +14,11 @@ TMKIT_ABI_VERSION = 1
 
 
 class ReferenceBackend(Backend):
+    """Plain NumPy, which defines the results that every other backend must give bit for bit.
+
+    It is slow, and meant for tests and for reading.
+    """
+
     name = "reference"
 
     def __init__(self, options: BackendOptions) -> None:

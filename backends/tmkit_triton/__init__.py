@@ -23,6 +23,11 @@ TMKIT_ABI_VERSION = 1
 
 
 class TritonBackend(Backend):
+    """Triton kernels for an NVIDIA GPU, which need the ``gpu`` extra and suit batch feedback.
+
+    They have been checked on the CPU only, and have never run on a GPU.
+    """
+
     name = "triton"
     pace = 64  # about how many CPU threads it is worth
 

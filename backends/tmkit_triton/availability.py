@@ -24,7 +24,7 @@ def obstacle() -> str | None:
     if interpreted():
         return None
     if not any(Path(path).exists() for path in _DRIVER_FILES):
-        return f"this machine has no NVIDIA GPU, or no driver for it. {_INSTEAD}"
+        return f"this computer has no NVIDIA GPU, or no driver for it. {_INSTEAD}"
     if os.getenv("CUDA_VISIBLE_DEVICES", "0").strip() in ("", "-1"):
         return f"CUDA_VISIBLE_DEVICES hides every GPU. {_INSTEAD}"
     try:

@@ -1,4 +1,9 @@
-"""What the kinds of bank share: the way in to the fused operations, and dense primitives."""
+"""What the kinds of bank share: the way in to the fused operations, and dense primitives.
+
+In a prediction, rows go up and votes come down through page-locked memory, and the host waits for
+the card once. It also waits for each further span of a very long one, so that Ctrl-C is prompt; for
+the check that a CUDA tensor which is not Boolean holds only 0 and 1; and for a very large copy.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable

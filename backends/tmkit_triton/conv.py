@@ -1,4 +1,13 @@
-"""Convolution and site tables: an example has many patches, and an event draws one that matches."""
+"""Convolution and site tables: an example has many patches, and an event draws one that matches.
+
+`slice_patches` builds a commit's planes from its packed images, `count_matches` counts each
+clause's matching patches, and `vote_matches` adds up the weights. After the events are selected,
+`pick_patches` draws a patch for each one on a clause that fired. The planes of a large volume hold
+one run of its patches at a time, and are built again for that draw.
+
+A site table takes the place of a window's arithmetic, and 4 * sites * features bytes. Another table
+gets another CUDA graph.
+"""
 
 import numpy as np
 import torch

@@ -1,4 +1,7 @@
-"""Dense windows: every patch is an example, so those in use are cut out and matched as flat."""
+"""Dense windows: every patch is an example, so those in use are cut out and matched as flat.
+
+`cut_patches` does that before each replay. A step's commits are then like any others.
+"""
 
 import torch
 

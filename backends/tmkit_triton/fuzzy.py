@@ -1,4 +1,9 @@
-"""The fuzzy bank: stored and matched as the standard one is, with moves of its own."""
+"""The fuzzy bank: stored and matched as the standard one is, with moves of its own.
+
+`tally_forgetting` counts how often a commit's Type Ib events draw each literal, with integer
+atomics, and `move_fuzzy` sums that and the other events. The tally takes 4 * clauses * literals
+bytes, up to the limit for a temporary.
+"""
 
 from typing import Any
 

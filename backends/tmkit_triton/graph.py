@@ -1,4 +1,14 @@
-"""The graph input: messages pass layer by layer, and an event draws a node that matches."""
+"""The graph input: messages pass layer by layer, and an event draws a node that matches.
+
+Nodes are stored as rows whose inboxes start empty. Before each replay, `gather_nodes` and
+`gather_edges` copy its graphs. A commit runs `match_nodes` for each layer, with `send_messages` and
+`deliver_messages` between layers, and `pick_nodes` after the events are selected. One program
+matches all the nodes of a graph, so a few huge graphs with few clauses use little of a card.
+
+In bytes, the training data takes nodes * (own features / 8 + 4) + 12 * edges + 16 * graphs. A
+commit takes nodes * (features / 4 + clauses / 8 + message_size / 8) + 24 * edges, with the counts
+of the fullest commit rounded up to a power of two. That is never cut into chunks.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

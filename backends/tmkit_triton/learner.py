@@ -3,6 +3,14 @@
 A span crosses to the device once, and is copied there a window of commits at a time into buffers
 that never move. A window is one replay of a graph. Whatever differs between windows, spans or
 calls of `set_options` is read from those buffers; the rest is the `Setup`.
+
+A plugin's rules are switches of the kernels, so a machine that uses none pays nothing. Their values
+are read from the device: chances and taught outputs by `plan_lessons`, frozen clauses by
+`select_events`, and barriers by `move_automata`. Before each replay, `hide_literals` turns the
+lists of hidden literals into a mask for each example.
+
+An example of a commit takes features / 4 + 32 * outputs bytes, and features / 4 more if it hides
+literals. The commit's size is rounded up to a power of two.
 """
 
 from collections.abc import Callable, Hashable, Sequence

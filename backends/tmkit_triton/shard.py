@@ -1,4 +1,10 @@
-"""A bank that holds a part of a machine. Lessons are planned for all of the machine's outputs."""
+"""A bank that holds a part of a machine. Lessons are planned for all of the machine's outputs.
+
+Its weights go back to the host after each span, and its automata at checkpoints. If shards own
+classes, without focused sampling, nothing else leaves the card. If they add up votes, a commit is
+two CUDA graphs, between which the shard's votes go to the host and the sum comes back. Several
+shards may share a card.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

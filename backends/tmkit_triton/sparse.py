@@ -1,4 +1,16 @@
-"""The sparse bank: its primitives, and its part in the fused operations. Rows stay sparse."""
+"""The sparse bank: its primitives, and its part in the fused operations. Rows stay sparse.
+
+`gather_rows` copies a replay's rows, and `match_lists` looks each included literal up in each row
+by binary search. There is no inverted index, so every clause meets every example. After the events
+are selected, `move_slots` sums them and frees slots, `fill_slots` puts false active literals in
+free slots, and `offer_features` renews the active literals. That has one program for each output,
+and so uses little of a card. Rows come through the host, even from a dense CUDA tensor.
+
+In bytes, the model takes 9 * clauses * slots + 4 * outputs * active_literals, and the training data
+4 * ones + 8 * rows. A commit's counts take 4 * outputs * the ones of the fullest commit, rounded up
+to a power of two and at least 4,096. They are never cut into chunks, and a span that needs another
+power of two gets new buffers and a new CUDA graph.
+"""
 
 from collections.abc import Iterator
 from typing import Any

@@ -22,7 +22,7 @@ INCLUDES = [f"-I{KERNELS}", f"-I{tmkit.get_include()}"]
 KINDS = ("standard", "sparse", "fuzzy")
 CAPSULE_NAME = b"tmkit.backend"
 
-# As under `make sanitize`, where no second build is needed.
+# As under the sanitizers, where no second build is needed.
 EXTENSION_CHECKS = b"A cache disagrees" in Path(_kernels.__file__).read_bytes()
 
 _new_capsule = ctypes.PYFUNCTYPE(

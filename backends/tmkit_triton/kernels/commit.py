@@ -1,4 +1,8 @@
-"""Moving the automata. Tiles are (clauses, quads, 4), since one drawn word serves four literals."""
+"""Moving the automata. Tiles are (clauses, quads, 4), since one drawn word serves four literals.
+
+A clause's events are summed, its automata saturate once, and its include bits are renewed. A clause
+with only Type Ib events moves four one-byte automata in one operation.
+"""
 
 import triton.language as tl
 

@@ -3,6 +3,10 @@
 The *roster* lists, for each commit and class, the examples that may teach that class. As (commits,
 outputs, 1 + capacity), a list is its length and then its examples in order. The *busy* list names
 the clauses that have events, in any order. Where a list is None, everything is on it.
+
+With ten classes, a roster lets an example meet a fifth of the clauses. There is none with shared
+clauses, two classes, focused sampling or `teach_every_class`, or in `update`, which returns every
+vote. The sparse and fuzzy banks have no busy list, nor has a commit that is cut into chunks.
 """
 
 import triton.language as tl

@@ -28,7 +28,6 @@ from tests.support.switches import n_examples
 from tmkit import GraphBatch
 from tmkit.graphs import arrays_of
 from tmkit.plugin import Dropout, PackedBits, Span
-from tmkit_cpu import _kernels
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
 
@@ -144,7 +143,6 @@ def test_long_clauses_on_graphs_of_several_tiles(mode):
     assert not seen["first outputs"][:, :3].all()
 
 
-@pytest.mark.skipif(not _kernels.openmp_version(), reason="built without OpenMP")
 @pytest.mark.parametrize(
     ("kind", "task", "message_size", "feedback"),
     [

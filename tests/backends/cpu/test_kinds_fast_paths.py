@@ -14,7 +14,7 @@ from tests.support.cpu_comparison import (
     run,
 )
 from tests.support.machines import assert_same_state
-from tmkit_cpu import _kernels, supported_levels
+from tmkit_cpu import supported_levels
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
 BANDS = {"fuzzy bands", "fuzzy bands shared", "fuzzy bands taken up", "many fuzzy crossings"}
@@ -160,7 +160,6 @@ def test_long_sparse_lists_in_a_hashed_vocabulary(step):
     assert_agrees_on(LONG, full_config("coalesced", x.shape[1], 9, 2, bank, {"T": 200}), x, y)
 
 
-@pytest.mark.skipif(not _kernels.openmp_version(), reason="built without OpenMP")
 def test_a_team_offers_only_what_some_clause_lacks():
     """With so few features and clauses, each thread's clauses often hold some of a row's."""
     bank = {"type": "sparse", "lower_threshold": 20, "active_literals": 5, "max_clause_size": 9}

@@ -2,16 +2,17 @@
 
 import copy
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import tmkit
-from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
+from tests.support.checked_kernels import EXTENSION_CHECKS, INCLUDES, KERNELS, paths_taken
 from tests.support.cpu_comparison import full_config, make_data, on_cpu
 from tests.support.machines import assert_same_state, small_machine, small_task, xor_data
-from tests.support.processes import run_python
+from tests.support.processes import CC, run_python
 from tmkit.plugin import pack_bits
 from tmkit_cpu import CpuBackend, _kernels, _packing, supported_levels
 
@@ -81,7 +82,36 @@ def test_the_option_then_threadpoolctl_then_the_variable_decide():
     assert run_python(PRELUDE + code, OMP_NUM_THREADS="3") == "1 1 2 3 4"
 
 
-@needs_openmp
+def test_a_build_without_openmp_counts_threads_by_itself(tmp_path):
+    library = tmp_path / "threads.so"
+    source = KERNELS / "threads" / "threads.c"
+    subprocess.run([*CC, "-shared", "-fPIC", *INCLUDES, source, "-o", library], check=True)
+    code = """
+        import os, sys
+        from ctypes import CDLL, c_double, c_int64
+        threads = CDLL(sys.argv[1])
+        usable = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count()))
+
+        def counts(asked, limit="", quota=0):  # the default, and what ample work gets
+            os.environ.update(OMP_NUM_THREADS=asked, OMP_THREAD_LIMIT=limit)
+            threads.tmkit_cpu_init_threads(quota)
+            ample = c_int64(1 << 20), c_double(1e9), c_double(1)
+            return threads.tmkit_cpu_default_threads(), threads.tmkit_cpu_threads_for(0, *ample)
+
+        cores = len(usable(0))
+        assert threads.tmkit_cpu_openmp_version() == 0
+        for no_count in "", "0", "-3", "many":
+            assert counts(no_count) == (cores, cores)
+        assert counts("1") == counts("1,4") == counts("", quota=1) == (1, 1)
+        assert counts("5000") == (5000, cores)
+        assert counts("3", limit="1") == (3, 1)
+        if hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, [min(usable(0))])
+            assert counts("") == (1, 1)
+    """
+    run_python(code, library)
+
+
 def test_several_teams_and_fewer_threads_than_planned():
     """Two classes get a team each. With six threads planned and five allowed, teams are uneven."""
     code = """
@@ -96,7 +126,6 @@ def test_several_teams_and_fewer_threads_than_planned():
     assert run_python(PRELUDE + code, OMP_THREAD_LIMIT="5") == "5"
 
 
-@needs_openmp
 def test_a_child_forked_after_threaded_training_can_learn():
     code = """
         import signal, threading
@@ -195,7 +224,6 @@ def test_no_call_waits_for_a_worker_that_never_starts(task, stall_workers):
     np.testing.assert_array_equal(helped.clause_outputs(x[:20]), alone.clause_outputs(x[:20]))
 
 
-@needs_openmp
 @pytest.mark.parametrize("mode", ["sequential", "batch"])
 @pytest.mark.parametrize("task", TASKS)
 def test_lone_threads_finish_what_a_stalled_team_gives_up(task, mode, stall_workers):
@@ -212,7 +240,6 @@ def test_lone_threads_finish_what_a_stalled_team_gives_up(task, mode, stall_work
         assert_same_state(helped, alone)
 
 
-@needs_openmp
 def test_a_team_that_gives_up_reports_the_same_votes(stall_workers):
     config, x, y = threaded_task("coalesced", mode="batch", batch_size=8)
     alone, helped = on_threads(config, 1, 2)
@@ -220,7 +247,6 @@ def test_a_team_that_gives_up_reports_the_same_votes(stall_workers):
     np.testing.assert_array_equal(helped.update(x, y), alone.update(x, y))
 
 
-@needs_openmp
 def test_overlapping_calls_each_get_their_own_workers(stall_workers):
     config, x, y = threaded_task("coalesced")
     alone, *machines = on_threads(config, 1, 2, 3, 2, 3)
@@ -237,7 +263,6 @@ def test_overlapping_calls_each_get_their_own_workers(stall_workers):
             np.testing.assert_array_equal(votes, expected)
 
 
-@needs_openmp
 @pytest.mark.usefixtures("stall_workers")
 def test_a_member_pays_its_backlog_while_it_waits():
     config = full_config("coalesced", 801, 67, 3, {"s": 3.0}, {"T": 200})
@@ -252,7 +277,6 @@ def test_a_member_pays_its_backlog_while_it_waits():
     assert EXTENSION_CHECKS or "paid while waiting" in paths
 
 
-@needs_openmp
 @pytest.mark.usefixtures("stall_workers")
 @pytest.mark.parametrize("dtype", [bool, np.int64, np.float32])
 def test_large_arrays_are_packed_on_threads(dtype, monkeypatch):

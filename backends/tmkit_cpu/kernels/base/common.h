@@ -1,4 +1,10 @@
-/* The standard headers, the ABI and the macros that all kernels use. */
+/* The standard headers, the ABI and the macros that all kernels use.
+ *
+ * Words used throughout: a *site* is a place where a clause can match: a row, a patch, the window
+ * around a pixel, or a node. A *row* is always one of the data; what a clause has are its automata.
+ * A *word* has 64 bits, except in the ABI's `tmkit_word`. A *lane* is one element of a vector, and
+ * a *line* is a cache line.
+ */
 #ifndef TMKIT_CPU_BASE_COMMON_H
 #define TMKIT_CPU_BASE_COMMON_H
 

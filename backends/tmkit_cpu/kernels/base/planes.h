@@ -1,4 +1,7 @@
-/* A *plane* has a bit for each of PLANE_SITES sites, such as whether a literal is true there. */
+/* A *plane* has a bit for each of PLANE_SITES sites, such as whether a literal is true there.
+ *
+ * That is one vector: 128, 256 or 512 bits. A *tile* is as many sites as a plane has.
+ */
 #ifndef TMKIT_CPU_BASE_PLANES_H
 #define TMKIT_CPU_BASE_PLANES_H
 

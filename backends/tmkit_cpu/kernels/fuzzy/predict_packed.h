@@ -2,6 +2,9 @@
  *
  * Making planes costs the same for any number of clauses. Here each clause makes a pass over a row
  * instead, and a few such passes take no longer than the row takes to come from memory.
+ *
+ * Each bit of a vector counts its false literals up to three. A row is counted again in full only
+ * if one overflowed and the clause may still fire.
  */
 #ifndef TMKIT_CPU_FUZZY_PREDICT_PACKED_H
 #define TMKIT_CPU_FUZZY_PREDICT_PACKED_H

@@ -6,6 +6,9 @@
  *
  * All of this is the same for every kind of bank. A kind puts the learner at the start of a struct
  * of its own, and supplies the matching and the moves as `kind_steps`.
+ *
+ * A *block* is a learner's clauses for one output, or all of them if the outputs share clauses. A
+ * clause's *column* is its number within its block, and its *cell* is that within its learner.
  */
 #ifndef TMKIT_CPU_LEARNING_LEARNER_H
 #define TMKIT_CPU_LEARNING_LEARNER_H

@@ -1,4 +1,8 @@
-/* Lessons: which clauses an example's feedback reaches, and the commit that carries it out. */
+/* Lessons: which clauses an example's feedback reaches, and the commit that carries it out.
+ *
+ * A lesson gives some clauses an *event* each. The *commit* is the point at which the queued
+ * lessons change the automata.
+ */
 #ifndef TMKIT_CPU_LEARNING_LESSONS_H
 #define TMKIT_CPU_LEARNING_LESSONS_H
 

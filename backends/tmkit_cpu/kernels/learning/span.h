@@ -1,4 +1,8 @@
-/* One thread's walk through a span, for one share of the outputs. */
+/* One thread's walk through a span, for one share of the outputs.
+ *
+ * A *span* is the examples of one call. A *share* is the outputs that one thread or team takes
+ * through it.
+ */
 #ifndef TMKIT_CPU_LEARNING_SPAN_H
 #define TMKIT_CPU_LEARNING_SPAN_H
 

@@ -4,6 +4,9 @@
  * is not constant finds its value at its own start plus the site's spot. For a table that slides,
  * the tape is the row itself; for any other, it is the table, a feature after another. The
  * negations fill its second half.
+ *
+ * A few rows, very wide rows and very large tables that do not slide go a row at a time instead,
+ * which is much slower: see `suits_tape`. The table is surveyed anew at each call.
  */
 #ifndef TMKIT_CPU_SITES_TAPE_H
 #define TMKIT_CPU_SITES_TAPE_H

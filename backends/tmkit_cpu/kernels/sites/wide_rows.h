@@ -1,4 +1,4 @@
-/* Wide rows as planes, a band of their words at a time, so that a band is used while in cache. */
+/* Wide rows as planes, a *band* of their words at a time, so that a band is used while in cache. */
 #ifndef TMKIT_CPU_SITES_WIDE_ROWS_H
 #define TMKIT_CPU_SITES_WIDE_ROWS_H
 

@@ -1,4 +1,8 @@
-/* A sliding window: its sizes, and one patch's features. */
+/* A sliding window: its sizes, and one patch's features.
+ *
+ * The *window* is the shape that slides over an image, and a *patch* is what it shows at one place.
+ * A *scanline* is the bits or patches of an image at one height, and a *sheet* those at one depth.
+ */
 #ifndef TMKIT_CPU_SITES_WINDOW_H
 #define TMKIT_CPU_SITES_WINDOW_H
 

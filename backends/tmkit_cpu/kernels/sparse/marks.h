@@ -4,6 +4,9 @@
  * While clauses get several events in a lookahead, the look-ups are made once and kept. A slot's
  * *mark* is a byte with a bit for each of eight rows, an *octet*. Marks are laid out like the
  * states, so one vector of each is all that a move needs. Those of a free slot are not defined.
+ *
+ * Marks take as much memory as the clauses' features while a span runs. They need commits of one
+ * example and no dropped literals.
  */
 #ifndef TMKIT_CPU_SPARSE_MARKS_H
 #define TMKIT_CPU_SPARSE_MARKS_H

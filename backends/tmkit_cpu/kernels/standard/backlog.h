@@ -6,6 +6,10 @@
  *
  * Within a span, the automata and the ordinary list of a watched clause fall behind; its size does
  * not. Both catch up before the span ends, so no other kernel needs to know.
+ *
+ * Tickets name lessons in a *ledger*. Under a hard budget, or with events from several examples in
+ * one commit, a clause that fired takes its events at once. This *backlog* stays with the bank once
+ * a span has used it, and takes up to three quarters of the automata's memory, or 3 KB a clause.
  */
 #ifndef TMKIT_CPU_STANDARD_BACKLOG_H
 #define TMKIT_CPU_STANDARD_BACKLOG_H
@@ -256,13 +260,14 @@ INLINE void find_spared(const payment *p, int64_t first, int n_events, const lim
         for (int64_t place = 0; place < p->book->n_hidden; place++) {
             const int32_t literal = out->literals[count] = owed_debt(p, i)->hidden[place];
             if (literal >= 0)
-                count += hits_literal(p, i, literal) & is_free(lim, p->automata[literal]);
+                count += (int)hits_literal(p, i, literal) & is_free(lim, p->automata[literal]);
         }
     for (int64_t at = 0; at < count; at++) {
         const int32_t literal = out->literals[at];
         int32_t state = p->automata[literal];
         for (int64_t i = first; i < first + n_events; i++)
-            state -= hits_literal(p, i, literal) & !debt_hides(p->book, owed_debt(p, i), literal);
+            state -=
+                (int)hits_literal(p, i, literal) & !debt_hides(p->book, owed_debt(p, i), literal);
         out->states[at] =
             literal < lim->n_literals ? MAX(state, lim->bottom) : p->automata[literal];
     }

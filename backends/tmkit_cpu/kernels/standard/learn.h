@@ -1,4 +1,9 @@
-/* The standard bank's `learn_span`: it picks the learner in learn/ that suits the examples. */
+/* The standard bank's `learn_span`: it picks the learner in learn/ that suits the examples.
+ *
+ * Images of over 2,048 bits or without position bits go one by one, unless they have few patches.
+ * So do small images with many channels while the clauses change often, which the bank counts from
+ * span to span. With several sites to an example, hidden literals are left to the primitives.
+ */
 #ifndef TMKIT_CPU_STANDARD_LEARN_H
 #define TMKIT_CPU_STANDARD_LEARN_H
 

@@ -1,4 +1,4 @@
-/* Work that threads claim a piece at a time, so that one that comes late just does less of it. */
+/* Work that threads claim a *piece* at a time, so that one that comes late just does less of it. */
 #ifndef TMKIT_CPU_THREADS_PIECES_H
 #define TMKIT_CPU_THREADS_PIECES_H
 

@@ -1,18 +1,46 @@
-#define _GNU_SOURCE /* for sched_setaffinity */
+#define _GNU_SOURCE /* for the affinity of threads */
 #include "threads/threads.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "threads/clock.h"
 
 #ifdef _OPENMP
 #include <omp.h>
+static void read_variables(void) {}
 #else
+/* What OpenMP would answer, except that threadpoolctl has no say. */
 #define _OPENMP 0
-static int omp_get_max_threads(void) { return 1; }
-static int omp_get_num_procs(void) { return 1; }
-static int omp_get_thread_limit(void) { return 1; }
+static int asked_threads, thread_limit;
+
+/* 0 unless the variable starts with a positive number. Any later ones are for nested regions. */
+static int count_in(const char *variable) {
+    const char *text = getenv(variable);
+    const long count = text ? strtol(text, NULL, 10) : 0;
+    return count < 1 ? 0 : count < INT_MAX ? (int)count : INT_MAX;
+}
+
+/* Once, since getenv is not safe beside a thread that sets a variable. */
+static void read_variables(void) {
+    asked_threads = count_in("OMP_NUM_THREADS");
+    thread_limit = count_in("OMP_THREAD_LIMIT");
+}
+
+static int omp_get_num_procs(void) {
+#ifdef __linux__
+    cpu_set_t cores;
+    if (!sched_getaffinity(0, sizeof cores, &cores)) return CPU_COUNT(&cores);
+#endif
+    const long online = sysconf(_SC_NPROCESSORS_ONLN);
+    return online > 1 ? (int)online : 1;
+}
+
+static int omp_get_max_threads(void) { return asked_threads ? asked_threads : omp_get_num_procs(); }
+static int omp_get_thread_limit(void) { return thread_limit ? thread_limit : INT_MAX; }
 #endif
 
 int tmkit_cpu_always_split;
@@ -25,6 +53,7 @@ static void note_fork(void) { forked = 1; }
 
 void tmkit_cpu_init_threads(int quota) {
     default_cap = quota;
+    read_variables();
     pthread_atfork(NULL, NULL, note_fork);
 }
 
@@ -37,7 +66,7 @@ int tmkit_cpu_default_threads(void) {
 }
 
 int tmkit_cpu_threads_for(int requested, int64_t pieces, double cycles, double cycles_per_thread) {
-    if (forked || !_OPENMP) return 1;
+    if (forked) return 1;
     int64_t threads = requested ? requested : tmkit_cpu_default_threads();
     if (threads > pieces) threads = pieces;
     if (threads > omp_get_thread_limit()) threads = omp_get_thread_limit();

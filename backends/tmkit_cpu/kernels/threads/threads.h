@@ -1,10 +1,11 @@
-/* How many threads a call gets. OpenMP's settings decide, and it appears nowhere else. */
+/* How many threads a call gets. OpenMP's settings decide, and it appears nowhere else.
+ * A build without OpenMP reads the same variables by itself. */
 #ifndef TMKIT_CPU_THREADS_H
 #define TMKIT_CPU_THREADS_H
 
 #include <stdint.h>
 
-/* Once, at import. `quota` caps the default thread count; 0 leaves it to OpenMP. */
+/* Once, at import. `quota` caps the default thread count; 0 is no cap. */
 void tmkit_cpu_init_threads(int quota);
 
 /* Tests set this so that tiny models, too, take the threaded paths. */
@@ -13,7 +14,7 @@ extern int tmkit_cpu_always_split;
  * they stop at that turn of a team until it gives up. Otherwise it is -1. */
 extern _Atomic int tmkit_cpu_stall_at;
 
-int tmkit_cpu_openmp_version(void); /* 0 in a serial build */
+int tmkit_cpu_openmp_version(void); /* 0 in a build without it */
 int tmkit_cpu_default_threads(void);
 
 /* The threads worth starting for `pieces` of work that take about `cycles` in all, if each

@@ -2,6 +2,9 @@
  *
  * An OpenMP region cannot end until all of its threads have run, and they spin meanwhile. On busy
  * cores that costs milliseconds a call, so the kernels keep threads of their own.
+ *
+ * A *crew* is the workers that were offered one call. An idle worker polls for about as long as it
+ * last worked, and then sleeps; OMP_WAIT_POLICY has no effect on it.
  */
 #ifndef TMKIT_CPU_WORKERS_H
 #define TMKIT_CPU_WORKERS_H

@@ -1,5 +1,9 @@
 /* Feedback for conv clauses, one type and a few clauses at a time: first all their patches, then
- * all their sweeps, and then their lists. Short loops leave few branches to guess. */
+ * all their sweeps, and then their lists. Short loops leave few branches to guess.
+ *
+ * A clause that fired goes by itself if it has several events in a commit, or under limits or a
+ * hard budget.
+ */
 #ifndef TMKIT_CPU_STANDARD_LEARN_BY_TYPE_H
 #define TMKIT_CPU_STANDARD_LEARN_BY_TYPE_H
 

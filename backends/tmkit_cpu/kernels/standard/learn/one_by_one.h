@@ -1,4 +1,7 @@
 /* Learning from large images, large tables and graphs, which fill the planes with their own sites.
+ *
+ * A conv clause's list is amended in place: lost literals are struck out, and a few new ones
+ * appended. Only a patch that teaches is ever cut out.
  */
 #ifndef TMKIT_CPU_STANDARD_LEARN_ONE_BY_ONE_H
 #define TMKIT_CPU_STANDARD_LEARN_ONE_BY_ONE_H

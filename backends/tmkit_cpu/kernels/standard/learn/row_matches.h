@@ -1,4 +1,7 @@
-/* The learner of rows and pixels, and its clauses' matches on the lookahead. */
+/* The learner of rows and pixels, and its clauses' matches on the lookahead.
+ *
+ * Many outputs that share clauses vote from a 16-bit copy of the weights, for as long as those fit.
+ */
 #ifndef TMKIT_CPU_STANDARD_LEARN_ROW_MATCHES_H
 #define TMKIT_CPU_STANDARD_LEARN_ROW_MATCHES_H
 

@@ -1,4 +1,7 @@
-/* Learning from small images, which are matched a slice of 32 at a time. */
+/* Learning from small images, which are matched a slice of 32 at a time.
+ *
+ * A clause is matched again only when a change could alter an image that is still to come.
+ */
 #ifndef TMKIT_CPU_STANDARD_LEARN_SMALL_IMAGES_H
 #define TMKIT_CPU_STANDARD_LEARN_SMALL_IMAGES_H
 

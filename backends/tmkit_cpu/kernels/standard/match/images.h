@@ -3,6 +3,9 @@
  * The images' planes overflow the caches, but those under some neighbouring patches do not.
  * So all of a panel's clauses take one such *zone* of patches before any takes the next,
  * and each visits only the patches of its region, a quartet at a time.
+ *
+ * Planes are kept for one sign only, so a pattern lists those that must be set, and then those that
+ * must be clear.
  */
 #ifndef TMKIT_CPU_STANDARD_MATCH_IMAGES_H
 #define TMKIT_CPU_STANDARD_MATCH_IMAGES_H

@@ -1,4 +1,7 @@
-/* Matching clauses on the nodes of one graph, layer by layer. */
+/* Matching clauses on the nodes of one graph, layer by layer.
+ *
+ * With up to 64 nodes, a word takes the place of a plane.
+ */
 #ifndef TMKIT_CPU_STANDARD_MATCH_NODES_H
 #define TMKIT_CPU_STANDARD_MATCH_NODES_H
 

@@ -135,7 +135,7 @@ static void compile_gather_clause(conv_matcher *c, int64_t cell, int64_t clause)
 INLINE plane match_group(const plane *planes, const uint32_t *tests, plane sites,
                          const bool halved) {
     typedef uint64_t half __attribute__((vector_size(PLANE_BYTES / 2), may_alias));
-    half lower = ~(half){0};
+    UNUSED half lower = ~(half){0};
     for (int i = 0; i < LIST_GROUP; i += 2) {
         uint64_t pair; /* loads are what is scarce */
         memcpy(&pair, tests + i, sizeof pair);

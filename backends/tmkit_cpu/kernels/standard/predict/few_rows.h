@@ -2,6 +2,9 @@
  *
  * A literal's *holders* are the clauses that include it, and a row rules out the holders of its
  * false literals. The bank keeps this index until a clause changes. Weights are read on each call.
+ *
+ * The index takes about an eighth of the automata's memory. The second call after learning builds
+ * it.
  */
 #ifndef TMKIT_CPU_STANDARD_PREDICT_FEW_ROWS_H
 #define TMKIT_CPU_STANDARD_PREDICT_FEW_ROWS_H
