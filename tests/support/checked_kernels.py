@@ -22,8 +22,9 @@ INCLUDES = [f"-I{KERNELS}", f"-I{tmkit.get_include()}"]
 KINDS = ("standard", "sparse", "fuzzy")
 CAPSULE_NAME = b"tmkit.backend"
 
-# As under the sanitizers, where no second build is needed.
 EXTENSION_CHECKS = b"A cache disagrees" in Path(_kernels.__file__).read_bytes()
+# The builds in tests/release have no sources beside them, and are themselves what is tested.
+NO_CHECKED_COPY = EXTENSION_CHECKS or not KERNELS.exists()
 
 _new_capsule = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
@@ -80,6 +81,9 @@ def checked_kernels():
 def paths_taken():
     """The names of the fast paths that checked kernels take in here."""
     names = set()
+    if NO_CHECKED_COPY:
+        yield names
+        return
     report = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(lambda name: names.add(name.decode()))
     library().watch_paths(report)
     try:

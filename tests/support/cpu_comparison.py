@@ -6,11 +6,11 @@ from unittest import mock
 import numpy as np
 
 import tmkit
-from tests.support.checked_kernels import EXTENSION_CHECKS, checked_kernels
+from tests.support.checked_kernels import NO_CHECKED_COPY, checked_kernels
 from tests.support.machines import assert_same_state
 from tmkit_cpu import supported_levels
 
-CPU_VARIANTS = [] if EXTENSION_CHECKS else [("checked", 2)]
+CPU_VARIANTS = [] if NO_CHECKED_COPY else [("checked", 2)]
 CPU_VARIANTS += [(level, threads) for level in supported_levels() for threads in (1, 2, 5)]
 
 

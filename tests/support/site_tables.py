@@ -4,15 +4,10 @@ import numpy as np
 
 import tmkit
 from tests.support.exports import scramble
-from tmkit.plugin import ALWAYS_OFF, ALWAYS_ON, GATHER_OFF, GATHER_ON, GatherInput
+from tests.support.windows import as_written
+from tmkit.plugin import GATHER_OFF, GATHER_ON, GatherInput
 
 ON, OFF = GATHER_ON, GATHER_OFF
-
-
-def as_written(table):
-    """A geometry's table as a `GatherInput` would give it."""
-    table = np.asarray(table)
-    return np.select([table == ON, table == OFF], [ALWAYS_ON, ALWAYS_OFF], table)
 
 
 def _pairs(shape):

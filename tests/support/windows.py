@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 import tmkit
+from tmkit.plugin import ALWAYS_OFF, ALWAYS_ON, GATHER_OFF, GATHER_ON
 
 
 def cut_patches(image, size, stride=None, padding=0, positions=False):
@@ -60,3 +61,9 @@ def matching(included, features):
     """(..., clauses): whether each clause accepts each row of features."""
     false = np.concatenate([~features, features], axis=-1)
     return false.astype(int) @ included.T.astype(int) == 0
+
+
+def as_written(table):
+    """A geometry's table as a `GatherInput` would give it."""
+    table = np.asarray(table)
+    return np.select([table == GATHER_ON, table == GATHER_OFF], [ALWAYS_ON, ALWAYS_OFF], table)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.support.checked_kernels import EXTENSION_CHECKS
+from tests.support.checked_kernels import NO_CHECKED_COPY
 from tests.support.cpu_comparison import TASKS, draw_options, full_config, make_data, on_cpu
 from tests.support.machines import assert_same_state, trained
 from tests.support.shards import N_ROWS, WEIGHTS, sharded_epoch
-from tests.support.site_tables import as_written
+from tests.support.windows import as_written
 from tmkit.core import loop
 from tmkit.plugin import GATHER_OFF, GATHER_ON, GatherInput
 from tmkit_cpu import supported_levels
@@ -19,7 +19,7 @@ from tmkit_cpu import supported_levels
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models", "own_registry")
 
 VARIANTS = [(level, 1) for level in supported_levels()] + [(supported_levels()[-1], 3)]
-VARIANTS += [] if EXTENSION_CHECKS else [("checked", 2)]
+VARIANTS += [] if NO_CHECKED_COPY else [("checked", 2)]
 EXAMPLES = int(os.getenv("TMKIT_TEST_EXAMPLES", "40"))
 
 

@@ -1,6 +1,5 @@
 """Graphs: the fused kernel against the reference, bit for bit, and what it refuses."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from unittest import mock
 
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 
 import tmkit
 import tmkit_graph.examples
-from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
+from tests.support.checked_kernels import NO_CHECKED_COPY, paths_taken
 from tests.support.cpu_comparison import (
     CPU_VARIANTS,
     TASKS,
@@ -170,11 +169,11 @@ def test_a_team_passes_messages_together(kind, task, message_size, feedback):
 
     expected = run_from_start(tmkit.build(config, "reference"))
     assert expected["clause outputs"].any()
-    with nullcontext() if EXTENSION_CHECKS else paths_taken() as paths:
+    with paths_taken() as paths:
         for variant in CPU_VARIANTS:
             assert_same_state(run_from_start(on_cpu(config, *variant)), expected)
     wanted = {"messages joined", "messages of few nodes", "messages shifted far"}
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         assert paths >= wanted
         assert ("graph split by nodes" in paths) == (kind == "standard")
 

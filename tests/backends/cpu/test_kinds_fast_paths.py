@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import tmkit
-from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
+from tests.support.checked_kernels import NO_CHECKED_COPY, paths_taken
 from tests.support.cpu_comparison import (
     CPU_VARIANTS,
     full_config,
@@ -27,7 +27,7 @@ def assert_agrees_on(wanted, config, x, y, threads=1):
     expected = run(tmkit.build(config, "reference"), x, y)
     for variant in [(level, 1) for level in supported_levels()] + [(supported_levels()[-1], 2)]:
         assert_same_state(run(on_cpu(config, *variant), x, y), expected)
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as paths:
             assert_same_state(run(on_cpu(config, "checked", threads), x, y), expected)
         assert paths >= wanted
@@ -92,7 +92,7 @@ def test_few_fuzzy_clauses_predict_on_packed_rows(task, n_clauses, n_features, n
 
     for variant in CPU_VARIANTS:
         np.testing.assert_array_equal(votes_on(variant), reference.votes(x))
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as paths:
             votes_on(("checked", 1))
         assert "packed fuzzy rows" in paths
@@ -120,7 +120,7 @@ def test_packed_rows_are_counted_again_only_if_a_counter_overflows(n_features, l
 
     for variant in CPU_VARIANTS:
         check(variant)
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as paths:
             check(("checked", 1))
         assert "packed fuzzy rows" in paths

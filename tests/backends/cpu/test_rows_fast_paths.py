@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
+from tests.support.checked_kernels import NO_CHECKED_COPY, paths_taken
 from tests.support.cpu_comparison import full_config, make_data, on_cpu
 from tests.support.machines import assert_same_state
 from tmkit_cpu import supported_levels
@@ -25,7 +25,7 @@ def assert_agrees(config, x, y, paths, taken=True, prepare=lambda state: state):
     expected = final_state(tmkit.build(config, "reference"))
     for level in supported_levels():
         assert_same_state(final_state(on_cpu(config, level, 1)), expected)
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as seen:
             assert_same_state(final_state(on_cpu(config, "checked", 1)), expected)
         assert seen & paths == (paths if taken else set())

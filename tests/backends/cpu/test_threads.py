@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tmkit
-from tests.support.checked_kernels import EXTENSION_CHECKS, INCLUDES, KERNELS, paths_taken
+from tests.support.checked_kernels import INCLUDES, KERNELS, NO_CHECKED_COPY, paths_taken
 from tests.support.cpu_comparison import full_config, make_data, on_cpu
 from tests.support.machines import assert_same_state, small_machine, small_task, xor_data
 from tests.support.processes import CC, run_python
@@ -270,11 +270,11 @@ def test_a_member_pays_its_backlog_while_it_waits():
     expected = tmkit.build(config, "reference")
     expected.fit(x, y)
     with paths_taken() as paths:
-        for level in supported_levels() + ["checked"] * (not EXTENSION_CHECKS):
+        for level in supported_levels() + ["checked"] * (not NO_CHECKED_COPY):
             machine = on_cpu(config, level, 2)
             machine.fit(x, y)
             assert_same_state(machine, expected)
-    assert EXTENSION_CHECKS or "paid while waiting" in paths
+    assert NO_CHECKED_COPY or "paid while waiting" in paths
 
 
 @pytest.mark.usefixtures("stall_workers")

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tmkit
-from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
+from tests.support.checked_kernels import NO_CHECKED_COPY, paths_taken
 from tests.support.cpu_comparison import (
     TASKS,
     assert_cpu_agrees,
@@ -179,7 +179,7 @@ def test_each_fast_path_of_learning_runs_and_equals_the_reference(path):
     for level in supported_levels():
         for threads in 1, 2:
             assert_same_state(trained(on_cpu(config, level, threads)), expected)
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as taken:
             assert_same_state(trained(on_cpu(config, "checked", 1)), expected)
         assert taken >= {path, *other_paths}
@@ -207,7 +207,7 @@ def test_feedback_by_type_for_more_clauses_than_move_at_once(shape, task, bank, 
     expected = trained(tmkit.build(config, "reference"))
     for level in supported_levels():
         assert_same_state(trained(on_cpu(config, level, 1)), expected)
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as taken:
             assert_same_state(trained(on_cpu(config, "checked", 1)), expected)
         assert taken >= {"rewards by type", "pushes by type"}
@@ -250,7 +250,7 @@ def test_prediction_by_zones(shape, window, density, n_rows):
 
     for level in supported_levels():
         check(level, 2)
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as taken:
             check("checked", 1)
         assert "zones" in taken

@@ -3,8 +3,8 @@
 import numpy as np
 
 import tmkit
-from tests.support.site_tables import as_written
 from tests.support.triton.problems import problem
+from tests.support.windows import as_written
 from tmkit.plugin import GATHER_OFF, GatherInput, Masks, StandardPolicy, draws
 
 BARRIERS = {"n_states": 4, "absorbing_exclude": 1, "absorbing_include": 5, "s": 1.5}
