@@ -29,7 +29,7 @@ COMPILER, QEMU = "aarch64-linux-gnu-gcc", "qemu-aarch64"
 NEEDED = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
 PROCESSOR = "neoverse-n1"  # qemu's default signs every return address, which is slow to emulate
 ARM_PACKAGES = ["python3-minimal", "libpython3-dev", "libstdc++6"]
-FOR_THE_TESTS = ["hypothesis", "networkx", "opencv-python-headless", "pytest"]
+FOR_THE_TESTS = ["hypothesis", "networkx", "opencv-python-headless", "Pillow", "pytest"]
 OWN_PYTHON = "{}.{}".format(*sys.version_info)
 
 CPU = "tests/backends/cpu"
@@ -143,7 +143,7 @@ def run_tests(name, python, folder, arguments, **variables):
     digests, log = BUILD / f"{name}.json", BUILD / f"{name}.log"
     digests.unlink(missing_ok=True)
     options = ["-p", "tests.release.same_bits", "-p", "no:cacheprovider", f"--digests={digests}"]
-    options += ["-m", "not hypothesis", "--quiet", "--durations=0"]  # its draws are not portable
+    options += ["-m", "not hypothesis", "--quiet", "--durations=20"]  # its draws are not portable
     variables |= {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"}
     with log.open("w") as output:
         done = subprocess.run(

@@ -13,6 +13,10 @@ from tests.support.paths import MODEL_FILES
 from tests.support.raw_graphs import molecules
 from tests.support.sample_models import as_input
 from tmkit import encoders
+from tmkit.plugin import pack_bits
+from tmkit.refit import _kernels
+from tmkit.refit.descent import Descent
+from tmkit.refit.losses import exp, log
 from tmkit.sklearn import TsetlinClassifier, TsetlinComposite, TsetlinRegressor, load
 from tmkit.testing._backend import check_backend
 from tmkit.testing._machine_cases import MACHINE_CASES
@@ -33,6 +37,29 @@ def test_kept_composites_give_their_scores():
         facts, model = json.loads(record.read_text()), load(record.with_suffix(".safetensors"))
         scores = model.decision_function(as_input(facts["x"])[:10])
         np.testing.assert_array_equal(scores, facts["scores"])
+
+
+def test_the_refit_gives_the_same_floats(note):
+    """Whole points hide a difference in the last bit, except in a rare model."""
+    random = np.random.default_rng(0)
+    fired, labels = random.integers(0, 3, (200, 70)) == 0, random.integers(0, 20, 200)
+    slopes, prices = random.integers(-999, 999, 200) / 997, np.full(70, 0.1)
+    note("exp", exp(slopes * 9))
+    note("log", log(slopes + 2))
+
+    gram, weights = (fired.T.astype(int) @ fired) / 7, np.zeros(70)
+    _kernels.descend(gram, slopes[:70].copy(), weights, prices, prices, 0.3, 5, 0.0)
+    assert weights.any()
+    note("descend", weights)
+
+    starts, rows = np.r_[0, fired.sum(axis=0).cumsum()], fired.T.nonzero()[1].astype(np.int32)
+    bias = _kernels.descend_lists(starts, rows, slopes, slopes + 2, weights, prices, prices)
+    note("descend_lists", np.r_[bias, weights, slopes])
+
+    descent = Descent(np.zeros((20, 70)), np.zeros(20), fired.mean(axis=0))
+    descent.learn(words := pack_bits(fired).words, labels, np.full(200, 0.3))
+    note("descend_rows", np.c_[descent.weights, descent.bias])
+    note("line_sums", descent.scores(words))
 
 
 def table(n_rows=300):

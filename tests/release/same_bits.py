@@ -43,6 +43,11 @@ def pytest_collection_modifyitems(config, items):
     gc.freeze()
 
 
+def pytest_runtest_logreport(report):
+    if report.skipped:  # as for an instruction set that this processor lacks
+        _digests.pop(report.nodeid, None)
+
+
 def pytest_sessionfinish(session):
     found = {test: sorted(digests) for test, digests in _digests.items()}
     session.config.option.digests.write_text(json.dumps(found, indent=1))

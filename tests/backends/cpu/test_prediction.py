@@ -15,8 +15,9 @@ VARIANTS = [variant for variant in CPU_VARIANTS if variant[1] <= 2]
 
 
 def plain_votes(state, x, learning):
-    included = (state["ta_state"] >= 128).astype(np.float32)
-    fired = np.c_[x == 0, x != 0].astype(np.float32) @ included.T == 0
+    included = state["ta_state"] >= 128
+    false = np.c_[x == 0, x != 0].T.copy()
+    fired = np.stack([~false[literals].any(axis=0) for literals in included], axis=1)
     fired &= learning | included.any(axis=1)
     weights = state["weights"].astype(np.int64)
     if weights.ndim == 2:
