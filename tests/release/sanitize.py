@@ -67,6 +67,8 @@ STAGES = {
             "tests/refit/test_hard_cases.py",
             "tests/refit/test_kernels.py",
             "tests/refit/test_words.py",
+            # It is slow, and reaches no other C code.
+            "--deselect=tests/refit/test_words.py::test_a_text_column_helps_or_is_left_alone",
             "tests/sharding/test_shards.py",
         ],
     ),
