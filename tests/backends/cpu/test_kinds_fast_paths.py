@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import tmkit
-from tests.support.checked_kernels import EXTENSION_CHECKS, paths_taken
+from tests.support.checked_kernels import NO_CHECKED_COPY, paths_taken
 from tests.support.cpu_comparison import (
     CPU_VARIANTS,
     full_config,
@@ -14,7 +14,7 @@ from tests.support.cpu_comparison import (
     run,
 )
 from tests.support.machines import assert_same_state
-from tmkit_cpu import _kernels, supported_levels
+from tmkit_cpu import supported_levels
 
 pytestmark = pytest.mark.usefixtures("threads_for_tiny_models")
 BANDS = {"fuzzy bands", "fuzzy bands shared", "fuzzy bands taken up", "many fuzzy crossings"}
@@ -27,7 +27,7 @@ def assert_agrees_on(wanted, config, x, y, threads=1):
     expected = run(tmkit.build(config, "reference"), x, y)
     for variant in [(level, 1) for level in supported_levels()] + [(supported_levels()[-1], 2)]:
         assert_same_state(run(on_cpu(config, *variant), x, y), expected)
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as paths:
             assert_same_state(run(on_cpu(config, "checked", threads), x, y), expected)
         assert paths >= wanted
@@ -92,7 +92,7 @@ def test_few_fuzzy_clauses_predict_on_packed_rows(task, n_clauses, n_features, n
 
     for variant in CPU_VARIANTS:
         np.testing.assert_array_equal(votes_on(variant), reference.votes(x))
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as paths:
             votes_on(("checked", 1))
         assert "packed fuzzy rows" in paths
@@ -120,7 +120,7 @@ def test_packed_rows_are_counted_again_only_if_a_counter_overflows(n_features, l
 
     for variant in CPU_VARIANTS:
         check(variant)
-    if not EXTENSION_CHECKS:
+    if not NO_CHECKED_COPY:
         with paths_taken() as paths:
             check(("checked", 1))
         assert "packed fuzzy rows" in paths
@@ -160,7 +160,6 @@ def test_long_sparse_lists_in_a_hashed_vocabulary(step):
     assert_agrees_on(LONG, full_config("coalesced", x.shape[1], 9, 2, bank, {"T": 200}), x, y)
 
 
-@pytest.mark.skipif(not _kernels.openmp_version(), reason="built without OpenMP")
 def test_a_team_offers_only_what_some_clause_lacks():
     """With so few features and clauses, each thread's clauses often hold some of a row's."""
     bank = {"type": "sparse", "lower_threshold": 20, "active_literals": 5, "max_clause_size": 9}
