@@ -108,7 +108,8 @@ def with_literals(config, share):
 def test_fuzzy_is_fused(inputs, number, monkeypatch):
     config, x, y = draw_case(number, inputs, fuzzy_bank)
     state = with_literals(config, 0.1) if number % 3 else None
-    assert_fused_agrees(config, x, y, monkeypatch, state, CPU_VARIANTS[number % 4 :: 4])
+    some = CPU_VARIANTS[number % min(4, len(CPU_VARIANTS)) :: 4]
+    assert_fused_agrees(config, x, y, monkeypatch, state, some)
 
 
 @pytest.mark.parametrize("length", [20, 2700])
