@@ -38,7 +38,6 @@ _BOOKKEEPING_BYTES = 2000  # per clause: its included literals, and outputs on c
 _WORKING_BYTES = 150  # per literal: the planes on which two threads match
 
 
-# Saved models hold None where a default was taken, so these numbers are part of the file format.
 _USUAL_LF, _USUAL_L = 4, 16
 _FEW_FEATURES = 128  # below which clauses of the usual width settle for good on a blank patch
 
@@ -94,9 +93,13 @@ class FuzzyKind(BankKind):
         self.shape = n_clauses, 2 * n_features
         # A clause is silent only if LF literals fail, and it cannot learn without that.
         self._worth = options.LF or max(1, min(_USUAL_LF, n_features // 2))
+        self._width = options.L or _USUAL_L // (2 if n_features < _FEW_FEATURES else 1)
         settings = {"LF": self._worth} | options.model_dump(include={"include_limit", "states_num"})
         states = ArraySpec(self.shape, np.uint8, (0, options.states_num - 1))
         self.spec = KindSpec(self.name, n_clauses, n_features, settings, {"ta_state": states})
+
+    def chosen_options(self) -> dict[str, Any]:
+        return {"LF": self._worth, "L": self._width}
 
     @classmethod
     def output_defaults(cls, task: Task) -> dict[str, Any]:
@@ -171,8 +174,7 @@ class FuzzyKind(BankKind):
                 "clauses never forget. Lower it, or leave it out.",
                 stacklevel=1,
             )
-        width = self.options.L or _USUAL_L // (2 if n_features < _FEW_FEATURES else 1)
-        return {"L": width, "forget_count": count}
+        return {"L": self._width, "forget_count": count}
 
     def included_mask(self, state: State) -> Array:
         return np.asarray(state["ta_state"] >= self.options.include_limit)

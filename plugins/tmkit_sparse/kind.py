@@ -37,7 +37,6 @@ from tmkit_sparse.portable import (
     stored_literals,
 )
 
-# Saved models hold None where a default was taken, so these numbers are part of the file format.
 _FEWEST_ACTIVE, _MOST_ACTIVE, _ACTIVE_IN_ALL = 100, 5000, 1 << 22
 _VOCABULARY = 1000  # so many active literals are taken for words
 
@@ -110,8 +109,8 @@ class SparseKind(BankKind):
         # A clause learns text as a long list of negated words, so rare ones must get in and stay.
         usual_s, usual_size = (1.15, 256) if a >= _VOCABULARY else (2.0, 100)
         self._s, size = options.s or usual_s, options.max_clause_size or usual_size
-        # A shard has fewer outputs, and must not choose again.
-        self.options = options.model_copy(update={"active_literals": a})
+        self._chosen = {"s": self._s, "active_literals": a, "max_clause_size": size}
+        self.options = options.model_copy(update=self._chosen)  # so a shard does not choose again
         n_lists = 1 + options.negated_literals
         slots, features = (n_clauses, n_lists, size), (FREE, n_features - 1)
         settings = {
@@ -128,6 +127,9 @@ class SparseKind(BankKind):
             "active_cursors": ArraySpec((n_outputs,), np.int32, (0, a - 1)),
         }
         self.spec = KindSpec(self.name, n_clauses, n_features, settings, arrays)
+
+    def chosen_options(self) -> dict[str, Any]:
+        return self._chosen
 
     @classmethod
     def output_defaults(cls, task: Task) -> dict[str, Any]:

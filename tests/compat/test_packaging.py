@@ -73,7 +73,7 @@ def install_and_train(requirement, folder, **variables):
     # With -S, the hook of the editable install is not loaded, so the checkout is out of reach.
     def installed(*arguments):
         path = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
-        return run(sys.executable, "-S", *arguments, cwd=folder, PYTHONPATH=path)
+        return run(sys.executable, "-S", *arguments, cwd=folder, PYTHONPATH=path, **variables)
 
     assert installed("-c", "import tmkit; print(tmkit.get_include())").startswith(str(site))
     x, y = xor_data(300, n_features=70)
@@ -149,9 +149,10 @@ def test_sdist_with_a_compiler_that_lacks_openmp(source, tmp_path, shared_folder
     run(sys.executable, "-m", "build", "--sdist", "--no-isolation", "-o", tmp_path, cwd=source)
     (sdist,) = tmp_path.glob("*.tar.gz")
     shutil.rmtree(source)
-    info = install_and_train(sdist, tmp_path, CC=quick_compiler(tmp_path, shared_folder, NO_OPENMP))
+    compiler = quick_compiler(tmp_path, shared_folder, NO_OPENMP)
+    info = install_and_train(sdist, tmp_path, CC=compiler, OMP_NUM_THREADS="3")
     assert "OpenMP: missing" in info
-    assert "threads: 1\n" in info
+    assert "threads: 3\n" in info
 
 
 def test_each_library_of_a_user_has_a_minimum_and_is_installed_for_development():

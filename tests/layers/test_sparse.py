@@ -9,6 +9,7 @@ from scipy import sparse
 
 import tmkit
 from tests.support.machines import accuracy, assert_same_state, median_score, xor_data
+from tmkit.core.model_file import read_model
 from tmkit.plugin import Feedback, Kind, Sites, pack_bits, to_chance
 from tmkit_sparse.kind import SparseKind
 
@@ -257,6 +258,23 @@ def test_an_impossible_state_is_refused(name, place, value, message):
 def test_configs_that_make_no_sense(slots, message):
     with pytest.raises(tmkit.ConfigError, match=message):
         tmkit.build({"bank": "sparse"} | slots)
+
+
+@pytest.mark.parametrize(
+    ("bank", "n_features", "chosen"),
+    [
+        ("sparse", 50, {"s": 2.0, "active_literals": 100, "max_clause_size": 100}),
+        ("sparse", 2000, {"s": 1.15, "active_literals": 2000, "max_clause_size": 256}),
+        ("fuzzy", 4, {"LF": 2, "L": 8}),
+    ],
+)
+def test_the_config_shows_and_saves_what_a_bank_chose(bank, n_features, chosen, tmp_path):
+    machine = tmkit.build({"bank": bank})
+    machine.fit(np.eye(2, n_features, dtype=bool), [0, 1])
+    machine.save(tmp_path / "model.tmk")
+    header, _ = read_model(tmp_path / "model.tmk")
+    assert chosen.items() <= machine.config["bank"].items()
+    assert header["config"]["bank"] == machine.config["bank"]
 
 
 def test_defaults_follow_the_task():

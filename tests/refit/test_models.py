@@ -78,7 +78,7 @@ def test_one_seed_gives_these_very_models_on_every_processor():
         plainly = digest(1)
     finally:
         _kernels.use_level(2)
-    assert plainly == digest(2) == "d1cdc8de120cb6be"
+    assert plainly == digest(2) == "d53e9f4f34188f88"
 
 
 @pytest.mark.parametrize(

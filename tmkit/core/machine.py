@@ -56,7 +56,7 @@ class Machine(Predictor, Listed):
     def __init__(
         self, config: Config, backend_request: dict[str, Any], state: State | None = None
     ) -> None:
-        self._config = config
+        self._asked = config
         self._running = start_backend(backend_request, config.feedback.options.mode)
         self._model: Model | None = None
         self._fitted = False
@@ -72,6 +72,10 @@ class Machine(Predictor, Listed):
     def _new_locks(self) -> None:
         self._lock = threading.RLock()  # held for a span, so others can look in between
         self._changing = threading.RLock()  # held for a whole fit, so fits never interleave
+
+    @property
+    def _config(self) -> Config:
+        return self._model.layers.config if self._model else self._asked
 
     @property
     def config(self) -> dict[str, Any]:
@@ -197,7 +201,7 @@ class Machine(Predictor, Listed):
             if request or (model and not model.fused and config.bank != self._config.bank):
                 self._move(config, model, self._running.request | request)
             else:
-                self._config, self._model = config, model
+                self._asked, self._model = config, model
 
     def resample_dropout(self) -> None:
         """Draw new dropout masks for clauses and literals."""
@@ -218,19 +222,19 @@ class Machine(Predictor, Listed):
                 if not held_out.accept(reader):
                     raise DataError("Every label in y is ignored.")
         model = model or Model.create(config, backend)
-        self._config, self._model, self._names = config, model, reader.names
+        self._asked, self._model, self._names = config, model, reader.names
 
     @contextmanager
     def _training(self) -> Iterator[None]:
         """A call that fails before anything is learned must not leave its shapes behind."""
         with self._changing:
             with self._lock:  # an interrupted call's last commit may still be under way
-                before = self._config, self._model, self._names
+                before = self._asked, self._model, self._names
             try:
                 yield
             except BaseException:
                 if not self._fitted:
-                    self._config, self._model, self._names = before
+                    self._asked, self._model, self._names = before
                 raise
 
     @contextmanager
@@ -317,7 +321,7 @@ class Machine(Predictor, Listed):
             model = Model.create(config, self._running.backend, dict(d))
             if self._model and "progress" not in d:
                 model.progress = replace(self._model.progress)
-            self._config, self._model = config, model
+            self._asked, self._model = config, model
             self._fitted, self._torn = True, False
             if not self._run.in_fit:
                 self._run.forget()
@@ -337,7 +341,7 @@ class Machine(Predictor, Listed):
     def _move(self, config: Config, model: Model | None, request: dict[str, Any]) -> None:
         running = start_backend(request, config.feedback.options.mode)
         moved = Model.create(config, running.backend, model.state()) if model else None
-        self._running, self._config, self._model = running, config, moved
+        self._running, self._asked, self._model = running, config, moved
 
     def _shaped(self) -> Model:
         if self._torn:

@@ -35,7 +35,6 @@ class Layers(VotingLayers):
     output: OutputLayer
 
     def __init__(self, config: Config) -> None:
-        self.config = config
         self.input = config.input.component(config.input.options)
         self.output = config.output.component(config.output.options, config.bank.options.n_clauses)
         self.input.attach(self.output.n_clauses, self.output.n_outputs, config.seed)
@@ -43,6 +42,8 @@ class Layers(VotingLayers):
         self.kind = config.bank.component(
             config.bank.options, self.output.n_clauses, self.input.n_features, self.output.n_outputs
         )
+        chosen = self.kind.chosen_options()
+        self.config = replace(config, bank=config.bank.updated(chosen)) if chosen else config
         self.reads_sparse, self.bank_name = self.kind.reads_sparse, self.kind.name
         self.empty_clauses_vote = config.output.component.empty_clauses_vote(config.output.options)
         self.automata_per_clause = self.kind.automata_per_clause() or 2 * self.input.n_features

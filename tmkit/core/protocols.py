@@ -230,6 +230,10 @@ class BankKind(Component, Protocol):
         """For the default `T` of weighted clauses, each clause counts as so many."""
         return 1
 
+    def chosen_options(self) -> Mapping[str, Any]:
+        """What it took for options that were left as None, for the config to show and save."""
+        return {}
+
     @classmethod
     def feedback_defaults(cls, task: Task) -> Mapping[str, Any]:
         """Defaults for those options that the feedback policy has."""

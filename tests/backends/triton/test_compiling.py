@@ -41,7 +41,15 @@ GRAPHS = [20] * 32, 272, {"depth": 3, "message_size": 256}, "coalesced"
 
 
 def sparse(**options):
-    return problem("coalesced", 200, CLAUSES, 2, 32, {"type": "sparse", **options}, batch_size=32)
+    return problem(
+        "coalesced",
+        200,
+        CLAUSES,
+        2,
+        32,
+        {"type": "sparse", "active_literals": 100, **options},
+        batch_size=32,
+    )
 
 
 # Compiling is slow, so these share what variants they can. TMKIT_TEST_FULL=1 adds other shapes.
