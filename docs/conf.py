@@ -19,6 +19,7 @@ extensions = [
 exclude_patterns = ["examples"]
 
 myst_heading_anchors = 4
+smartquotes = False  # so that a value can be copied
 default_role = "py:obj"  # `Machine` in a docstring links to it
 add_module_names = False
 toc_object_entries_show_parents = "hide"

@@ -9,6 +9,7 @@ from sphinx.util.docutils import SphinxDirective
 from tmkit.core import get_registry
 
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+HUGE = 1 << 24  # such a bound is only that of an integer type
 KINDS = {"array": "list", "boolean": "true or false", "null": "null"}
 
 
@@ -60,7 +61,8 @@ def takes(schema):
     if choices := schema.get("enum", [schema["const"]] if "const" in schema else []):
         return ", ".join(f"`{json.dumps(choice)}`" for choice in choices)
     kind = schema.get("type", "any")
-    bounds = [f"{sign} {schema[key]:,}" for key, sign in BOUNDS.items() if key in schema]
+    telling = [key for key in BOUNDS if schema.get(key, HUGE) < HUGE]
+    bounds = [f"{BOUNDS[key]} {schema[key]:,}" for key in telling]
     return " ".join([KINDS.get(kind, kind), ", ".join(bounds)]).strip()
 
 
