@@ -4,7 +4,7 @@
     make release-check ARGS="-s oldest -- tests/core"    # what follows -- goes to the stage
 
 It needs python3.11 to python3.14 on the path, and a stage fails if it lacks anything. The
-environments stay in .nox, and take about 20 GB. ccache, if installed, saves most of the compiling.
+environments stay in .nox, and take about 25 GB. ccache, if installed, saves most of the compiling.
 """
 
 import os

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import tmkit
 
-sys.path.insert(0, str(Path(__file__).parent / "extensions"))
+DOCS = Path(__file__).parent
+sys.path[:0] = str(DOCS / "extensions"), str(DOCS.parent)
+
+from tests.support.api_snapshot import MADE_BY_TMKIT  # noqa: E402
 
 project, release = "tmkit", tmkit.__version__
 extensions = [
@@ -25,8 +28,7 @@ add_module_names = False
 toc_object_entries_show_parents = "hide"
 autodoc_default_options = {"members": True, "member-order": "bysource"}
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
-napoleon_google_docstring = False
+napoleon_google_docstring = napoleon_attr_annotations = False
 napoleon_use_param = napoleon_use_keyword = napoleon_use_rtype = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 
@@ -36,11 +38,18 @@ html_show_copyright = html_copy_source = False
 
 def skip_foreign_members(app, what, name, member, skip, options):
     """What a class inherits from scikit-learn, PyTorch or Python is in their own manuals."""
+    if str(member.__doc__).startswith("Alias for field"):  # of a named tuple
+        return True
     function = getattr(member, "fget", member)
     if what != "module" and (callable(function) or function is not member):
         return skip or not (getattr(function, "__module__", None) or "").startswith("tmkit")
     return None
 
 
+def hide_private_constructor(app, what, name, member, options, signature, returned):
+    return ("", returned) if what == "class" and member.__name__ in MADE_BY_TMKIT else None
+
+
 def setup(app):
+    app.connect("autodoc-process-signature", hide_private_constructor)
     app.connect("autodoc-skip-member", skip_foreign_members)

@@ -32,6 +32,7 @@ _MODELS = {
 }
 _SCORES = {"binary": "AUC", "multi-class": "Accuracy", "regression": "R²"}
 _EVERY_MAIN = [name for names in MAIN.values() for name in names]
+_CLASSIFIED = [name for name in _EVERY_MAIN if TASKS[name] != "regression"]
 
 
 def _cell(
@@ -49,6 +50,7 @@ def means(record: Record) -> str:
     rows = [
         {"Model": title}
         | {_SCORES[task]: _cell(record[model], names) for task, names in MAIN.items()}
+        | {"Calibration error": _cell(record[model], _CLASSIFIED, "calibration")}
         | {"Seconds": _cell(record[model], _EVERY_MAIN, "seconds", ".1f", sum)}
         for model, title in _MODELS.items()
         if model in record

@@ -61,7 +61,7 @@ def takes(schema):
     if choices := schema.get("enum", [schema["const"]] if "const" in schema else []):
         return ", ".join(f"`{json.dumps(choice)}`" for choice in choices)
     kind = schema.get("type", "any")
-    telling = [key for key in BOUNDS if schema.get(key, HUGE) < HUGE]
+    telling = [key for key in BOUNDS if abs(schema.get(key, HUGE)) < HUGE]
     bounds = [f"{BOUNDS[key]} {schema[key]:,}" for key in telling]
     return " ".join([KINDS.get(kind, kind), ", ".join(bounds)]).strip()
 

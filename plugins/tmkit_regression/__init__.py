@@ -39,7 +39,7 @@ class RegressionOptions(TableOptions):
     weighted: bool = Field(
         False,
         description="Learn a weight for each clause, which is far more precise. It is the "
-        "default on the sparse bank.",
+        "default on the sparse and fuzzy banks.",
     )
     y_range: Range | Annotated[tuple[Range, ...], Field(min_length=2)] | None = Field(
         None,

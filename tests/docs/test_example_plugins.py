@@ -55,7 +55,7 @@ def test_the_package_of_the_tutorial_is_found_once_installed(tmp_path, tmp_path_
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     site = install("tmkit-sceptical", tmp_path_factory, tmp_path)
-    code = "import tmkit; print(tmkit.build({'feedback': 'sceptical'}).config['feedback']['doubt'])"
+    code = "import tmkit; print(tmkit.build({'feedback': 'sceptical'}).config['feedback']['trust'])"
     assert run(code, site) == "2.0"
 
 

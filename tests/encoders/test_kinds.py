@@ -187,6 +187,14 @@ def test_a_sparse_identifier_is_left_out_however_its_missing_values_are_written(
         assert list(TableEncoder().fit(beside_another(cabins)).left_out_) == ["c"]
 
 
+@pytest.mark.parametrize("case", [str.upper, str.title, str.lower])
+def test_short_phrases_whose_words_recur_are_text_in_any_letter_case(case):
+    how, what = ["card payment", "direct debit", "cash back"], ["fuel", "food", "rent", "books"]
+    texts = [case(f"{a} {b} branch{n}") for a in how for b in what for n in range(10)]
+    table = pd.DataFrame({"entry": texts, "amount": np.arange(120) % 7 / 2})
+    assert TableEncoder().fit(table).kinds_["entry"] == "text"
+
+
 def test_a_lone_identifier_is_kept_and_an_array_has_none():
     with pytest.warns(EncodingWarning, match="kept as there is no other"):
         assert TableEncoder().fit(pd.DataFrame({"x": SHUFFLED, "k": 1})).kinds_ == {"x": "number"}

@@ -64,7 +64,7 @@ class Rule:
 
     @property
     def verdict(self) -> str:
-        """What follows THEN: a label, its denial, or what is added to a regression's result."""
+        """What follows THEN, be it a label, its denial, or what a regression's result gains."""
         if self.label is None:
             return amount(self.weight, sign="+")
         return plain(self.label) if self.weight >= 0 else f"not {plain(self.label)}"

@@ -94,7 +94,7 @@ class ClauseModel(Predictor):
 
     @property
     def layout(self) -> Layout:
-        """A `tmkit.plugin.Layout`: how a row becomes the sites that clauses are matched on."""
+        """A `tmkit.plugin.Layout` of how a row becomes the sites that clauses are matched on."""
         return self._layers.layout
 
     def weights_by_clause(self) -> Integers:

@@ -25,7 +25,7 @@ class Clauses:
     starts, literals
         Clause j includes ``literals[starts[j]:starts[j + 1]]``, in ascending order.
     n_features
-        F. Literal f is feature f, and F + f is its negation.
+        The number F. Literal f is feature f, and F + f is its negation.
     """
 
     starts: Integers

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -117,10 +118,17 @@ def _strings(column: Column, spelling: Spelling, notice: EncodingWarning | None 
     is_prose = length >= 8 or (length >= 3 and sum(starts) > len(starts) / 2)
     if repeat or n_rows < _ENOUGH_ROWS:
         return Guess("text" if is_prose else "category", notice)
-    if is_prose:
+    if is_prose or (length >= 3 and _words_recur(sample)):
         return Guess("text")
     kind: Kind = "text" if length >= 2 else "category"
     return Guess(kind, notice, f"{len(distinct):,} distinct values in {n_rows:,} rows")
+
+
+def _words_recur(texts: list[str]) -> bool:
+    """As in titles or a bank's entries, and not in names. Words that all have do not count."""
+    counts = Counter(word for text in texts for word in set(text.split()))
+    telling = [count for count in counts.values() if count < len(texts)]
+    return sum(telling) > 3 * len(telling)
 
 
 def _are_dates(

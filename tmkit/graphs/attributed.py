@@ -45,7 +45,7 @@ class AttributedGraphs(Selectable):
 
     @property
     def edges(self) -> Array:
-        """(edges, 2): source and destination, counted from 0 within their graph."""
+        """Each edge's source and destination, counted from 0 within their graph."""
         return self._structure.edges
 
     def _take(self, graphs: Integers) -> Self:

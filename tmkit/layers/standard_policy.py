@@ -31,10 +31,13 @@ class PolicyOptions(FeedbackOptions):
 
     focused_negative_sampling: bool = Field(
         False,
-        description="Draw the wrong class to teach by its votes, not uniformly. Multi-class only.",
+        description="Draw the wrong class to teach by its votes, not uniformly. Multi-class only, "
+        "and the default with the sparse bank.",
     )
     teach_every_class: bool = Field(
-        False, description="Teach every wrong class, not one. Multi-class only."
+        False,
+        description="Teach every wrong class, not one. Multi-class only, and the default with the "
+        "fuzzy bank.",
     )
     negative_scale: float = Field(
         1.0,

@@ -25,7 +25,7 @@ class TableOptions(Options):
         gt=0,
         le=MAX_MARGIN,
         description="The vote margin at which feedback stops. With learned weights, the default "
-        "follows from `n_clauses`.",
+        "[follows from `n_clauses`](configuration.md#the-default-margin) instead.",
     )
     max_weight: int | None = Field(
         None, ge=1, le=MAX_WEIGHT, description="The largest size of a weight."
@@ -89,7 +89,7 @@ class TableOutput(OutputLayer):
 
     @property
     def max_weight(self) -> int:
-        """The largest size of a weight: 1 if an option ``weighted`` is false."""
+        """The largest size of a weight, which is 1 if an option ``weighted`` is false."""
         return _max_weight(self.options)
 
     def checked_weights(self, state: State, shape: tuple[int, ...]) -> Array:

@@ -202,7 +202,7 @@ def segmentation_metrics(
     ignore_index: int | None = None,
     per_class: bool = True,
 ) -> dict[str, float]:
-    """`pixel_accuracy`, `mean_iou`, `mean_dice` and, with `per_class`, `iou_<class>`."""
+    """`pixel_accuracy`, `mean_iou`, ``mean_dice`` and, with ``per_class``, ``iou_<class>``."""
     cm, names = _named_confusion(votes_or_pred, target, n_classes, class_names, ignore_index)
     overlaps = iou_from_confusion(cm)
     by_class = {f"iou_{name}": value for name, value in zip(names, overlaps.tolist(), strict=True)}
