@@ -194,6 +194,33 @@ def test_eight_bit_pictures_are_brought_to_the_scale_of_training(learned, given)
 )
 def test_images_on_another_scale_are_refused(training, new):
     with pytest.raises(tmkit.DataError, match="Scale images"):
+        ImageEncoder().fit(training).transform(np.tile(new, (2, 1, 1)))
+
+
+NOISE = np.random.default_rng(0).normal(0, 0.002, GREY.shape[1:])
+
+
+@pytest.mark.filterwarnings("ignore::tmkit.encoders.EncodingWarning")
+@pytest.mark.parametrize(
+    ("training", "image", "others"),
+    [
+        (GREY / 255, GREY[0] % 8, GREY),
+        (GREY * np.uint16(257), GREY[0] % 8, GREY),
+        (GREY * 1.0, GREY[0] / 300, GREY * 1.0),
+        (GREY / 255, NOISE, GREY / 255),
+        (GREY / 127.5 - 1, (GREY[0] > 200) * 0.8, GREY / 127.5 - 1),
+        (IMAGES * 1.0, np.zeros((9, 12, 4)), np.insert(IMAGES, 3, GREY, axis=3) * 1.0),
+    ],
+)
+def test_a_dark_or_blank_image_reads_alike_alone_and_among_others(training, image, others):
+    encoder = ImageEncoder("thermometer").fit(training)
+    among_others = encoder.transform(np.concatenate([image[None], others]))
+    np.testing.assert_array_equal(encoder.transform(image[None]), among_others[:1])
+
+
+@pytest.mark.parametrize(("training", "new"), [(GREY, (GREY > 99) * 1.0), (GREY % 2, GREY % 8)])
+def test_images_that_could_be_on_either_scale_draw_a_notice(training, new):
+    with pytest.warns(EncodingWarning, match="Scale images"):
         ImageEncoder().fit(training).transform(new)
 
 

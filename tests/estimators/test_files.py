@@ -126,6 +126,15 @@ def test_such_a_machine_predicts_by_itself_once_it_has_changed(change, path):
         np.testing.assert_array_equal(each.votes(bits), plain.votes(bits))
 
 
+def test_such_a_machine_takes_new_names(path):
+    small_classifier(max_rules=3).fit(X, LEAVES).save(path)
+    machine = tmkit.load(path)
+    machine.feature_names = names = [name.upper() for name in machine.feature_names]
+    machine.class_names = ["off", "on"]
+    found = machine.clause_model()
+    assert (found.names.features, found.labels) == (names, ["off", "on"])
+
+
 def test_every_kept_refitted_file_predicts_alike_as_a_machine():
     paths = sorted(MODEL_FILES.glob("format_2/estimators/*.safetensors"))
     refitted = [(path, model) for path in paths if (model := load(path))._refit]

@@ -112,3 +112,20 @@ def test_after_fit_there_is_no_room_but_a_notice():
     model = TsetlinClassifier(n_clauses=10, epochs=1).fit(x[:300], Y[:300])
     with pytest.warns(EncodingWarning, match="'late' varies here"):
         model.partial_fit(x, Y)
+
+
+@pytest.mark.filterwarnings("ignore::tmkit.sklearn.TuningWarning")
+@pytest.mark.filterwarnings("ignore:.*no spare bit")
+@pytest.mark.parametrize("bank", ["standard", "fuzzy", "sparse"])
+def test_new_categories_leave_what_a_plain_machine_knows_of_missing_values(bank):
+    city = np.resize(np.array(["Oslo", "Rio", "Bern", None], object), len(A))
+    x = pd.DataFrame({"a": A, "city": city})
+    y = (A > 0) ^ (gaps := x["city"].isna())
+    model = TsetlinClassifier(refit=False, config={"bank": bank}, random_state=0).partial_fit(x, y)
+    before = model.score(x[gaps], y[gaps])
+    later = x[:16].assign(city=[f"Town {letter}" for letter in "abcdefghijklmnop"])
+    model.partial_fit(later, y[:16], sample_weight=np.zeros(16))
+    assert model.score(x[gaps], y[gaps]) >= before - 0.03 > 0.7
+    if bank == "standard":
+        names = [str(bit) for bit in model.encoder_.bits_]
+        assert model._bit_counts[names.index("city = Town a")] == 1

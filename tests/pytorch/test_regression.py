@@ -159,6 +159,21 @@ def test_every_way_of_saving_keeps_the_calibration_and_no_training_row():
         model.load_state_dict(state | {"calibration": torch.zeros(2)})
 
 
+def test_a_few_rows_do_not_replace_a_loaded_calibration():
+    x = torch.tensor(np.random.default_rng(0).random((3000, 10)) < 0.5)
+    y = x.float() @ torch.arange(10.0)
+    model, loaded = (
+        tt.RegressionTsetlinMachine(10, 200, 200, 3, y_range=(0, 45), seed=0) for _ in range(2)
+    )
+    model.update(x, y, sequential=True)
+    loaded.load_state_dict(model.state_dict())
+    alike = torch.where((y >= 22) & (y <= 23))[0][:128]
+    for each in model, loaded:
+        each.update(x[alike], y[alike], sequential=True)
+    errors = [(each.predict(x) - y).square().mean().sqrt() for each in (model, loaded)]
+    assert errors[1] < 1.1 * errors[0]
+
+
 def test_without_empty_clauses_nothing_is_calibrated():
     x, y = rare_features()
     model = looped(blank(y_range=(0, 25)), x, y, 1)

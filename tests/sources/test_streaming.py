@@ -260,3 +260,9 @@ def test_memory_does_not_grow_with_a_map(monkeypatch, tmp_path):
         before = psutil.Process().memory_info().rss
         assert x.all()  # which brings back the pages that fit has let go of
         assert psutil.Process().memory_info().rss - before > x.nbytes / 2
+
+
+def test_chunks_that_were_used_up_for_the_range_say_so():
+    chunks = iter([(np.eye(2, dtype=bool), [0.0, 1.0])] * 2)
+    with pytest.raises(tmkit.DataError, match=r"nothing has been learned\. Set output\.y_range"):
+        tmkit.build({"output": "regression"}).fit(lambda: chunks)

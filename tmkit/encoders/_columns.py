@@ -82,7 +82,7 @@ class ColumnEncoder(Encoder):
         if state.named:
             self.feature_names_in_ = np.array(state.names, object)
 
-    def _follow(self, X: Any, y: Any, is_first: bool) -> Self:
+    def _follow(self, X: Any, y: Any, is_first: bool, keeps_spare: bool = True) -> Self:
         """The encoder after a chunk of a stream. Only the first changes its number of bits."""
         state, parameters = self._fitted(), self._checked_parameters()
         source, positions = state.locate(X, self._flat_is_column, type(self).__name__)
@@ -94,7 +94,7 @@ class ColumnEncoder(Encoder):
         if is_first or any(map(_streams.is_waiting, state.coders)):
             fitting = Fitting(y, spelling_of(source, **options_in(parameters)), notices)
             if is_first:
-                state = _streams.with_room(state, source, fitting, n_bits, most)
+                state = _streams.with_room(state, source, fitting, n_bits, most * keeps_spare)
             else:
                 fit = partial(self._fit_column, parameters=parameters)
                 state = _streams.settled(state, source, positions, fitting, fit)

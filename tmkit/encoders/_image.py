@@ -65,7 +65,8 @@ class Planes(Seen):
 
     @model_serializer(mode="wrap")
     def _without_defaults(self, dump: Any) -> Any:
-        unused = [name for name in ("plain_means", "own_levels") if not getattr(self, name)]
+        optional = "plain_means", "own_levels", "has_fractions"
+        unused = [name for name in optional if not getattr(self, name)]
         return {name: value for name, value in dump(self).items() if name not in unused}
 
     @property

@@ -72,11 +72,12 @@ def is_opaque(images: Images) -> bool:
     return first in USUAL_WHITES and bool((images[..., -1] == first).all())
 
 
-def flattened(images: Images) -> Images:
+def flattened(images: Images, usual_top: float) -> Images:
     """Without their last channel, which is alpha: on white unless all else is, as files are."""
     if not len(images) or is_opaque(images):
         return images[..., :-1]
     top = np.iinfo(images.dtype).max if images.dtype in (np.uint8, np.uint16) else images.max()
+    top = top or usual_top  # blank images do not show their scale
     white = next((each for each in USUAL_WHITES if top <= each), top)
     flat = np.empty((*images.shape[:3], images.shape[3] - 1), images.dtype)
     for image, result in zip(images, flat, strict=True):

@@ -16,6 +16,7 @@ from tmkit.encoders._base import Encoder
 from tmkit.encoders._pixels import (
     Images,
     Layout,
+    are_whole,
     as_images,
     black_and_white,
     channels_first,
@@ -44,6 +45,7 @@ class Seen(Record):
     width: PositiveInt
     low: float
     high: float
+    has_fractions: bool = False  # from 0 to 1, so that bytes are surely on another scale
 
 
 class Scaled(Seen):
@@ -95,13 +97,16 @@ class View(Encoder):
             raise DataError(f"X has shape {given.shape}, and so no pixels.")
         layout = find_layout(given.shape, parameters.channels)
         if layout == "last" and not parameters.channels and is_opaque(given):
-            given = flattened(given)
+            given = given[..., :-1]
         images = channels_first(given, layout)
         low, high = float(given.min()), float(given.max())
         if not (math.isfinite(low) and math.isfinite(high)):
             in_chunks(lambda rows: finite(images, rows), images.shape, 1)
         height, width = images.shape[2:]
         seen = Seen(layout=layout, height=height, width=width, low=low, high=high)
+        if low >= 0 and high <= 1:
+            whole = in_chunks(lambda rows: are_whole(images[rows]), images.shape, 1)
+            seen = seen.changed(has_fractions=not all(whole))
         return self._study(images, seen, parameters)
 
     def _adopt(self, state: Any) -> None:
@@ -164,7 +169,7 @@ class View(Encoder):
         size, n_channels = (state.height, state.width), state.n_channels
         images = as_images(X, keep_bands=n_channels in (2, 4))
         if n_channels in (1, 3) and images.shape[1:] == (*size, n_channels + 1):
-            images = flattened(images)
+            images = flattened(images, state.high)
         learned = {"none": size, "first": (n_channels, *size), "last": (*size, n_channels)}
         layouts = [state.layout, *(learned if n_channels == 1 else ())]
         layout = next((each for each in layouts if learned[each] == images.shape[1:]), None)
@@ -173,7 +178,8 @@ class View(Encoder):
                 f"X has shape {images.shape}, and each image had shape {learned[state.layout]} "
                 "in training. Use `[X]` for a single image."
             )
-        return as_in_training(channels_first(images, layout), (state.low, state.high))
+        trained = state.low, state.high
+        return as_in_training(channels_first(images, layout), trained, state.has_fractions)
 
     def _pack(self, images: Images, changes: Changes | None, threads: int | None) -> PackedRows:
         state, words = self._state, blank_words(len(images), self._count_bits())

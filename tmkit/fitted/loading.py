@@ -35,7 +35,8 @@ def load(path: PathLike, backend: BackendRequest = None) -> Machine:
     A refitted estimator's file holds both a machine and the rules that predict in its place.
     ``predict``, ``predict_proba``, ``confidence``, ``votes`` and ``clause_model`` then go by those
     rules, and everything else describes the machine. Once it learns further or loads a state, the
-    rules are dropped, and it predicts with its own votes.
+    rules are dropped, and it predicts with its own votes. They are kept in
+    ``metadata["estimator"]``, so add to that dict and do not replace it.
     """
     machine = load_machine(path, backend)
     try:
@@ -69,6 +70,9 @@ class _RefittedMachine(Machine):
             return super()
         if self._rules.backend != (request := backend_request(self)):
             self._rules = replace(self._rules, backend=request)
+        if self._rules.names != self._names:  # they have been set since
+            labels = self._names.labels(self._rules.n_outputs)
+            self._rules = replace(self._rules, names=self._names, labels=labels)
         return self._rules
 
     def votes(self, x: Any, learning: bool = False) -> Integers:

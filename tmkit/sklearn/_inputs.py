@@ -125,11 +125,13 @@ def table_encoder(n_columns: int, needs: Needs) -> TableEncoder:
     return encoder
 
 
-def following(encoder: Any, choice: Any, X: Any, y: Any, is_first: bool) -> Any:
+def following(
+    encoder: Any, choice: Any, X: Any, y: Any, is_first: bool, keeps_spare: bool = True
+) -> Any:
     """`encoder` after a chunk of a stream, in which a column may vary for the first time."""
     if isinstance(choice, FrozenEstimator) or not hasattr(encoder, "_follow"):
         return encoder
-    return encoder._follow(X, y, is_first)
+    return encoder._follow(X, y, is_first, keeps_spare)
 
 
 def _for_a_site_table(row_shape: tuple[int, ...], shape: Any, needs: Needs) -> Any:

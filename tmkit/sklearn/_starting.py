@@ -155,8 +155,15 @@ def _start_encoder(
     layer, shape = _config.input_of(config), config["input"].get("input_shape")
     estimator.encoder_ = _inputs.fit_encoder(estimator.encoder, X, targets, layer, needs, shape)
     if stream:
+        # Other banks' clauses could not be told that a spare bit no longer means "is missing".
+        keeps_spare = needs.refit or config["bank"].get("type", "standard") == "standard"
         estimator.encoder_ = _inputs.following(
-            estimator.encoder_, estimator.encoder, X, targets, is_first=True
+            estimator.encoder_,
+            estimator.encoder,
+            X,
+            targets,
+            is_first=True,
+            keeps_spare=keeps_spare,
         )
     if estimator.encoder_ is None:
         shape = np.shape(X)

@@ -3,11 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from tmkit import DataError
+from tmkit import DataError, Machine
 from tmkit.base.types import Array
 from tmkit.core import backend_request, is_fitted, model_of, task_of
 from tmkit.encoders._streams import is_waiting
@@ -97,6 +98,12 @@ def _follow_stream(estimator: EstimatorState, X: Any, targets: Array) -> Any:
     bits = encoder.pack(X)
     if estimator._stream:
         estimator._stream.sample.rewrite(partial(_recode, estimator.encoder_, encoder))
+    if taken := _taken_bits(estimator.encoder_, encoder):
+        if not estimator._wishes:  # refitted rules test only a column's last missing bit
+            _free_bits(estimator.machine_, taken, encoder._count_bits())
+        if estimator._bit_counts is not None:  # so far they have counted missing values
+            estimator._bit_counts = estimator._bit_counts.copy()
+            estimator._bit_counts[np.concatenate([bits for bits, _ in taken])] = 0
     estimator.encoder_ = encoder
     if estimator._refit:
         estimator._refit = replace(
@@ -105,6 +112,33 @@ def _follow_stream(estimator: EstimatorState, X: Any, targets: Array) -> Any:
     _starting.name_features(estimator, bits)
     _files.describe(estimator)
     return bits
+
+
+def _taken_bits(before: Any, after: Any) -> list[tuple[Array, int]]:
+    """By column: the spare bits that have got a meaning, and the missing bit that stays."""
+    state = before._fitted()
+    columns = zip(state.coders, after._fitted().coders, np.cumsum(state.widths), strict=True)
+    return [
+        (np.arange(end - old.missing_bits, end - new.missing_bits), int(end) - 1)
+        for old, new, end in columns
+        if new.missing_bits < old.missing_bits
+    ]
+
+
+def _free_bits(machine: Machine, taken: list[tuple[Array, int]], n_bits: int) -> None:
+    """A clause that tested a spare bit meant "is missing", so it now tests the bit that stays."""
+    layers, state = model_of(machine).layers, machine.state_dict()
+    automata = state.get("ta_state")
+    if automata is None or not layers.layout.is_row or automata.shape[1:] != (2 * n_bits,):
+        return
+    fresh, included = layers.kind.initial_state(machine.config["seed"]), machine.included_mask()
+    excluded = fresh["ta_state"][~layers.kind.included_mask(fresh)].max(initial=0)
+    for (bits, stays), offset in product(taken, (0, n_bits)):
+        states, tested = automata[:, bits + offset], included[:, bits + offset]
+        strongest = np.where(tested, states, 0).max(axis=1)
+        automata[:, stays + offset] = np.maximum(automata[:, stays + offset], strongest)
+        automata[:, bits + offset] = np.where(tested, excluded, states)
+    machine.load_state_dict(state)
 
 
 def _recode(before: Any, after: Any, rows: Array) -> None:

@@ -19,6 +19,13 @@ from tmkit.sources.resuming import OtherChunks, Progress, StreamEpoch, opening_c
 Chunk = tuple[Any, Any, Any]  # x, y and sample_weight
 
 _FORMS = "a pair (x, y), or (x, y, sample_weight)"
+_NO_ROWS = (
+    "The chunks have no rows. If they were read before, pass a function that gives them anew."
+)
+_READ_FOR_THE_RANGE = (
+    "The chunks were read to find the range of y, and then gave no rows again, so nothing has been "
+    "learned. Set output.y_range for chunks that can be read only once."
+)
 
 
 class Stream(Source):
@@ -36,7 +43,7 @@ class Stream(Source):
         self._require_range: Callable[[Any], None] = lambda y: None
         self._open()
 
-    def _open(self) -> None:
+    def _open(self, if_empty: str = _NO_ROWS) -> None:
         """Starts a pass, and holds its first chunk until that is learned."""
         chunks = self._given if isinstance(self._given, Iterable) else self._given()
         if not isinstance(chunks, Iterable):
@@ -44,10 +51,7 @@ class Stream(Source):
         self._rest = _with_rows(chunks)
         self._first = list(itertools.islice(self._rest, 1))
         if not self._first:
-            raise DataError(
-                "The chunks have no rows. If they were read before, pass a function that gives "
-                "them anew."
-            )
+            raise DataError(if_empty)
 
     def complete(self, sizing: S) -> S:
         """Later chunks nearly always widen a regression's range, so it comes from them all."""
@@ -64,7 +68,7 @@ class Stream(Source):
         for place, (_, y, _) in self._rest:
             with located(place):
                 seen = merge_digests([seen, digest(sizing.targets(y))])
-        self._open()
+        self._open(_READ_FOR_THE_RANGE)
         return sizing.with_output(seen)
 
     def accept(self, reader: Reading) -> None:
@@ -116,8 +120,8 @@ def _require_same_range(sizing: Sizing, first: Targets | None, y: Any) -> None:
     if sizing.with_output(both) != sizing.with_output(first):
         raise DataError(
             "y goes past the range of the first chunk, which the machine has taken as its own. "
-            "Set output.y_range, or pass a function that gives the chunks anew, such as the "
-            "generator function without its (), so that all of them can be read first."
+            "Build a new machine. Set output.y_range, or pass a function that gives the chunks "
+            "anew, such as the generator function without its (), so that all can be read first."
         )
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tmkit import ConfigError, DataError, Machine
-from tmkit.core import rebuilt
+from tmkit.core import model_of, rebuilt
 from tmkit.descriptions.readout import as_y_range
 from tmkit.plugin import Array, as_array, finite_column, shape_of
 from tmkit.torch._base import TsetlinMachineBase, plain
@@ -134,9 +134,12 @@ class RegressionTsetlinMachine(TsetlinMachineBase):
 
     def update(self, x: Any, y: Any, sequential: bool | None = None) -> Tensor:
         """Learn a batch. Returns each example's votes from before its feedback, clipped to T."""
+        old_range = self._y_range
         votes = super().update(x, y, sequential)
         if self._recent is None:
-            self._recent = RecentRows()
+            earlier_rows = model_of(self._machine()).progress.examples - len(votes)
+            still_holds = self._calibrated is not None and self._y_range == old_range
+            self._recent = RecentRows(earlier_rows * still_holds)
         self._recent.add(self._rows(x), as_array(y, "y").reshape(-1))
         return votes
 
