@@ -12,6 +12,9 @@ from sklearn.preprocessing import OneHotEncoder
 from tests.support.estimators import noisy_table, quick
 from tmkit.sklearn import TsetlinClassifier, TsetlinRegressor, load
 
+# scikit-learn 1.10 calls it alpha, which is 1 / C.
+WEAK_PENALTY = {"alpha": 0.1} if "alpha" in LogisticRegression().get_params() else {"C": 10}
+
 
 def reviews(n_rows, seed):
     """Each of many words leans one way. Returns the texts and how far each leans."""
@@ -27,7 +30,7 @@ NEW_TEXTS, NEW_LEANING = reviews(1200, 1)
 @pytest.mark.parametrize("cuts", [[0], [-1.5, 1.5]], ids=["two", "three"])
 def test_text_is_about_as_accurate_as_tf_idf(cuts, tmp_path):
     y, new_y = np.digitize(LEANING, cuts), np.digitize(NEW_LEANING, cuts)
-    peer = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression(C=10))
+    peer = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression(**WEAK_PENALTY))
     model = TsetlinClassifier(epochs=2).fit(TEXTS, y)
     assert model.score(NEW_TEXTS, new_y) > peer.fit(TEXTS, y).score(NEW_TEXTS, new_y) - 0.01
     rules = model.clause_model().clauses

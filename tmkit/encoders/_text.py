@@ -120,7 +120,7 @@ class TextCoder(Coder):
             starts = np.cumsum([0, *map(len, found)])
         # A last row stands for the missing texts.
         bits = np.append(bits, np.arange(n_grams, n_grams + self.missing_bits, dtype=np.int32))
-        parts = np.ones(len(bits), np.uint8), bits, np.append(starts, len(bits))
+        parts = np.ones(len(bits), np.uint8), bits, np.concatenate([starts, [len(bits)]])
         distinct = scipy.sparse.csr_matrix(parts, (len(cells) + 1, n_grams + self.missing_bits))
         return distinct[np.where(gaps, len(cells), codes)]
 

@@ -175,7 +175,7 @@ class Sample:
 def _count_passes(examples: Examples) -> float:
     """Some rows are equal by chance. If nearly all have twins, the stream has come round again."""
     bits = SparseBits.of(examples.bits)
-    running = np.cumsum(draws.derive(np.uint64(0), np.append(0, bits.features)))
+    running = np.cumsum(draws.derive(np.uint64(0), np.concatenate([[0], bits.features])))
     rows = np.diff(running[bits.starts])
     answered = rows
     for column in examples.targets.reshape(len(rows), -1).T.astype(np.float64):

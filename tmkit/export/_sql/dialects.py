@@ -231,6 +231,8 @@ class DuckDB(Dialect):
         clock = r"[ T]\d\d:\d\d(:\d\d(\.\d+)?)?"
         rest = rf"{clock}(Z|[-+]\d\d(:\d\d){{0,2}})" if zoned else f"({clock})?"
         cut = rf"regexp_replace({text}, '\.\d+', '')"
+        if zoned:  # older DuckDB reads a zone only after seconds
+            cut = rf"regexp_replace({cut}, '([ T]\d\d:\d\d)([-+Z])', '\1:00\2')"
         moment = f"TRY_CAST({cut} AS {'TIMESTAMPTZ' if zoned else 'TIMESTAMP'})"
         is_iso = rf"regexp_full_match({text}, '\d{{4}}-\d\d-\d\d{rest}')"
         in_utc = f"make_timestamp(epoch_us({moment}))" if zoned else moment
