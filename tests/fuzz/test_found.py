@@ -1,4 +1,4 @@
-"""Faults that the long run of the fuzzers has found in saved models, one case for each."""
+"""Faults that the long run of the fuzzers has found, one case for each."""
 
 import functools
 import zipfile
@@ -15,6 +15,10 @@ from tmkit.descriptions.clauses import Clauses
 from tmkit.graphs.tu import holds_tu
 from tmkit.opening import open_model
 from tmkit.sklearn import TsetlinClassifier
+from tmkit.tables.files import DataFile
+from tmkit.tables.reading import read_table
+from tmkit.tables.table import Request
+from tmkit.testing import check_layer
 
 
 def edited(path, sample, place, value):
@@ -32,8 +36,15 @@ def edited(path, sample, place, value):
         ("autoencoder", "config.feedback.features.1", 2**63, "features"),
         ("clause_models/targets", "clause_model.readout.y_range.1.0", 10**400, "readout"),
         ("clause_models/table", "clause_model.meanings.0.value", "old", "mix text and numbers"),
+        ("clause_models/regression", "clause_model.readout.y_range.0", float("inf"), "readout"),
+        (
+            "estimators/raw_graphs",
+            "metadata.estimator.encoder.state.nodes.attributes",
+            [],
+            "attributes",
+        ),
     ],
-    ids=["clauses", "features", "range", "threshold"],
+    ids=["clauses", "features", "range", "threshold", "endless range", "attributes"],
 )
 def test_a_damaged_header(path, sample, place, value, message):
     with pytest.raises((tmkit.ModelFileError, tmkit.TooLargeError), match=message):
@@ -73,3 +84,13 @@ def test_a_refit_of_one_rule_can_gain_more():
     for _ in range(3):
         model.partial_fit(x[200:], y[200:])
     assert model.score(x, y) == 1
+
+
+def test_made_up_graphs_have_the_features_that_clauses_do_not_read():
+    config = {"input": {"type": "graph", "n_features": 3, "n_unread": 2}, "bank": {"n_clauses": 4}}
+    check_layer(config, backends=["cpu"], quick=True)
+
+
+def test_a_row_called_total_stays_if_the_sum_overflows(path):
+    path.write_text("shop,sum\nA,-1e308\nB,-1e308\nTotal,-1e308\n")
+    assert len(read_table(DataFile(path), Request()).cells) == 3

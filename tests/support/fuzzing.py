@@ -247,7 +247,9 @@ _CASES_BY_KIND = _by_kind()
 def data_for(config, n_rows=4):
     """(x, y) that suit a checked config, or None if even a few rows would be large."""
     layer = config["input"]
-    sizes = [layer.get(key) or 1 for key in ("n_features", "n_edge_types", "n_node_types")]
+    sizes = [
+        layer.get(key) or 1 for key in ("n_features", "n_unread", "n_edge_types", "n_node_types")
+    ]
     sizes += [config["output"].get(key) or 1 for key in ("n_classes", "n_outputs")]
     sizes += [math.prod(layer.get("input_shape") or np.ravel(layer.get("patch_size", 1)).tolist())]
     if max(sizes) > 1 << 16:

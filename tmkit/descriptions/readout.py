@@ -125,7 +125,7 @@ def as_y_range(ranges: Any) -> Any:
         ends = np.asarray(ranges, np.float64)
     except (TypeError, ValueError, OverflowError):
         ends = np.empty(0)
-    if ends.ndim > 2 or ends.shape[-1:] != (2,) or not ends.size:
+    if ends.ndim > 2 or ends.shape[-1:] != (2,) or not ends.size or not np.isfinite(ends).all():
         raise ConfigError(
             f"y_range must be (lowest, highest), or such a pair for each target, not {ranges!r}."
         )

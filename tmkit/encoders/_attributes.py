@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveInt
+from pydantic import Field, model_validator
 
 from tmkit import DataError
 from tmkit.base.types import Array, Integers
@@ -32,7 +32,7 @@ class Attribute(Record):
     """One value, a vector of some `width`, or a set with a column for each of its `members`."""
 
     name: str
-    width: PositiveInt = 1
+    width: int = Field(1, ge=1, le=1 << 20)
     members: Unique[str] | None = None
 
     @classmethod
@@ -42,6 +42,12 @@ class Attribute(Record):
         counts = Counter(member for cell in rows for member in _members(cell))
         commonest = sorted(counts, key=lambda member: (-counts[member], member))
         return cls(name=name, members=sorted(commonest[:_MOST_SYMBOLS]))
+
+    @property
+    def column_names(self) -> list[str]:
+        if self.members is not None:
+            return [f"{self.name} has {member}" for member in self.members]
+        return [f"{self.name}[{at}]" for at in range(self.width)] if self.width > 1 else [self.name]
 
     def columns(self, rows: Array) -> dict[str, Array]:
         if self.width > 1 and rows.ndim == 1 and pd.isna(rows).all():  # no vector shows the width
@@ -53,15 +59,12 @@ class Attribute(Record):
             )
         if self.members is not None:
             sets = list(map(_members, rows))
-            return {
-                f"{self.name} has {member}": np.array([member in own for own in sets], np.bool_)
-                for member in self.members
-            }
-        if _has_sets(rows):
+            values = [np.array([each in own for own in sets], np.bool_) for each in self.members]
+        elif _has_sets(rows):
             raise DataError(f"The attribute {self.name!r} holds a set, but had none in training.")
-        if self.width == 1:
-            return {self.name: rows}
-        return {f"{self.name}[{at}]": rows[:, at] for at in range(self.width)}
+        else:
+            values = [rows] if self.width == 1 else list(rows.T)
+        return dict(zip(self.column_names, values, strict=True))
 
 
 def _width(rows: Array) -> int:
@@ -139,6 +142,13 @@ class AttributeTable(Record):
 
     attributes: list[Attribute]
     columns: Columns | None
+
+    @model_validator(mode="after")
+    def _supply_the_columns(self) -> Self:
+        names = {name for each in self.attributes for name in each.column_names}
+        if self.columns is not None and not names.issuperset(self.columns.used):
+            raise ValueError("each column must come from one of the attributes")
+        return self
 
     @classmethod
     def fit(

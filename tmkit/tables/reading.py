@@ -154,7 +154,8 @@ def _without_totals(table: Table, request: Request) -> Table:
     for _, column in cells.items():
         for mark in ".," if (total := as_amount(plain(column.iloc[-1]))) else ():
             parts = filter(None, (as_amount(plain(cell)) for cell in column.iloc[:-1]))
-            added = np.nansum([part.by(mark) for part in parts])
+            with np.errstate(over="ignore", invalid="ignore"):  # such a sum equals no total
+                added = np.nansum([part.by(mark) for part in parts])
             if total and added and math.isclose(added, total.by(mark), rel_tol=1e-4):
                 request.tell(f"{table.name}: skipped the totals in {table.place(cells.index[-1])}.")
                 return replace(table, cells=cells.iloc[:-1])

@@ -67,7 +67,7 @@ def graph_data(config: Mapping[str, Any], task: Task, n_rows: int, part: int) ->
     if symbols := options["symbols"]:
         nodes = {"symbols": [[symbols[k % len(symbols)] for k in each] for each in kinds]}
     else:
-        shape = _N_PATTERNS, options["n_features"] or 5
+        shape = _N_PATTERNS, (options["n_features"] or 5) + options["n_unread"]
         features = np.random.default_rng(0).random(shape) < 0.5
         nodes = {"features": [features[each].tolist() for each in kinds]}
 
