@@ -43,8 +43,9 @@ def edited(path, sample, place, value):
             [],
             "attributes",
         ),
+        ("estimators/refitted", "metadata.estimator.n_features_in", 2**32 - 1, "count of columns"),
     ],
-    ids=["clauses", "features", "range", "threshold", "endless range", "attributes"],
+    ids=["clauses", "features", "range", "threshold", "endless range", "attributes", "columns"],
 )
 def test_a_damaged_header(path, sample, place, value, message):
     with pytest.raises((tmkit.ModelFileError, tmkit.TooLargeError), match=message):
@@ -91,6 +92,6 @@ def test_made_up_graphs_have_the_features_that_clauses_do_not_read():
     check_layer(config, backends=["cpu"], quick=True)
 
 
-def test_a_row_called_total_stays_if_the_sum_overflows(path):
-    path.write_text("shop,sum\nA,-1e308\nB,-1e308\nTotal,-1e308\n")
+def test_a_row_called_total_stays_if_the_sum_overflows(tmp_path):
+    (path := tmp_path / "sums.csv").write_text("shop,sum\nA,-1e308\nB,-1e308\nTotal,-1e308\n")
     assert len(read_table(DataFile(path), Request()).cells) == 3

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from sklearn.base import clone
 
-from tmkit import Machine, encoders
+from tmkit import Machine, ModelFileError, encoders
 from tmkit.predicting import _storage
 from tmkit.sklearn import _parameters, _wishing
 from tmkit.sklearn._state import EstimatorState
@@ -39,6 +39,10 @@ def restore(estimator: EstimatorState, machine: Machine, saved: _storage.Saved) 
     estimator.encoder_ = None if saved.encoder is None else encoders.from_dict(saved.encoder)
     if estimator.encoder_ is not None:
         estimator._require_width(estimator.encoder_._count_bits())
+        if saved.n_features_in != getattr(estimator.encoder_, "n_features_in_", None):
+            raise ModelFileError("Its count of columns is not its encoder's.")
+    elif saved.all_words is not None and saved.n_features_in is not None:
+        estimator._require_width(saved.n_features_in)  # a refit goes through the columns
     estimator._largest_weight, estimator._rows_streamed = saved.largest_weight, saved.rows_streamed
     estimator.set_params(**_parameters.parameters_from_json(saved.parameters, estimator.encoder_))
     estimator._set_columns(saved.n_features_in, saved.feature_names_in)
