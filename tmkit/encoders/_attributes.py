@@ -32,7 +32,7 @@ class Attribute(Record):
     """One value, a vector of some `width`, or a set with a column for each of its `members`."""
 
     name: str
-    width: int = Field(1, ge=1, le=1 << 20)
+    width: int = Field(default=1, ge=1, le=1 << 20)
     members: Unique[str] | None = None
 
     @classmethod
