@@ -19,7 +19,7 @@ import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
-from tests.release.copies import build_copy
+from tests.release.copies import KERNEL_TESTS, build_copy
 from tests.support.paths import ROOT
 
 BUILD = ROOT / "build" / "arm"
@@ -32,20 +32,9 @@ ARM_PACKAGES = ["python3-minimal", "libpython3-dev", "libstdc++6"]
 FOR_THE_TESTS = ["hypothesis", "networkx", "opencv-python-headless", "Pillow", "pytest"]
 OWN_PYTHON = "{}.{}".format(*sys.version_info)
 
-CPU = "tests/backends/cpu"
 TESTS = [
     "tests/release/arm_cases.py",
-    f"{CPU}/test_clause_outputs.py",
-    f"{CPU}/test_equals_reference.py",
-    f"{CPU}/test_gather.py",
-    f"{CPU}/test_graphs.py",
-    f"{CPU}/test_kinds.py",
-    f"{CPU}/test_kinds_anywhere.py",
-    f"{CPU}/test_kinds_fast_paths.py",
-    f"{CPU}/test_plugin_rules.py",
-    f"{CPU}/test_prediction.py",
-    f"{CPU}/test_rows_fast_paths.py",
-    f"{CPU}/test_windows.py",
+    *KERNEL_TESTS,
     "tests/refit/test_kernels.py",
     "tests/compat/test_migrations.py",
     "tests/core/test_model_file.py::test_kept_files_vote_and_learn_as_they_did",

@@ -7,6 +7,22 @@ import sys
 
 from tests.support.paths import ROOT
 
+CPU = "tests/backends/cpu"
+# Those that reach every path of the kernels.
+KERNEL_TESTS = [
+    f"{CPU}/test_clause_outputs.py",
+    f"{CPU}/test_equals_reference.py",
+    f"{CPU}/test_gather.py",
+    f"{CPU}/test_graphs.py",
+    f"{CPU}/test_kinds.py",
+    f"{CPU}/test_kinds_anywhere.py",
+    f"{CPU}/test_kinds_fast_paths.py",
+    f"{CPU}/test_plugin_rules.py",
+    f"{CPU}/test_prediction.py",
+    f"{CPU}/test_rows_fast_paths.py",
+    f"{CPU}/test_windows.py",
+]
+
 
 def build_copy(copy, **variables):
     """Fills the folder `copy`, in which pytest can then run. `variables` are for setup.py."""

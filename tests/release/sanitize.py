@@ -14,10 +14,9 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from tests.release.copies import build_copy
+from tests.release.copies import CPU, KERNEL_TESTS, build_copy
 from tests.support.paths import ROOT
 
-CPU = "tests/backends/cpu"
 CASES = "tests/release/sanitized_cases.py"
 TEAMS = [
     f"{CPU}/test_threads.py::test_lone_threads_finish_what_a_stalled_team_gives_up",
@@ -47,18 +46,8 @@ STAGES = {
         },
         [
             CASES,
-            f"{CPU}/test_clause_outputs.py",
-            f"{CPU}/test_equals_reference.py",
-            f"{CPU}/test_gather.py",
-            f"{CPU}/test_graphs.py",
-            f"{CPU}/test_kinds.py",
-            f"{CPU}/test_kinds_anywhere.py",
-            f"{CPU}/test_kinds_fast_paths.py",
-            f"{CPU}/test_plugin_rules.py",
-            f"{CPU}/test_prediction.py",
-            f"{CPU}/test_rows_fast_paths.py",
+            *KERNEL_TESTS,
             *TEAMS,
-            f"{CPU}/test_windows.py",
             "tests/abi/test_native_bank.py",
             "tests/data/test_input.py",
             "tests/fuzz/test_configs.py",
