@@ -108,8 +108,8 @@ class SparseKind(BankKind):
         a = options.active_literals or max(_FEWEST_ACTIVE, room)
         # A clause learns text as a long list of negated words, so rare ones must get in and stay.
         usual_s, usual_size = (1.15, 256) if a >= _VOCABULARY else (2.0, 100)
-        self._s, size = options.s or usual_s, options.max_clause_size or usual_size
-        self._chosen = {"s": self._s, "active_literals": a, "max_clause_size": size}
+        size = options.max_clause_size or usual_size
+        self._chosen = {"s": options.s or usual_s, "active_literals": a, "max_clause_size": size}
         self.options = options.model_copy(update=self._chosen)  # so a shard does not choose again
         n_lists = 1 + options.negated_literals
         slots, features = (n_clauses, n_lists, size), (FREE, n_features - 1)
@@ -221,7 +221,7 @@ class SparseKind(BankKind):
     def rule(self, part_ends: tuple[int, ...]) -> Settings:
         options = self.options
         return {
-            "forget_chance": int(to_chance(1 / self._s)),
+            "forget_chance": int(to_chance(1 / self._chosen["s"])),
             "boost": options.boost_true_positive,
             "budget": options.max_included_literals or -1,
             "dynamic": options.dynamic,

@@ -36,8 +36,7 @@ def missing(site):
 
     lacking = []
     for pages, keys in wanted.items():
-        files = [reference / f"{page}.html" for page in pages]
-        found = names_on(*filter(lambda file: file.exists(), files))
+        found = names_on(*(reference / f"{page}.html" for page in pages))
         last_names = {key: key.rpartition(".")[2] for key in keys}
         lacking += [
             f"{pages[0]}: {key}"

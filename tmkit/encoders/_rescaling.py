@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tmkit import DataError
-from tmkit.encoders._pixels import Images, are_whole, is_picture
+from tmkit.encoders._pixels import USUAL_WHITES, Images, are_whole, is_picture
 from tmkit.encoders._problems import EncodingWarning, announce
 
 Range = tuple[float, float]
@@ -41,7 +41,7 @@ def as_in_training(images: Images, trained: Range, had_fractions: bool) -> Image
 def _white_of(trained: Range) -> int | None:
     """Of the usual format that the training images filled, if any."""
     low, high = trained
-    whites = (1, 255, 65535) if high.is_integer() else (1,)
+    whites = USUAL_WHITES if high.is_integer() else (1,)
     return next((white for white in whites if low >= 0 and white / 4 < high <= white), None)
 
 
